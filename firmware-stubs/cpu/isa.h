@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_FIRMWARE_CPU_ISA_H
+#define BZ_FIRMWARE_CPU_ISA_H
+
+#include <stdbool.h>
+
+/* Instruction sets, the better ones later. */
+enum bz_isa {
+	BZ_ISA_BASELINE, /* "baseline": any x86-64 */
+	BZ_ISA_AVX2,	 /* "avx2": x86-64-v3 */
+	BZ_ISA_AVX512,	 /* "avx512": x86-64-v4 */
+	BZ_ISA_COUNT
+};
+
+const char *bz_isa_name(enum bz_isa isa);
+
+/* Whether this processor and operating system can run it. */
+bool bz_isa_available(enum bz_isa isa);
+
+#endif

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "base/error.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct braze_error {
+	enum braze_error_code code;
+	char *message;
+};
+
+struct trap {
+	jmp_buf landing;
+	struct braze_error *volatile error;
+};
+
+static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, "out of memory" };
+static _Thread_local struct trap *innermost;
+
+static BZ_PRINTF(2, 0) struct braze_error *error_from_list(enum braze_error_code code,
+							   const char *format, va_list arguments)
+{
+	struct braze_error *error = malloc(sizeof(*error));
+
+	if (!error || vasprintf(&error->message, format, arguments) < 0) {
+		free(error);
+		return &no_memory;
+	}
+	error->code = code;
+	return error;
+}
+
+struct braze_error *bz_error_new(enum braze_error_code code, const char *format, ...)
+{
+	struct braze_error *error;
+	va_list arguments;
+
+	va_start(arguments, format);
+	error = error_from_list(code, format, arguments);
+	va_end(arguments);
+	return error;
+}
+
+struct braze_error *bz_error_no_memory(void)
+{
+	return &no_memory;
+}
+
+struct braze_error *bz_error_wrap(struct braze_error *error, const char *format, ...)
+{
+	char *context, *message;
+	va_list arguments;
+	int length;
+
+	if (!error || error == &no_memory)
+		return error;
+	va_start(arguments, format);
+	length = vasprintf(&context, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return error;
+	if (asprintf(&message, "%s: %s", context, error->message) >= 0) {
+		free(error->message);
+		error->message = message;
+	}
+	free(context);
+	return error;
+}
+
+enum braze_error_code braze_error_code(const struct braze_error *error)
+{
+	return error->code;
+}
+
+const char *braze_error_message(const struct braze_error *error)
+{
+	return error->message;
+}
+
+void braze_error_free(struct braze_error *error)
+{
+	if (!error || error == &no_memory)
+		return;
+	free(error->message);
+	free(error);
+}
+
+struct braze_error *bz_try(void (*body)(void *context), void *context)
+{
+	struct trap *outer = innermost;
+	struct trap trap = { .error = NULL };
+
+	innermost = &trap;
+	if (!setjmp(trap.landing))
+		body(context);
+	innermost = outer;
+	return trap.error;
+}
+
+void bz_raise_error(struct braze_error *error)
+{
+	innermost->error = error;
+	longjmp(innermost->landing, 1);
+}
+
+void bz_raise(enum braze_error_code code, const char *format, ...)
+{
+	struct braze_error *error;
+	va_list arguments;
+
+	va_start(arguments, format);
+	error = error_from_list(code, format, arguments);
+	va_end(arguments);
+	bz_raise_error(error);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_BASE_UTIL_H
+#define BZ_BASE_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define BZ_COUNT_OF(array)	 (sizeof(array) / sizeof((array)[0]))
+#define BZ_MIN(a, b)		 ((a) < (b) ? (a) : (b))
+#define BZ_MAX(a, b)		 ((a) > (b) ? (a) : (b))
+#define BZ_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+#define BZ_CACHE_LINE 64
+
+static inline size_t bz_round_up(size_t value, size_t multiple)
+{
+	return (value + multiple - 1) / multiple * multiple;
+}
+
+/* The division of size arithmetic, at compile time and at run time. It never traps. */
+static inline int64_t bz_floor_div(int64_t a, int64_t b)
+{
+	if (b == 0)
+		return 0;
+	if (b == -1)
+		return (int64_t)(0 - (uint64_t)a);
+	return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+#endif

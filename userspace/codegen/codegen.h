@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_CODEGEN_CODEGEN_H
+#define BZ_CODEGEN_CODEGEN_H
+
+#include "codegen/module.h"
+#include "firmware-stubs/cpu/isa.h"
+#include "fusion/level.h"
+#include "base/hash.h"
+
+enum bz_listing {
+	BZ_LIST_NOTHING,
+	BZ_LIST_KERNEL,
+	BZ_LIST_LLVM,
+	BZ_LIST_ASSEMBLY,
+};
+
+/* Keeps machine code between processes. Neither call fails: a cache may always forget. */
+struct bz_code_cache {
+	bool (*load)(void *context, struct bz_arena *arena, struct bz_digest key,
+		     struct bz_span *code);
+	void (*store)(void *context, struct bz_digest key, struct bz_span code);
+	void *context;
+};
+
+struct bz_codegen_options {
+	enum bz_isa isa;
+	enum bz_fusion_level fusion;
+	int threads; /* to compile with */
+	enum bz_listing listing;
+	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */
+};
+
+/*
+ * Fuses @graph, which has been through bz_run_pipeline(), and generates its kernels. The graph's
+ * nodes are left as they are, so it can be compiled again for another target. The module lives in
+ * the graph's arena. Raises.
+ */
+struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options);
+
+#endif

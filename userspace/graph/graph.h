@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The graph: SSA values, made by nodes that stand in order in blocks.
+ *
+ * Everything lives in the graph's arena, and every function here may raise. A node can have any
+ * number of results and nested blocks, and can be ordered after other nodes without reading them;
+ * passes keep all three, though each primitive has one result and no blocks.
+ */
+#ifndef BZ_GRAPH_GRAPH_H
+#define BZ_GRAPH_GRAPH_H
+
+#include "base/vec.h"
+#include "graph/expr.h"
+#include "graph/ops.h"
+
+struct bz_shape {
+	int rank;
+	const struct bz_expr *dims[BRAZE_MAX_RANK];
+};
+
+enum bz_placement {
+	BZ_PLACE_UNKNOWN,
+	BZ_PLACE_CPU,
+	BZ_PLACE_GPU,
+};
+
+/* One read of a value: a node's operand, or a block's result. */
+struct bz_use {
+	struct bz_value *value;
+	struct bz_node *node; /* NULL for a block's result */
+	struct bz_use *next, **link;
+};
+
+struct bz_value {
+	size_t id; /* below the graph's value_count, for side tables */
+	enum braze_dtype dtype;
+	struct bz_shape shape;
+	enum bz_placement placement;
+	struct bz_node *node; /* NULL for a block's parameter */
+	struct bz_use *uses;
+};
+
+/* In a gather's `axes`: an index operand drives this axis. */
+#define BZ_INDEXED (-1)
+
+/* What ops.h says an operation has; the rest stays zero. */
+struct bz_attributes {
+	int axis;
+	int axes[BRAZE_MAX_RANK];
+	uint32_t reduced; /* a bit per axis */
+	enum bz_op combiner;
+	const struct bz_expr *starts[BRAZE_MAX_RANK];
+	int64_t steps[BRAZE_MAX_RANK];
+	const struct bz_expr *const *sizes; /* one per element */
+	const void *data; /* a constant's elements: row-major, and not always aligned */
+};
+
+struct bz_node {
+	enum bz_op op;
+	struct bz_attributes attributes;
+	const char *origin; /* the name of the source model's node, or NULL */
+	size_t operand_count, result_count;
+	struct bz_use *operands;
+	struct bz_value *results;
+	BZ_VEC(struct bz_block *) blocks;
+	BZ_VEC(struct bz_node *) after; /* control dependences */
+	struct bz_block *block;		/* NULL once removed */
+	struct bz_node *previous, *next;
+};
+
+struct bz_block {
+	BZ_VEC(struct bz_value *) parameters;
+	BZ_VEC(struct bz_use *) results;
+	struct bz_node *first, *last;
+};
+
+enum bz_relation {
+	BZ_EQUAL,
+	BZ_AT_MOST,
+};
+
+/* A fact about sizes that compiling relied on. It is checked when inputs are bound. */
+struct bz_guard {
+	const struct bz_expr *left;
+	enum bz_relation relation;
+	const struct bz_expr *right;
+	const char *origin; /* the node that needs it, or NULL */
+};
+
+struct bz_input {
+	const char *name;
+	const void *fallback; /* the elements to use if the caller gives none, or NULL */
+};
+
+/* Read-only memory that outlives the graph, such as a mapped file. Constants may point into it. */
+struct bz_span {
+	const void *data;
+	size_t size;
+};
+
+/* Each dimension of an input is a constant or a plain symbol; every symbol is in some input. */
+struct bz_graph {
+	struct bz_arena *arena;
+	struct bz_exprs exprs;
+	struct bz_block body;
+	BZ_VEC(struct bz_input) inputs; /* parallel to body.parameters */
+	BZ_VEC(const char *) outputs;	/* names, parallel to body.results */
+	BZ_VEC(struct bz_guard) guards;
+	BZ_VEC(struct bz_span) mappings;
+	struct bz_map symbols;
+	size_t value_count;
+	size_t source_node_count; /* in the model as the user gave it */
+};
+
+#define bz_each_node(node, block)                                                        \
+	for (struct bz_node *node = (block)->first, *node##_next;                        \
+	     (node) && (node##_next = (node)->next, true); (node) = node##_next)
+#define bz_each_node_reverse(node, block)                                                \
+	for (struct bz_node *node = (block)->last, *node##_next;                         \
+	     (node) && (node##_next = (node)->previous, true); (node) = node##_next)
+#define bz_each_use(use, value) for (struct bz_use *use = (value)->uses; use; (use) = (use)->next)
+
+static inline struct bz_value *bz_operand(const struct bz_node *node, size_t index)
+{
+	return node->operands[index].value;
+}
+
+static inline bool bz_made_by(const struct bz_value *value, enum bz_op op)
+{
+	return value->node && value->node->op == op;
+}
+
+struct bz_graph *bz_graph_new(struct bz_arena *arena);
+
+/* The size symbol called @name, made on first use. */
+const struct bz_expr *bz_graph_symbol(struct bz_graph *graph, const char *name);
+
+/* These two copy @name, and raise if it is taken. */
+struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
+				    enum braze_dtype dtype, const struct bz_shape *shape);
+void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value);
+
+/* Does nothing if the fact is proven, raises if it is false, and otherwise adds a guard. */
+void bz_graph_require(struct bz_graph *graph, struct bz_guard guard);
+
+/* Unlinks @node, whose results have no uses. The loops above may remove their current node. */
+void bz_node_remove(struct bz_node *node);
+
+void bz_use_set(struct bz_use *use, struct bz_value *value);
+
+/* Moves every use, graph outputs included, to @replacement, which has the same type and shape. */
+void bz_value_replace(struct bz_value *value, struct bz_value *replacement);
+
+bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b);
+const struct bz_expr *bz_shape_elements(struct bz_exprs *pool, const struct bz_shape *shape);
+const struct bz_expr *bz_value_bytes(struct bz_exprs *pool, const struct bz_value *value);
+
+#endif
