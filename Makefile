@@ -1,0 +1,215 @@
+# SPDX-License-Identifier: MIT
+#
+#   make          the CLI, the libraries and the Python package; no network, no root
+#   make deps     installs what is missing
+#   make demo     deps, build, then a real model
+#   make test     deps, build, every test
+#   make lint     formatters, linters and the type checker
+#   make bench    braze beside its peers; BENCH_ARGS picks the workloads
+#   make clean
+
+BUILD       ?= build
+CFLAGS      ?= -O2 -g
+PYTHON      ?= python3
+LLVM_CONFIG ?= llvm-config-19
+PKG_CONFIG  ?= pkg-config
+JOBS        ?= $(shell nproc)
+VENV        ?= $(BUILD)/venv
+BENCH_ARGS  ?= fusion minilm_1x16 minilm_8x128
+
+ABI := 0
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+.PHONY: all libraries python examples test-programs deps demo test lint bench clean
+
+all: $(BUILD)/bin/braze libraries python
+
+# Sources
+
+sources = $(sort $(wildcard $(addsuffix /*.c,$1) $(addsuffix /*/*.c,$1)))
+objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
+
+# libbraze is SHARED + COMPILER, and libbraze-rt is SHARED + NO_COMPILER.
+NO_COMPILER := userspace/api/no_compiler.c
+COMPILER    := $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen)) \
+	       $(wildcard $(addprefix userspace/program/,assemble.c cache.c constants.c flatten.c plan.c) \
+			  $(addprefix userspace/api/,compiler.c graph.c))
+SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER), \
+		 $(call sources,firmware-stubs $(addprefix userspace/,base program runtime api)))
+CLI         := $(call sources,userspace/cli)
+EXTENSION   := $(call sources,userspace/python)
+UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
+UNIT_COMMON := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
+EXAMPLES    := $(wildcard examples/*.c)
+
+# Flags. Tools are asked only when a recipe needs them, for `make deps` runs before they exist.
+
+once = $(eval $1 := $$(shell $2))$($1)
+
+LLVM_INCLUDE   = $(call once,LLVM_INCLUDE,$(LLVM_CONFIG) --includedir)
+LLVM_LIBS      = $(call once,LLVM_LIBS,$(LLVM_CONFIG) --link-shared --ldflags --libs)
+JSON_CFLAGS    = $(call once,JSON_CFLAGS,$(PKG_CONFIG) --cflags json-c)
+JSON_LIBS      = $(call once,JSON_LIBS,$(PKG_CONFIG) --libs json-c)
+PYTHON_INCLUDE = $(call once,PYTHON_INCLUDE,$(PYTHON) -c '$(ASK_INCLUDE)')
+ASK_INCLUDE   := import sysconfig; print(sysconfig.get_path("include"))
+
+# Cached machine code is valid only for the generator that made it.
+CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir*.[ch] \
+				   userspace/codegen/kir/*) firmware-stubs/cpu/abi.h)
+CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
+
+BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
+	    -isystem $(LLVM_INCLUDE) $(JSON_CFLAGS)
+COMPILE   = $(CC) $(BZ_CFLAGS) -pthread -fPIC -fno-semantic-interposition -ffp-contract=off \
+	    -MMD -MP $(CPPFLAGS) $(CFLAGS)
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+RT_LIBS  := -lxxhash -lm -pthread
+LIBS      = $(LLVM_LIBS) $(JSON_LIBS) $(RT_LIBS)
+
+# `make V=1` shows the commands.
+ifeq ($(V),1)
+step = @mkdir -p $(@D)
+else
+step = @mkdir -p $(@D) && printf '  %-4s %s\n' $1 $@
+Q := @
+endif
+
+# Objects
+
+$(BUILD)/obj/%.o: %.c
+	$(call step,CC)
+	$(Q)$(COMPILE) -c $< -o $@
+
+$(BUILD)/asan/%.o: %.c
+	$(call step,CC)
+	$(Q)$(COMPILE) -O1 $(SANITIZE) -c $< -o $@
+
+KEYED := $(foreach kind,obj asan,$(call objects,userspace/codegen/cpu/compile.c,$(kind)))
+$(KEYED): $(CODEGEN_FILES)
+$(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
+$(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
+
+ALL_SOURCES := $(SHARED) $(COMPILER) $(NO_COMPILER) $(CLI) $(EXTENSION) $(UNIT_TESTS) \
+	       $(UNIT_COMMON) $(EXAMPLES)
+-include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
+
+# Libraries and programs
+
+libraries: $(BUILD)/lib/libbraze.so $(BUILD)/lib/libbraze-rt.so
+
+EXPORTS     := userspace/api/exports.map
+LINK_SHARED  = $(CC) -shared -Wl,-soname,$(@F),--version-script=$(EXPORTS),-z,defs $(LDFLAGS)
+
+$(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
+	$(call step,LD)
+	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(LIBS) -o $@
+
+$(BUILD)/lib/libbraze-rt.so.$(ABI): $(call objects,$(SHARED) $(NO_COMPILER)) $(EXPORTS)
+	$(call step,LD)
+	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(RT_LIBS) -o $@
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
+	$(Q)ln -sf $(<F) $@
+
+$(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# Usable in place, with PYTHONPATH=$(BUILD)/python.
+PACKAGE := $(wildcard $(addprefix userspace/python/braze/,*.py *.pyi py.typed))
+python: $(BUILD)/python/braze/_native.abi3.so $(PACKAGE:userspace/%=$(BUILD)/%)
+
+$(BUILD)/python/braze/_native.abi3.so: $(call objects,$(EXTENSION)) $(BUILD)/lib/libbraze.so
+	$(call step,LD)
+	$(Q)$(CC) -shared $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN/../../lib' -o $@
+
+$(PACKAGE:userspace/%=$(BUILD)/%): $(BUILD)/%: userspace/%
+	$(call step,CP)
+	$(Q)cp $< $@
+
+examples: $(EXAMPLES:%.c=$(BUILD)/%) $(BUILD)/examples/embed-rt
+
+LINK_EXAMPLE = $(CC) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN/../lib' -o $@
+
+$(BUILD)/examples/%-rt: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libbraze-rt.so
+	$(call step,LD)
+	$(Q)$(LINK_EXAMPLE)
+
+$(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libbraze.so
+	$(call step,LD)
+	$(Q)$(LINK_EXAMPLE)
+
+# Tests. Each unit test is built twice: $(BUILD)/tests/NAME and $(BUILD)/tests/asan/NAME.
+
+UNIT_PROGRAMS := $(foreach folder,tests tests/asan,$(UNIT_TESTS:tests/unit/%.c=$(BUILD)/$(folder)/%))
+INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI))
+
+test-programs: all examples $(UNIT_PROGRAMS)
+
+$(BUILD)/obj/internals.a: $(call objects,$(INTERNALS))
+$(BUILD)/asan/internals.a: $(call objects,$(INTERNALS),asan)
+$(BUILD)/obj/internals.a $(BUILD)/asan/internals.a:
+	$(call step,AR)
+	$(Q)rm -f $@ && $(AR) qcsT $@ $^
+
+$(BUILD)/tests/asan/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/internals.a
+	$(call step,LD)
+	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+# Commands
+
+SUBMAKE  = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+IN_PLACE = BRAZE_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/python
+
+deps:
+	@PYTHON=$(PYTHON) LLVM_CONFIG=$(LLVM_CONFIG) scripts/install-packages build
+	@PYTHON=$(PYTHON) scripts/make-venv $(VENV) scripts/requirements.txt
+
+demo: deps
+	@$(SUBMAKE) all
+	@$(IN_PLACE) $(VENV)/bin/python examples/demo.py
+
+test: deps
+	@$(SUBMAKE) test-programs
+	@$(IN_PLACE) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS)
+
+C_FILES = $(ALL_SOURCES) $(shell find uapi firmware-stubs userspace tests -name '*.h')
+SCRIPTS := .ci/run scripts/install-packages scripts/make-venv
+
+.PHONY: lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
+
+lint: deps
+	@scripts/install-packages lint
+	@$(SUBMAKE) -k -Otarget lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
+
+lint-format:
+	@clang-format-19 --dry-run --Werror $(C_FILES)
+
+lint-python:
+	@$(VENV)/bin/ruff check --quiet
+	@$(VENV)/bin/ruff format --check --quiet
+	@$(VENV)/bin/mypy --no-error-summary
+
+lint-shell:
+	@shellcheck $(SCRIPTS)
+
+$(ALL_SOURCES:%=tidy/%): tidy/%:
+	@clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
+		-fno-caret-diagnostics
+
+bench: deps
+ifndef BENCH_PYTHON
+	@PYTHON=$(PYTHON) scripts/make-venv $(BUILD)/bench-venv tests/bench/requirements.txt
+endif
+	@$(SUBMAKE) all
+	@$(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python) tests/bench/yardstick.py \
+		$(BENCH_ARGS)
+
+clean:
+	rm -rf $(BUILD)

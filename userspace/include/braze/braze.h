@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Loading and running models. Both libbraze and libbraze-rt provide all of this; the latter has
+ * no compiler, so it loads only .bzp files that hold code for the machine.
+ *
+ * A function that can fail returns NULL or an error, and on failure leaves nothing else to free.
+ * Any number of threads may use one model at once, and so may a forked child.
+ *
+ * Structs that the caller fills in carry their size or reserved words, and zero always means the
+ * default. Structs that braze hands out by pointer may grow at the end.
+ */
+#ifndef BRAZE_BRAZE_H
+#define BRAZE_BRAZE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <braze/graph.h>
+#include <braze/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define BRAZE_VERSION "0.1.0"
+
+/** The BRAZE_VERSION of the library in use. */
+const char *braze_version(void);
+
+/** NumPy's name for @dtype, and its bytes per element: NULL and 0 if there is no such type. */
+const char *braze_dtype_name(enum braze_dtype dtype);
+size_t braze_dtype_size(enum braze_dtype dtype);
+
+struct braze_device {
+	const char *name; /**< As braze_options takes it. */
+	const char *description;
+	bool usable;
+};
+
+/** Calls @visit for each device that this build knows, the preferred ones first. */
+void braze_list_devices(void (*visit)(const struct braze_device *device, void *context),
+			void *context);
+
+/** Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults. */
+struct braze_options {
+	size_t size;	    /**< Of this struct. */
+	const char *device; /**< "auto", "cpu", or "cpu:" and one of baseline, avx2, avx512. */
+	const char *fusion; /**< "full" or "none". A .bzp file defaults to its own level. */
+	int64_t threads;    /**< The default follows the affinity mask and the cgroup's quota. */
+};
+
+#define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0 }
+
+struct braze_model;
+
+/**
+ * Loads an ONNX file, a text graph or a .bzp program, told apart by content. The file stays mapped,
+ * so it must not be changed in place while the model lives. A .bzp file holds machine code: trust
+ * it as you would a shared library.
+ */
+struct braze_error *braze_model_load(const char *path, const struct braze_options *options,
+				     struct braze_model **model);
+
+/** The same from memory, which is copied. */
+struct braze_error *braze_model_load_memory(const void *data, size_t size,
+					    const struct braze_options *options,
+					    struct braze_model **model);
+
+/** Accepts NULL. No run may be in progress. The outputs of earlier runs stay valid. */
+void braze_model_free(struct braze_model *model);
+
+/** An input or an output. Valid until the model is freed. */
+struct braze_port {
+	const char *name;
+	enum braze_dtype dtype;
+	int rank;
+	struct braze_dim dims[BRAZE_MAX_RANK];
+	bool optional; /**< An input for which the model has a value of its own. */
+};
+
+size_t braze_model_input_count(const struct braze_model *model);
+size_t braze_model_output_count(const struct braze_model *model);
+
+/** NULL past the last. */
+const struct braze_port *braze_model_input(const struct braze_model *model, size_t index);
+const struct braze_port *braze_model_output(const struct braze_model *model, size_t index);
+
+/** What the model runs on, such as "cpu:avx2". */
+const char *braze_model_device(const struct braze_model *model);
+
+/** Dense, row-major elements in the host's byte order. */
+struct braze_tensor {
+	const char *name; /**< NULL in an input: the model's input at the same position. */
+	void *data;	  /**< An input is never written or copied, and needs no alignment. */
+	enum braze_dtype dtype;
+	int rank;
+	int64_t shape[BRAZE_MAX_RANK];
+	uint64_t reserved[4]; /**< Zero. */
+};
+
+/**
+ * Runs the model once. @output_count is braze_model_output_count(). On success each output has
+ * fresh data, aligned to 64 bytes, for braze_output_free(); its name belongs to the model.
+ */
+struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
+				    size_t input_count, struct braze_tensor *outputs,
+				    size_t output_count);
+
+/** Frees the `data` of one output. Accepts NULL. */
+void braze_output_free(void *data);
+
+/**
+ * Describes the compiled model in *@text, for free(). @what is one of:
+ *   "json"                   the kernels, and why each pair of operations was fused or not
+ *   "graph"                  the graph after its passes, in text form
+ *   "kernel", "llvm", "asm"  the generated code at that stage; these need the compiler
+ */
+struct braze_error *braze_model_explain(const struct braze_model *model, const char *what,
+					char **text);
+
+/**
+ * Writes the model as a .bzp file, whole or not at all. It holds code for each of @targets, which
+ * are named as devices are but need not be present; with none, for the device in use.
+ */
+struct braze_error *braze_model_save(const struct braze_model *model, const char *path,
+				     const char *const *targets, size_t target_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
