@@ -21,7 +21,7 @@ void bz_arena_defer(struct bz_arena *arena, void (*release)(void *object), void 
 /* Zeroed, aligned for any scalar, and never NULL, even for no elements. */
 void *bz_alloc(struct bz_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 
-#define bz_new(arena, type)		 ((type *)bz_alloc(arena, 1, sizeof(type)))
+#define bz_new(arena, type) ((type *)bz_alloc(arena, 1, sizeof(type)))
 #define bz_new_array(arena, type, count) ((type *)bz_alloc(arena, count, sizeof(type)))
 
 void *bz_memdup(struct bz_arena *arena, const void *data, size_t size);

@@ -11,8 +11,8 @@
 /* Adds @size bytes and a terminator, and returns where they go. */
 static char *extend(struct bz_text *text, size_t size)
 {
-	text->data =
-		bz_vec_reserve(text->arena, text->data, &text->capacity, text->length + size + 1, 1);
+	text->data = bz_vec_reserve(text->arena, text->data, &text->capacity,
+				    text->length + size + 1, 1);
 	text->length += size;
 	text->data[text->length] = '\0';
 	return text->data + text->length - size;
@@ -38,7 +38,8 @@ static BZ_PRINTF(2, 0) void append_list(struct bz_text *text, const char *format
 	if ((size_t)length < sizeof(brief))
 		bz_text_append(text, brief, (size_t)length);
 	else
-		(void)vsnprintf(extend(text, (size_t)length), (size_t)length + 1, format, arguments);
+		(void)vsnprintf(extend(text, (size_t)length), (size_t)length + 1, format,
+				arguments);
 }
 
 void bz_text_printf(struct bz_text *text, const char *format, ...)

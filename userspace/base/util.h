@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define BZ_COUNT_OF(array)	 (sizeof(array) / sizeof((array)[0]))
-#define BZ_MIN(a, b)		 ((a) < (b) ? (a) : (b))
-#define BZ_MAX(a, b)		 ((a) > (b) ? (a) : (b))
+#define BZ_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define BZ_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define BZ_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BZ_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 #define BZ_CACHE_LINE 64

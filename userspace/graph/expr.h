@@ -18,7 +18,7 @@
 /* Interns expressions. Start with `{ .arena = … }`. */
 struct bz_exprs {
 	struct bz_arena *arena;
-	struct bz_map atoms, sums;
+	struct bz_map atoms, products, sums;
 	size_t atom_count;
 };
 
@@ -93,13 +93,19 @@ struct bz_atom *bz_expr_atom(const struct bz_expr *e);
 
 struct bz_range bz_expr_range(const struct bz_expr *e);
 
+/* Of an atom that is no symbol, from its operands. */
+struct bz_range bz_atom_range(const struct bz_atom *atom);
+
 /* Whether @a <= @b is certain. False also means unknown. */
 bool bz_expr_proves_le(const struct bz_expr *a, const struct bz_expr *b);
 
 /* A typical value, for cost models: each size symbol counts as 64, or its nearest bound. */
 double bz_expr_estimate(const struct bz_expr *e);
 
-/* For example "2*n*m + min(n, 512) - 1". A name that is no identifier is put in quotes. */
+/*
+ * For example "2*n*m + min(n, 512) + floor_div(n, 2) - 1". A name that is no identifier is put in
+ * quotes, with \", \\ and \xNN as escapes.
+ */
 void bz_expr_print(struct bz_text *text, const struct bz_expr *e);
 const char *bz_expr_string(const struct bz_expr *e);
 

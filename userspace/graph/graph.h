@@ -107,16 +107,16 @@ struct bz_graph {
 	BZ_VEC(const char *) outputs;	/* names, parallel to body.results */
 	BZ_VEC(struct bz_guard) guards;
 	BZ_VEC(struct bz_span) mappings;
-	struct bz_map symbols;
+	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
 	size_t source_node_count; /* in the model as the user gave it */
 };
 
-#define bz_each_node(node, block)                                                        \
-	for (struct bz_node *node = (block)->first, *node##_next;                        \
+#define bz_each_node(node, block)                                 \
+	for (struct bz_node *node = (block)->first, *node##_next; \
 	     (node) && (node##_next = (node)->next, true); (node) = node##_next)
-#define bz_each_node_reverse(node, block)                                                \
-	for (struct bz_node *node = (block)->last, *node##_next;                         \
+#define bz_each_node_reverse(node, block)                        \
+	for (struct bz_node *node = (block)->last, *node##_next; \
 	     (node) && (node##_next = (node)->previous, true); (node) = node##_next)
 #define bz_each_use(use, value) for (struct bz_use *use = (value)->uses; use; (use) = (use)->next)
 
@@ -154,5 +154,8 @@ void bz_value_replace(struct bz_value *value, struct bz_value *replacement);
 bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b);
 const struct bz_expr *bz_shape_elements(struct bz_exprs *pool, const struct bz_shape *shape);
 const struct bz_expr *bz_value_bytes(struct bz_exprs *pool, const struct bz_value *value);
+
+/* For messages: "[batch, 384]". */
+const char *bz_shape_string(struct bz_arena *arena, const struct bz_shape *shape);
 
 #endif

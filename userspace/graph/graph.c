@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+#include "graph/graph.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+struct bz_graph *bz_graph_new(struct bz_arena *arena)
+{
+	struct bz_graph *graph = bz_new(arena, struct bz_graph);
+
+	graph->arena = arena;
+	graph->exprs.arena = arena;
+	return graph;
+}
+
+const struct bz_expr *bz_graph_symbol(struct bz_graph *graph, const char *name)
+{
+	void **slot = bz_map_slot(graph->arena, &graph->symbols, name, strlen(name));
+
+	if (!*slot)
+		*slot = bz_expr_atom(bz_expr_symbol(&graph->exprs, bz_strdup(graph->arena, name),
+						    (struct bz_range){ 0, BZ_MAX_SIZE }, NULL));
+	return bz_expr_of_atom(&graph->exprs, *slot);
+}
+
+static const char *claim_name(struct bz_graph *graph, struct bz_map *names, const char *role,
+			      const char *name)
+{
+	void **slot = bz_map_slot(graph->arena, names, name, strlen(name));
+
+	if (*slot)
+		bz_raise(BRAZE_ERROR_MODEL, "two %ss are named %s", role, name);
+	*slot = bz_strdup(graph->arena, name);
+	return *slot;
+}
+
+static bool is_input_dim(const struct bz_expr *dim)
+{
+	const struct bz_atom *atom = bz_expr_atom(dim);
+	int64_t size;
+
+	if (bz_expr_constant(dim, &size))
+		return size >= 0 && size <= BZ_MAX_SIZE;
+	return atom && atom->kind == BZ_ATOM_SYMBOL;
+}
+
+struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
+				    enum braze_dtype dtype, const struct bz_shape *shape)
+{
+	struct bz_value *value = bz_new(graph->arena, struct bz_value);
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (!is_input_dim(shape->dims[axis]))
+			bz_raise(BRAZE_ERROR_MODEL,
+				 "input %s: axis %d is %s, which is neither a size nor a name",
+				 name, axis, bz_expr_string(shape->dims[axis]));
+	name = claim_name(graph, &graph->input_names, "input", name);
+	*value = (struct bz_value){ .id = graph->value_count++, .dtype = dtype, .shape = *shape };
+	bz_vec_push(graph->arena, &graph->inputs, (struct bz_input){ .name = name });
+	bz_vec_push(graph->arena, &graph->body.parameters, value);
+	return value;
+}
+
+void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value)
+{
+	struct bz_use *use = bz_new(graph->arena, struct bz_use);
+
+	bz_vec_push(graph->arena, &graph->outputs,
+		    claim_name(graph, &graph->output_names, "output", name));
+	bz_vec_push(graph->arena, &graph->body.results, use);
+	bz_use_set(use, value);
+}
+
+/* min(n, 512) = n says n <= 512, which reads better in an error and can narrow n's range. */
+static struct bz_guard restate(struct bz_guard guard)
+{
+	for (int side = 0; side < 2 && guard.relation == BZ_EQUAL; side++) {
+		const struct bz_atom *atom = bz_expr_atom(side ? guard.left : guard.right);
+		const struct bz_expr *other = side ? guard.right : guard.left;
+
+		if (!atom || atom->kind != BZ_ATOM_MIN ||
+		    (other != atom->left && other != atom->right))
+			continue;
+		guard.left = other;
+		guard.relation = BZ_AT_MOST;
+		guard.right = other == atom->left ? atom->right : atom->left;
+	}
+	return guard;
+}
+
+static void narrow_range(struct bz_guard guard)
+{
+	struct bz_atom *symbol = bz_expr_atom(guard.left);
+	int64_t limit;
+
+	if (symbol && symbol->kind == BZ_ATOM_SYMBOL && bz_expr_constant(guard.right, &limit))
+		symbol->range.high = BZ_MIN(symbol->range.high, limit);
+}
+
+static bool proves_less(const struct bz_expr *a, const struct bz_expr *b)
+{
+	return bz_expr_range(a).high < INT64_MAX && bz_expr_proves_le(bz_expr_offset(a, 1), b);
+}
+
+void bz_graph_require(struct bz_graph *graph, struct bz_guard guard)
+{
+	bool equal;
+	void **slot;
+
+	guard = restate(guard);
+	equal = guard.relation == BZ_EQUAL;
+	if (bz_expr_proves_le(guard.left, guard.right) &&
+	    (!equal || bz_expr_proves_le(guard.right, guard.left)))
+		return;
+	if (proves_less(guard.right, guard.left) || (equal && proves_less(guard.left, guard.right)))
+		bz_raise(BRAZE_ERROR_MODEL, "size %s must be %s %s", bz_expr_string(guard.left),
+			 equal ? "equal to" : "at most", bz_expr_string(guard.right));
+
+	const uintptr_t key[] = { (uintptr_t)guard.left, guard.relation, (uintptr_t)guard.right };
+
+	slot = bz_map_slot(graph->arena, &graph->guard_set, key, sizeof(key));
+	if (*slot)
+		return;
+	*slot = graph;
+	bz_vec_push(graph->arena, &graph->guards, guard);
+	narrow_range(guard);
+}
+
+void bz_use_set(struct bz_use *use, struct bz_value *value)
+{
+	if (use->value) {
+		*use->link = use->next;
+		if (use->next)
+			use->next->link = use->link;
+	}
+	use->value = value;
+	if (!value)
+		return;
+	use->next = value->uses;
+	use->link = &value->uses;
+	if (use->next)
+		use->next->link = &use->next;
+	value->uses = use;
+}
+
+void bz_value_replace(struct bz_value *value, struct bz_value *replacement)
+{
+	bz_assert(value->dtype == replacement->dtype);
+	bz_assert(bz_shape_equal(&value->shape, &replacement->shape));
+	while (value != replacement && value->uses)
+		bz_use_set(value->uses, replacement);
+}
+
+static void empty_block(struct bz_block *block)
+{
+	bz_vec_each(result, &block->results)
+		bz_use_set(*result, NULL);
+	bz_each_node_reverse(node, block)
+		bz_node_remove(node);
+}
+
+void bz_node_remove(struct bz_node *node)
+{
+	struct bz_block *block = node->block;
+
+	for (size_t i = 0; i < node->result_count; i++)
+		bz_assert(!node->results[i].uses);
+	for (size_t i = 0; i < node->operand_count; i++)
+		bz_use_set(&node->operands[i], NULL);
+	bz_vec_each(inner, &node->blocks)
+		empty_block(*inner);
+	*(node->previous ? &node->previous->next : &block->first) = node->next;
+	*(node->next ? &node->next->previous : &block->last) = node->previous;
+	node->block = NULL;
+}
+
+bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b)
+{
+	if (a->rank != b->rank)
+		return false;
+	for (int axis = 0; axis < a->rank; axis++)
+		if (a->dims[axis] != b->dims[axis])
+			return false;
+	return true;
+}
+
+const struct bz_expr *bz_shape_elements(struct bz_exprs *pool, const struct bz_shape *shape)
+{
+	const struct bz_expr *product = bz_expr_int(pool, 1);
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		product = bz_expr_mul(product, shape->dims[axis]);
+	return product;
+}
+
+const struct bz_expr *bz_value_bytes(struct bz_exprs *pool, const struct bz_value *value)
+{
+	return bz_expr_scale(bz_shape_elements(pool, &value->shape),
+			     (int64_t)bz_dtypes[value->dtype].size);
+}
+
+const char *bz_shape_string(struct bz_arena *arena, const struct bz_shape *shape)
+{
+	struct bz_text text = { .arena = arena };
+
+	bz_text_printf(&text, "[");
+	for (int axis = 0; axis < shape->rank; axis++) {
+		if (axis)
+			bz_text_printf(&text, ", ");
+		bz_expr_print(&text, shape->dims[axis]);
+	}
+	bz_text_printf(&text, "]");
+	return bz_text_string(&text);
+}
