@@ -13,6 +13,15 @@
 
 #define BZ_CACHE_LINE 64
 
+/* No size is larger; binding inputs checks it. It lets min(n, INT64_MAX) simplify to n. */
+#define BZ_MAX_SIZE ((int64_t)1 << 48)
+
+/* Read-only bytes that belong to someone else. */
+struct bz_span {
+	const void *data;
+	size_t size;
+};
+
 static inline size_t bz_round_up(size_t value, size_t multiple)
 {
 	return (value + multiple - 1) / multiple * multiple;

@@ -25,8 +25,8 @@ void *bz_vec_reserve(struct bz_arena *arena, void *items, size_t *capacity, size
 	} while (0)
 
 /* Declares @item as a pointer to each element in turn. The body must not push to @vec. */
-#define bz_vec_each(item, vec)                                 \
-	for (__typeof__(&(vec)->items[0]) item = (vec)->items; \
+#define bz_vec_each(item, vec)                               \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #endif

@@ -12,9 +12,6 @@
 #include "base/map.h"
 #include "base/text.h"
 
-/* No size is larger; binding inputs checks it. It lets min(n, INT64_MAX) simplify to n. */
-#define BZ_MAX_SIZE ((int64_t)1 << 48)
-
 /* Interns expressions. Start with `{ .arena = … }`. */
 struct bz_exprs {
 	struct bz_arena *arena;

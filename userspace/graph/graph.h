@@ -92,12 +92,6 @@ struct bz_input {
 	const void *fallback; /* the elements to use if the caller gives none, or NULL */
 };
 
-/* Read-only memory that outlives the graph, such as a mapped file. Constants may point into it. */
-struct bz_span {
-	const void *data;
-	size_t size;
-};
-
 /* Each dimension of an input is a constant or a plain symbol; every symbol is in some input. */
 struct bz_graph {
 	struct bz_arena *arena;
@@ -106,7 +100,7 @@ struct bz_graph {
 	BZ_VEC(struct bz_input) inputs; /* parallel to body.parameters */
 	BZ_VEC(const char *) outputs;	/* names, parallel to body.results */
 	BZ_VEC(struct bz_guard) guards;
-	BZ_VEC(struct bz_span) mappings;
+	BZ_VEC(struct bz_span) mappings; /* memory that outlives the graph, for constants */
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
 	size_t source_node_count; /* in the model as the user gave it */
