@@ -14,6 +14,12 @@ enum bz_isa {
 
 const char *bz_isa_name(enum bz_isa isa);
 
+/* The name of its code objects, such as "cpu:avx2". */
+const char *bz_isa_target(enum bz_isa isa);
+
+/* The instruction set that @target names, or BZ_ISA_COUNT. */
+enum bz_isa bz_isa_of_target(const char *target);
+
 /* Whether this processor and operating system can run it. */
 bool bz_isa_available(enum bz_isa isa);
 

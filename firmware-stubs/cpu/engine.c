@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+#include "firmware-stubs/cpu/engine.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <xmmintrin.h>
+
+#include "base/pages.h"
+#include "firmware-stubs/cpu/abi.h"
+#include "firmware-stubs/cpu/isa.h"
+#include "firmware-stubs/cpu/pool.h"
+#include "firmware-stubs/validate.h"
+
+/* Round to nearest, keep denormals, trap nothing. The low bits only record past exceptions. */
+#define MXCSR_DEFAULT 0x1f80U
+#define MXCSR_STATUS 0x3fU
+
+/* Prefetchers stop at a page, so this keeps them out of a neighbour's scratch. */
+#define SCRATCH_ALIGNMENT 4096
+
+struct cpu_engine {
+	struct bz_engine base;
+	struct bz_pages code;
+	struct bz_pool *pool;
+	int threads;
+};
+
+struct cpu_stream {
+	struct bz_stream base;
+	const struct cpu_engine *engine;
+	struct bz_pages scratch;
+};
+
+/* What the threads of one dispatch share. */
+struct launch {
+	bz_cpu_kernel_fn *kernel;
+	void *const *buffers;
+	const int64_t *sizes;
+	char *scratch;
+	size_t scratch_stride;
+	atomic_bool faulted;
+};
+
+#define UNARY_ROUTINE(name)                              \
+	static double name##_routine(double x, double y) \
+	{                                                \
+		(void)y;                                 \
+		return name(x);                          \
+	}
+
+UNARY_ROUTINE(exp)
+UNARY_ROUTINE(log)
+UNARY_ROUTINE(tanh)
+UNARY_ROUTINE(erf)
+UNARY_ROUTINE(sin)
+UNARY_ROUTINE(cos)
+
+static bz_cpu_routine_fn *const routines[BZ_ROUTINE_COUNT] = {
+	[BZ_ROUTINE_EXP] = exp_routine,	  [BZ_ROUTINE_LOG] = log_routine,
+	[BZ_ROUTINE_TANH] = tanh_routine, [BZ_ROUTINE_ERF] = erf_routine,
+	[BZ_ROUTINE_SIN] = sin_routine,	  [BZ_ROUTINE_COS] = cos_routine,
+	[BZ_ROUTINE_POW] = pow,		  [BZ_ROUTINE_FMOD] = fmod,
+};
+
+/* Results must not depend on which thread ran a task, nor on modes that the application set. */
+static void call_kernel(const struct launch *launch, int thread, int64_t begin, int64_t end,
+			struct bz_cpu_call *call)
+{
+	unsigned int mode = _mm_getcsr();
+	bool altered = (mode & ~MXCSR_STATUS) != MXCSR_DEFAULT;
+
+	*call = (struct bz_cpu_call){
+		.buffers = launch->buffers,
+		.sizes = launch->sizes,
+		.scratch = launch->scratch + thread * launch->scratch_stride,
+		.routines = routines,
+	};
+	if (altered)
+		_mm_setcsr(MXCSR_DEFAULT);
+	launch->kernel(call, begin, end);
+	if (altered)
+		_mm_setcsr(mode);
+}
+
+static void run_chunk(void *context, int thread, int64_t begin, int64_t end)
+{
+	struct launch *launch = context;
+	struct bz_cpu_call call;
+
+	call_kernel(launch, thread, begin, end, &call);
+	if (call.failed_check)
+		atomic_store_explicit(&launch->faulted, true, memory_order_relaxed);
+}
+
+/* Which thread meets which bad index first is chance. One pass in order always finds the same. */
+static struct braze_error *find_first_fault(const struct launch *launch, int64_t tasks,
+					    struct braze_cmd_fault *fault)
+{
+	struct bz_cpu_call call;
+
+	call_kernel(launch, 0, 0, tasks, &call);
+	if (!call.failed_check)
+		return bz_error_new(BRAZE_ERROR_INDEX,
+				    "an index was out of range, and then changed during the run");
+	fault->check = (uint32_t)call.failed_check;
+	fault->index = call.failed_index;
+	fault->extent = call.failed_extent;
+	return NULL;
+}
+
+static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_dispatch *dispatch,
+					struct braze_cmd_fault *fault)
+{
+	struct cpu_stream *stream = (struct cpu_stream *)base;
+	const struct cpu_engine *engine = stream->engine;
+	char *code = engine->code.data;
+	struct launch launch = {
+		.kernel =
+			(bz_cpu_kernel_fn *)(code +
+					     bz_kernel_at((void *)code, dispatch->kernel)->offset),
+		.buffers = dispatch->buffers,
+		.sizes = dispatch->sizes,
+		.scratch_stride = bz_round_up(dispatch->scratch_bytes, SCRATCH_ALIGNMENT),
+	};
+	size_t scratch_bytes;
+
+	if (__builtin_mul_overflow(launch.scratch_stride, engine->threads, &scratch_bytes) ||
+	    !bz_pages_reserve(&stream->scratch, scratch_bytes))
+		return bz_error_no_memory();
+	launch.scratch = stream->scratch.data;
+
+	bz_pool_run(engine->pool, dispatch->tasks, dispatch->grain, run_chunk, &launch);
+	if (atomic_load_explicit(&launch.faulted, memory_order_relaxed))
+		return find_first_fault(&launch, dispatch->tasks, fault);
+	return NULL;
+}
+
+static void close_stream(struct bz_stream *base)
+{
+	struct cpu_stream *stream = (struct cpu_stream *)base;
+
+	bz_pages_release(&stream->scratch);
+	free(stream);
+}
+
+static struct braze_error *open_stream(struct bz_engine *engine, struct bz_stream **result)
+{
+	struct cpu_stream *stream = malloc(sizeof(*stream));
+
+	if (!stream)
+		return bz_error_no_memory();
+	*stream = (struct cpu_stream){
+		.base = { run_dispatch, close_stream },
+		.engine = (struct cpu_engine *)engine,
+	};
+	*result = &stream->base;
+	return NULL;
+}
+
+static void close_engine(struct bz_engine *base)
+{
+	struct cpu_engine *engine = (struct cpu_engine *)base;
+
+	bz_pool_free(engine->pool);
+	bz_pages_release(&engine->code);
+	free(engine);
+}
+
+static struct braze_error *check_runnable(const struct braze_code_header *header)
+{
+	enum bz_isa isa = bz_isa_of_target(header->target);
+
+	if (isa == BZ_ISA_COUNT || !bz_isa_available(isa))
+		return bz_error_new(BRAZE_ERROR_DEVICE, "this processor cannot run code for %s",
+				    header->target);
+	for (uint32_t i = 0; i < header->kernel_count; i++)
+		if (bz_kernel_at(header, i)->offset % BZ_CACHE_LINE)
+			return bz_error_new(BRAZE_ERROR_MODEL, "kernel %u is not aligned", i);
+	return NULL;
+}
+
+/* The pages are never writable and executable at once. */
+static struct braze_error *map_code(struct bz_pages *pages, struct bz_span code)
+{
+	if (!bz_pages_reserve(pages, code.size))
+		return bz_error_no_memory();
+	memcpy(pages->data, code.data, code.size);
+	if (mprotect(pages->data, pages->size, PROT_READ | PROT_EXEC))
+		return bz_error_new(BRAZE_ERROR_DEVICE, "cannot make generated code executable: %s",
+				    strerror(errno));
+	return NULL;
+}
+
+struct braze_error *bz_cpu_engine_open(struct bz_span code, int threads, struct bz_engine **result)
+{
+	const struct braze_code_header *header = code.data;
+	struct braze_error *error = bz_validate_code(code) ?: check_runnable(header);
+	struct cpu_engine *engine;
+
+	if (error)
+		return error;
+	engine = malloc(sizeof(*engine));
+	if (!engine)
+		return bz_error_no_memory();
+	*engine = (struct cpu_engine){
+		.base = { header->kernel_count, open_stream, close_engine },
+		.pool = bz_pool_new(threads),
+		.threads = threads,
+	};
+	error = engine->pool ? map_code(&engine->code, code) : bz_error_no_memory();
+	if (error) {
+		close_engine(&engine->base);
+		return error;
+	}
+	*result = &engine->base;
+	return NULL;
+}

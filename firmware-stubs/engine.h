@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What the command processor needs of whatever runs kernels. */
+#ifndef BZ_FIRMWARE_ENGINE_H
+#define BZ_FIRMWARE_ENGINE_H
+
+#include "base/error.h"
+#include "uapi/braze_cmd.h"
+
+/* A dispatch command with its operands looked up and checked. */
+struct bz_dispatch {
+	uint32_t kernel;
+	int64_t tasks, grain; /* both positive */
+	size_t scratch_bytes;
+	void *const *buffers;
+	const int64_t *sizes;
+};
+
+/* Runs dispatches in order. One thread uses it at a time. */
+struct bz_stream {
+	/* A bad index is no error here: it fills in @fault, all but `command`. */
+	struct braze_error *(*dispatch)(struct bz_stream *stream,
+					const struct bz_dispatch *dispatch,
+					struct braze_cmd_fault *fault);
+	void (*close)(struct bz_stream *stream);
+};
+
+/* A device with one code object loaded. Its streams run side by side, and are closed before it. */
+struct bz_engine {
+	uint32_t kernel_count;
+	struct braze_error *(*open_stream)(struct bz_engine *engine, struct bz_stream **stream);
+	void (*close)(struct bz_engine *engine);
+};
+
+#endif

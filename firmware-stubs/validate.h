@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Checks all that can be known of commands and code objects before a job's sizes are. */
+#ifndef BZ_FIRMWARE_VALIDATE_H
+#define BZ_FIRMWARE_VALIDATE_H
+
+#include "base/error.h"
+#include "uapi/braze_cmd.h"
+
+/* What every job that uses a command buffer provides. */
+struct bz_job_limits {
+	uint32_t kernel_count, parameter_count, buffer_count;
+	const uint32_t *access; /* BRAZE_ACCESS_* flags, per buffer */
+};
+
+struct braze_error *bz_validate_commands(struct bz_span commands,
+					 const struct bz_job_limits *limits);
+
+/* Checks the header and the table of kernels. The code itself is the engine's affair. */
+struct braze_error *bz_validate_code(struct bz_span code);
+
+static inline const struct braze_cmd_range *bz_range_at(const struct braze_cmd_dispatch *dispatch,
+							size_t index)
+{
+	return (const void *)((const char *)dispatch + dispatch->range_offset +
+			      index * dispatch->range_stride);
+}
+
+static inline const struct braze_code_kernel *bz_kernel_at(const struct braze_code_header *header,
+							   size_t index)
+{
+	return (const void *)((const char *)header + header->kernel_offset +
+			      index * header->kernel_stride);
+}
+
+#endif
