@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "api/compiler.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/parse.h"
+#include "graph/print.h"
+#include "onnx/import.h"
+#include "passes/pipeline.h"
+#include "program/assemble.h"
+#include "program/cache.h"
+
+/* Constants this small are written out in the stored graph, where people can read them. */
+#define INLINE_BYTES 64
+
+static const char *const stage_names[] = {
+	[BZ_LIST_KERNEL] = "kernel",
+	[BZ_LIST_LLVM] = "llvm",
+	[BZ_LIST_ASSEMBLY] = "asm",
+};
+
+struct compilation {
+	const struct bz_source *source;
+	unsigned int isas;
+	struct bz_arena *lasting, scratch;
+	struct bz_program program;
+};
+
+static enum bz_fusion_level fusion_level(const char *name)
+{
+	if (!name)
+		return BZ_FUSION_FULL;
+	for (enum bz_fusion_level level = 0; level < BZ_FUSION_LEVEL_COUNT; level++)
+		if (!strcmp(bz_fusion_level_name(level), name))
+			return level;
+	bz_raise(BRAZE_ERROR_ARGUMENT, "unknown fusion level %s; use full or none", name);
+}
+
+static enum bz_listing listing_of(const char *stage)
+{
+	for (size_t listing = BZ_LIST_KERNEL; listing < BZ_COUNT_OF(stage_names); listing++)
+		if (!strcmp(stage_names[listing], stage))
+			return listing;
+	bz_raise(BRAZE_ERROR_ARGUMENT, "cannot explain %s; use json, graph, kernel, llvm or asm",
+		 stage);
+}
+
+static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_source *source)
+{
+	const struct bz_program *program = source->program;
+
+	if (source->graph)
+		return source->graph;
+	if (program)
+		return bz_graph_parse(arena, program->graph.data, program->graph.size,
+				      program->segments.items, program->segments.count);
+	if (bz_graph_text_recognise(source->file.data, source->file.size))
+		return bz_graph_parse(arena, source->file.data, source->file.size, NULL, 0);
+	return bz_onnx_import(arena, source->file);
+}
+
+static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source)
+{
+	struct bz_graph *graph = read_graph(arena, source);
+	const char *verify = secure_getenv("BRAZE_VERIFY");
+
+	bz_run_pipeline(graph, verify && !strcmp(verify, "1"));
+	return graph;
+}
+
+static bool locate_constant(void *context, const void *data, size_t size, size_t *segment,
+			    size_t *offset)
+{
+	struct bz_location location;
+
+	if (size <= INLINE_BYTES)
+		return false;
+	location = bz_constants_place(context, data, size);
+	*segment = location.segment;
+	*offset = location.offset;
+	return true;
+}
+
+static struct bz_span store_graph(struct bz_arena *arena, struct bz_constants *constants)
+{
+	struct bz_constant_locator locator = { locate_constant, constants };
+	struct bz_text text = { .arena = constants->graph->arena };
+
+	bz_graph_print(&text, constants->graph, &locator);
+	return (struct bz_span){ bz_memdup(arena, text.data, text.length), text.length };
+}
+
+static void compile(void *context)
+{
+	struct compilation *c = context;
+	struct bz_codegen_options options = {
+		.fusion = fusion_level(c->source->fusion),
+		.threads = c->source->threads,
+	};
+	struct bz_constants constants = { .graph = optimised_graph(&c->scratch, c->source) };
+
+	c->program.fusion = bz_fusion_level_name(options.fusion);
+	c->program.graph = store_graph(c->lasting, &constants);
+	options.cache = bz_cache_open(&c->scratch);
+	for (options.isa = 0; options.isa < BZ_ISA_COUNT; options.isa++)
+		if (c->isas & 1U << options.isa)
+			bz_vec_push(c->lasting, &c->program.executables,
+				    bz_assemble(c->lasting, bz_codegen(constants.graph, &options),
+						bz_isa_target(options.isa), &constants));
+	bz_constants_seal(&constants, c->lasting, &c->program);
+}
+
+struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
+			     unsigned int isas)
+{
+	struct compilation compilation = { .source = source, .isas = isas, .lasting = arena };
+	struct braze_error *error = bz_try(compile, &compilation);
+
+	bz_arena_release(&compilation.scratch);
+	bz_raise_if(error);
+	return compilation.program;
+}
+
+const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,
+			       const char *target, const char *stage)
+{
+	struct bz_codegen_options options = {
+		.isa = bz_isa_of_target(target),
+		.fusion = fusion_level(source->fusion),
+		.threads = source->threads,
+		.listing = listing_of(stage),
+	};
+
+	return bz_codegen(optimised_graph(arena, source), &options)->listing ?: "";
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_API_MODEL_H
+#define BZ_API_MODEL_H
+
+#include <braze/braze.h>
+
+#include "runtime/runner.h"
+
+struct braze_model {
+	struct bz_arena arena; /* holds everything below */
+	struct bz_program program;
+	const struct bz_executable *executable;
+	struct bz_runner *runner;
+	struct braze_port *ports; /* the inputs, then the outputs */
+	size_t input_count, output_count;
+	int threads;
+};
+
+struct bz_graph;
+
+/* As braze_model_load(). It changes @graph, and keeps nothing of it. */
+struct braze_error *bz_model_from_graph(struct bz_graph *graph, const struct braze_options *options,
+					struct braze_model **model);
+
+#endif

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: MIT
+#include "program/assemble.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "program/flatten.h"
+#include "program/plan.h"
+#include "uapi/braze_cmd.h"
+
+struct assembler {
+	const struct bz_module *module;
+	struct bz_graph *graph;
+	struct bz_constants *constants;
+	struct bz_flattener sizes;
+	struct bz_text tables[BZ_TABLE_COUNT];
+	struct bz_summary summary;
+	struct bz_plan plan;	   /* of the phase in hand */
+	int64_t *prepared_offsets; /* by storage id */
+};
+
+#define add_record(as, table, record) \
+	bz_text_append(&(as)->tables[table], &(record), sizeof(record))
+
+static uint32_t add_string(struct assembler *as, const char *string)
+{
+	struct bz_text *strings = &as->tables[BZ_TABLE_STRINGS];
+	size_t offset = strings->length;
+
+	if (!string)
+		return 0;
+	bz_text_append(strings, string, strlen(string) + 1);
+	if (strings->length > UINT32_MAX)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "the model's names take more than 4 GiB");
+	return (uint32_t)offset;
+}
+
+static const struct bz_atom *as_symbol(const struct bz_expr *e)
+{
+	const struct bz_atom *atom = bz_expr_atom(e);
+
+	return atom && atom->kind == BZ_ATOM_SYMBOL ? atom : NULL;
+}
+
+static struct bz_quantity add_quantity(struct assembler *as, const struct bz_expr *e)
+{
+	struct bz_quantity quantity = { .parameter = bz_flatten(&as->sizes, e) };
+	const struct bz_atom *symbol = as_symbol(e);
+	int64_t constant;
+
+	if (!bz_expr_constant(e, &constant))
+		quantity.name = add_string(as, symbol ? symbol->name : bz_expr_string(e));
+	return quantity;
+}
+
+static void add_symbols(struct assembler *as)
+{
+	bz_vec_each(input, &as->graph->body.parameters) {
+		const struct bz_shape *shape = &(*input)->shape;
+
+		for (int axis = 0; axis < shape->rank; axis++)
+			if (as_symbol(shape->dims[axis]))
+				bz_flatten_symbol(&as->sizes, shape->dims[axis]);
+	}
+	as->summary.symbol_count = (uint32_t)as->sizes.steps.count;
+}
+
+static size_t fixed_size(const struct bz_expr *bytes)
+{
+	int64_t size;
+
+	bz_assert(bz_expr_constant(bytes, &size));
+	return (size_t)size;
+}
+
+static void add_port(struct assembler *as, const char *name, const struct bz_value *value,
+		     const void *fallback)
+{
+	const struct bz_expr *bytes = bz_value_bytes(&as->graph->exprs, value);
+	struct bz_port port = {
+		.name = add_string(as, name),
+		.dtype = value->dtype,
+		.rank = (uint32_t)value->shape.rank,
+		.bytes = bz_flatten(&as->sizes, bytes),
+	};
+
+	for (int axis = 0; axis < value->shape.rank; axis++)
+		port.dims[axis] = add_quantity(as, value->shape.dims[axis]);
+	if (fallback) {
+		struct bz_location location =
+			bz_constants_place(as->constants, fallback, fixed_size(bytes));
+
+		port.has_fallback = true;
+		port.fallback_segment = (uint32_t)location.segment;
+		port.fallback_offset = location.offset;
+	}
+	add_record(as, BZ_TABLE_PORTS, port);
+}
+
+static void add_ports(struct assembler *as)
+{
+	const struct bz_graph *graph = as->graph;
+
+	as->summary.input_count = (uint32_t)graph->inputs.count;
+	for (size_t i = 0; i < graph->inputs.count; i++)
+		add_port(as, graph->inputs.items[i].name, graph->body.parameters.items[i],
+			 graph->inputs.items[i].fallback);
+	for (size_t i = 0; i < graph->outputs.count; i++)
+		add_port(as, graph->outputs.items[i], graph->body.results.items[i]->value, NULL);
+}
+
+static void add_guards(struct assembler *as)
+{
+	bz_vec_each(guard, &as->graph->guards) {
+		struct bz_size_guard record = { .or_less = guard->relation == BZ_AT_MOST };
+
+		record.left = add_quantity(as, guard->left);
+		record.right = add_quantity(as, guard->right);
+		record.origin = add_string(as, guard->origin);
+		add_record(as, BZ_TABLE_GUARDS, record);
+	}
+}
+
+static void place_prepared(struct assembler *as)
+{
+	int64_t total = 0;
+
+	as->prepared_offsets = bz_new_array(as->graph->arena, int64_t, as->module->storages.count);
+	bz_vec_each(storage, &as->module->storages) {
+		if ((*storage)->role != BZ_STORAGE_PREPARED)
+			continue;
+		as->prepared_offsets[(*storage)->id] = total;
+		if (__builtin_add_overflow(
+			    total, bz_round_up(fixed_size((*storage)->bytes), BZ_CACHE_LINE),
+			    &total))
+			bz_raise_error(bz_error_no_memory());
+	}
+	as->summary.prepared_bytes = bz_flatten_constant(&as->sizes, total);
+}
+
+static struct braze_cmd_range range_of(struct assembler *as, const struct bz_binding *binding)
+{
+	size_t first_output = BZ_BUFFER_FIRST_PORT + as->graph->inputs.count, buffer = 0;
+	const struct bz_storage *storage = binding->storage;
+	struct bz_exprs *pool = &as->graph->exprs;
+	const struct bz_expr *offset = bz_expr_int(pool, 0);
+	struct braze_cmd_range range;
+	struct bz_location location;
+
+	switch (storage->role) {
+	case BZ_STORAGE_INPUT:
+		buffer = BZ_BUFFER_FIRST_PORT + storage->port;
+		break;
+	case BZ_STORAGE_OUTPUT:
+		buffer = first_output + storage->port;
+		break;
+	case BZ_STORAGE_CONSTANT:
+		location = bz_constants_place(as->constants, storage->data,
+					      fixed_size(storage->bytes));
+		buffer = first_output + as->graph->outputs.count + location.segment;
+		offset = bz_expr_int(pool, (int64_t)location.offset);
+		break;
+	case BZ_STORAGE_TEMPORARY:
+		buffer = BZ_BUFFER_ARENA;
+		offset = as->plan.offsets[storage->id];
+		break;
+	case BZ_STORAGE_PREPARED:
+		buffer = BZ_BUFFER_PREPARED;
+		offset = bz_expr_int(pool, as->prepared_offsets[storage->id]);
+		break;
+	}
+	range.buffer = (uint32_t)buffer;
+	range.access = binding->written ? BRAZE_ACCESS_WRITE : BRAZE_ACCESS_READ;
+	range.offset = bz_flatten(&as->sizes, offset);
+	range.bytes = bz_flatten(&as->sizes, storage->bytes);
+	return range;
+}
+
+static void add_dispatch(struct assembler *as, enum bz_table table, const struct bz_launch *launch)
+{
+	size_t range_count = launch->bindings.count, stride = sizeof(struct braze_cmd_range);
+	struct braze_cmd_dispatch dispatch = {
+		.header = { BRAZE_CMD_DISPATCH, sizeof(dispatch) + range_count * stride },
+		.kernel = launch->kernel,
+		.size_count = launch->sizes.count,
+		.range_offset = sizeof(dispatch),
+		.range_stride = stride,
+		.range_count = range_count,
+	};
+
+	if (range_count > BRAZE_CMD_MAX_RANGES)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "kernel %s uses %zu tensors, and the limit is %d",
+			 launch->name, range_count, BRAZE_CMD_MAX_RANGES);
+	dispatch.tasks = bz_flatten(&as->sizes, launch->tasks);
+	dispatch.grain = bz_flatten(&as->sizes, launch->grain);
+	dispatch.scratch = bz_flatten(&as->sizes, launch->scratch_bytes);
+	dispatch.first_size = bz_flatten_list(&as->sizes, launch->sizes.items, launch->sizes.count);
+	add_record(as, table, dispatch);
+	bz_vec_each(binding, &launch->bindings) {
+		struct braze_cmd_range range = range_of(as, binding);
+
+		add_record(as, table, range);
+	}
+}
+
+static void add_phase(struct assembler *as, enum bz_phase phase, const struct bz_launch *launches,
+		      size_t count)
+{
+	as->plan = bz_plan_memory(as->module, launches, count);
+	as->summary.arena_bytes[phase] = bz_flatten(&as->sizes, as->plan.bytes);
+	for (uint32_t i = 0; i < count; i++) {
+		add_dispatch(as, bz_commands_table(phase), &launches[i]);
+		for (uint32_t check = 0; check < launches[i].checks.count; check++) {
+			struct bz_blame blame = { phase, i, check + 1,
+						  add_string(as, launches[i].checks.items[check]) };
+
+			add_record(as, BZ_TABLE_BLAME, blame);
+		}
+	}
+}
+
+static void add_code(struct assembler *as, const char *target)
+{
+	static const char padding[BZ_CACHE_LINE];
+	struct bz_text *code = &as->tables[BZ_TABLE_CODE];
+	struct braze_code_header header = {
+		.magic = BRAZE_CODE_MAGIC,
+		.kernel_offset = sizeof(header),
+		.kernel_stride = sizeof(struct braze_code_kernel),
+		.kernel_count = as->module->kernels.count,
+	};
+	size_t end = sizeof(header) + (size_t)header.kernel_count * header.kernel_stride;
+
+	snprintf(header.target, sizeof(header.target), "%s", target);
+	add_record(as, BZ_TABLE_CODE, header);
+	bz_vec_each(blob, &as->module->kernels) {
+		struct braze_code_kernel kernel = { bz_round_up(end, BZ_CACHE_LINE), blob->size };
+
+		add_record(as, BZ_TABLE_CODE, kernel);
+		end = kernel.offset + kernel.size;
+	}
+	bz_vec_each(blob, &as->module->kernels) {
+		bz_text_append(code, padding,
+			       bz_round_up(code->length, BZ_CACHE_LINE) - code->length);
+		bz_text_append(code, blob->code, blob->size);
+	}
+}
+
+struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
+				 const char *target, struct bz_constants *constants)
+{
+	struct assembler as = {
+		.module = module,
+		.graph = module->graph,
+		.constants = constants,
+		.sizes = { .arena = module->graph->arena },
+		.summary = { .revision = BZ_EXECUTABLE_REVISION },
+	};
+	struct bz_executable executable;
+
+	for (int table = 0; table < BZ_TABLE_COUNT; table++)
+		as.tables[table].arena = as.graph->arena;
+	add_string(&as, "");
+	as.summary.target = add_string(&as, target);
+	as.summary.report = add_string(&as, module->report);
+
+	add_symbols(&as);
+	add_ports(&as);
+	add_guards(&as);
+	place_prepared(&as);
+	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
+	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);
+	add_code(&as, target);
+	bz_vec_each(step, &as.sizes.steps)
+		add_record(&as, BZ_TABLE_STEPS, *step);
+	add_record(&as, BZ_TABLE_SUMMARY, as.summary);
+
+	for (int table = 0; table < BZ_TABLE_COUNT; table++) {
+		const struct bz_text *text = &as.tables[table];
+
+		executable.tables[table] =
+			(struct bz_span){ bz_memdup(arena, text->data, text->length),
+					  text->length };
+	}
+	return executable;
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include "program/program.h"
+
+#include "base/error.h"
+
+struct bounds {
+	const struct bz_program *program;
+	const struct bz_step *steps;
+	size_t parameters, strings;
+};
+
+static const size_t record_sizes[BZ_TABLE_COUNT] = {
+	[BZ_TABLE_SUMMARY] = sizeof(struct bz_summary),
+	[BZ_TABLE_PORTS] = sizeof(struct bz_port),
+	[BZ_TABLE_STEPS] = sizeof(struct bz_step),
+	[BZ_TABLE_GUARDS] = sizeof(struct bz_size_guard),
+	[BZ_TABLE_BLAME] = sizeof(struct bz_blame),
+};
+
+static void expect(bool valid, const char *what)
+{
+	if (!valid)
+		bz_raise(BRAZE_ERROR_MODEL, "the program is damaged: bad %s", what);
+}
+
+static bool quantity_valid(const struct bounds *bounds, struct bz_quantity quantity)
+{
+	return quantity.parameter < bounds->parameters && quantity.name < bounds->strings;
+}
+
+static bool fallback_valid(const struct bounds *bounds, const struct bz_port *port)
+{
+	const struct bz_step *bytes = &bounds->steps[port->bytes];
+	size_t room;
+
+	if (port->fallback_segment >= bounds->program->segments.count)
+		return false;
+	room = bounds->program->segments.items[port->fallback_segment].size;
+	return bytes->op == BZ_STEP_CONSTANT && port->fallback_offset <= room &&
+	       (uint64_t)bytes->value <= room - port->fallback_offset;
+}
+
+static void check_port(const struct bounds *bounds, const struct bz_port *port, bool is_input)
+{
+	expect(port->name < bounds->strings && port->dtype < BZ_DTYPE_COUNT &&
+		       port->rank <= BRAZE_MAX_RANK && port->bytes < bounds->parameters,
+	       "input or output");
+	for (uint32_t axis = 0; axis < port->rank; axis++) {
+		struct bz_quantity dim = port->dims[axis];
+
+		expect(quantity_valid(bounds, dim), "axis");
+		expect(!is_input || bounds->steps[dim.parameter].op <= BZ_STEP_CONSTANT, "axis");
+	}
+	expect(!port->has_fallback || fallback_valid(bounds, port), "default for an input");
+}
+
+static void check_summary(const struct bounds *bounds, const struct bz_summary *summary,
+			  size_t port_count)
+{
+	expect(summary->target < bounds->strings && summary->report < bounds->strings &&
+		       summary->input_count <= port_count &&
+		       summary->prepared_bytes < bounds->parameters,
+	       "summary");
+	for (int phase = 0; phase < BZ_PHASE_COUNT; phase++)
+		expect(summary->arena_bytes[phase] < bounds->parameters, "summary");
+	expect(bz_steps_valid(bounds->steps, bounds->parameters, summary->symbol_count),
+	       "size arithmetic");
+}
+
+void bz_executable_check(const struct bz_executable *executable, const struct bz_program *program)
+{
+	const struct bz_span *tables = executable->tables;
+	const struct bz_port *ports = tables[BZ_TABLE_PORTS].data;
+	const struct bz_size_guard *guards = tables[BZ_TABLE_GUARDS].data;
+	const struct bz_blame *blames = tables[BZ_TABLE_BLAME].data;
+	size_t port_count = bz_record_count(executable, BZ_TABLE_PORTS, *ports);
+	struct bounds bounds = {
+		.program = program,
+		.steps = tables[BZ_TABLE_STEPS].data,
+		.parameters = bz_record_count(executable, BZ_TABLE_STEPS, struct bz_step),
+		.strings = tables[BZ_TABLE_STRINGS].size,
+	};
+
+	for (int table = 0; table < BZ_TABLE_COUNT; table++)
+		expect(!record_sizes[table] || tables[table].size % record_sizes[table] == 0,
+		       "table size");
+	expect(bounds.strings && !*bz_string_at(executable, bounds.strings - 1), "strings");
+	expect(tables[BZ_TABLE_SUMMARY].size == sizeof(struct bz_summary), "summary");
+	check_summary(&bounds, bz_summary_of(executable), port_count);
+
+	for (size_t i = 0; i < port_count; i++)
+		check_port(&bounds, &ports[i], i < bz_summary_of(executable)->input_count);
+	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_GUARDS, *guards); i++)
+		expect(quantity_valid(&bounds, guards[i].left) &&
+			       quantity_valid(&bounds, guards[i].right) &&
+			       guards[i].origin < bounds.strings,
+		       "guard");
+	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_BLAME, *blames); i++)
+		expect(blames[i].origin < bounds.strings, "index check");
+}

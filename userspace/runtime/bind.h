@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Checks a run's inputs against the model, and works out the job's parameters from their sizes. */
+#ifndef BZ_RUNTIME_BIND_H
+#define BZ_RUNTIME_BIND_H
+
+#include <braze/braze.h>
+
+#include "firmware-stubs/processor.h"
+#include "program/program.h"
+
+/* A job's tables, kept from run to run: with the same sizes, nothing is computed again. */
+struct bz_binder {
+	const struct bz_program *program;
+	const struct bz_executable *executable;
+	struct bz_buffer *buffers;
+	int64_t *parameters;
+	bool settled; /* the parameters follow from their symbols, and pass the guards */
+
+	const struct braze_tensor **given; /* per input */
+	const struct bz_port **set_by;	   /* per symbol */
+};
+
+/* Sets up the tables in @arena, with the segments bound. Raises. */
+void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
+		    const struct bz_program *program, const struct bz_executable *executable);
+
+/* Fills in all parameters, and the buffers of the inputs. */
+struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_tensor *inputs,
+				   size_t count);
+
+/* Fills in the parameters that depend on no input. */
+struct braze_error *bz_bind_nothing(struct bz_binder *binder);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs an executable, for any number of threads at once. */
+#ifndef BZ_RUNTIME_RUNNER_H
+#define BZ_RUNTIME_RUNNER_H
+
+#include <braze/braze.h>
+
+#include "runtime/transport.h"
+
+struct bz_runner;
+
+/* Runs the preparing commands. The runner goes with @arena. Raises. */
+struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program *program,
+				const struct bz_executable *executable,
+				struct bz_transport *transport);
+
+/* As braze_model_run(), with room in @outputs for all of them. */
+struct braze_error *bz_runner_run(struct bz_runner *runner, const struct braze_tensor *inputs,
+				  size_t input_count, struct braze_tensor *outputs);
+
+#endif
