@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The braze command. A command raises its error, and prints nothing until it cannot fail. */
+#ifndef BZ_CLI_CLI_H
+#define BZ_CLI_CLI_H
+
+#include <braze/braze.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+struct cli {
+	struct bz_arena arena;
+	struct braze_options options;
+	const char *model_path, *output, *output_folder, *emit;
+	BZ_VEC(const char *) inputs; /* NAME=FILE */
+	BZ_VEC(const char *) targets;
+	BZ_VEC(struct braze_dim) dims;
+	double seconds;
+	bool json;
+};
+
+void cli_run(struct cli *cli);
+void cli_explain(struct cli *cli);
+void cli_compile(struct cli *cli);
+void cli_bench(struct cli *cli);
+void cli_devices(struct cli *cli);
+
+/* The model that the command line names. It goes with the arena. */
+struct braze_model *cli_load_model(struct cli *cli);
+
+/* For example "float32[batch, 384]". */
+const char *cli_port_type(struct bz_arena *arena, const struct braze_port *port);
+const char *cli_tensor_type(struct bz_arena *arena, const struct braze_tensor *tensor);
+
+/* One line. Names come from models, so control characters are spelled out, not sent. */
+void cli_print(FILE *stream, const char *format, ...) BZ_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* The tensors that a command feeds a model. */
+#ifndef BZ_CLI_INPUTS_H
+#define BZ_CLI_INPUTS_H
+
+#include "cli/cli.h"
+
+struct cli_inputs {
+	BZ_VEC(struct braze_tensor) tensors;
+};
+
+/* Reads each --input, and holds it to each --dim. */
+struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *model);
+
+/* Adds those that @model still needs. Floats are between 0 and 1; the rest is zero. */
+void cli_invent_inputs(struct cli *cli, const struct braze_model *model, struct cli_inputs *inputs);
+
+#endif

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: MIT
+/* Reads the command line, runs one command, and reports its error. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+#define EXIT_USAGE 2
+
+#define misuse(...) bz_raise(BRAZE_ERROR_ARGUMENT, __VA_ARGS__)
+
+struct command {
+	const char *name;
+	void (*run)(struct cli *cli);
+	const char *options; /* the letters of those that it takes */
+	bool takes_model;
+};
+
+struct invocation {
+	int argc;
+	char **argv;
+	const struct command *command;
+	struct cli cli;
+};
+
+static const char usage[] =
+	"Usage: braze COMMAND [OPTION...]\n"
+	"\n"
+	"  run MODEL --input NAME=FILE.npy... --output-dir DIR\n"
+	"                    run once, and write DIR/NAME.npy for each output\n"
+	"  explain MODEL [--json | --emit graph|kernel|llvm|asm]\n"
+	"                    show the kernels and the fusion decisions, or the code\n"
+	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]...]\n"
+	"                    write a program that loads without the compiler\n"
+	"  bench MODEL [--input NAME=FILE.npy...] [--seconds S] [--json]\n"
+	"                    time runs; inputs that are not given are made up\n"
+	"  devices           list the devices\n"
+	"\n"
+	"MODEL is an ONNX file, a text graph or a .bzp program. With any MODEL:\n"
+	"  --device DEVICE   auto (the default), cpu, or one from `braze devices`\n"
+	"  --threads N       by default, the processors that this process may use\n"
+	"  --fusion LEVEL    full (the default) or none\n"
+	"  --dim NAME=N      the value of a named size\n"
+	"\n"
+	"  -h, --help        show this text\n"
+	"  --version         show the version\n";
+
+static const struct option options[] = {
+	{ "device", required_argument, NULL, 'd' },  { "threads", required_argument, NULL, 't' },
+	{ "fusion", required_argument, NULL, 'f' },  { "dim", required_argument, NULL, 'D' },
+	{ "input", required_argument, NULL, 'i' },   { "output-dir", required_argument, NULL, 'O' },
+	{ "output", required_argument, NULL, 'o' },  { "target", required_argument, NULL, 'T' },
+	{ "emit", required_argument, NULL, 'e' },    { "json", no_argument, NULL, 'j' },
+	{ "seconds", required_argument, NULL, 's' }, { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },	     { 0 },
+};
+
+#define MODEL_OPTIONS "dtfD"
+
+static const struct command commands[] = {
+	{ "run", cli_run, MODEL_OPTIONS "iO", true },
+	{ "explain", cli_explain, MODEL_OPTIONS "ej", true },
+	{ "compile", cli_compile, MODEL_OPTIONS "oT", true },
+	{ "bench", cli_bench, MODEL_OPTIONS "isj", true },
+	{ "devices", cli_devices, "", false },
+};
+
+static void show_help(struct cli *cli)
+{
+	(void)cli;
+	fputs(usage, stdout);
+}
+
+static void show_version(struct cli *cli)
+{
+	(void)cli;
+	printf("braze %s\n", braze_version());
+}
+
+static const struct command help = { .run = show_help }, version = { .run = show_version };
+
+static int64_t parse_integer(const char *option, const char *text, int64_t least)
+{
+	char *end;
+	int64_t value;
+
+	errno = 0;
+	value = strtoll(text, &end, 10);
+	if (errno || end == text || *end || value < least)
+		misuse("--%s: expected a whole number of at least %d, got \"%s\"", option,
+		       (int)least, text);
+	return value;
+}
+
+static double parse_seconds(const char *text)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	if (*end || !(value > 0 && value <= 86400))
+		misuse("--seconds: expected a positive number, up to a day, got \"%s\"", text);
+	return value;
+}
+
+static struct braze_dim parse_dim(struct bz_arena *arena, const char *text)
+{
+	const char *equals = strrchr(text, '=');
+
+	if (!equals)
+		misuse("--dim: expected NAME=N, got \"%s\"", text);
+	return (struct braze_dim){ parse_integer("dim", equals + 1, 0),
+				   bz_strndup(arena, text, equals - text) };
+}
+
+static void take_option(struct cli *cli, int letter, const char *value)
+{
+	switch (letter) {
+	case 'd':
+		cli->options.device = value;
+		break;
+	case 't':
+		cli->options.threads = parse_integer("threads", value, 1);
+		break;
+	case 'f':
+		cli->options.fusion = value;
+		break;
+	case 'D':
+		bz_vec_push(&cli->arena, &cli->dims, parse_dim(&cli->arena, value));
+		break;
+	case 'i':
+		if (!strchr(value, '='))
+			misuse("--input: expected NAME=FILE.npy, got \"%s\"", value);
+		bz_vec_push(&cli->arena, &cli->inputs, value);
+		break;
+	case 'O':
+		cli->output_folder = value;
+		break;
+	case 'o':
+		cli->output = value;
+		break;
+	case 'T':
+		bz_vec_push(&cli->arena, &cli->targets, value);
+		break;
+	case 'e':
+		cli->emit = value;
+		break;
+	case 's':
+		cli->seconds = parse_seconds(value);
+		break;
+	default:
+		cli->json = true;
+	}
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < BZ_COUNT_OF(commands); i++)
+		if (!strcmp(commands[i].name, name))
+			return &commands[i];
+	misuse("unknown command %s", name);
+}
+
+static void check_options(const struct command *command, const char *given, const struct cli *cli)
+{
+	for (const struct option *option = options; option->name; option++)
+		if (strchr(given, option->val) && !strchr(command->options, option->val))
+			misuse("%s does not take --%s", command->name, option->name);
+	if (command->run == cli_run && (!cli->output_folder || !*cli->output_folder))
+		misuse("run needs --output-dir DIR");
+	if (command->run == cli_compile && (!cli->output || !*cli->output))
+		misuse("compile needs -o FILE.bzp");
+	if (cli->json && cli->emit)
+		misuse("--json and --emit exclude each other");
+}
+
+static void parse(void *context)
+{
+	struct invocation *call = context;
+	struct bz_text given = { .arena = &call->cli.arena };
+	char **argv = call->argv;
+	int letter;
+
+	while ((letter = getopt_long(call->argc, argv, ":ho:", options, NULL)) != -1) {
+		if (letter == 'h' || letter == 'V') {
+			call->command = letter == 'h' ? &help : &version;
+			return;
+		}
+		if (letter == ':')
+			misuse("%s needs a value", argv[optind - 1]);
+		if (letter == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+			misuse("unknown option -%c", optopt);
+		if (letter == '?')
+			misuse("unknown option %s", argv[optind - 1]);
+		bz_text_printf(&given, "%c", letter);
+		take_option(&call->cli, letter, optarg);
+	}
+	if (optind >= call->argc)
+		misuse("no command given");
+	call->command = find_command(argv[optind++]);
+	if (call->command->takes_model) {
+		if (optind == call->argc)
+			misuse("%s needs a MODEL", call->command->name);
+		call->cli.model_path = argv[optind++];
+	}
+	if (optind < call->argc)
+		misuse("unexpected argument %s", argv[optind]);
+	check_options(call->command, bz_text_string(&given), &call->cli);
+}
+
+static void execute(void *context)
+{
+	struct invocation *call = context;
+
+	call->command->run(&call->cli);
+	if (fflush(stdout) || ferror(stdout))
+		bz_raise(BRAZE_ERROR_FILE, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation call = { argc, argv, NULL, { .options = BRAZE_OPTIONS_INIT } };
+	struct braze_error *error = bz_try(parse, &call);
+	int status = EXIT_SUCCESS;
+
+	if (error) {
+		cli_print(stderr, "braze: %s (see braze --help)", braze_error_message(error));
+		status = EXIT_USAGE;
+	} else {
+		error = bz_try(execute, &call);
+		if (error) {
+			cli_print(stderr, "braze: %s", braze_error_message(error));
+			status = EXIT_FAILURE;
+		}
+	}
+	braze_error_free(error);
+	bz_arena_release(&call.cli.arena);
+	return status;
+}

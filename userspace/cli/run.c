@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "cli/inputs.h"
+#include "cli/npy.h"
+
+/* Leaves room for a hash and the suffix in any file system's names. */
+#define MAX_STEM_BYTES 200
+
+/* The name comes from the model, so it must not lead anywhere, nor meet another output's. */
+static const char *file_name(struct bz_arena *arena, const char *name)
+{
+	struct bz_text stem = { .arena = arena };
+
+	for (const char *c = name; *c; c++) {
+		unsigned char byte = *c;
+
+		if (stem.length >= MAX_STEM_BYTES) {
+			bz_text_printf(&stem, "%%%%%016" PRIx64, bz_hash(name, strlen(name)));
+			break;
+		}
+		if (byte < ' ' || strchr("/%\177", byte) || (c == name && strchr(".-", byte)))
+			bz_text_printf(&stem, "%%%02X", byte);
+		else
+			bz_text_append(&stem, c, 1);
+	}
+	return bz_format(arena, "%s.npy", bz_text_string(&stem));
+}
+
+static void write_outputs(struct cli *cli, const struct braze_tensor *outputs, size_t count)
+{
+	struct bz_arena *arena = &cli->arena;
+	struct bz_draft **drafts = bz_new_array(arena, struct bz_draft *, count);
+	const char **paths = bz_new_array(arena, const char *, count);
+
+	bz_make_folders(arena, cli->output_folder, 0777);
+	for (size_t i = 0; i < count; i++) {
+		paths[i] = bz_format(arena, "%s/%s", cli->output_folder,
+				     file_name(arena, outputs[i].name));
+		drafts[i] = bz_draft_new(arena, AT_FDCWD, paths[i], 0666);
+		npy_write(arena, drafts[i], &outputs[i]);
+		bz_draft_close(drafts[i], false);
+	}
+	/* Only once all are written does any appear. */
+	for (size_t i = 0; i < count; i++)
+		bz_draft_publish(drafts[i]);
+	for (size_t i = 0; i < count; i++)
+		cli_print(stdout, "%s: %s", paths[i], cli_tensor_type(arena, &outputs[i]));
+}
+
+void cli_run(struct cli *cli)
+{
+	struct braze_model *model = cli_load_model(cli);
+	struct cli_inputs inputs = cli_read_inputs(cli, model);
+	size_t count = braze_model_output_count(model);
+	struct braze_tensor *outputs = bz_new_array(&cli->arena, struct braze_tensor, count);
+
+	bz_raise_if(
+		braze_model_run(model, inputs.tensors.items, inputs.tensors.count, outputs, count));
+	for (size_t i = 0; i < count; i++)
+		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
+	write_outputs(cli, outputs, count);
+}

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: MIT
+"""What the extension calls for its rare and slow cases."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from braze import errors
+
+_BY_CODE: dict[int, type[errors.Error]] = {
+    1: errors.ArgumentError,
+    2: errors.FileError,
+    3: errors.ModelError,
+    4: errors.UnsupportedError,
+    5: errors.BadIndexError,
+    6: errors.DeviceError,
+    7: errors.OutOfMemoryError,
+    8: errors.InternalError,
+}
+
+
+def raise_error(code: int, message: bytes) -> NoReturn:
+    raise _BY_CODE.get(code, errors.Error)(message.decode(errors="replace"))
+
+
+def as_dict(inputs: object) -> dict[object, object]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"run() takes a mapping from names to arrays, not {type(inputs).__name__}")
+    return dict(inputs)
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")  # teaches NumPy the name
+        except ImportError:
+            raise errors.UnsupportedError("a bfloat16 output needs the ml_dtypes package") from None
+    return np.dtype(name)
+
+
+def densify(name: str, value: Any) -> tuple[NDArray[Any], bool]:
+    """Return `value` dense and in native byte order, and whether its bits are bfloat16."""
+    is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+    try:
+        array = np.from_dlpack(value) if is_foreign else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise errors.ArgumentError(f"{name}: not usable as an array on the CPU: {error}") from error
+    if array.dtype.name == "bfloat16":
+        return np.asarray(array, order="C").view(np.uint16), True
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise errors.ArgumentError(f"{name}: braze has no element type {array.dtype}")
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C"), False

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* Finds the elements behind a Python object, in place wherever they are dense. */
+#include "python/native.h"
+
+#include <dlpack/dlpack.h>
+#include <string.h>
+
+#include "base/util.h"
+
+/* Older DLPack headers lack kDLBool. */
+#define DLPACK_BOOL 6
+
+enum outcome {
+	FAILED,
+	BORROWED,
+	NEEDS_COPY,
+};
+
+static const struct {
+	uint8_t kind, bytes;
+} element_types[] = {
+	[BRAZE_BOOL] = { DLPACK_BOOL, 1 },   [BRAZE_INT8] = { kDLInt, 1 },
+	[BRAZE_INT16] = { kDLInt, 2 },	     [BRAZE_INT32] = { kDLInt, 4 },
+	[BRAZE_INT64] = { kDLInt, 8 },	     [BRAZE_UINT8] = { kDLUInt, 1 },
+	[BRAZE_UINT16] = { kDLUInt, 2 },     [BRAZE_UINT32] = { kDLUInt, 4 },
+	[BRAZE_UINT64] = { kDLUInt, 8 },     [BRAZE_FLOAT16] = { kDLFloat, 2 },
+	[BRAZE_BFLOAT16] = { kDLBfloat, 2 }, [BRAZE_FLOAT32] = { kDLFloat, 4 },
+	[BRAZE_FLOAT64] = { kDLFloat, 8 },
+};
+
+static bool find_dtype(int kind, Py_ssize_t bytes, enum braze_dtype *dtype)
+{
+	for (*dtype = 0; *dtype < BZ_COUNT_OF(element_types); (*dtype)++)
+		if (element_types[*dtype].kind == kind && element_types[*dtype].bytes == bytes)
+			return true;
+	return false;
+}
+
+/* The DLPack kind of a struct-module format in the host's byte order, or -1. */
+static int kind_of_format(const char *format)
+{
+	if (*format == '@' || *format == '=' || *format == '<')
+		format++;
+	if (!format[0] || format[1])
+		return -1;
+	if (strchr("fde", *format))
+		return kDLFloat;
+	if (strchr("lqihb", *format))
+		return kDLInt;
+	if (strchr("LQIHB", *format))
+		return kDLUInt;
+	return *format == '?' ? DLPACK_BOOL : -1;
+}
+
+static enum outcome borrow_buffer(PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+{
+	Py_buffer *view = &loan->view;
+
+	if (PyObject_GetBuffer(value, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)) {
+		PyErr_Clear();
+		return NEEDS_COPY;
+	}
+	if (!find_dtype(kind_of_format(view->format ?: "B"), view->itemsize, &tensor->dtype)) {
+		PyBuffer_Release(view);
+		return NEEDS_COPY;
+	}
+	tensor->data = view->buf;
+	tensor->rank = view->ndim;
+	for (int axis = 0; axis < BZ_MIN(view->ndim, BRAZE_MAX_RANK); axis++)
+		tensor->shape[axis] = view->shape[axis];
+	return BORROWED;
+}
+
+static bool is_dense(const DLTensor *source)
+{
+	uint64_t stride = 1;
+
+	for (int axis = source->ndim - 1; source->strides && axis >= 0; axis--) {
+		if (source->shape[axis] > 1 && (uint64_t)source->strides[axis] != stride)
+			return false;
+		stride *= source->shape[axis];
+	}
+	return true;
+}
+
+/* The capsule is left unconsumed, so dropping it calls the producer's deleter. */
+static enum outcome borrow_dlpack(PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+{
+	const DLManagedTensor *managed;
+	const DLTensor *source;
+
+	loan->capsule = PyObject_CallMethod(value, "__dlpack__", NULL);
+	if (!loan->capsule) {
+		if (!PyErr_ExceptionMatches(PyExc_BufferError))
+			return FAILED;
+		PyErr_Clear(); /* read-only, perhaps: NumPy knows the newer protocol */
+		return NEEDS_COPY;
+	}
+	managed = PyCapsule_GetPointer(loan->capsule, "dltensor");
+	if (!managed)
+		return FAILED;
+	source = &managed->dl_tensor;
+	if (source->device.device_type != kDLCPU || source->dtype.lanes != 1 ||
+	    source->dtype.bits % 8 || !is_dense(source) ||
+	    !find_dtype(source->dtype.code, source->dtype.bits / 8, &tensor->dtype))
+		return NEEDS_COPY;
+
+	tensor->data = source->data ? (char *)source->data + source->byte_offset : NULL;
+	tensor->rank = source->ndim;
+	for (int axis = 0; axis < BZ_MIN(source->ndim, BRAZE_MAX_RANK); axis++)
+		tensor->shape[axis] = source->shape[axis];
+	return BORROWED;
+}
+
+static bool borrow_copy(PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+{
+	PyObject *pair = PyObject_CallMethod(support_module, "densify", "OO", loan->name, value);
+	bool borrowed;
+	PyObject *array;
+	int is_bfloat16;
+
+	if (!pair)
+		return false;
+	borrowed = PyArg_ParseTuple(pair, "Op", &array, &is_bfloat16) &&
+		   borrow_buffer(array, tensor, loan) == BORROWED;
+	if (borrowed && is_bfloat16)
+		tensor->dtype = BRAZE_BFLOAT16;
+	if (!borrowed)
+		PyErr_Format(PyExc_BufferError, "%U: cannot get at the elements", loan->name);
+	Py_DECREF(pair);
+	return borrowed;
+}
+
+bool borrow_input(PyObject *name, PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+{
+	enum outcome outcome = NEEDS_COPY;
+	Py_ssize_t length;
+
+	*loan = (struct loan){ .name = Py_NewRef(name) };
+	if (!PyUnicode_Check(name)) {
+		PyErr_Format(PyExc_TypeError, "an input's name must be a str, not %R", name);
+		return false;
+	}
+	*tensor = (struct braze_tensor){ .name = PyUnicode_AsUTF8AndSize(name, &length) };
+	if (!tensor->name)
+		return false;
+	if (strlen(tensor->name) != (size_t)length) {
+		PyErr_Format(PyExc_ValueError, "the name %R has a null character", name);
+		return false;
+	}
+
+	Py_INCREF(value); /* Python code that runs below could drop it from its dict */
+	if (PyObject_CheckBuffer(value))
+		outcome = borrow_buffer(value, tensor, loan);
+	else if (PyObject_HasAttrString(value, "__dlpack__"))
+		outcome = borrow_dlpack(value, tensor, loan);
+	if (outcome == NEEDS_COPY)
+		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;
+	Py_DECREF(value);
+	return outcome == BORROWED;
+}
+
+void end_loan(struct loan *loan)
+{
+	PyBuffer_Release(&loan->view);
+	Py_XDECREF(loan->capsule);
+	Py_DECREF(loan->name);
+}

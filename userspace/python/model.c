@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* The base of braze.Model. The GIL is released around every call that does real work. */
+#include "python/native.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Up to this many inputs and outputs, a run's tables are on the stack. */
+#define FEW 8
+
+struct model {
+	PyObject base;
+	struct braze_model *model;
+};
+
+struct run {
+	struct braze_tensor *inputs, *outputs;
+	struct loan *loans;
+	size_t input_capacity, output_count;
+};
+
+static struct braze_model *model_of(PyObject *self)
+{
+	return ((struct model *)self)->model;
+}
+
+static PyObject *decode(const char *text)
+{
+	return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+	struct braze_options options = BRAZE_OPTIONS_INIT;
+	struct braze_model *model;
+	struct braze_error *error;
+	PyThreadState *thread;
+	Py_buffer contents;
+	const char *path;
+	PyObject *self;
+
+	if (!PyArg_ParseTuple(arguments, "yy*sLz", &path, &contents, &options.device,
+			      &options.threads, &options.fusion))
+		return NULL;
+	thread = PyEval_SaveThread();
+	error = *path ? braze_model_load(path, &options, &model) :
+			braze_model_load_memory(contents.buf, contents.len, &options, &model);
+	PyEval_RestoreThread(thread);
+	PyBuffer_Release(&contents);
+	if (error)
+		return raise_error(error);
+
+	self = PyType_GenericAlloc(type, 0);
+	if (self)
+		((struct model *)self)->model = model;
+	else
+		braze_model_free(model);
+	return self;
+}
+
+static void model_dealloc(PyObject *self)
+{
+	PyTypeObject *type = Py_TYPE(self);
+	freefunc free_object = (freefunc)PyType_GetSlot(type, Py_tp_free);
+
+	braze_model_free(model_of(self));
+	free_object(self);
+	Py_DECREF((PyObject *)type);
+}
+
+static PyObject *adopt_outputs(const struct run *run)
+{
+	PyObject *list = PyList_New((Py_ssize_t)run->output_count);
+
+	for (size_t i = 0; i < run->output_count; i++) {
+		PyObject *array;
+
+		if (!list) {
+			braze_output_free(run->outputs[i].data);
+			continue;
+		}
+		array = adopt_output(&run->outputs[i]);
+		if (!array || PyList_SetItem(list, (Py_ssize_t)i, array))
+			Py_CLEAR(list);
+	}
+	return list;
+}
+
+static PyObject *perform(struct braze_model *model, PyObject *feeds, const struct run *run)
+{
+	struct braze_error *error = NULL;
+	Py_ssize_t position = 0;
+	PyObject *name, *value;
+	bool borrowed = true;
+	size_t count = 0;
+
+	for (; borrowed && count < run->input_capacity &&
+	       PyDict_Next(feeds, &position, &name, &value);
+	     count++)
+		borrowed = borrow_input(name, value, &run->inputs[count], &run->loans[count]);
+	if (borrowed) {
+		PyThreadState *thread = PyEval_SaveThread();
+
+		error = braze_model_run(model, run->inputs, count, run->outputs, run->output_count);
+		PyEval_RestoreThread(thread);
+	}
+	for (size_t i = 0; i < count; i++)
+		end_loan(&run->loans[i]);
+	if (!borrowed)
+		return NULL;
+	return error ? raise_error(error) : adopt_outputs(run);
+}
+
+static PyObject *run_dict(struct braze_model *model, PyObject *feeds)
+{
+	struct braze_tensor inputs[FEW], outputs[FEW];
+	struct loan loans[FEW];
+	struct run run = { inputs, outputs, loans, PyDict_Size(feeds),
+			   braze_model_output_count(model) };
+	PyObject *result;
+
+	if (run.input_capacity <= FEW && run.output_count <= FEW)
+		return perform(model, feeds, &run);
+
+	run.inputs = PyMem_Calloc(run.input_capacity, sizeof(*run.inputs));
+	run.outputs = PyMem_Calloc(run.output_count, sizeof(*run.outputs));
+	run.loans = PyMem_Calloc(run.input_capacity, sizeof(*run.loans));
+	result = run.inputs && run.outputs && run.loans ? perform(model, feeds, &run) :
+							  PyErr_NoMemory();
+	PyMem_Free(run.inputs);
+	PyMem_Free(run.outputs);
+	PyMem_Free(run.loans);
+	return result;
+}
+
+static PyObject *model_run(PyObject *self, PyObject *feeds)
+{
+	PyObject *dict, *result;
+
+	if (PyDict_Check(feeds))
+		return run_dict(model_of(self), feeds);
+	dict = PyObject_CallMethod(support_module, "as_dict", "(O)", feeds);
+	result = dict ? run_dict(model_of(self), dict) : NULL;
+	Py_XDECREF(dict);
+	return result;
+}
+
+static PyObject *describe_port(const struct braze_port *port)
+{
+	PyObject *shape = PyTuple_New(port->rank);
+
+	for (int axis = 0; shape && axis < port->rank; axis++) {
+		const struct braze_dim *dim = &port->dims[axis];
+		PyObject *size = dim->name ? decode(dim->name) : PyLong_FromLongLong(dim->size);
+
+		if (!size || PyTuple_SetItem(shape, axis, size))
+			Py_CLEAR(shape);
+	}
+	if (!shape)
+		return NULL;
+	return Py_BuildValue("NsNN", decode(port->name), braze_dtype_name(port->dtype), shape,
+			     PyBool_FromLong(port->optional));
+}
+
+static PyObject *model_ports(PyObject *self, PyObject *wants_inputs)
+{
+	const struct braze_port *(*port_at)(const struct braze_model *, size_t) =
+		wants_inputs == Py_True ? braze_model_input : braze_model_output;
+	PyObject *list = PyList_New(0);
+
+	for (size_t i = 0; list && port_at(model_of(self), i); i++) {
+		PyObject *port = describe_port(port_at(model_of(self), i));
+
+		if (!port || PyList_Append(list, port))
+			Py_CLEAR(list);
+		Py_XDECREF(port);
+	}
+	return list;
+}
+
+static PyObject *model_device(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	return decode(braze_model_device(model_of(self)));
+}
+
+static PyObject *model_explain(PyObject *self, PyObject *arguments)
+{
+	struct braze_error *error;
+	PyThreadState *thread;
+	PyObject *result;
+	const char *what;
+	char *text;
+
+	if (!PyArg_ParseTuple(arguments, "s", &what))
+		return NULL;
+	thread = PyEval_SaveThread();
+	error = braze_model_explain(model_of(self), what, &text);
+	PyEval_RestoreThread(thread);
+	if (error)
+		return raise_error(error);
+	result = decode(text);
+	free(text);
+	return result;
+}
+
+static PyObject *save(struct braze_model *model, const char *path, PyObject *names,
+		      const char **targets)
+{
+	Py_ssize_t count = PyTuple_Size(names);
+	struct braze_error *error;
+	PyThreadState *thread;
+
+	for (Py_ssize_t i = 0; i < count; i++)
+		if (!PyArg_Parse(PyTuple_GetItem(names, i), "s", &targets[i]))
+			return NULL;
+	thread = PyEval_SaveThread();
+	error = braze_model_save(model, path, targets, count);
+	PyEval_RestoreThread(thread);
+	return error ? raise_error(error) : Py_NewRef(Py_None);
+}
+
+static PyObject *model_save(PyObject *self, PyObject *arguments)
+{
+	PyObject *names, *result;
+	const char *path, **targets;
+
+	if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
+		return NULL;
+	targets = PyMem_Calloc(PyTuple_Size(names), sizeof(*targets));
+	result = targets ? save(model_of(self), path, names, targets) : PyErr_NoMemory();
+	PyMem_Free(targets);
+	return result;
+}
+
+static PyMethodDef model_methods[] = {
+	{ "run", model_run, METH_O,
+	  "run($self, inputs, /)\n--\n\nRun once on a mapping from names to arrays, and return the outputs in order." },
+	{ "_ports", model_ports, METH_O, NULL },
+	{ "_device", model_device, METH_NOARGS, NULL },
+	{ "_explain", model_explain, METH_VARARGS, NULL },
+	{ "_save", model_save, METH_VARARGS, NULL },
+	{ 0 },
+};
+
+static PyType_Slot model_slots[] = {
+	{ Py_tp_new, model_new },
+	{ Py_tp_dealloc, model_dealloc },
+	{ Py_tp_methods, model_methods },
+	{ 0 },
+};
+
+PyType_Spec model_spec = {
+	.name = "braze._native.Model",
+	.basicsize = sizeof(struct model),
+	.flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+	.slots = model_slots,
+};

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * braze._native. It uses only the stable ABI and the buffer protocol, so one build serves every
+ * later Python and any NumPy. Rare and slow cases go to braze._support, which is Python.
+ */
+#ifndef BZ_PYTHON_NATIVE_H
+#define BZ_PYTHON_NATIVE_H
+
+#define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <braze/braze.h>
+
+#pragma GCC visibility push(hidden)
+
+extern PyObject *support_module;
+extern PyType_Spec model_spec;
+
+/* Consumes @error, sets the matching exception, and returns NULL. */
+PyObject *raise_error(struct braze_error *error);
+
+/* What keeps an input's name and memory alive while the GIL is released. */
+struct loan {
+	PyObject *name, *capsule;
+	Py_buffer view;
+};
+
+/* False, with an exception set, on failure. Either way, @loan is to be ended. */
+bool borrow_input(PyObject *name, PyObject *value, struct braze_tensor *tensor, struct loan *loan);
+void end_loan(struct loan *loan);
+
+bool set_up_outputs(void);
+
+/* A NumPy array over @tensor's data, which it takes over even if it fails. */
+PyObject *adopt_output(const struct braze_tensor *tensor);
+
+#pragma GCC visibility pop
+
+#endif
