@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* Reductions, activations and normalisations, in forms that neither overflow nor cancel. */
+#include <math.h>
+
+#include "graph/compose.h"
+
+struct bz_value *bz_compose_spread(struct bz_builder *b, struct bz_value *reduced,
+				   const struct bz_shape *shape, uint32_t axes)
+{
+	int kept[BRAZE_MAX_RANK] = { 0 }, count = 0;
+
+	for (int i = 0; i < shape->rank; i++)
+		if (!(axes >> i & 1))
+			kept[count++] = i;
+	return axes ? bz_build_broadcast(b, reduced, shape, kept) : reduced;
+}
+
+struct bz_value *bz_compose_keep_axes(struct bz_builder *b, struct bz_value *reduced,
+				      const struct bz_shape *shape, uint32_t axes)
+{
+	struct bz_shape kept = *shape;
+
+	for (int i = 0; i < kept.rank; i++)
+		if (axes >> i & 1)
+			kept.dims[i] = bz_expr_int(&b->graph->exprs, 1);
+	return bz_compose_spread(b, reduced, &kept, axes);
+}
+
+struct bz_value *bz_compose_reduce(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
+				   uint32_t axes, bool keep)
+{
+	struct bz_value *reduced = axes ? bz_build_reduce(b, combiner, x, axes) : x;
+
+	return keep ? bz_compose_keep_axes(b, reduced, &x->shape, axes) : reduced;
+}
+
+static struct bz_value *count_along(struct bz_builder *b, const struct bz_shape *shape,
+				    uint32_t axes)
+{
+	const struct bz_expr **count = bz_new(b->graph->arena, const struct bz_expr *);
+
+	*count = bz_expr_int(&b->graph->exprs, 1);
+	for (int i = 0; i < shape->rank; i++)
+		if (axes >> i & 1)
+			*count = bz_expr_mul(*count, shape->dims[i]);
+	return bz_build_sizes(b, &(struct bz_shape){ 0 }, count);
+}
+
+struct bz_value *bz_compose_mean(struct bz_builder *b, struct bz_value *x, uint32_t axes, bool keep)
+{
+	struct bz_value *sum = bz_compose_reduce(b, BZ_OP_ADD, bz_compose_widen(b, x), axes, false);
+	struct bz_value *count = bz_compose_cast(b, count_along(b, &x->shape, axes), sum->dtype);
+	struct bz_value *mean =
+		bz_compose_cast(b, bz_compose_binary(b, BZ_OP_DIV, sum, count), x->dtype);
+
+	return keep ? bz_compose_keep_axes(b, mean, &x->shape, axes) : mean;
+}
+
+struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_compose_with(b, BZ_OP_MAX, x, 0);
+}
+
+struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x)
+{
+	struct bz_value *negated = bz_build_unary(b, BZ_OP_NEG, bz_compose_widen(b, x));
+	struct bz_value *divisor =
+		bz_compose_with(b, BZ_OP_ADD, bz_build_unary(b, BZ_OP_EXP, negated), 1);
+
+	return bz_compose_cast(
+		b, bz_build_binary(b, BZ_OP_DIV, bz_compose_like(b, divisor, 1), divisor),
+		x->dtype);
+}
+
+struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x)
+{
+	struct bz_value *wide = bz_compose_widen(b, x);
+	struct bz_value *scaled = bz_compose_with(b, BZ_OP_MUL, wide, M_SQRT1_2);
+	struct bz_value *gate =
+		bz_compose_with(b, BZ_OP_ADD, bz_build_unary(b, BZ_OP_ERF, scaled), 1);
+	struct bz_value *half = bz_compose_with(b, BZ_OP_MUL, wide, 0.5);
+
+	return bz_compose_cast(b, bz_build_binary(b, BZ_OP_MUL, half, gate), x->dtype);
+}
+
+/* @x @op a value that was reduced from it over @axes. */
+static struct bz_value *with_reduced(struct bz_builder *b, enum bz_op op, struct bz_value *x,
+				     struct bz_value *reduced, uint32_t axes)
+{
+	return bz_build_binary(b, op, x, bz_compose_spread(b, reduced, &x->shape, axes));
+}
+
+/* With the maximum at zero, no exponential overflows. */
+static struct bz_value *below_maximum(struct bz_builder *b, struct bz_value *x, uint32_t axes)
+{
+	x = bz_compose_widen(b, x);
+	return with_reduced(b, BZ_OP_SUB, x, bz_compose_reduce(b, BZ_OP_MAX, x, axes, false), axes);
+}
+
+struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes)
+{
+	struct bz_value *weights = bz_build_unary(b, BZ_OP_EXP, below_maximum(b, x, axes));
+	struct bz_value *sum = bz_compose_reduce(b, BZ_OP_ADD, weights, axes, false);
+
+	return bz_compose_cast(b, with_reduced(b, BZ_OP_DIV, weights, sum, axes), x->dtype);
+}
+
+struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes)
+{
+	struct bz_value *shifted = below_maximum(b, x, axes);
+	struct bz_value *sum =
+		bz_compose_reduce(b, BZ_OP_ADD, bz_build_unary(b, BZ_OP_EXP, shifted), axes, false);
+	struct bz_value *logarithm = bz_build_unary(b, BZ_OP_LOG, sum);
+
+	return bz_compose_cast(b, with_reduced(b, BZ_OP_SUB, shifted, logarithm, axes), x->dtype);
+}
+
+struct bz_normalised bz_compose_normalise(struct bz_builder *b, struct bz_value *x, uint32_t axes,
+					  double epsilon)
+{
+	struct bz_value *centred, *variance, *deviation;
+	struct bz_normalised result;
+
+	x = bz_compose_widen(b, x);
+	result.mean = bz_compose_mean(b, x, axes, false);
+	centred = with_reduced(b, BZ_OP_SUB, x, result.mean, axes);
+	variance = bz_compose_mean(b, bz_build_binary(b, BZ_OP_MUL, centred, centred), axes, false);
+	deviation = bz_build_unary(b, BZ_OP_SQRT, bz_compose_with(b, BZ_OP_ADD, variance, epsilon));
+	result.inverse_deviation =
+		bz_build_binary(b, BZ_OP_DIV, bz_compose_like(b, deviation, 1), deviation);
+	result.value = with_reduced(b, BZ_OP_MUL, centred, result.inverse_deviation, axes);
+	return result;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A plain, slow evaluator of the primitives. It folds constants and is the oracle of the tests,
+ * but never runs a user's model. Sums and products of floats accumulate in double.
+ */
+#ifndef BZ_GRAPH_EVAL_H
+#define BZ_GRAPH_EVAL_H
+
+#include "graph/graph.h"
+
+struct bz_tensor {
+	enum braze_dtype dtype;
+	int rank;
+	int64_t dims[BRAZE_MAX_RANK];
+	const void *data; /* row-major, and not always aligned */
+};
+
+size_t bz_tensor_elements(const struct bz_tensor *tensor);
+
+/*
+ * Binds the symbols to @inputs, checks the guards and fills in @outputs, whose elements are in
+ * @arena or are those of an input or a constant. An input without data takes its fallback.
+ */
+void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
+		       const struct bz_tensor *inputs, struct bz_tensor *outputs);
+
+/* The values of size symbols. A zeroed one binds none. */
+struct bz_bindings {
+	struct bz_map values;
+};
+
+/* Raises if @e has a symbol that is not bound. */
+int64_t bz_expr_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+			 const struct bz_expr *e);
+
+/* The result of one primitive, given the values of its operands. */
+struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+				  const struct bz_node *node, const struct bz_tensor *operands);
+
+#endif

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* Evaluates one primitive, element by element, just as ops.h words it. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/eval.h"
+#include "graph/scalar.h"
+
+struct evaluation {
+	struct bz_arena *arena;
+	struct bz_bindings *bindings;
+	const struct bz_node *node;
+	const struct bz_tensor *operands;
+	struct bz_tensor result;
+	size_t count;	/* of the result's elements */
+	char *elements; /* the result's, writable */
+};
+
+size_t bz_tensor_elements(const struct bz_tensor *tensor)
+{
+	bool overflow = false;
+	size_t count = 1;
+
+	for (int i = 0; i < tensor->rank; i++) {
+		if (tensor->dims[i] == 0)
+			return 0;
+		overflow |= __builtin_mul_overflow(count, tensor->dims[i], &count);
+	}
+	if (overflow)
+		bz_raise_error(bz_error_no_memory());
+	return count;
+}
+
+/* Moves @position to the next element in row-major order. */
+static void advance(const struct bz_tensor *tensor, int64_t *position)
+{
+	for (int i = tensor->rank - 1; i >= 0 && ++position[i] == tensor->dims[i]; i--)
+		position[i] = 0;
+}
+
+static bool contains(const struct bz_tensor *tensor, const int64_t *position)
+{
+	for (int i = 0; i < tensor->rank; i++)
+		if (position[i] < 0 || position[i] >= tensor->dims[i])
+			return false;
+	return true;
+}
+
+static size_t flatten(const struct bz_tensor *tensor, const int64_t *position)
+{
+	size_t index = 0;
+
+	bz_assert(contains(tensor, position));
+	for (int i = 0; i < tensor->rank; i++)
+		index = index * tensor->dims[i] + position[i];
+	return index;
+}
+
+static union bz_scalar load(const struct bz_tensor *tensor, size_t index)
+{
+	return bz_scalar_load(tensor->dtype, tensor->data, index);
+}
+
+static void store(struct evaluation *e, size_t index, union bz_scalar value)
+{
+	bz_scalar_store(e->result.dtype, e->elements, index, value);
+}
+
+static void evaluate_source(struct evaluation *e)
+{
+	const struct bz_attributes *attributes = &e->node->attributes;
+	int64_t position[BRAZE_MAX_RANK] = { 0 };
+
+	for (size_t i = 0; i < e->count; i++, advance(&e->result, position)) {
+		int64_t value = e->node->op == BZ_OP_IOTA ? position[attributes->axis] :
+							    bz_expr_evaluate(e->arena, e->bindings,
+									     attributes->sizes[i]);
+
+		store(e, i, (union bz_scalar){ .integer = value });
+	}
+}
+
+static void evaluate_elementwise(struct evaluation *e)
+{
+	const struct bz_node *node = e->node;
+	enum braze_dtype dtype = e->operands[node->operand_count - 1].dtype;
+
+	for (size_t i = 0; i < e->count; i++) {
+		union bz_scalar values[3] = { 0 };
+
+		for (size_t j = 0; j < node->operand_count; j++)
+			values[j] = load(&e->operands[j], i);
+		store(e, i,
+		      node->op == BZ_OP_CAST ? bz_scalar_cast(e->result.dtype, dtype, values[0]) :
+					       bz_scalar_apply(node->op, dtype, values));
+	}
+}
+
+static int64_t checked_index(const struct bz_node *node, int64_t index, int64_t size)
+{
+	if (index < -size || index >= size)
+		bz_raise(BRAZE_ERROR_INDEX,
+			 "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
+			 node->origin ? node->origin : "gather", index, size);
+	return index < 0 ? index + size : index;
+}
+
+/*
+ * Finds where the result's element number @index, which is at @position, comes from: returns the
+ * operand, and stores the position within it in @source.
+ */
+static const struct bz_tensor *trace(const struct evaluation *e, const int64_t *starts,
+				     size_t index, const int64_t *position, int64_t *source)
+{
+	const struct bz_attributes *attributes = &e->node->attributes;
+	const struct bz_tensor *data = e->operands, *indices = e->operands + 1;
+
+	for (int i = 0; i < data->rank; i++) {
+		int axis = attributes->axes[i];
+
+		switch (e->node->op) {
+		case BZ_OP_BROADCAST:
+			source[i] = data->dims[i] == 1 ? 0 : position[axis];
+			break;
+		case BZ_OP_TRANSPOSE:
+			source[axis] = position[i];
+			break;
+		case BZ_OP_SLICE:
+			source[i] = starts[i] + position[i] * attributes->steps[i];
+			break;
+		case BZ_OP_PAD:
+			source[i] = position[i] - starts[i];
+			break;
+		case BZ_OP_GATHER:
+			source[i] = axis != BZ_INDEXED ?
+					    position[axis] :
+					    checked_index(e->node, load(indices++, index).integer,
+							  data->dims[i]);
+			break;
+		default:
+			source[i] = position[i];
+		}
+	}
+	if (e->node->op == BZ_OP_PAD && !contains(data, source))
+		return &e->operands[1];
+	if (e->node->op == BZ_OP_CONCAT)
+		for (; source[attributes->axis] >= data->dims[attributes->axis]; data++)
+			source[attributes->axis] -= data->dims[attributes->axis];
+	return data;
+}
+
+static void evaluate_index_map(struct evaluation *e)
+{
+	int64_t position[BRAZE_MAX_RANK] = { 0 }, starts[BRAZE_MAX_RANK] = { 0 };
+	size_t size = bz_dtypes[e->result.dtype].size;
+
+	if (e->node->op == BZ_OP_SLICE || e->node->op == BZ_OP_PAD)
+		for (int i = 0; i < e->result.rank; i++)
+			starts[i] = bz_expr_evaluate(e->arena, e->bindings,
+						     e->node->attributes.starts[i]);
+	for (size_t i = 0; i < e->count; i++, advance(&e->result, position)) {
+		int64_t source[BRAZE_MAX_RANK] = { 0 };
+		const struct bz_tensor *from = trace(e, starts, i, position, source);
+
+		memcpy(e->elements + i * size,
+		       (const char *)from->data + flatten(from, source) * size, size);
+	}
+}
+
+static enum braze_dtype accumulator_type(enum braze_dtype dtype)
+{
+	return bz_dtype_is(dtype, BZ_CLASS_FLOAT) ? BRAZE_FLOAT64 : dtype;
+}
+
+static void evaluate_reduce(struct evaluation *e)
+{
+	const struct bz_attributes *attributes = &e->node->attributes;
+	const struct bz_tensor *x = e->operands;
+	enum braze_dtype wide = accumulator_type(x->dtype);
+	union bz_scalar *totals = bz_new_array(e->arena, union bz_scalar, e->count);
+	int64_t position[BRAZE_MAX_RANK] = { 0 };
+	size_t count = bz_tensor_elements(x);
+
+	for (size_t i = 0; i < e->count; i++)
+		totals[i] = bz_scalar_identity(attributes->combiner, wide);
+	for (size_t i = 0; i < count; i++, advance(x, position)) {
+		size_t target = 0;
+
+		for (int axis = 0; axis < x->rank; axis++)
+			if (!(attributes->reduced >> axis & 1))
+				target = target * x->dims[axis] + position[axis];
+		totals[target] = bz_scalar_apply(attributes->combiner, wide,
+						 (union bz_scalar[]){ totals[target], load(x, i) });
+	}
+	for (size_t i = 0; i < e->count; i++)
+		store(e, i, bz_scalar_cast(x->dtype, wide, totals[i]));
+}
+
+static void evaluate_contract(struct evaluation *e)
+{
+	const struct bz_tensor *x = &e->operands[0], *y = &e->operands[1];
+	size_t depth = y->dims[y->rank - 2], columns = y->dims[y->rank - 1], rows = 1;
+	bool is_float = bz_dtype_is(x->dtype, BZ_CLASS_FLOAT);
+
+	for (int i = y->rank - 2; i < x->rank - 1; i++)
+		rows *= x->dims[i];
+	for (size_t i = 0; i < e->count; i++) {
+		size_t row = i / columns, column = i % columns, batch = row / rows;
+		union bz_scalar sum = { 0 };
+
+		for (size_t k = 0; k < depth; k++) {
+			union bz_scalar left = load(x, row * depth + k);
+			union bz_scalar right = load(y, (batch * depth + k) * columns + column);
+
+			if (is_float)
+				sum.real += left.real * right.real;
+			else
+				sum.natural += left.natural * right.natural;
+		}
+		store(e, i, bz_scalar_cast(x->dtype, accumulator_type(x->dtype), sum));
+	}
+}
+
+struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+				  const struct bz_node *node, const struct bz_tensor *operands)
+{
+	static void (*const evaluators[])(struct evaluation *) = {
+		[BZ_KIND_SOURCE] = evaluate_source,
+		[BZ_KIND_ELEMENTWISE] = evaluate_elementwise,
+		[BZ_KIND_INDEX_MAP] = evaluate_index_map,
+		[BZ_KIND_REDUCTION] = evaluate_reduce,
+		[BZ_KIND_CONTRACTION] = evaluate_contract,
+	};
+	const struct bz_value *value = node->results;
+	struct evaluation e = {
+		.arena = arena,
+		.bindings = bindings,
+		.node = node,
+		.operands = operands,
+		.result = { .dtype = value->dtype, .rank = value->shape.rank },
+	};
+
+	for (int i = 0; i < value->shape.rank; i++) {
+		e.result.dims[i] = bz_expr_evaluate(arena, bindings, value->shape.dims[i]);
+		bz_assert(e.result.dims[i] >= 0);
+	}
+	if (node->op == BZ_OP_CONSTANT) {
+		e.result.data = node->attributes.data;
+	} else if (node->op == BZ_OP_RESHAPE) {
+		e.result.data = operands[0].data;
+	} else {
+		e.count = bz_tensor_elements(&e.result);
+		e.result.data = e.elements = bz_alloc(arena, e.count, bz_dtypes[value->dtype].size);
+		evaluators[bz_ops[node->op].kind](&e);
+	}
+	return e.result;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Works out, while compiling, the nodes that read only constants and symbolic sizes. */
+#ifndef BZ_GRAPH_FOLD_H
+#define BZ_GRAPH_FOLD_H
+
+#include "graph/builder.h"
+
+/*
+ * Builds the constant, splat or `sizes` that equals @node's result, or returns NULL. Folding never
+ * reads a large constant and never makes one out of a broadcast. A node that cannot be evaluated,
+ * such as a gather out of range, is left to fail in the run that needs it.
+ */
+struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node);
+
+/* The part of bz_fold() for a small @node that reads `sizes`, and whose operands are known. */
+struct bz_value *bz_fold_sizes(struct bz_builder *b, const struct bz_node *node);
+
+#endif
