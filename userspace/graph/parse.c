@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Reads every line before it builds any node. A guard narrows the range of a symbol, after which
+ * the same text can simplify to another expression; this way each is read just as it was written.
+ */
+#include "graph/parse.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/compose.h"
+#include "graph/scan.h"
+#include "graph/syntax.h"
+
+enum statement_kind {
+	INPUT,
+	GUARD,
+	NODE,
+	OUTPUT
+};
+
+struct statement {
+	enum statement_kind kind;
+	size_t line;
+	const char *name; /* of an input or output, or the origin of a node */
+	struct bz_guard guard;
+
+	enum bz_op op;
+	enum braze_dtype dtype;
+	struct bz_shape shape;
+	enum bz_placement placement;
+	struct bz_attributes attributes; /* `data` also holds an input's fallback */
+	BZ_VEC(struct statement *) operands, after;
+
+	struct bz_value *value; /* once built */
+};
+
+struct parser {
+	struct bz_arena *arena;
+	struct bz_graph *graph;
+	struct bz_scanner scanner;
+	struct bz_map numbered, named; /* apart, since an input may be called "1" */
+	BZ_VEC(struct statement *) statements;
+};
+
+/* Reads a label, after its "%", and returns it with the table that it belongs in. */
+static const char *parse_label(struct parser *p, struct bz_map **labels)
+{
+	*labels = bz_is_digit(bz_scan_peek(&p->scanner)) ? &p->numbered : &p->named;
+	return bz_scan_name(&p->scanner);
+}
+
+static void define(struct parser *p, struct bz_map *labels, const char *label, struct statement *st)
+{
+	void **slot = bz_map_slot(p->arena, labels, label, strlen(label));
+
+	if (*slot)
+		bz_raise(BRAZE_ERROR_MODEL, "%%%s is defined twice", label);
+	*slot = st;
+}
+
+static struct statement *parse_reference(struct parser *p)
+{
+	struct statement *definition;
+	struct bz_map *labels;
+	const char *label;
+
+	bz_scan_expect(&p->scanner, "%");
+	label = parse_label(p, &labels);
+	definition = bz_map_get(labels, label, strlen(label));
+	if (!definition)
+		bz_raise(BRAZE_ERROR_MODEL, "%%%s is not defined above", label);
+	return definition;
+}
+
+static enum braze_dtype parse_dtype(struct bz_scanner *s)
+{
+	for (int dtype = 0; dtype < BZ_DTYPE_COUNT; dtype++)
+		if (bz_scan_accept(s, bz_dtypes[dtype].name))
+			return dtype;
+	bz_scan_fail(s, "an element type");
+}
+
+static enum bz_op parse_op(struct bz_scanner *s)
+{
+	for (int op = 0; op < BZ_OP_COUNT; op++)
+		if (bz_scan_accept(s, bz_ops[op].name))
+			return op;
+	bz_scan_fail(s, "an operation");
+}
+
+static enum bz_placement parse_placement(struct bz_scanner *s)
+{
+	if (!bz_scan_accept(s, "on"))
+		return BZ_PLACE_UNKNOWN;
+	for (size_t i = BZ_PLACE_CPU; i < BZ_COUNT_OF(bz_placement_names); i++)
+		if (bz_scan_accept(s, bz_placement_names[i]))
+			return i;
+	bz_scan_fail(s, "cpu or gpu");
+}
+
+static void parse_type(struct bz_scanner *s, struct statement *st)
+{
+	bz_scan_expect(s, ":");
+	st->dtype = parse_dtype(s);
+	while (bz_scan_list(s, st->shape.rank))
+		bz_shape_append(&st->shape, bz_scan_expr(s, st->kind == INPUT));
+	st->placement = parse_placement(s);
+}
+
+static const char *parse_origin(struct bz_scanner *s)
+{
+	return bz_scan_accept(s, "from") ? bz_scan_name(s) : NULL;
+}
+
+static size_t element_count(struct parser *p, const struct statement *st)
+{
+	int64_t count;
+
+	if (!bz_expr_constant(bz_shape_elements(&p->graph->exprs, &st->shape), &count) ||
+	    count < 0 || count > BZ_MAX_SIZE)
+		bz_raise(BRAZE_ERROR_MODEL, "the elements of shape %s cannot be listed",
+			 bz_shape_string(p->arena, &st->shape));
+	return count;
+}
+
+static void check_count(size_t listed, size_t expected, const char *what)
+{
+	if (listed != expected)
+		bz_raise(BRAZE_ERROR_MODEL, "expected %zu %s, but found %zu", expected, what,
+			 listed);
+}
+
+/* After "segment". */
+static const void *parse_location(struct parser *p, size_t bytes)
+{
+	struct bz_scanner *s = &p->scanner;
+	size_t number, offset;
+	struct bz_span segment;
+
+	bz_scan_expect(s, "(");
+	number = bz_scan_integer(s, 0, INT64_MAX);
+	bz_scan_expect(s, ",");
+	offset = bz_scan_integer(s, 0, INT64_MAX);
+	bz_scan_expect(s, ")");
+	if (number >= p->graph->mappings.count)
+		bz_raise(BRAZE_ERROR_MODEL, "there is no segment %zu", number);
+	segment = p->graph->mappings.items[number];
+	if (offset > segment.size || bytes > segment.size - offset)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "%zu bytes at %zu do not fit in segment %zu of %zu bytes", bytes, offset,
+			 number, segment.size);
+	return (const char *)segment.data + offset;
+}
+
+static const void *parse_data(struct parser *p, const struct statement *st)
+{
+	size_t count = element_count(p, st), size = bz_dtypes[st->dtype].size, listed = 0;
+	struct bz_text data = { .arena = p->arena };
+
+	if (bz_scan_accept(&p->scanner, "segment"))
+		return parse_location(p, count * size);
+	for (; bz_scan_list(&p->scanner, listed); listed++) {
+		uint64_t element;
+
+		bz_scan_element(&p->scanner, st->dtype, &element);
+		bz_text_append(&data, &element, size);
+	}
+	check_count(listed, count, "elements");
+	return bz_text_string(&data);
+}
+
+static const struct bz_expr *const *parse_sizes(struct parser *p, const struct statement *st)
+{
+	BZ_VEC(const struct bz_expr *) sizes = { 0 };
+
+	while (bz_scan_list(&p->scanner, sizes.count))
+		bz_vec_push(p->arena, &sizes, bz_scan_expr(&p->scanner, false));
+	check_count(sizes.count, element_count(p, st), "elements");
+	return sizes.items;
+}
+
+static int parse_axis(struct bz_scanner *s)
+{
+	return bz_scan_integer(s, 0, BRAZE_MAX_RANK - 1);
+}
+
+/* The attributes that have something for each axis of the first operand. */
+static void parse_per_axis(struct bz_scanner *s, struct statement *st, enum bz_attribute_kind kind)
+{
+	size_t rank = st->operands.count ? st->operands.items[0]->shape.rank : 0, i;
+	struct bz_attributes *attributes = &st->attributes;
+
+	for (i = 0; bz_scan_list(s, i); i++) {
+		if (i == rank)
+			bz_raise(BRAZE_ERROR_MODEL, "%s lists more than the operand's %zu axes",
+				 bz_attribute_names[kind], rank);
+		if (kind == BZ_ATTRIBUTE_REDUCED)
+			attributes->reduced |= 1u << parse_axis(s);
+		else if (kind == BZ_ATTRIBUTE_STARTS)
+			attributes->starts[i] = bz_scan_expr(s, false);
+		else if (kind == BZ_ATTRIBUTE_STEPS)
+			attributes->steps[i] = bz_scan_integer(s, -BZ_MAX_SIZE, BZ_MAX_SIZE);
+		else
+			attributes->axes[i] = bz_scan_accept(s, "*") ? BZ_INDEXED : parse_axis(s);
+	}
+	if (kind != BZ_ATTRIBUTE_REDUCED)
+		check_count(i, rank, bz_attribute_names[kind]);
+}
+
+static void parse_attribute(struct parser *p, struct statement *st, enum bz_attribute_kind kind)
+{
+	struct bz_scanner *s = &p->scanner;
+
+	if (bz_attribute_names[kind]) {
+		bz_scan_expect(s, bz_attribute_names[kind]);
+		bz_scan_expect(s, "=");
+	}
+	switch (kind) {
+	case BZ_ATTRIBUTE_DATA:
+		st->attributes.data = parse_data(p, st);
+		break;
+	case BZ_ATTRIBUTE_SIZES:
+		st->attributes.sizes = parse_sizes(p, st);
+		break;
+	case BZ_ATTRIBUTE_AXIS:
+		st->attributes.axis = parse_axis(s);
+		break;
+	case BZ_ATTRIBUTE_COMBINER:
+		st->attributes.combiner = parse_op(s);
+		break;
+	default:
+		parse_per_axis(s, st, kind);
+	}
+}
+
+static void parse_node(struct parser *p, struct statement *st)
+{
+	struct bz_scanner *s = &p->scanner;
+	struct bz_map *labels;
+	const char *label = parse_label(p, &labels);
+
+	parse_type(s, st);
+	bz_scan_expect(s, "=");
+	st->op = parse_op(s);
+	for (bool more = bz_scan_peek(s) == '%'; more; more = bz_scan_accept(s, ","))
+		bz_vec_push(p->arena, &st->operands, parse_reference(p));
+	for (int kind = 0; kind < BZ_ATTRIBUTE_COUNT; kind++)
+		if (bz_op_has_attribute(st->op, kind))
+			parse_attribute(p, st, kind);
+	for (bool more = bz_scan_accept(s, "after"); more; more = bz_scan_accept(s, ",")) {
+		struct statement *earlier = parse_reference(p);
+
+		if (earlier->kind != NODE)
+			bz_raise(BRAZE_ERROR_MODEL, "a node can only be after other nodes");
+		bz_vec_push(p->arena, &st->after, earlier);
+	}
+	st->name = parse_origin(s);
+	define(p, labels, label, st);
+}
+
+static void parse_input(struct parser *p, struct statement *st)
+{
+	st->name = bz_scan_name(&p->scanner);
+	parse_type(&p->scanner, st);
+	if (bz_scan_accept(&p->scanner, "="))
+		st->attributes.data = parse_data(p, st);
+	define(p, &p->named, st->name, st);
+}
+
+static void parse_guard(struct parser *p, struct statement *st)
+{
+	struct bz_scanner *s = &p->scanner;
+
+	st->guard.left = bz_scan_expr(s, false);
+	st->guard.relation = bz_scan_accept(s, "==") ? BZ_EQUAL : BZ_AT_MOST;
+	if (st->guard.relation == BZ_AT_MOST && !bz_scan_accept(s, "<="))
+		bz_scan_fail(s, "'==' or '<='");
+	st->guard.right = bz_scan_expr(s, false);
+	st->guard.origin = parse_origin(s);
+}
+
+static void parse_output(struct parser *p, struct statement *st)
+{
+	st->name = bz_scan_name(&p->scanner);
+	bz_scan_expect(&p->scanner, "=");
+	bz_vec_push(p->arena, &st->operands, parse_reference(p));
+}
+
+static void build_input(struct parser *p, struct statement *st)
+{
+	st->value = bz_graph_add_input(p->graph, st->name, st->dtype, &st->shape);
+	st->value->placement = st->placement;
+	p->graph->inputs.items[p->graph->inputs.count - 1].fallback = st->attributes.data;
+}
+
+static void build_guard(struct parser *p, struct statement *st)
+{
+	bz_graph_require(p->graph, st->guard);
+}
+
+static void build_node(struct parser *p, struct statement *st)
+{
+	struct bz_value **operands = bz_new_array(p->arena, struct bz_value *, st->operands.count);
+	struct bz_builder builder = bz_builder_at_end(p->graph);
+
+	for (size_t i = 0; i < st->operands.count; i++)
+		operands[i] = st->operands.items[i]->value;
+	builder.origin = st->name;
+	st->value = bz_build(&builder, st->op, operands, st->operands.count, &st->attributes,
+			     st->dtype, &st->shape);
+	st->value->placement = st->placement;
+	bz_vec_each(earlier, &st->after)
+		bz_vec_push(p->arena, &st->value->node->after, (*earlier)->value->node);
+}
+
+static void build_output(struct parser *p, struct statement *st)
+{
+	bz_graph_add_output(p->graph, st->name, st->operands.items[0]->value);
+}
+
+static const struct {
+	const char *opening;
+	void (*parse)(struct parser *p, struct statement *st);
+	void (*build)(struct parser *p, struct statement *st);
+} statement_kinds[] = {
+	[INPUT] = { "input", parse_input, build_input },
+	[GUARD] = { "guard", parse_guard, build_guard },
+	[NODE] = { "%", parse_node, build_node },
+	[OUTPUT] = { "output", parse_output, build_output },
+};
+
+static void parse_statement(struct parser *p)
+{
+	for (size_t kind = 0; kind < BZ_COUNT_OF(statement_kinds); kind++) {
+		struct statement *st;
+
+		if (!bz_scan_accept(&p->scanner, statement_kinds[kind].opening))
+			continue;
+		st = bz_new(p->arena, struct statement);
+		st->kind = kind;
+		st->line = p->scanner.line;
+		statement_kinds[kind].parse(p, st);
+		bz_vec_push(p->arena, &p->statements, st);
+		return;
+	}
+	bz_scan_fail(&p->scanner, "input, guard, output or a %value");
+}
+
+static bool next_line(struct bz_scanner *s)
+{
+	if (bz_scan_peek(s) != '\n')
+		bz_scan_fail(s, "the end of the line");
+	return bz_scan_next_line(s);
+}
+
+static void parse_graph(void *context)
+{
+	struct parser *p = context;
+	struct bz_scanner *s = &p->scanner;
+	int64_t version;
+
+	bz_scan_next_line(s);
+	bz_scan_expect(s, BZ_TEXT_MAGIC);
+	version = bz_scan_integer(s, 0, INT64_MAX);
+	if (version != BZ_TEXT_VERSION)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "the graph is of version %" PRId64 ", but braze reads version %d", version,
+			 BZ_TEXT_VERSION);
+	while (next_line(s)) {
+		if (bz_scan_accept(s, "source_nodes"))
+			p->graph->source_node_count = bz_scan_integer(s, 0, INT64_MAX);
+		else
+			parse_statement(p);
+	}
+
+	bz_vec_each(st, &p->statements) {
+		s->line = (*st)->line;
+		statement_kinds[(*st)->kind].build(p, *st);
+	}
+	if (!p->graph->outputs.count)
+		bz_raise(BRAZE_ERROR_MODEL, "the graph ends without an output");
+}
+
+bool bz_graph_text_recognise(const char *text, size_t size)
+{
+	struct bz_scanner scanner = { .at = text, .end = size ? text + size : text };
+
+	return bz_scan_next_line(&scanner) && bz_scan_accept(&scanner, BZ_TEXT_MAGIC);
+}
+
+struct bz_graph *bz_graph_parse(struct bz_arena *arena, const char *text, size_t size,
+				const struct bz_span *segments, size_t segment_count)
+{
+	struct parser p = { .arena = arena, .graph = bz_graph_new(arena) };
+	struct braze_error *error;
+
+	p.scanner = (struct bz_scanner){ p.graph, text, size ? text + size : text, 1 };
+	for (size_t i = 0; i < segment_count; i++)
+		bz_vec_push(arena, &p.graph->mappings, segments[i]);
+	error = bz_try(parse_graph, &p);
+	bz_raise_if(bz_error_wrap(error, "line %zu", p.scanner.line));
+	return p.graph;
+}
