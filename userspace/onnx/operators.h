@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The operators that braze imports. Each family keeps its table beside its lowerings. */
+#ifndef BZ_ONNX_OPERATORS_H
+#define BZ_ONNX_OPERATORS_H
+
+#include "onnx/call.h"
+
+#define BZ_ONNX_OLDEST_OPSET 7
+#define BZ_ONNX_NEWEST_OPSET 29
+
+/* No operator but a variadic one has more inputs or outputs. */
+#define BZ_ONNX_MAX_ARITY 5
+
+enum bz_onnx_precision {
+	BZ_ONNX_AS_GIVEN,
+	/* 16-bit float inputs arrive as float32, and the first output is rounded back. */
+	BZ_ONNX_WIDENED,
+};
+
+struct bz_onnx_operator {
+	const char *name; /* NULL ends a table */
+	int required_inputs;
+	int most_inputs; /* or BZ_VARIADIC, and then none may be left out */
+
+	/* Returns the first output, and stores any others in the call. */
+	struct bz_value *(*lower)(struct bz_onnx_call *call);
+	int variant; /* tells apart the operators that share a lowering */
+	enum bz_onnx_precision precision;
+};
+
+extern const struct bz_onnx_operator bz_onnx_activations[], bz_onnx_elementwise[],
+	bz_onnx_functions[], bz_onnx_indexing[], bz_onnx_layouts[], bz_onnx_normalisations[],
+	bz_onnx_products[], bz_onnx_reductions[], bz_onnx_sources[];
+
+/* NULL if braze lacks the operator of @node. */
+const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node);
+
+/* Raises one error that counts every operator that braze lacks, in @graph and its subgraphs. */
+void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_graph *graph);
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* The messages of onnx.proto, as far as braze reads them. Absent names are "". */
+#ifndef BZ_ONNX_PROTO_H
+#define BZ_ONNX_PROTO_H
+
+#include "graph/graph.h"
+
+/* AttributeProto.AttributeType */
+enum bz_onnx_attribute_type {
+	BZ_ONNX_FLOAT = 1,
+	BZ_ONNX_INT = 2,
+	BZ_ONNX_STRING = 3,
+	BZ_ONNX_TENSOR = 4,
+	BZ_ONNX_FLOATS = 6,
+	BZ_ONNX_INTS = 7,
+};
+
+struct bz_onnx_attribute {
+	const char *name;
+	int64_t type;
+	float real;
+	int64_t integer;
+	struct bz_span bytes; /* a string, or a TensorProto */
+	BZ_VEC(float) reals;
+	BZ_VEC(int64_t) integers;
+};
+
+struct bz_onnx_node {
+	const char *name, *op_type, *domain; /* the default domain is "" */
+	BZ_VEC(const char *) inputs, outputs;
+	BZ_VEC(struct bz_onnx_attribute) attributes;
+};
+
+struct bz_onnx_graph {
+	BZ_VEC(struct bz_onnx_node) nodes;
+	BZ_VEC(struct bz_span) initializers;	/* TensorProtos */
+	BZ_VEC(struct bz_span) inputs, outputs; /* ValueInfoProtos */
+	BZ_VEC(struct bz_span) subgraphs;	/* the GraphProtos in the nodes' attributes */
+	bool has_sparse_initializers;
+};
+
+struct bz_onnx_model {
+	int64_t ir_version;
+	int64_t opset; /* of the default domain, or zero */
+	struct bz_span graph;
+};
+
+/* Either `name` is set, or `size` is at least zero, or nothing is known. */
+struct bz_onnx_dimension {
+	const char *name;
+	int64_t size;
+};
+
+struct bz_onnx_value_info {
+	const char *name;
+	int64_t element_type; /* zero unless it is declared as a tensor */
+	bool has_shape;
+	BZ_VEC(struct bz_onnx_dimension) dims;
+};
+
+struct bz_onnx_tensor {
+	enum braze_dtype dtype;
+	struct bz_shape shape;
+	const void *data; /* in the file, unless it spells the elements out one by one */
+};
+
+struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span span);
+struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span span);
+struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct bz_span span);
+
+const char *bz_onnx_read_tensor_name(struct bz_arena *arena, struct bz_span span);
+struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_graph *graph, struct bz_span span);
+
+/* Raises unless braze has the TensorProto.DataType @element_type. */
+enum braze_dtype bz_onnx_dtype(int64_t element_type);
+
+#endif
