@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Merges nodes that are the same in every attribute and operand. Constants are compared by their
+ * bits, so 0 and -0 stay apart; large ones only by address, so that their pages stay untouched.
+ */
+#include "graph/known.h"
+#include "passes/passes.h"
+
+#define APPEND(key, field) bz_text_append(key, &(field), sizeof(field))
+
+static void describe_elements(struct bz_text *key, const struct bz_node *node)
+{
+	const struct bz_attributes *attributes = &node->attributes;
+	const struct bz_value *result = node->results;
+	size_t count;
+
+	if (!bz_shape_is_within(&result->shape, BZ_SMALL_ELEMENTS, &count)) {
+		APPEND(key, attributes->data);
+		APPEND(key, attributes->sizes);
+	} else if (node->op == BZ_OP_CONSTANT) {
+		bz_text_append(key, attributes->data, count * bz_dtypes[result->dtype].size);
+	} else {
+		bz_text_append(key, attributes->sizes, count * sizeof(const struct bz_expr *));
+	}
+}
+
+/* Field by field, since padding is not part of a value. Expressions are interned. */
+static void describe(struct bz_text *key, const struct bz_node *node)
+{
+	const struct bz_attributes *attributes = &node->attributes;
+	const struct bz_value *result = node->results;
+
+	APPEND(key, node->op);
+	APPEND(key, result->dtype);
+	APPEND(key, result->placement);
+	APPEND(key, result->shape.rank);
+	bz_text_append(key, result->shape.dims,
+		       result->shape.rank * sizeof(const struct bz_expr *));
+	APPEND(key, attributes->axis);
+	APPEND(key, attributes->axes);
+	APPEND(key, attributes->reduced);
+	APPEND(key, attributes->combiner);
+	APPEND(key, attributes->starts);
+	APPEND(key, attributes->steps);
+	for (size_t i = 0; i < node->operand_count; i++)
+		APPEND(key, bz_operand(node, i)->id);
+	if (node->op == BZ_OP_CONSTANT || node->op == BZ_OP_SIZES)
+		describe_elements(key, node);
+}
+
+bool bz_pass_cse(struct bz_graph *graph)
+{
+	struct bz_text key = { .arena = graph->arena };
+	struct bz_map seen = { 0 };
+	bool changed = false;
+
+	bz_each_node(node, &graph->body) {
+		void **earlier;
+
+		if (node->after.count || !node->results->uses)
+			continue;
+		key.length = 0;
+		describe(&key, node);
+		earlier = bz_map_slot(graph->arena, &seen, key.data, key.length);
+		if (*earlier) {
+			bz_value_replace(node->results, *earlier);
+			changed = true;
+		} else {
+			*earlier = node->results;
+		}
+	}
+	return changed;
+}

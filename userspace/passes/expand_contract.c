@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Turns the contractions that a register tile does not suit into a sum of products, which fuses
+ * like any other reduction:
+ *
+ *	contract(x[m, k], y[k, n])	->	reduce(add, mul(x[m, k, *], y[*, k, n]), axis 1)
+ *
+ * These are the ones on integers, those with one column, and those with one row whose right
+ * operand would have to be packed on every run only to be read once.
+ */
+#include "graph/compose.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+static bool is_view_of_constant(const struct bz_value *value)
+{
+	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE) ||
+	       bz_made_by(value, BZ_OP_SLICE) || bz_made_by(value, BZ_OP_BROADCAST))
+		value = bz_operand(value->node, 0);
+	return bz_made_by(value, BZ_OP_CONSTANT);
+}
+
+static bool suits_tile(const struct bz_value *x, const struct bz_value *y)
+{
+	if ((x->dtype != BRAZE_FLOAT32 && x->dtype != BRAZE_FLOAT64) ||
+	    bz_expr_is(y->shape.dims[y->shape.rank - 1], 1))
+		return false;
+	for (int row = y->shape.rank - 2; row < x->shape.rank - 1; row++)
+		if (!bz_expr_is(x->shape.dims[row], 1))
+			return true;
+	return is_view_of_constant(y);
+}
+
+static struct bz_value *expand(struct bz_builder *b, const struct bz_node *node)
+{
+	struct bz_value *x, *y;
+	struct bz_shape space;
+	int batch, depth;
+
+	if (node->op != BZ_OP_CONTRACT || suits_tile(bz_operand(node, 0), bz_operand(node, 1)))
+		return NULL;
+	x = bz_operand(node, 0);
+	y = bz_operand(node, 1);
+	batch = y->shape.rank - 2;
+	depth = x->shape.rank - 1;
+	space = x->shape;
+	bz_shape_append(&space, y->shape.dims[batch + 1]);
+
+	x = bz_compose_spread(b, x, &space, 1u << (depth + 1));
+	y = bz_compose_spread(b, y, &space, (1u << depth) - (1u << batch));
+	return bz_build_reduce(b, BZ_OP_ADD, bz_build_binary(b, BZ_OP_MUL, x, y), 1u << depth);
+}
+
+bool bz_pass_expand_contract(struct bz_graph *graph)
+{
+	return bz_rewrite(graph, expand);
+}

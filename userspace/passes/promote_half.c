@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Spells out that arithmetic on float16 and bfloat16 is float32 arithmetic, rounded once. After
+ * this, code generation only has to move such values and convert them to and from float32:
+ *
+ *	add(x, y)	->	cast(add(cast(x, float32), cast(y, float32)), float16)
+ *	cast(x, int8)	->	cast(cast(x, float32), int8)
+ */
+#include "graph/compose.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+static struct bz_value *promote_cast(struct bz_builder *b, struct bz_value *x, enum braze_dtype to)
+{
+	if ((!bz_dtype_is_half(x->dtype) && !bz_dtype_is_half(to)) || x->dtype == BRAZE_FLOAT32 ||
+	    to == BRAZE_FLOAT32)
+		return NULL;
+	return bz_build_cast(b, bz_build_cast(b, x, BRAZE_FLOAT32), to);
+}
+
+static bool computes(enum bz_op op)
+{
+	return bz_ops[op].kind != BZ_KIND_SOURCE && bz_ops[op].kind != BZ_KIND_INDEX_MAP &&
+	       op != BZ_OP_COPY && op != BZ_OP_SELECT;
+}
+
+static struct bz_value *promote(struct bz_builder *b, const struct bz_node *node)
+{
+	const struct bz_value *result = node->results;
+	struct bz_value *operands[2], *wide;
+
+	if (node->op == BZ_OP_CAST)
+		return promote_cast(b, bz_operand(node, 0), result->dtype);
+	if (!computes(node->op) || !bz_dtype_is_half(bz_operand(node, 0)->dtype))
+		return NULL;
+	for (size_t i = 0; i < node->operand_count; i++)
+		operands[i] = bz_compose_widen(b, bz_operand(node, i));
+	wide = bz_build(b, node->op, operands, node->operand_count, &node->attributes,
+			bz_op_compares(node->op) ? BRAZE_BOOL : BRAZE_FLOAT32, &result->shape);
+	return bz_compose_cast(b, wide, result->dtype);
+}
+
+bool bz_pass_promote_half(struct bz_graph *graph)
+{
+	return bz_rewrite(graph, promote);
+}
