@@ -2,10 +2,10 @@
 #ifndef BZ_CODEGEN_CODEGEN_H
 #define BZ_CODEGEN_CODEGEN_H
 
+#include "base/hash.h"
 #include "codegen/module.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "fusion/level.h"
-#include "base/hash.h"
 
 enum bz_listing {
 	BZ_LIST_NOTHING,

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+/* From a graph to a module: fuse, schedule each group, give its buffers storage, compile. */
+#include "codegen/codegen.h"
+
+#include "base/error.h"
+#include "codegen/cpu/compile.h"
+#include "codegen/cpu/schedule.h"
+#include "fusion/fusion.h"
+
+struct generator {
+	struct bz_module *module;
+	struct bz_arena *arena;
+	struct bz_storage **storages; /* by value */
+	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
+	BZ_VEC(struct bz_cpu_unit) units;
+};
+
+static struct bz_storage *add_storage(struct generator *g, struct bz_storage model)
+{
+	struct bz_storage *storage;
+
+	model.id = g->module->storages.count;
+	storage = bz_memdup(g->arena, &model, sizeof(model));
+	bz_vec_push(g->arena, &g->module->storages, storage);
+	return storage;
+}
+
+static struct bz_storage *place(struct generator *g, const struct bz_value *value,
+				struct bz_storage model)
+{
+	bz_assert(!g->storages[value->id]);
+	model.bytes = bz_value_bytes(&g->module->graph->exprs, value);
+	g->storages[value->id] = add_storage(g, model);
+	return g->storages[value->id];
+}
+
+static void place_ports(struct generator *g)
+{
+	const struct bz_block *body = &g->module->graph->body;
+
+	for (size_t i = 0; i < body->parameters.count; i++)
+		place(g, body->parameters.items[i],
+		      (struct bz_storage){ .role = BZ_STORAGE_INPUT, .port = i });
+	for (size_t i = 0; i < body->results.count; i++)
+		place(g, body->results.items[i]->value,
+		      (struct bz_storage){ .role = BZ_STORAGE_OUTPUT, .port = i });
+}
+
+static struct bz_storage *storage_of(struct generator *g, const struct bz_value *value)
+{
+	if (g->storages[value->id])
+		return g->storages[value->id];
+	if (bz_made_by(value, BZ_OP_CONSTANT))
+		return place(g, value,
+			     (struct bz_storage){ .role = BZ_STORAGE_CONSTANT,
+						  .data = value->node->attributes.data });
+	return place(g, value, (struct bz_storage){ .role = BZ_STORAGE_TEMPORARY });
+}
+
+/* The layers of a model repeat their kernels, and each is compiled once. */
+static size_t kernel_number(struct generator *g, const struct bz_kir *kir, const char *name)
+{
+	struct bz_text text = { .arena = g->arena };
+	struct bz_digest digest;
+	void **slot;
+
+	bz_kir_print(&text, kir);
+	digest = bz_digest(text.data, text.length);
+	slot = bz_map_slot(g->arena, &g->kernel_numbers, &digest, sizeof(digest));
+	if (!*slot) {
+		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
+		bz_vec_push(
+			g->arena, &g->units,
+			(struct bz_cpu_unit){ .kir = kir, .digest = digest, .blob.name = name });
+	}
+	return *(size_t *)*slot;
+}
+
+static struct bz_launch launch_of(struct generator *g, const struct bz_kir *kir, const char *name,
+				  struct bz_storage *prepared)
+{
+	struct bz_launch launch = {
+		.name = name,
+		.kernel = kernel_number(g, kir, name),
+		.sizes = { kir->sizes.items, kir->sizes.count, kir->sizes.capacity },
+		.checks = { kir->checks.items, kir->checks.count, kir->checks.capacity },
+		.tasks = kir->tasks,
+		.grain = kir->grain,
+		.scratch_bytes = kir->scratch_bytes,
+	};
+
+	bz_vec_each(buffer, &kir->buffers)
+		bz_vec_push(g->arena, &launch.bindings,
+			    (struct bz_binding){ buffer->value ? storage_of(g, buffer->value) :
+								 prepared,
+						 buffer->written });
+	return launch;
+}
+
+static void generate_group(struct generator *g, struct bz_group *group,
+			   const struct bz_cpu_target *target)
+{
+	const struct bz_body *body = bz_body_of(group);
+	struct bz_schedule schedule =
+		body->product ? bz_schedule_matmul(body, target) : bz_schedule_loops(body, target);
+	struct bz_storage *prepared = NULL;
+
+	if (schedule.preparation) {
+		prepared = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
+							       .bytes = schedule.prepared_bytes });
+		bz_vec_push(g->arena, &g->module->preparations,
+			    launch_of(g, schedule.preparation, "pack", prepared));
+	}
+	bz_vec_push(g->arena, &g->module->launches,
+		    launch_of(g, schedule.kernel, bz_group_name(group), prepared));
+}
+
+struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
+{
+	const struct bz_cpu_target *target = &bz_cpu_targets[options->isa];
+	struct bz_fusion *fusion = bz_fuse(graph, options->fusion, &target->prices);
+	struct bz_text listing = { .arena = graph->arena };
+	struct generator g = {
+		.module = bz_new(graph->arena, struct bz_module),
+		.arena = graph->arena,
+		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
+	};
+
+	g.module->graph = graph;
+	g.module->report = bz_fusion_report(fusion);
+	place_ports(&g);
+	bz_vec_each(group, &fusion->groups)
+		generate_group(&g, *group, target);
+
+	bz_cpu_compile(graph->arena, g.units.items, g.units.count, options);
+	bz_vec_each(unit, &g.units) {
+		bz_vec_push(g.arena, &g.module->kernels, unit->blob);
+		if (unit->listing)
+			bz_text_printf(&listing, "# kernel %zu: %s\n%s\n",
+				       g.module->kernels.count - 1, unit->blob.name, unit->listing);
+	}
+	g.module->listing = bz_text_string(&listing);
+	return g.module;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_CODEGEN_CPU_COMPILE_H
+#define BZ_CODEGEN_CPU_COMPILE_H
+
+#include "codegen/codegen.h"
+#include "codegen/kir.h"
+
+struct bz_cpu_unit {
+	const struct bz_kir *kir;
+	struct bz_digest digest; /* of its text */
+	struct bz_blob blob;
+	const char *listing;
+};
+
+/* Gives each unit its code, from the cache or from LLVM on several threads, and any listing. */
+void bz_cpu_compile(struct bz_arena *arena, struct bz_cpu_unit *units, size_t count,
+		    const struct bz_codegen_options *options);
+
+#endif

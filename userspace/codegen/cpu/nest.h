@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Turns formulas into kernel IR inside a nest of loops. A schedule opens the loops in the order
+ * that it likes; the nest computes each formula once its axes are bound, as a vector if one of
+ * them is the vector axis.
+ */
+#ifndef BZ_CODEGEN_CPU_NEST_H
+#define BZ_CODEGEN_CPU_NEST_H
+
+#include "codegen/cpu/memory.h"
+#include "codegen/cpu/target.h"
+#include "codegen/formula.h"
+
+/* What is known inside the loops that are open. Save it by assignment to leave them again. */
+struct bz_scope {
+	bz_axes bound;
+	bz_kir_ref *values;	      /* by formula */
+	const struct bz_axis *vector; /* the bound axis that has lanes, or NULL */
+	bz_kir_ref mask;	      /* its lanes in use, or NULL for all */
+	size_t pass;		      /* over a row: see bz_pass_number() */
+};
+
+/* A formula that one pass over a row leaves in scratch memory for the later ones. */
+struct bz_kept {
+	size_t pass; /* zero if it is not kept */
+	const struct bz_expr *offset;
+	const struct bz_axis *along;
+};
+
+struct bz_nest {
+	struct bz_kir *kir;
+	const struct bz_cpu_target *target;
+	const struct bz_body *body;
+	int lanes[BZ_MAX_AXES]; /* by axis; at most one axis has several on a path of loops */
+	bz_kir_ref counters[BZ_MAX_AXES];
+	struct bz_kept *kept; /* by formula */
+	struct bz_scope scope;
+};
+
+typedef void bz_nest_fn(struct bz_nest *nest, void *context);
+
+/* A row's passes run in the order of their reductions. The pass that stores, for NULL, is last. */
+static inline size_t bz_pass_number(const struct bz_formula *reduction)
+{
+	return reduction ? reduction->id + 1 : SIZE_MAX;
+}
+
+void bz_nest_init(struct bz_nest *nest, const struct bz_body *body,
+		  const struct bz_cpu_target *target);
+
+/* Gives @axis, which may be NULL, the value @counter. Returns the scope to go back to. */
+struct bz_scope bz_nest_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
+
+/*
+ * A loop over [@start, @end) of @axis. With lanes, @emit is called for whole vectors and again for
+ * partial ones; @start is then a multiple of the lanes, and so is @end unless it is the axis's.
+ */
+void bz_nest_along(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref start,
+		   bz_kir_ref end, bz_nest_fn *emit, void *context);
+
+/* Computes all that is needed for the formulas marked in @wanted and has its axes bound. */
+void bz_nest_hoist(struct bz_nest *nest, const bool *wanted);
+
+/* @formula's axes must be bound. */
+bz_kir_ref bz_nest_value(struct bz_nest *nest, const struct bz_formula *formula);
+
+/* For the stores alone: hoists; and with the outer loop's axes bound, does all that is left. */
+void bz_nest_hoist_stores(struct bz_nest *nest);
+void bz_nest_store_all(struct bz_nest *nest, void *unused);
+
+/* The elements that the lanes reach through @index. */
+struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct bz_expr *index);
+
+/* The lanes in which @place's offset is zero or more. */
+bz_kir_ref bz_lanes_not_negative(struct bz_kir *k, const struct bz_place *place);
+
+/* For nest.c: one formula other than a reduction, from its operands' values. */
+bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *formula);
+
+#endif

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* Single formulas as kernel IR. The loops around them are in nest.c. */
+#include "codegen/cpu/nest.h"
+
+#include "base/error.h"
+#include "codegen/cpu/arith.h"
+#include "codegen/cpu/cast.h"
+
+/* A slack beyond this is beyond what any lane adds to it, so lanes can be compared in 32 bits. */
+#define FAR_SLACK (1 << 30)
+#define NEAR_STRIDE (FAR_SLACK / BZ_MAX_LANES)
+
+static int depth_of(const struct bz_nest *nest, const struct bz_stride *stride)
+{
+	bz_assert(nest->scope.bound & bz_axis_bit(stride->axis));
+	return nest->counters[stride->axis->number]->region->depth;
+}
+
+struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct bz_expr *index)
+{
+	struct bz_kir *k = nest->kir;
+	const struct bz_axis *vector = nest->scope.vector;
+	struct bz_place place = {
+		.buffer = buffer,
+		.lanes = vector ? nest->lanes[vector->number] : 1,
+		.offset = bz_kir_index(k, 0),
+		.stride = bz_kir_index(k, 0),
+		.mask = nest->scope.mask,
+	};
+	struct bz_linear linear;
+
+	/* Outer loops first, so that the partial sums are hoisted. */
+	bz_index_linear(index, &linear);
+	for (int depth = 0; depth <= k->current->depth; depth++) {
+		for (const struct bz_stride *s = linear.strides; s < linear.strides + linear.count;
+		     s++) {
+			if (depth_of(nest, s) != depth)
+				continue;
+			place.offset =
+				bz_kir_advance(k, place.offset, nest->counters[s->axis->number],
+					       bz_kir_size(k, s->step));
+			if (s->axis == vector)
+				place.stride = bz_kir_size(k, s->step);
+		}
+	}
+	place.offset = bz_kir_binary(k, BZ_OP_ADD, place.offset, bz_kir_size(k, linear.base));
+	return place;
+}
+
+static bz_kir_ref index_value(struct bz_kir *k, const struct bz_place *place)
+{
+	int64_t stride;
+
+	if (bz_kir_known(place->stride, &stride) && !stride)
+		return place->offset;
+	return bz_kir_advance(k, place->offset,
+			      bz_kir_lanes(k, (struct bz_kir_type){ BRAZE_INT64, place->lanes }),
+			      place->stride);
+}
+
+bz_kir_ref bz_lanes_not_negative(struct bz_kir *k, const struct bz_place *place)
+{
+	bz_kir_ref slack = place->offset, lanes;
+	int64_t stride;
+
+	if (slack->type.lanes > 1 || !bz_kir_known(place->stride, &stride) || !stride ||
+	    stride > NEAR_STRIDE || stride < -NEAR_STRIDE)
+		return bz_kir_binary(k, BZ_OP_LE, bz_kir_index(k, 0), index_value(k, place));
+
+	slack = bz_kir_min(k, bz_kir_max(k, slack, bz_kir_index(k, -FAR_SLACK)),
+			   bz_kir_index(k, FAR_SLACK));
+	lanes = bz_kir_lanes(k, (struct bz_kir_type){ BRAZE_INT32, place->lanes });
+	return bz_kir_binary(k, BZ_OP_LE, bz_kir_with(k, BZ_OP_MUL, lanes, (double)-stride),
+			     bz_kir_convert(k, slack, BRAZE_INT32));
+}
+
+static struct bz_place shifted_place(struct bz_nest *nest, int64_t buffer,
+				     const struct bz_formula *f, const bz_kir_ref *operands)
+{
+	struct bz_place place = bz_nest_place(nest, buffer, f->index);
+
+	if (operands[BZ_SHIFT])
+		place.offset =
+			bz_kir_binary(nest->kir, BZ_OP_ADD, place.offset, operands[BZ_SHIFT]);
+	place.guard = operands[BZ_GUARD];
+	return place;
+}
+
+static bz_kir_ref condition(struct bz_nest *nest, const struct bz_formula *f,
+			    const bz_kir_ref *operands)
+{
+	struct bz_place slack = shifted_place(nest, 0, f, operands);
+
+	return bz_kir_both(nest->kir, slack.guard, bz_lanes_not_negative(nest->kir, &slack));
+}
+
+static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
+			   const bz_kir_ref *operands)
+{
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref given = operands[0], extent = bz_kir_size(k, f->index), wrapped, bad;
+	struct bz_kir_value check = { BZ_KIR_FAIL_IF, given->type,
+				      .number = (int64_t)k->checks.count };
+
+	wrapped = bz_kir_select(k, bz_kir_with(k, BZ_OP_LT, given, 0),
+				bz_kir_binary(k, BZ_OP_ADD, given, extent), given);
+	bad = bz_kir_binary(k, BZ_OP_LE, bz_kir_bitcast(k, extent, BRAZE_UINT64),
+			    bz_kir_bitcast(k, wrapped, BRAZE_UINT64));
+	bad = bz_kir_both(k, bad, operands[BZ_GUARD]);
+	if (bad->type.lanes > 1)
+		bad = bz_kir_both(k, bad, nest->scope.mask);
+
+	bz_vec_push(k->arena, &k->checks, f->origin ? f->origin : bz_ops[BZ_OP_GATHER].name);
+	check.operands[0] = bad;
+	check.operands[1] = bz_kir_splat(k, given, bad->type.lanes);
+	check.operands[2] = extent;
+	bz_kir_add(k, check);
+	return wrapped;
+}
+
+bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
+{
+	bz_kir_ref operands[BZ_FORMULA_OPERANDS] = { 0 };
+	struct bz_kir *k = nest->kir;
+	struct bz_place place;
+
+	for (int i = 0; i < BZ_FORMULA_OPERANDS; i++)
+		if (f->operands[i])
+			operands[i] = nest->scope.values[f->operands[i]->id];
+
+	switch (f->kind) {
+	case BZ_FORMULA_LITERAL:
+		return bz_kir_literal(k, (struct bz_kir_type){ f->dtype, 1 }, f->literal);
+	case BZ_FORMULA_INDEX:
+		place = bz_nest_place(nest, 0, f->index);
+		return index_value(k, &place);
+	case BZ_FORMULA_CONDITION:
+		return condition(nest, f, operands);
+	case BZ_FORMULA_POSITION:
+		return position(nest, f, operands);
+	case BZ_FORMULA_CHECKED:
+		return operands[0];
+	case BZ_FORMULA_LOAD:
+		place = shifted_place(nest, bz_kir_buffer(k, f->memory, false), f, operands);
+		return bz_cpu_load(k, f->dtype, place);
+	case BZ_FORMULA_MULADD:
+		return bz_kir_muladd(k, operands[0], operands[1], operands[2]);
+	default:
+		bz_assert(f->kind == BZ_FORMULA_APPLY);
+		if (f->op == BZ_OP_CAST)
+			return bz_cpu_cast(k, nest->target, operands[0], f->dtype);
+		return bz_cpu_apply(k, nest->target, f->op, operands);
+	}
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* A task is a point of the outer loop's scalar axes, and a block of its vector axis if it has one.
+ */
+#include "codegen/cpu/schedule.h"
+
+#include "codegen/cpu/row_plan.h"
+#include "codegen/cpu/tasks.h"
+#include "codegen/cpu/vectorise.h"
+
+/* Long enough to hide a task's own cost, and short enough to share a small tensor. */
+#define BLOCK_ELEMENTS 4096
+
+/* Of one iteration of the outer loop. */
+static const struct bz_expr *work_per_point(const struct bz_nest *nest)
+{
+	struct bz_space *space = &nest->body->group->space;
+	const struct bz_expr *work = bz_expr_int(space->exprs, 1);
+	double byte = nest->target->prices.byte;
+
+	bz_vec_each(at, &nest->body->formulas) {
+		const struct bz_formula *f = *at;
+		double cost = bz_formula_cost(f) +
+			      (f->memory ? byte * (double)bz_dtypes[f->dtype].size : 0);
+		const struct bz_expr *part = bz_expr_int(space->exprs, (int64_t)cost);
+		const struct bz_loop *loop = f->loop ? f->loop : bz_space_home(space, f->axes);
+
+		for (; loop->parent; loop = loop->parent)
+			part = bz_expr_mul(part, bz_loop_trips(space, loop));
+		work = bz_expr_add(work, part);
+	}
+	return work;
+}
+
+struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_cpu_target *target)
+{
+	const struct bz_loop *outer = &body->group->space.outer;
+	const struct bz_axis *vector = NULL;
+	struct bz_grid grid = { 0 };
+	const struct bz_expr *work;
+	struct bz_nest nest;
+	struct bz_kir *k;
+	int64_t block = 0;
+	int at = 0;
+
+	bz_nest_init(&nest, body, target);
+	k = nest.kir;
+	bz_vectorise(&nest);
+	bz_plan_rows(&nest);
+
+	work = work_per_point(&nest);
+	bz_vec_each(axis, &outer->axes) {
+		if (nest.lanes[(*axis)->number] > 1)
+			vector = *axis;
+		else
+			bz_grid_add(&grid, (*axis)->extent);
+	}
+	if (vector) {
+		block = outer->children.count ? nest.lanes[vector->number] : BLOCK_ELEMENTS;
+		bz_grid_add(&grid, bz_expr_ceil_div(vector->extent, bz_expr_int(k->exprs, block)));
+		work = bz_expr_mul(work, bz_expr_min(vector->extent, bz_expr_int(k->exprs, block)));
+	}
+
+	bz_grid_begin(k, target, &grid, work);
+	bz_vec_each(axis, &outer->axes)
+		if (*axis != vector)
+			bz_nest_bind(&nest, *axis, grid.point[at++]);
+	if (vector) {
+		bz_kir_ref start = bz_kir_with(k, BZ_OP_MUL, grid.point[at], (double)block);
+
+		bz_nest_hoist_stores(&nest);
+		bz_nest_along(&nest, vector, start, bz_block_end(k, start, block, vector->extent),
+			      bz_nest_store_all, NULL);
+	} else {
+		bz_nest_store_all(&nest, NULL);
+	}
+	bz_grid_end(k, &grid);
+	return (struct bz_schedule){ .kernel = k };
+}

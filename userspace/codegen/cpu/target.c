@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include "codegen/cpu/target.h"
+
+#define KIB 1024.0
+
+/*
+ * A core does about two vector operations a cycle and moves about 20 bytes a cycle to and from the
+ * shared cache, and a launch takes about 3,000 cycles. The caches are the smallest in common use.
+ */
+const struct bz_cpu_target bz_cpu_targets[BZ_ISA_COUNT] = {
+	[BZ_ISA_BASELINE] = {
+		.llvm_cpu = "x86-64",
+		.vector_bytes = 16,
+		.registers = 16,
+		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB },
+	},
+	[BZ_ISA_AVX2] = {
+		.llvm_cpu = "x86-64-v3",
+		.vector_bytes = 32,
+		.registers = 16,
+		.has_fma = true,
+		.has_rounding = true,
+		.has_float16 = true,
+		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB },
+	},
+	[BZ_ISA_AVX512] = {
+		.llvm_cpu = "x86-64-v4",
+		.vector_bytes = 64,
+		.registers = 32,
+		.has_fma = true,
+		.has_rounding = true,
+		.has_float16 = true,
+		.has_scale = true,
+		.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB },
+	},
+};

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Computing a value again against keeping it in memory. The unit is one simple operation. */
+#ifndef BZ_FUSION_COST_H
+#define BZ_FUSION_COST_H
+
+#include "graph/graph.h"
+
+/* What a target charges. */
+struct bz_prices {
+	double byte;	    /* to move one between a core and the shared cache */
+	double launch;	    /* of one more kernel */
+	double cache_bytes; /* that a core keeps close: a price of nothing for a second read */
+};
+
+/* Of one element of a value, if all the elementwise work and index maps behind it were fused. */
+struct bz_estimate {
+	double operations;
+	double bytes;  /* read from memory */
+	bool constant; /* depends on no input */
+};
+
+/* By value. */
+struct bz_estimate *bz_estimate_values(struct bz_graph *graph);
+
+/* How a value would be computed if every group that reads it took it in. */
+struct bz_demand {
+	double evaluations; /* of elements, over all groups */
+	size_t groups;
+	bool needs_launch; /* to be kept in memory, since none of the groups can store it */
+};
+
+bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
+			 const struct bz_value *value, const struct bz_estimate *estimate,
+			 const struct bz_demand *demand);
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* A group: the nodes that become one kernel, each at the elements where the kernel needs it. */
+#ifndef BZ_FUSION_GROUP_H
+#define BZ_FUSION_GROUP_H
+
+#include "fusion/access.h"
+
+enum bz_group_kind {
+	BZ_GROUP_LOOP,	 /* elementwise work and index maps */
+	BZ_GROUP_ROW,	 /* those, around reductions */
+	BZ_GROUP_OUTPUT, /* a contraction and its epilogue */
+};
+
+/* Where in the kernel a member is computed. */
+enum bz_stage {
+	BZ_STAGE_BODY,
+	BZ_STAGE_LEFT,	/* a contraction's left operand, read in the innermost loop */
+	BZ_STAGE_RIGHT, /* its right operand, while being packed */
+};
+
+struct bz_read {
+	struct bz_value *value; /* NULL if the operand is not needed at this access */
+	struct bz_access access;
+	enum bz_stage stage;
+	struct bz_member *reader;
+	struct bz_member *source; /* NULL for a read from memory */
+	struct bz_axis *position; /* that a gather's index operand drives */
+};
+
+/* One node at one access. A node read at several accesses is a member several times. */
+struct bz_member {
+	size_t number; /* in the group's list */
+	struct bz_group *group;
+	struct bz_node *node;
+	struct bz_access access;
+	struct bz_read *reads; /* one per operand */
+	struct bz_loop *loop;  /* that a reduction or contraction folds away */
+	bool stored;
+};
+
+struct bz_group {
+	size_t number; /* in order of creation: a higher one runs earlier */
+	enum bz_group_kind kind;
+	struct bz_space space;
+	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
+	struct bz_axis *columns;	    /* of an output group's contraction */
+};
+
+/* What an access depends on. */
+struct bz_dependence {
+	bz_axes axes;
+	bool irregular; /* on data, or on a condition */
+};
+
+struct bz_dependence bz_access_dependence(const struct bz_access *access);
+
+/* A group that computes and stores all of @root. */
+struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_node *root);
+
+/* Adds @node at @access, which the rules have accepted. Its reads are from memory so far. */
+struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
+			       const struct bz_access *access, enum bz_stage stage);
+
+/* The loop whose iterations are exactly those of @axes, or NULL. */
+struct bz_loop *bz_group_loop_of(struct bz_group *group, bz_axes axes);
+
+/* Whether @access reaches each element of its value exactly once, in a loop that can store it. */
+bool bz_group_covers(struct bz_group *group, const struct bz_access *access);
+
+/* The axis that @index is, if it is nothing more. */
+struct bz_axis *bz_index_axis(const struct bz_expr *index);
+
+const char *bz_group_kind_name(enum bz_group_kind kind);
+
+/* After its operations in order, as in "mul_add_cast", and shortened when long. */
+const char *bz_group_name(const struct bz_group *group);
+
+#endif

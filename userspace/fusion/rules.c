@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include "fusion/rules.h"
+
+/* Bounds one kernel's compile time, and the work of the passes that are quadratic in a group. */
+#define MAX_MEMBERS 320
+
+/* Returns its objection, or NULL. */
+typedef const char *rule_fn(const struct bz_candidate *c);
+
+bool bz_is_view(const struct bz_node *node)
+{
+	return bz_ops[node->op].kind == BZ_KIND_INDEX_MAP && !bz_ops[node->op].cost;
+}
+
+/* ONNX and PyTorch launch nothing for these either, so without them "unfused" would mislead. */
+static const char *only_addressing(const struct bz_candidate *c)
+{
+	enum bz_op op = c->node->op;
+
+	if (op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE ||
+	    (bz_is_view(c->node) && c->estimate->constant))
+		return NULL;
+	return "fusion is off";
+}
+
+static const char *group_has_room(const struct bz_candidate *c)
+{
+	size_t members = c->group->members.count + c->distinct.count;
+
+	/* Broadcasts are let in past the limit: written out, they can be very large. */
+	if (c->node->op == BZ_OP_BROADCAST)
+		members /= 2;
+	if (members > MAX_MEMBERS)
+		return "the group is full";
+	if ((c->node->op == BZ_OP_REDUCE || c->node->op == BZ_OP_CONTRACT) &&
+	    c->group->space.axis_count + 2 * BRAZE_MAX_RANK > BZ_MAX_AXES)
+		return "the group has too many axes";
+	return NULL;
+}
+
+static const char *fits_contraction_operand(const struct bz_candidate *c)
+{
+	enum bz_op op = c->node->op;
+	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT ||
+		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
+
+	bz_vec_each(read, &c->distinct) {
+		if ((*read)->stage == BZ_STAGE_LEFT && !bz_is_view(c->node))
+			return "a matrix product reads its left operand many times";
+		if ((*read)->stage == BZ_STAGE_RIGHT && !bz_is_view(c->node) && !packs)
+			return "a matrix product packs its right operand once per block of rows";
+	}
+	return NULL;
+}
+
+static const char *reduction_fits_rows(const struct bz_candidate *c)
+{
+	struct bz_dependence dependence = bz_access_dependence(&c->distinct.items[0]->access);
+	struct bz_space *space = &c->group->space;
+	double row_bytes;
+
+	if (c->node->op != BZ_OP_REDUCE)
+		return NULL;
+	if (c->group->kind == BZ_GROUP_OUTPUT)
+		return "a matrix product's tiles do not hold whole rows";
+	if (c->distinct.count > 1 || dependence.irregular)
+		return "the reduction would be computed more than once";
+	if (bz_group_loop_of(c->group, dependence.axes))
+		return NULL;
+	if (c->group->kind == BZ_GROUP_ROW)
+		return "the group's other reductions run along other axes";
+
+	row_bytes = (double)bz_dtypes[c->node->results->dtype].size;
+	bz_vec_each(axis, &space->outer.axes)
+		if (!(dependence.axes & bz_axis_bit(*axis)))
+			row_bytes *= bz_expr_estimate((*axis)->extent);
+	return row_bytes > c->prices->cache_bytes ? "a row would not stay in the cache" : NULL;
+}
+
+static const char *contraction_fits_tiles(const struct bz_candidate *c)
+{
+	const struct bz_access *access = &c->distinct.items[0]->access;
+
+	if (c->node->op != BZ_OP_CONTRACT)
+		return NULL;
+	if (c->group->kind == BZ_GROUP_ROW)
+		return "a matrix product's tiles do not hold whole rows";
+	if (c->group->kind == BZ_GROUP_OUTPUT)
+		return "the group has a matrix product already";
+	if (c->distinct.count > 1 || !bz_group_covers(c->group, access))
+		return "the group does not read each element of the product once";
+	if (!bz_index_axis(access->index[access->shape->rank - 1]))
+		return "the group splits or reverses the product's columns";
+	return NULL;
+}
+
+static rule_fn *const no_fusion[] = { only_addressing, group_has_room, NULL };
+
+static rule_fn *const full_fusion[] = {
+	group_has_room, fits_contraction_operand, reduction_fits_rows, contraction_fits_tiles, NULL,
+};
+
+static const struct {
+	const char *name;
+	rule_fn *const *rules;
+} levels[BZ_FUSION_LEVEL_COUNT] = {
+	[BZ_FUSION_FULL] = { "full", full_fusion },
+	[BZ_FUSION_NONE] = { "none", no_fusion },
+};
+
+const char *bz_fusion_level_name(enum bz_fusion_level level)
+{
+	return levels[level].name;
+}
+
+const char *bz_rules_refusal(enum bz_fusion_level level, const struct bz_candidate *candidate)
+{
+	const char *refusal = NULL;
+
+	for (rule_fn *const *rule = levels[level].rules; *rule && !refusal; rule++)
+		refusal = (*rule)(candidate);
+	return refusal;
+}
