@@ -22,7 +22,7 @@ ABI := 0
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
-.PHONY: all libraries python examples test-programs deps demo test lint bench clean
+.PHONY: all libraries python examples test-programs packages deps demo test lint bench clean
 
 all: $(BUILD)/bin/braze libraries python
 
@@ -164,16 +164,25 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 
 # Commands
 
-SUBMAKE  = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-IN_PLACE = BRAZE_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/python
+SUBMAKE   = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+IN_PLACE  = BRAZE_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/python
+MAKE_VENV = PYTHON=$(PYTHON) scripts/make-venv
 
-deps:
+packages:
 	@PYTHON=$(PYTHON) LLVM_CONFIG=$(LLVM_CONFIG) scripts/install-packages build
-	@PYTHON=$(PYTHON) scripts/make-venv $(VENV) scripts/requirements.txt
 
-demo: deps
+deps: packages
+	@$(MAKE_VENV) $(VENV) scripts/requirements.txt
+
+demo: packages
 	@$(SUBMAKE) all
-	@$(IN_PLACE) $(VENV)/bin/python examples/demo.py
+	@if $(MAKE_VENV) $(VENV) scripts/requirements.txt; then \
+		$(IN_PLACE) $(VENV)/bin/python examples/demo.py; \
+	else \
+		echo "No Python packages, perhaps offline. Running a small built-in graph instead."; \
+		$(BUILD)/bin/braze explain examples/softmax.bzg && \
+		$(BUILD)/bin/braze bench examples/softmax.bzg --dim rows=1024 --dim columns=1024; \
+	fi
 
 test: deps
 	@$(SUBMAKE) test-programs
@@ -203,9 +212,9 @@ $(ALL_SOURCES:%=tidy/%): tidy/%:
 	@clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
 		-fno-caret-diagnostics
 
-bench: deps
+bench: packages
 ifndef BENCH_PYTHON
-	@PYTHON=$(PYTHON) scripts/make-venv $(BUILD)/bench-venv tests/bench/requirements.txt
+	@$(MAKE_VENV) $(BUILD)/bench-venv tests/bench/requirements.txt
 endif
 	@$(SUBMAKE) all
 	@$(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python) tests/bench/yardstick.py \

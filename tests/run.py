@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: MIT
+"""Run the cmocka programs named on the command line, then pytest, and sum up the results.
+
+The totals also go to BRAZE_BUILD/test-totals, as three numbers.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+OUTCOMES = ("passed", "failed", "skipped")
+CMOCKA_MARKS = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+PROGRAM_TIME_LIMIT = 600
+
+
+def summary(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES)
+
+
+def run_cmocka(program: str) -> Counter[str]:
+    done = subprocess.run(
+        ["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), program],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    # cmocka names failed and skipped tests twice, hence the set.
+    results = set(
+        re.findall(r"^\[ *(OK|FAILED|SKIPPED) *\] (?!.*test\(s\))(.*)$", done.stdout, re.M)
+    )
+    counts = Counter(CMOCKA_MARKS[mark] for mark, _ in results)
+    if not counts["failed"] and (done.returncode or not results):
+        counts["failed"] = 1  # a crash, or a sanitizer's report at exit
+    print(f"{done.stdout if counts['failed'] else ''}{program}: {summary(counts)}", flush=True)
+    return counts
+
+
+def run_pytest(report: Path) -> Counter[str]:
+    command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}"]
+    status = subprocess.run(command, check=False).returncode
+    counts: Counter[str] = Counter()
+    if report.exists():
+        for case in ElementTree.parse(report).iter("testcase"):
+            tags = {child.tag for child in case}
+            if tags & {"failure", "error"}:
+                counts["failed"] += 1
+            else:
+                counts["skipped" if "skipped" in tags else "passed"] += 1
+    if status and not counts["failed"]:
+        counts["failed"] = 1
+    return counts
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(
+            BRAZE_CACHE_DIR=f"{scratch}/cache",
+            BRAZE_VERIFY="1",
+            CMOCKA_MESSAGE_OUTPUT="STDOUT",
+            ASAN_OPTIONS="detect_leaks=1:allocator_may_return_null=1",
+            UBSAN_OPTIONS="print_stacktrace=1",
+        )
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            totals = sum(pool.map(run_cmocka, sys.argv[1:]), Counter[str]())
+        totals += run_pytest(Path(scratch, "pytest.xml"))
+    numbers = " ".join(str(totals[outcome]) for outcome in OUTCOMES)
+    Path(os.environ.get("BRAZE_BUILD", "build"), "test-totals").write_text(f"{numbers}\n")
+    print(summary(totals))
+    return 1 if totals["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
