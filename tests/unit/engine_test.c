@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+/* The CPU engine, on code objects whose one kernel jumps to a C function. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <xmmintrin.h>
+
+#include "firmware-stubs/cpu/abi.h"
+#include "firmware-stubs/cpu/engine.h"
+#include "firmware-stubs/cpu/isa.h"
+#include "tests/unit/fixture.h"
+
+#define TASKS 1000
+#define SCRATCH_BYTES 5000
+
+struct object {
+	struct braze_code_header header;
+	struct braze_code_kernel kernel;
+	unsigned char code[16];
+};
+
+static struct object object_for(bz_cpu_kernel_fn *kernel)
+{
+	struct object object = {
+		{ BRAZE_CODE_MAGIC, sizeof(object.header), sizeof(object.kernel), 1,
+		  "cpu:baseline" },
+		{ offsetof(struct object, code), sizeof(object.code) },
+		{ 0x48, 0xb8, [10] = 0xff, 0xe0 }, /* movabs $kernel, %rax; jmp *%rax */
+	};
+
+	memcpy(object.code + 2, (void *)&kernel, sizeof(kernel));
+	return object;
+}
+
+static struct braze_cmd_fault run(bz_cpu_kernel_fn *kernel, double *results)
+{
+	struct object object = object_for(kernel);
+	struct bz_dispatch dispatch = {
+		0, TASKS, 1, SCRATCH_BYTES, (void *[]){ results }, (int64_t[]){ 400 }
+	};
+	struct braze_cmd_fault fault = { 0 };
+	struct bz_engine *engine;
+	struct bz_stream *stream;
+
+	expect_success(bz_cpu_engine_open((struct bz_span){ &object, sizeof(object) }, 3, &engine));
+	expect_success(engine->open_stream(engine, &stream));
+	expect_success(stream->dispatch(stream, &dispatch, &fault));
+	stream->close(stream);
+	engine->close(engine);
+	return fault;
+}
+
+static void square_through_scratch(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	volatile double *scratch = call->scratch;
+	size_t count = SCRATCH_BYTES / sizeof(double);
+
+	for (int64_t task = begin; task < end; task++) {
+		double *result = (double *)call->buffers[0] + task;
+
+		for (size_t i = 0; i < count; i++)
+			scratch[i] = (double)task;
+		*result = call->routines[BZ_ROUTINE_POW](scratch[0], 2) + scratch[count - 1] +
+			  (double)((uintptr_t)scratch % BZ_CACHE_LINE);
+	}
+}
+
+static void threads_have_their_own_scratch(void **state)
+{
+	double results[TASKS];
+
+	(void)state;
+	assert_int_equal(run(square_through_scratch, results).check, 0);
+	for (int task = 0; task < TASKS; task++)
+		assert_true(results[task] == task * task + task);
+}
+
+static void apply_routines(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	for (int64_t task = begin; task < end && task < BZ_ROUTINE_COUNT; task++)
+		((double *)call->buffers[0])[task] = call->routines[task](2.5, 2);
+}
+
+static void routines_are_in_the_order_of_the_abi(void **state)
+{
+	const double expected[] = { exp(2.5), log(2.5), tanh(2.5), erf(2.5),
+				    sin(2.5), cos(2.5), 6.25,	   0.5 };
+	double results[BZ_ROUTINE_COUNT];
+
+	(void)state;
+	run(apply_routines, results);
+	for (size_t i = 0; i < BZ_COUNT_OF(expected); i++)
+		assert_true(fabs(results[i] - expected[i]) < 1e-12);
+}
+
+static void fail_from_a_task_on(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	if (end <= call->sizes[0])
+		return;
+	call->failed_check = 2;
+	call->failed_index = BZ_MAX(begin, call->sizes[0]);
+	call->failed_extent = 7;
+}
+
+static void the_first_fault_is_reported(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 20; i++) {
+		struct braze_cmd_fault fault = run(fail_from_a_task_on, NULL);
+
+		assert_int_equal(fault.check, 2);
+		assert_int_equal(fault.index, 400);
+		assert_int_equal(fault.extent, 7);
+	}
+}
+
+static void read_float_mode(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	for (int64_t task = begin; task < end; task++)
+		((double *)call->buffers[0])[task] =
+			_MM_GET_FLUSH_ZERO_MODE() | _MM_GET_ROUNDING_MODE();
+}
+
+static void the_callers_float_mode_stays_outside(void **state)
+{
+	unsigned int usual = _mm_getcsr(), after;
+	double results[TASKS];
+
+	(void)state;
+	_mm_setcsr(usual | _MM_FLUSH_ZERO_ON | _MM_ROUND_UP);
+	run(read_float_mode, results);
+	after = _MM_GET_FLUSH_ZERO_MODE() | _MM_GET_ROUNDING_MODE();
+	_mm_setcsr(usual);
+	assert_int_equal(after, _MM_FLUSH_ZERO_ON | _MM_ROUND_UP);
+	for (int task = 0; task < TASKS; task++)
+		assert_true(results[task] == 0);
+}
+
+static void count_writable_code(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	FILE *maps = begin ? NULL : fopen("/proc/self/maps", "re");
+	double *count = call->buffers[0];
+	char line[1024];
+
+	(void)end;
+	if (!maps)
+		return;
+	for (*count = 0; fgets(line, sizeof(line), maps);)
+		*count += strstr(line, " rwx") != NULL;
+	fclose(maps);
+}
+
+static void code_is_never_writable(void **state)
+{
+	double count = -1;
+
+	(void)state;
+	run(count_writable_code, &count);
+	assert_true(count == 0);
+}
+
+static void foreign_code_is_refused(void **state)
+{
+	struct object object = object_for(NULL);
+	struct bz_span code = { &object, sizeof(object) };
+	struct bz_engine *engine;
+
+	(void)state;
+	object.kernel = (struct braze_code_kernel){ 65, 1 };
+	expect_failure(bz_cpu_engine_open(code, 1, &engine), BRAZE_ERROR_MODEL, "not aligned");
+	snprintf(object.header.target, sizeof(object.header.target), "cpu:neon");
+	expect_failure(bz_cpu_engine_open(code, 1, &engine), BRAZE_ERROR_DEVICE, "cpu:neon");
+}
+
+static void detection_agrees_with_the_compilers(void **state)
+{
+	bool v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+		  __builtin_cpu_supports("bmi2");
+	bool v4 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+		  __builtin_cpu_supports("avx512dq");
+
+	(void)state;
+	assert_true(bz_isa_available(BZ_ISA_BASELINE));
+	assert_int_equal(bz_isa_available(BZ_ISA_AVX2), v3);
+	assert_int_equal(bz_isa_available(BZ_ISA_AVX512), v3 && v4);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(threads_have_their_own_scratch),
+		cmocka_unit_test(routines_are_in_the_order_of_the_abi),
+		cmocka_unit_test(the_first_fault_is_reported),
+		cmocka_unit_test(the_callers_float_mode_stays_outside),
+		cmocka_unit_test(code_is_never_writable),
+		cmocka_unit_test(foreign_code_is_refused),
+		cmocka_unit_test(detection_agrees_with_the_compilers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
