@@ -58,10 +58,16 @@ bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
 {
 	double elements = elements_of(exprs, value), groups = (double)demand->groups;
 	double size = (double)bz_dtypes[value->dtype].size;
+	struct bz_estimate alone = from_memory(value, false);
 	double again, keep;
 
 	if (demand->evaluations <= elements)
 		return true;
+	/* An index map answers for itself: if its operand is dear, that is the place to store. */
+	if (bz_ops[value->node->op].kind == BZ_KIND_INDEX_MAP) {
+		alone.operations += bz_ops[value->node->op].cost;
+		estimate = &alone;
+	}
 	again = (demand->evaluations - elements) * estimate->operations +
 		(groups - 1) * elements * estimate->bytes * prices->byte;
 	keep = demand->evaluations +

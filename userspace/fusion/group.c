@@ -201,6 +201,19 @@ const char *bz_group_kind_name(enum bz_group_kind kind)
 	return names[kind];
 }
 
+static const char *short_name(const struct bz_node *node)
+{
+	static const char *const reductions[BZ_OP_COUNT] = {
+		[BZ_OP_ADD] = "sum",
+		[BZ_OP_MUL] = "prod",
+		[BZ_OP_MIN] = "amin",
+		[BZ_OP_MAX] = "amax",
+	};
+
+	return node->op == BZ_OP_REDUCE ? reductions[node->attributes.combiner] :
+					  bz_ops[node->op].name;
+}
+
 const char *bz_group_name(const struct bz_group *group)
 {
 	struct bz_text name = { .arena = group->space.exprs->arena };
@@ -216,7 +229,7 @@ const char *bz_group_name(const struct bz_group *group)
 			bz_text_printf(&name, "_etc");
 			break;
 		}
-		bz_text_printf(&name, "%s%s", name.length ? "_" : "", bz_ops[node->op].name);
+		bz_text_printf(&name, "%s%s", name.length ? "_" : "", short_name(node));
 		previous = node;
 	}
 	return bz_text_string(&name);

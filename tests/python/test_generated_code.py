@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: MIT
+"""Generated code against NumPy: the inline maths, and sizes past one block, tile or task."""
+
+import math
+
+import numpy as np
+import pytest
+
+import braze
+
+DEVICES = [d.name for d in braze.devices() if d.usable and d.name.startswith("cpu:")]
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+rng = np.random.default_rng(0)
+
+
+def load(lines, device):
+    return braze.load(f"braze-graph 1\n{lines}\n".encode(), device=device, threads=2)
+
+
+def whole(*shape):
+    """Small whole numbers, whose sums and products are exact in any order."""
+    return rng.integers(-4, 5, shape).astype(np.float32)
+
+
+def constant(array):
+    return f"float32{list(array.shape)} = constant {array.ravel().tolist()}"
+
+
+@pytest.mark.parametrize(
+    ("op", "exact", "ulps"),
+    [
+        ("exp", np.exp, 1.5),
+        ("log", np.log, 1.5),
+        ("tanh", np.tanh, 3),
+        ("erf", np.vectorize(math.erf), 2),
+    ],
+)
+def test_inline_functions_over_the_whole_range(device, op, exact, ulps):
+    special = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 1e-45], np.float32)
+    x = np.append(np.arange(0, 2**32, 2039, dtype=np.uint32).view(np.float32), special)
+    model = load(f"input x: float32[n]\n%0: float32[n] = {op} %x\noutput y = %0", device)
+    (got,) = model.run({"x": x})
+    with np.errstate(all="ignore"):
+        want = exact(x.astype(np.float64))
+        rounded = want.astype(np.float32)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(got[~finite], rounded[~finite])
+    np.testing.assert_array_equal(np.signbit(got[finite]), np.signbit(rounded[finite]))
+    error = np.abs(got[finite] - want[finite]) / np.spacing(np.abs(rounded[finite]))
+    assert error.max() <= ulps
+
+
+def test_every_float16_and_every_tie_converts_as_numpy_does(device):
+    model = load(
+        """input half: float16[n]
+        input single: float32[m]
+        %0: float32[n] = cast %half
+        %1: float16[m] = cast %single
+        output wide = %0
+        output narrow = %1""",
+        device,
+    )
+    half = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    ties = np.arange(2**20, dtype=np.uint32) << 12
+    single = np.concatenate([ties - 1, ties, ties + 1]).view(np.float32)
+    wide, narrow = model.run({"half": half, "single": single})
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(wide, half.astype(np.float32))
+        np.testing.assert_array_equal(narrow, single.astype(np.float16))
+
+
+@pytest.mark.parametrize("columns", [33, 96, 200])
+@pytest.mark.parametrize("packed_once", [True, False])
+def test_products_of_any_height(device, columns, packed_once):
+    w, bias = whole(70, columns), whole(columns)
+    right = f"%w: {constant(w)}" if packed_once else f"input w: float32[70, {columns}]"
+    model = load(
+        f"""input x: float32[n, 70]
+        {right}
+        %b: {constant(bias)}
+        %0: float32[n, {columns}] = contract %x, %w
+        %1: float32[n, {columns}] = broadcast %b axes=[1]
+        %2: float32[n, {columns}] = add %0, %1
+        output y = %2""",
+        device,
+    )
+    for rows in [*range(18), 511, 1100]:
+        x = whole(rows, 70)
+        (y,) = model.run({"x": x} if packed_once else {"x": x, "w": w})
+        np.testing.assert_array_equal(y, x @ w + bias)
+
+
+def test_batched_weights_are_packed_per_batch(device):
+    w = whole(3, 20, 50)
+    model = load(
+        f"""input x: float32[n, 3, m, 20]
+        %w: {constant(w)}
+        %0: float32[n, 3, 20, 50] = broadcast %w axes=[1, 2, 3]
+        %1: float32[n, 3, m, 50] = contract %x, %0
+        output y = %1""",
+        device,
+    )
+    x = whole(5, 3, 13, 20)
+    np.testing.assert_array_equal(model.run({"x": x})[0], x @ w)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 4096), (2, 4097), (2, 13001), (700, 5)])
+def test_borders_in_rows_longer_than_a_block(device, shape):
+    model = load(
+        """input x: float32[n, m]
+        %fill: float32[] = constant [7]
+        %0: float32[n, m] = slice %x starts=[0, m - 1] steps=[1, -1]
+        %1: float32[n + 2, m + 5] = pad %0, %fill starts=[1, 3]
+        output y = %1""",
+        device,
+    )
+    x = whole(*shape)
+    want = np.pad(x[:, ::-1], [(1, 1), (3, 2)], constant_values=7)
+    np.testing.assert_array_equal(model.run({"x": x})[0], want)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", [(3, 20011), (2500, 131)])
+def test_softmax_of_huge_scaled_scores(device, axis, shape):
+    """Contracting the scaling into the subtraction would overflow these."""
+    kept = "m" if axis == 0 else "n"
+    model = load(
+        f"""input x: float32[n, m]
+        %c: float32[] = constant [0.3]
+        %cs: float32[n, m] = broadcast %c axes=[]
+        %s: float32[n, m] = mul %x, %cs
+        %0: float32[{kept}] = reduce %s combiner=max axes=[{axis}]
+        %1: float32[n, m] = broadcast %0 axes=[{1 - axis}]
+        %2: float32[n, m] = sub %s, %1
+        %3: float32[n, m] = exp %2
+        %4: float32[{kept}] = reduce %3 combiner=add axes=[{axis}]
+        %5: float32[n, m] = broadcast %4 axes=[{1 - axis}]
+        %6: float32[n, m] = div %3, %5
+        output y = %6""",
+        device,
+    )
+    x = rng.standard_normal(shape, np.float32)
+    x[::2, ::3] *= 1e30
+    scores = (x * np.float32(0.3)).astype(np.float64)
+    e = np.exp(scores - scores.max(axis, keepdims=True))
+    np.testing.assert_allclose(model.run({"x": x})[0], e / e.sum(axis, keepdims=True), rtol=1e-5)
