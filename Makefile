@@ -20,7 +20,6 @@ BENCH_ARGS  ?= fusion minilm_1x16 minilm_8x128
 ABI := 0
 
 .DELETE_ON_ERROR:
-.SECONDARY:
 .SUFFIXES:
 .PHONY: all libraries python examples test-programs packages deps demo test lint bench clean
 
@@ -147,6 +146,9 @@ UNIT_PROGRAMS := $(foreach folder,tests tests/asan,$(UNIT_TESTS:tests/unit/%.c=$
 INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI))
 
 test-programs: all examples $(UNIT_PROGRAMS)
+
+# Only pattern rules name these, so make would delete them after linking.
+.SECONDARY: $(call objects,$(UNIT_TESTS) $(EXAMPLES)) $(call objects,$(UNIT_TESTS),asan)
 
 $(BUILD)/obj/internals.a: $(call objects,$(INTERNALS))
 $(BUILD)/asan/internals.a: $(call objects,$(INTERNALS),asan)
