@@ -134,17 +134,45 @@ static bool use_and_free(void *pool)
 	return works;
 }
 
+struct hog {
+	struct bz_pool *pool;
+	atomic_bool inside, released;
+};
+
+static void hold(void *context, int thread, int64_t begin, int64_t end)
+{
+	struct hog *hog = context;
+
+	(void)thread;
+	(void)begin;
+	(void)end;
+	for (hog->inside = true; !hog->released;)
+		usleep(100);
+}
+
+static void *occupy(void *context)
+{
+	struct hog *hog = context;
+
+	bz_pool_run(hog->pool, 100, 1, hold, hog);
+	return NULL;
+}
+
 static void a_forked_child_gets_new_workers(void **state)
 {
-	pthread_t busy;
+	struct hog hog = { .pool = *state };
+	pthread_t caller;
 
-	/* The other caller means that some forks happen in the middle of a dispatch. */
 	assert_true(all_threads_work_at_home(*state));
-	assert_int_equal(pthread_create(&busy, NULL, call_repeatedly, *state), 0);
-	usleep(1000);
-	for (int i = 0; i < 5; i++)
-		expect_in_child(use_and_free, *state);
-	pthread_join(busy, NULL);
+	expect_in_child(use_and_free, *state);
+
+	/* And again, in the middle of another caller's dispatch. */
+	assert_int_equal(pthread_create(&caller, NULL, occupy, &hog), 0);
+	while (!hog.inside)
+		sched_yield();
+	expect_in_child(use_and_free, *state);
+	hog.released = true;
+	pthread_join(caller, NULL);
 	assert_true(all_threads_work_at_home(*state));
 }
 
