@@ -12,6 +12,15 @@ static int64_t **binding_of(struct bz_arena *arena, struct bz_bindings *bindings
 	return (int64_t **)bz_map_slot(arena, &bindings->values, &atom->id, sizeof(atom->id));
 }
 
+void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
+	     int64_t value)
+{
+	int64_t **binding = binding_of(arena, bindings, symbol);
+
+	if (!*binding)
+		*binding = bz_memdup(arena, &value, sizeof(value));
+}
+
 /* Remembers every atom's value, since expressions share them. The nesting of atoms is bounded. */
 static int64_t evaluate_atom(struct bz_arena *arena, struct bz_bindings *bindings,
 			     const struct bz_atom *atom)
@@ -85,9 +94,8 @@ static void bind_input(struct bz_arena *arena, struct bz_bindings *bindings, con
 
 		if (given < 0 || given > BZ_MAX_SIZE)
 			bz_raise(BRAZE_ERROR_ARGUMENT, "%s: %" PRId64 " is no size", name, given);
-		if (symbol && !*binding_of(arena, bindings, symbol))
-			*binding_of(arena, bindings, symbol) =
-				bz_memdup(arena, &given, sizeof(given));
+		if (symbol)
+			bz_bind(arena, bindings, symbol, given);
 		expected = bz_expr_evaluate(arena, bindings, size);
 		if (given != expected)
 			bz_raise(BRAZE_ERROR_ARGUMENT,

@@ -29,6 +29,10 @@ struct bz_bindings {
 	struct bz_map values;
 };
 
+/* Binds @symbol, unless it is bound already. */
+void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
+	     int64_t value);
+
 /* Raises if @e has a symbol that is not bound. */
 int64_t bz_expr_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 			 const struct bz_expr *e);

@@ -10,6 +10,9 @@
 /* A result this small, such as a shape, is folded even if it is larger than its operands. */
 #define TINY_ELEMENTS 64
 
+/* Past this only tiny results are folded, or a short file could fill memory with them. */
+#define MAX_FOLDED_BYTES ((size_t)256 << 20)
+
 struct folding {
 	struct bz_builder *builder;
 	const struct bz_node *node;
@@ -69,33 +72,35 @@ static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *
 					bz_scalar_apply(node->op, dtype, values));
 }
 
-/* How many different elements @value can hold, if it is known and small. */
-static bool count_stored(const struct bz_value *value, size_t *count)
+/* A splat, or an iota that repeats itself, has more elements than folding may write. */
+static bool is_repetitive(const struct bz_value *value)
 {
-	if (!bz_shape_is_within(&value->shape, BZ_SMALL_ELEMENTS, count))
-		return false;
-	if (bz_splat_element(value) || (bz_made_by(value, BZ_OP_IOTA) && value->shape.rank > 1))
-		*count = 1;
-	else if (!value->node || bz_ops[value->node->op].kind != BZ_KIND_SOURCE)
-		return false;
-	return true;
+	return bz_splat_element(value) || (bz_made_by(value, BZ_OP_IOTA) && value->shape.rank > 1);
 }
 
-static bool is_worth_folding(const struct bz_node *node, bool *symbolic)
+static bool is_worth_folding(const struct bz_graph *graph, const struct bz_node *node,
+			     bool *symbolic)
 {
-	size_t stored = 0, count;
+	size_t limit = 0, read = 0, count;
 
 	*symbolic = node->op == BZ_OP_SIZES;
 	for (size_t i = 0; i < node->operand_count; i++) {
-		if (!count_stored(bz_operand(node, i), &count))
+		const struct bz_value *operand = bz_operand(node, i);
+		bool is_source = operand->node && bz_ops[operand->node->op].kind == BZ_KIND_SOURCE;
+
+		if ((!is_source && !bz_splat_element(operand)) ||
+		    !bz_shape_is_within(&operand->shape, BZ_SMALL_ELEMENTS, &count))
 			return false;
-		stored += count;
-		*symbolic |= bz_made_by(bz_operand(node, i), BZ_OP_SIZES);
+		read += count;
+		limit += is_repetitive(operand) ? 1 : count;
+		*symbolic |= bz_made_by(operand, BZ_OP_SIZES);
 	}
-	if (*symbolic && stored > TINY_ELEMENTS * 2)
+	if (read > (*symbolic ? 3 * TINY_ELEMENTS : 3 * BZ_SMALL_ELEMENTS))
 		return false;
+	if (limit < TINY_ELEMENTS || graph->folded_bytes > MAX_FOLDED_BYTES)
+		limit = TINY_ELEMENTS;
 	return bz_shape_is_within(&node->results->shape, BZ_SMALL_ELEMENTS, &count) &&
-	       count <= BZ_MAX(stored, TINY_ELEMENTS);
+	       count <= limit;
 }
 
 static void fold_tensors(void *context)
@@ -110,6 +115,7 @@ static void fold_tensors(void *context)
 		bz_assert(bz_known_tensor(&f->scratch, bz_operand(f->node, i), &operands[i]));
 	result = bz_node_evaluate(&f->scratch, &(struct bz_bindings){ 0 }, f->node, operands);
 	count = bz_tensor_elements(&result);
+	f->builder->graph->folded_bytes += count * size;
 	if (is_uniform(result.data, count, size))
 		f->result = build_splat(f->builder, value, result.data);
 	else
@@ -137,7 +143,7 @@ struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node)
 		return fold_uniform_constant(b, node->results);
 	if (keeps_splats(node))
 		return fold_splats(b, node);
-	if (!is_worth_folding(node, &symbolic))
+	if (!is_worth_folding(b->graph, node, &symbolic))
 		return NULL;
 
 	/* A bad index, a symbolic slice or a size that overflows all leave the node as it is. */

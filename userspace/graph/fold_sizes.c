@@ -64,34 +64,34 @@ static element_t divide(enum bz_op op, element_t x, element_t y)
 }
 
 /* NULL if the result is no expression. */
-static element_t apply(enum bz_op op, const element_t *x)
+static element_t apply(enum bz_op op, element_t x, element_t y, element_t z)
 {
 	switch (op) {
 	case BZ_OP_COPY:
-		return x[0];
+		return x;
 	case BZ_OP_NEG:
-		return bz_expr_scale(x[0], -1);
+		return bz_expr_scale(x, -1);
 	case BZ_OP_ABS:
-		return bz_expr_max(x[0], bz_expr_scale(x[0], -1));
+		return bz_expr_max(x, bz_expr_scale(x, -1));
 	case BZ_OP_ADD:
-		return bz_expr_add(x[0], x[1]);
+		return bz_expr_add(x, y);
 	case BZ_OP_SUB:
-		return bz_expr_sub(x[0], x[1]);
+		return bz_expr_sub(x, y);
 	case BZ_OP_MUL:
-		return bz_expr_mul(x[0], x[1]);
+		return bz_expr_mul(x, y);
 	case BZ_OP_MIN:
-		return bz_expr_min(x[0], x[1]);
+		return bz_expr_min(x, y);
 	case BZ_OP_MAX:
-		return bz_expr_max(x[0], x[1]);
+		return bz_expr_max(x, y);
 	case BZ_OP_DIV:
 	case BZ_OP_REM:
 	case BZ_OP_FLOOR_DIV:
 	case BZ_OP_MOD:
-		return divide(op, x[0], x[1]);
+		return divide(op, x, y);
 	case BZ_OP_SELECT:
-		return bz_expr_is(x[0], 0) ? x[2] : x[1];
+		return bz_expr_is(x, 0) ? z : y;
 	default:
-		return bz_op_compares(op) ? compare(op, x[0], x[1]) : NULL;
+		return bz_op_compares(op) ? compare(op, x, y) : NULL;
 	}
 }
 
@@ -100,17 +100,16 @@ static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node,
 	const element_t *operands[3];
 	size_t count = 0;
 
-	for (size_t j = 0; j < node->operand_count; j++) {
-		operands[j] = elements_of(graph, bz_operand(node, j), &count);
+	/* An operation of fewer than three operands sees its last one repeated. */
+	for (size_t j = 0; j < BZ_COUNT_OF(operands); j++) {
+		operands[j] = j && j >= node->operand_count ?
+				      operands[j - 1] :
+				      elements_of(graph, bz_operand(node, j), &count);
 		if (!operands[j])
 			return false;
 	}
 	for (size_t i = 0; i < count; i++) {
-		element_t x[3] = { 0 };
-
-		for (size_t j = 0; j < node->operand_count; j++)
-			x[j] = operands[j][i];
-		results[i] = apply(node->op, x);
+		results[i] = apply(node->op, operands[0][i], operands[1][i], operands[2][i]);
 		if (!results[i])
 			return false;
 	}
@@ -151,8 +150,8 @@ static element_t fold_whole_reduction(struct bz_graph *graph, const struct bz_no
 	const element_t *x = bz_known_sizes(graph, bz_operand(node, 0), &count);
 	element_t total = count ? x[0] : NULL;
 
-	for (size_t i = 1; i < count; i++)
-		total = apply(node->attributes.combiner, (element_t[]){ total, x[i] });
+	for (size_t i = 1; total && i < count; i++)
+		total = apply(node->attributes.combiner, total, x[i], NULL);
 	return total;
 }
 

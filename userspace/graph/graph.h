@@ -103,6 +103,7 @@ struct bz_graph {
 	BZ_VEC(struct bz_span) mappings; /* memory that outlives the graph, for constants */
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
+	size_t folded_bytes;	  /* that folding has written, which it bounds */
 	size_t source_node_count; /* in the model as the user gave it */
 };
 

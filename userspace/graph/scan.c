@@ -39,7 +39,7 @@ bool bz_scan_accept(struct bz_scanner *s, const char *token)
 
 	bz_scan_peek(s);
 	left = s->end - s->at;
-	if (left < length || memcmp(s->at, token, length))
+	if (left < length || memcmp(s->at, token, length) != 0)
 		return false;
 	if (left > length && bz_is_word_character(*token) && bz_is_word_character(s->at[length]))
 		return false;

@@ -12,7 +12,7 @@ const struct bz_onnx_attribute *bz_onnx_attribute(const struct bz_onnx_call *cal
 						  enum bz_onnx_attribute_type type)
 {
 	bz_vec_each(attribute, &call->node->attributes) {
-		if (strcmp(attribute->name, name))
+		if (strcmp(attribute->name, name) != 0)
 			continue;
 		if (attribute->type != type)
 			bz_raise(BRAZE_ERROR_MODEL, "attribute %s has the wrong type", name);

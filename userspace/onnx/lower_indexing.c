@@ -4,39 +4,41 @@
 
 #include "onnx/operators.h"
 
-/* A bound of a slice as a position on an axis of @size, clamped to [@low, @high]. */
-static const struct bz_expr *resolve_bound(const struct bz_expr *bound, const struct bz_expr *size,
-					   const struct bz_expr *low, const struct bz_expr *high)
+/* A bound of a slice as a position on an axis of @size, though perhaps not within it. */
+static const struct bz_expr *resolve_bound(const struct bz_expr *bound, const struct bz_expr *size)
 {
 	const struct bz_expr *zero = bz_expr_int(size->pool, 0), *is_negative;
 	struct bz_range range = bz_expr_range(bound);
 
 	if (range.low >= BZ_MAX_SIZE)
-		return high;
+		return size;
 	if (range.high < -BZ_MAX_SIZE)
-		return low;
-	is_negative = bz_expr_min(bz_expr_max(bz_expr_scale(bound, -1), zero),
-				  bz_expr_int(size->pool, 1));
-	bound = bz_expr_add(bound, bz_expr_mul(is_negative, size));
-	return bound == high ? high : bz_expr_min(bz_expr_max(bound, low), high);
+		return bz_expr_offset(zero, -1);
+	is_negative =
+		bz_expr_min(bz_expr_max(bz_expr_scale(bound, -1), zero), bz_expr_offset(zero, 1));
+	return bz_expr_add(bound, bz_expr_mul(is_negative, size));
 }
 
-/* Returns the length of the slice, and stores its first position in @first. */
+/*
+ * Returns the length of the slice, and stores its first position in @first. The length clamps no
+ * more than it must, so that x[1:] and x[:-1] get the same expression.
+ */
 static const struct bz_expr *slice_axis(const struct bz_expr *size, const struct bz_expr *start,
 					const struct bz_expr *end, int64_t step,
 					const struct bz_expr **first)
 {
-	const struct bz_expr *zero = bz_expr_int(size->pool, 0), *distance;
+	const struct bz_expr *zero = bz_expr_int(size->pool, 0), *last = bz_expr_offset(size, -1),
+			     *distance;
 
+	start = resolve_bound(start, size);
+	end = resolve_bound(end, size);
 	if (step > 0) {
-		*first = resolve_bound(start, size, zero, size);
-		distance = bz_expr_sub(resolve_bound(end, size, zero, size), *first);
+		start = bz_expr_max(start, zero);
+		*first = bz_expr_min(start, size);
+		distance = bz_expr_sub(bz_expr_min(end, size), start);
 	} else {
-		const struct bz_expr *last = bz_expr_offset(size, -1);
-
-		*first = resolve_bound(start, size, zero, last);
-		distance = bz_expr_sub(*first,
-				       resolve_bound(end, size, bz_expr_offset(zero, -1), last));
+		*first = start == last ? last : bz_expr_min(bz_expr_max(start, zero), last);
+		distance = bz_expr_sub(*first, bz_expr_max(end, bz_expr_offset(zero, -1)));
 	}
 	return bz_expr_ceil_div(bz_expr_max(distance, zero),
 				bz_expr_int(size->pool, step > 0 ? step : -step));

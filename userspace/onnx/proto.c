@@ -152,6 +152,8 @@ static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz
 			while (bz_wire_take(&wire, BZ_WIRE_VARINT, &number))
 				bz_vec_push(arena, &attribute.integers, (int64_t)number);
 			break;
+		default:
+			break;
 		}
 	}
 	return attribute;
@@ -183,6 +185,8 @@ static struct bz_onnx_node read_node(struct bz_arena *arena, struct bz_span span
 		case NODE_ATTRIBUTE:
 			bz_vec_push(arena, &node.attributes,
 				    read_attribute(arena, bz_wire_bytes(&wire), graph));
+			break;
+		default:
 			break;
 		}
 		check_count(node.attributes.count, MAX_ATTRIBUTES, "attributes on one node");
@@ -216,6 +220,8 @@ struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span s
 			break;
 		case GRAPH_SPARSE_INITIALIZER:
 			graph.has_sparse_initializers = true;
+			break;
+		default:
 			break;
 		}
 		check_count(graph.nodes.count, MAX_ITEMS, "nodes");
