@@ -1,0 +1,462 @@
+// SPDX-License-Identifier: MIT
+/* Grows a graph step by step. A step takes an earlier value, or returns NULL if it cannot. */
+#include "random_graph.h"
+
+#include "random_values.h"
+
+#define MOST_STEPS 14
+
+static int random_axis(struct generator *g, const struct bz_value *x)
+{
+	return random_between(g->random, 0, x->shape.rank - 1);
+}
+
+static uint32_t random_axes(struct generator *g, const struct bz_value *x)
+{
+	if (x->shape.rank <= 0)
+		return 0;
+	if (random_chance(g->random, 45))
+		return 1u << (x->shape.rank - 1);
+	return random_between(g->random, 1, (1 << x->shape.rank) - 1);
+}
+
+static struct bz_value *as_class(struct generator *g, struct bz_value *x,
+				 enum bz_dtype_class classes)
+{
+	return bz_dtype_is(x->dtype, classes) ?
+		       x :
+		       bz_build_cast(g->builder, x, random_dtype(g, classes));
+}
+
+static struct bz_shape with_axis(const struct bz_shape *shape, int axis, const struct bz_expr *size)
+{
+	struct bz_shape grown = *shape;
+
+	for (int i = grown.rank++; i > axis; i--)
+		grown.dims[i] = grown.dims[i - 1];
+	grown.dims[axis] = size;
+	return grown;
+}
+
+static void shuffle(struct generator *g, int *axes, int count)
+{
+	for (int i = 0; i < count; i++) {
+		int other = random_between(g->random, 0, i);
+
+		axes[i] = axes[other];
+		axes[other] = i;
+	}
+}
+
+static struct bz_value *apply(struct generator *g, enum bz_op op, struct bz_value *x)
+{
+	struct bz_value *y, *condition;
+
+	if (bz_ops[op].operands == 1)
+		return bz_build_unary(g->builder, op, x);
+	y = random_operand(g, x->dtype, &x->shape);
+	if (op != BZ_OP_SELECT)
+		return random_chance(g->random, 70) ? bz_build_binary(g->builder, op, x, y) :
+						      bz_build_binary(g->builder, op, y, x);
+	condition = random_operand(g, BRAZE_BOOL, &x->shape);
+	return bz_build_select(g->builder, condition, x, y);
+}
+
+static struct bz_value *step_elementwise(struct generator *g, struct bz_value *x)
+{
+	enum bz_op op;
+
+	do {
+		op = random_between(g->random, 0, BZ_OP_COUNT - 1);
+	} while (bz_ops[op].kind != BZ_KIND_ELEMENTWISE || op == BZ_OP_CAST ||
+		 !bz_dtype_is(x->dtype, bz_ops[op].classes));
+	return apply(g, op, x);
+}
+
+static struct bz_value *step_arithmetic(struct generator *g, struct bz_value *x)
+{
+	static const enum bz_op common[] = { BZ_OP_ADD, BZ_OP_SUB, BZ_OP_MUL, BZ_OP_MAX };
+
+	x = as_class(g, x, BZ_CLASS_NUMBER);
+	return apply(g, random_item(g->random, common), x);
+}
+
+static struct bz_value *step_cast(struct generator *g, struct bz_value *x)
+{
+	return bz_build_cast(g->builder, x, random_dtype(g, BZ_CLASS_ANY));
+}
+
+static struct bz_value *step_broadcast(struct generator *g, struct bz_value *x)
+{
+	unsigned int axis = random_between(g->random, 0, x->shape.rank);
+	struct bz_shape shape = with_axis(&x->shape, axis, random_size(g));
+
+	for (int i = 0; i < shape.rank; i++)
+		if (bz_expr_is(shape.dims[i], 1) && random_chance(g->random, 50))
+			shape.dims[i] = random_size(g);
+	return fits(g, &shape) ? bz_compose_spread(g->builder, x, &shape, 1u << axis) : NULL;
+}
+
+/* Merges and splits axes, and sometimes deals out their sizes anew, which no strides can follow. */
+static struct bz_value *step_reshape(struct generator *g, struct bz_value *x)
+{
+	int order[BRAZE_MAX_RANK] = { 0 };
+	bool anew = random_chance(g->random, 25);
+	struct bz_shape shape = { 0 };
+
+	shuffle(g, order, x->shape.rank);
+	for (int i = 0; i < x->shape.rank; i++) {
+		const struct bz_expr *size = x->shape.dims[anew ? order[i] : i], *rest;
+		const struct bz_expr *factor = fixed_size(g, random_between(g->random, 1, 4));
+		const struct bz_expr *quotient = bz_expr_divide(size, factor, &rest);
+
+		if (shape.rank && random_chance(g->random, 35)) {
+			shape.dims[shape.rank - 1] = bz_expr_mul(shape.dims[shape.rank - 1], size);
+		} else if (bz_expr_is(rest, 0) && random_chance(g->random, 60)) {
+			bool factor_first = random_chance(g->random, 50);
+
+			bz_shape_append(&shape, factor_first ? factor : quotient);
+			bz_shape_append(&shape, factor_first ? quotient : factor);
+		} else if (!bz_expr_is(size, 1)) {
+			bz_shape_append(&shape, size);
+		}
+	}
+	return fits(g, &shape) ? bz_build_reshape(g->builder, x, &shape) : NULL;
+}
+
+static struct bz_value *step_transpose(struct generator *g, struct bz_value *x)
+{
+	int axes[BRAZE_MAX_RANK] = { 0 };
+
+	shuffle(g, axes, x->shape.rank);
+	return bz_build_transpose(g->builder, x, axes);
+}
+
+static struct bz_value *step_slice(struct generator *g, struct bz_value *x)
+{
+	static const int strides[] = { 1, 1, 1, 2, 3, -1, -1, -2 };
+	const struct bz_expr *starts[BRAZE_MAX_RANK] = { 0 };
+	int64_t steps[BRAZE_MAX_RANK] = { 0 };
+	struct bz_shape shape = x->shape;
+
+	for (int i = 0; i < shape.rank; i++) {
+		bool whole = random_chance(g->random, 45);
+		int skipped = whole ? 0 : random_between(g->random, 0, 2);
+		const struct bz_expr *size = shape.dims[i], *left;
+
+		if (!always_reaches(g, size, skipped + 1) && random_chance(g->random, 80))
+			skipped = 0;
+		steps[i] = whole ? 1 : random_item(g->random, strides);
+		starts[i] =
+			steps[i] > 0 ? fixed_size(g, skipped) : bz_expr_offset(size, -1 - skipped);
+		left = bz_expr_max(bz_expr_offset(size, -skipped), fixed_size(g, 0));
+		shape.dims[i] = bz_expr_ceil_div(left, fixed_size(g, BZ_MAX(steps[i], -steps[i])));
+		if (!whole && random_chance(g->random, 30))
+			shape.dims[i] = bz_expr_min(shape.dims[i], random_size(g));
+	}
+	return bz_build_slice(g->builder, x, &shape, starts, steps);
+}
+
+static struct bz_value *step_pad(struct generator *g, struct bz_value *x)
+{
+	const struct bz_expr *starts[BRAZE_MAX_RANK] = { 0 };
+	struct bz_shape shape = x->shape;
+
+	for (int i = 0; i < shape.rank; i++) {
+		bool same = random_chance(g->random, 40);
+
+		starts[i] = fixed_size(g, same ? 0 : random_between(g->random, -2, 3));
+		if (!same && random_chance(g->random, 15))
+			starts[i] = random_size(g);
+		if (!same)
+			shape.dims[i] = random_chance(g->random, 20) ?
+						random_size(g) :
+						bz_expr_offset(shape.dims[i],
+							       random_between(g->random, 0, 5));
+	}
+	if (!fits(g, &shape))
+		return NULL;
+	return bz_build_pad(g->builder, x, random_operand(g, x->dtype, &(struct bz_shape){ 0 }),
+			    &shape, starts);
+}
+
+static struct bz_value *step_concat(struct generator *g, struct bz_value *x)
+{
+	struct bz_value *parts[4];
+	const struct bz_expr *sizes[BZ_COUNT_OF(parts)];
+	int count = random_between(g->random, 1, BZ_COUNT_OF(parts)), axis, own;
+	struct bz_shape shape = x->shape;
+
+	if (!shape.rank)
+		return NULL;
+	axis = random_axis(g, x);
+	own = random_between(g->random, 0, count - 1);
+	shape.dims[axis] = fixed_size(g, 0);
+	for (int i = 0; i < count; i++) {
+		sizes[i] = i == own || random_chance(g->random, 40) ? x->shape.dims[axis] :
+								      random_size(g);
+		shape.dims[axis] = bz_expr_add(shape.dims[axis], sizes[i]);
+	}
+	if (!fits(g, &shape))
+		return NULL;
+	for (int i = 0; i < count; i++) {
+		shape.dims[axis] = sizes[i];
+		parts[i] = i == own ? x : random_operand(g, x->dtype, &shape);
+	}
+	return bz_build_concat(g->builder, parts, count, axis);
+}
+
+/* Any values, wrapped into [-size, size). */
+static struct bz_value *random_indices(struct generator *g, const struct bz_shape *shape,
+				       const struct bz_expr *size)
+{
+	struct bz_builder *b = g->builder;
+	struct bz_value *indices = random_operand(g, BRAZE_INT64, shape);
+	const struct bz_expr *const *sizes =
+		bz_memdup(g->arena, &size, sizeof(const struct bz_expr *));
+
+	return bz_compose_binary(b, random_chance(g->random, 50) ? BZ_OP_MOD : BZ_OP_REM, indices,
+				 bz_build_sizes(b, &(struct bz_shape){ 0 }, sizes));
+}
+
+/* Evenly spaced constants, which may become a slice; NULL if they would leave @size. */
+static struct bz_value *progression(struct generator *g, const struct bz_expr *size)
+{
+	int count = random_between(g->random, 1, 9), step = random_between(g->random, -2, 2);
+	int first = random_between(g->random, -9, 9);
+	int64_t *indices = bz_new_array(g->arena, int64_t, count);
+	struct bz_shape shape = { 0 };
+
+	for (int i = 0; i < count; i++) {
+		indices[i] = first + i * step;
+		if (!always_reaches(g, size, indices[i] < 0 ? -indices[i] : indices[i] + 1))
+			return NULL;
+	}
+	if (count > 2)
+		bz_shape_append(&shape, fixed_size(g, count));
+	return bz_build_constant(g->builder, BRAZE_INT64, &shape, indices);
+}
+
+static struct bz_value *step_take(struct generator *g, struct bz_value *x)
+{
+	struct bz_shape shape = { 0 }, result = x->shape;
+	struct bz_value *indices;
+	int axis;
+
+	if (!x->shape.rank)
+		return NULL;
+	axis = random_axis(g, x);
+	indices = progression(g, x->shape.dims[axis]);
+	if (indices)
+		shape = indices->shape;
+	else
+		for (int rank = random_between(g->random, 0, 2); rank > 0; rank--)
+			bz_shape_append(&shape, random_size(g));
+	result.dims[axis] = bz_shape_elements(&g->builder->graph->exprs, &shape);
+	if (!always_reaches(g, x->shape.dims[axis], 1) || !fits(g, &result) ||
+	    x->shape.rank + shape.rank - 1 > RANDOM_MAX_RANK)
+		return NULL;
+	if (!indices)
+		indices = random_indices(g, &shape, x->shape.dims[axis]);
+	return bz_compose_take(g->builder, x, indices, axis);
+}
+
+/* Several indexed axes at once, with the others in any order. */
+static struct bz_value *step_gather(struct generator *g, struct bz_value *x)
+{
+	struct bz_value *operands[1 + BRAZE_MAX_RANK] = { x };
+	uint32_t indexed = random_axes(g, x);
+	int axes[BRAZE_MAX_RANK] = { 0 }, count = 1;
+	struct bz_shape shape = x->shape;
+
+	shuffle(g, axes, shape.rank);
+	for (int i = 0; i < shape.rank; i++) {
+		shape.dims[axes[i]] = indexed >> i & 1 ? random_size(g) : x->shape.dims[i];
+		if (indexed >> i & 1 && !always_reaches(g, x->shape.dims[i], 1))
+			return NULL;
+	}
+	if (!indexed || !fits(g, &shape))
+		return NULL;
+	for (int i = 0; i < shape.rank; i++) {
+		if (indexed >> i & 1) {
+			axes[i] = BZ_INDEXED;
+			operands[count++] = random_indices(g, &shape, x->shape.dims[i]);
+		}
+	}
+	return bz_build_gather(g->builder, operands, count, axes);
+}
+
+static struct bz_value *step_reduce(struct generator *g, struct bz_value *x)
+{
+	static const enum bz_op combiners[] = { BZ_OP_ADD, BZ_OP_ADD, BZ_OP_ADD, BZ_OP_MUL,
+						BZ_OP_MIN, BZ_OP_MAX, BZ_OP_MAX };
+	enum bz_op combiner = random_item(g->random, combiners);
+	uint32_t axes = random_axes(g, x);
+	struct bz_value *reduced;
+
+	x = as_class(g, x, bz_ops[combiner].classes);
+	reduced = bz_build_reduce(g->builder, combiner, x, axes);
+	if (random_chance(g->random, 30))
+		return bz_build_binary(g->builder, x->dtype == BRAZE_BOOL ? BZ_OP_XOR : BZ_OP_SUB,
+				       x, bz_compose_spread(g->builder, reduced, &x->shape, axes));
+	return random_chance(g->random, 30) ?
+		       bz_compose_keep_axes(g->builder, reduced, &x->shape, axes) :
+		       reduced;
+}
+
+static struct bz_value *step_layer(struct generator *g, struct bz_value *x)
+{
+	uint32_t axes = random_axes(g, x);
+
+	x = as_class(g, x, BZ_CLASS_FLOAT);
+	switch (random_between(g->random, 0, 4)) {
+	case 0:
+		return bz_compose_softmax(g->builder, x, axes);
+	case 1:
+		return bz_compose_log_softmax(g->builder, x, axes);
+	case 2:
+		return bz_compose_gelu(g->builder, x);
+	case 3:
+		return bz_compose_sigmoid(g->builder, x);
+	default:
+		return apply(g, BZ_OP_MUL, bz_compose_normalise(g->builder, x, axes, 1e-3).value);
+	}
+}
+
+static struct bz_value *right_operand(struct generator *g, enum braze_dtype dtype,
+				      struct bz_shape shape)
+{
+	bool transposed = random_chance(g->random, 30), constant = random_chance(g->random, 50);
+	const struct bz_expr **matrix = shape.dims + shape.rank - 2, *depth = matrix[0];
+	struct bz_value *y;
+
+	if (transposed) {
+		matrix[0] = matrix[1];
+		matrix[1] = depth;
+	}
+	y = random_chance(g->random, 25) ? random_operand(g, dtype, &shape) :
+					   random_source(g, dtype, &shape, constant);
+	return transposed ? bz_compose_transpose_matrix(g->builder, y) : y;
+}
+
+static struct bz_value *step_contract(struct generator *g, struct bz_value *x)
+{
+	struct bz_shape right = { 0 }, product = x->shape;
+	int last = x->shape.rank - 1;
+
+	if (last < 0)
+		return NULL;
+	for (int batch = random_chance(g->random, 60) ? 0 : random_axis(g, x); right.rank < batch;)
+		bz_shape_append(&right, x->shape.dims[right.rank]);
+	product.dims[last] = random_size(g);
+	bz_shape_append(&right, x->shape.dims[last]);
+	bz_shape_append(&right, product.dims[last]);
+	if (!fits(g, &right) || !fits(g, &product))
+		return NULL;
+
+	x = as_class(g, x, random_chance(g->random, 60) ? BZ_CLASS_FLOAT : BZ_CLASS_NUMBER);
+	x = bz_build_contract(g->builder, x, right_operand(g, x->dtype, right));
+	while (random_chance(g->random, 50))
+		x = step_arithmetic(g, x);
+	return x;
+}
+
+static struct bz_value *step_restart(struct generator *g, struct bz_value *x)
+{
+	struct bz_shape shape = random_shape(g);
+
+	return random_source(g, x->dtype, &shape, random_chance(g->random, 30));
+}
+
+static const struct step {
+	struct bz_value *(*take)(struct generator *g, struct bz_value *x);
+	int percent;
+} steps[] = {
+	{ step_elementwise, 24 }, { step_arithmetic, 10 }, { step_cast, 5 },
+	{ step_broadcast, 4 },	  { step_reshape, 7 },	   { step_transpose, 7 },
+	{ step_slice, 6 },	  { step_pad, 3 },	   { step_concat, 4 },
+	{ step_take, 3 },	  { step_gather, 2 },	   { step_reduce, 9 },
+	{ step_layer, 5 },	  { step_contract, 9 },	   { step_restart, 2 },
+};
+
+static void grow(struct generator *g)
+{
+	size_t last = g->values.count - 1;
+	size_t chosen = random_chance(g->random, 75) ? last : random_bits(g->random) % (last + 1);
+	const struct step *step = steps;
+	struct bz_value *value;
+
+	for (int roll = random_between(g->random, 0, 99); roll >= step->percent; step++)
+		roll -= step->percent;
+	value = step->take(g, g->values.items[chosen]);
+	if (value)
+		bz_vec_push(g->arena, &g->values, value);
+}
+
+static void declare_symbols(struct generator *g)
+{
+	static const char *const names[RANDOM_SYMBOLS] = { "n", "m" };
+
+	for (int i = 0; i < RANDOM_SYMBOLS; i++) {
+		g->symbols[i] = bz_graph_symbol(g->builder->graph, names[i]);
+		for (int run = 0; run < RANDOM_RUNS; run++)
+			bz_bind(g->arena, &g->runs[run].bindings, bz_expr_atom(g->symbols[i]),
+				random_extent(g));
+		if (g->symbol_percent)
+			new_input(g, BRAZE_INT8, &(struct bz_shape){ 1, { g->symbols[i] } });
+	}
+}
+
+/* Every value that nothing reads, and a few that are read or are outputs already. */
+static void declare_outputs(struct generator *g)
+{
+	struct bz_graph *graph = g->builder->graph;
+
+	bz_vec_each(value, &g->values)
+		while (!(*value)->uses || random_chance(g->random, 8))
+			bz_graph_add_output(
+				graph, bz_format(g->arena, "y%zu", graph->outputs.count), *value);
+}
+
+static void fill_inputs(struct generator *g, struct random_run *run)
+{
+	const struct bz_graph *graph = g->builder->graph;
+
+	run->inputs = bz_new_array(g->arena, struct bz_tensor, graph->inputs.count);
+	for (size_t i = 0; i < graph->inputs.count; i++) {
+		const struct bz_value *parameter = graph->body.parameters.items[i];
+		struct bz_tensor *input = &run->inputs[i];
+
+		input->dtype = parameter->dtype;
+		input->rank = parameter->shape.rank;
+		for (int axis = 0; axis < input->rank; axis++)
+			input->dims[axis] = bz_expr_evaluate(g->arena, &run->bindings,
+							     parameter->shape.dims[axis]);
+		input->data = random_elements(g->arena, g->random, input->dtype,
+					      bz_tensor_elements(input));
+	}
+}
+
+struct random_case random_case(struct bz_arena *arena, uint64_t seed)
+{
+	struct random_case result = { .graph = bz_graph_new(arena) };
+	struct bz_builder builder = bz_builder_at_end(result.graph);
+	struct random random = { seed };
+	struct generator g = {
+		.arena = arena, .random = &random, .builder = &builder, .runs = result.runs
+	};
+	struct bz_shape shape;
+
+	/* A few graphs are large enough to be shared among threads. */
+	g.most_elements = random_chance(&random, 4) ? 100000 : 5000;
+	g.symbol_percent = random_chance(&random, 50) ? 35 : 0;
+	declare_symbols(&g);
+	shape = random_shape(&g);
+	bz_vec_push(arena, &g.values, new_input(&g, random_dtype(&g, BZ_CLASS_ANY), &shape));
+	for (int count = random_between(&random, 1, MOST_STEPS); count > 0; count--)
+		grow(&g);
+	declare_outputs(&g);
+	for (int run = 0; run < RANDOM_RUNS; run++)
+		fill_inputs(&g, &result.runs[run]);
+	return result;
+}
