@@ -2,6 +2,7 @@
 /* Grows a graph step by step. A step takes an earlier value, or returns NULL if it cannot. */
 #include "random_graph.h"
 
+#include "base/error.h"
 #include "random_values.h"
 
 #define MOST_STEPS 14
@@ -32,6 +33,7 @@ static struct bz_shape with_axis(const struct bz_shape *shape, int axis, const s
 {
 	struct bz_shape grown = *shape;
 
+	bz_assert(axis >= 0 && axis <= shape->rank);
 	for (int i = grown.rank++; i > axis; i--)
 		grown.dims[i] = grown.dims[i - 1];
 	grown.dims[axis] = size;
@@ -88,7 +90,7 @@ static struct bz_value *step_cast(struct generator *g, struct bz_value *x)
 
 static struct bz_value *step_broadcast(struct generator *g, struct bz_value *x)
 {
-	unsigned int axis = random_between(g->random, 0, x->shape.rank);
+	int axis = random_between(g->random, 0, x->shape.rank);
 	struct bz_shape shape = with_axis(&x->shape, axis, random_size(g));
 
 	for (int i = 0; i < shape.rank; i++)
