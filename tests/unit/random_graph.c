@@ -449,8 +449,7 @@ struct random_case random_case(struct bz_arena *arena, uint64_t seed)
 	};
 	struct bz_shape shape;
 
-	/* A few graphs are large enough to be shared among threads. */
-	g.most_elements = random_chance(&random, 4) ? 100000 : 5000;
+	g.most_elements = random_chance(&random, 6) ? RANDOM_LARGE : RANDOM_SMALL;
 	g.symbol_percent = random_chance(&random, 50) ? 35 : 0;
 	declare_symbols(&g);
 	shape = random_shape(&g);

@@ -37,9 +37,12 @@ int64_t random_extent(struct generator *g)
 	static const int small[] = { 1, 1, 2, 2, 3, 3, 4, 5, 6, 7 };
 	static const int around_vectors[] = { 8,  9,  12, 15, 16, 17, 24, 31,  32,
 					      33, 48, 63, 64, 65, 70, 97, 130, 257 };
+	static const int past_blocks[] = { 300, 515, 1030, 4099, 20011 };
 
 	if (random_chance(g->random, 3))
 		return 0;
+	if (g->most_elements == RANDOM_LARGE && random_chance(g->random, 30))
+		return random_item(g->random, past_blocks);
 	return random_chance(g->random, 50) ? random_item(g->random, small) :
 					      random_item(g->random, around_vectors);
 }

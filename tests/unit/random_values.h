@@ -10,6 +10,10 @@
 #define RANDOM_SYMBOLS 2
 #define RANDOM_MAX_RANK 5
 
+/* The most elements in a tensor. A few graphs are large enough for threads and cache blocks. */
+#define RANDOM_SMALL 5000
+#define RANDOM_LARGE 100000
+
 struct generator {
 	struct bz_arena *arena;
 	struct random *random;
