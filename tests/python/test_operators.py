@@ -59,14 +59,7 @@ def node_tests():
             continue
         inputs, outputs = ([as_array(value) for value in side] for side in case.data_sets[0])
         if all(map(is_plain, inputs + outputs)):
-            yield pytest.param(case, inputs, outputs, id=case.name, marks=shortfall(case))
-
-
-def shortfall(case):
-    if "small_log_probability" in case.name and "float16" not in case.name:
-        reason = "log(sum) is 0 where the sum rounds to 1; the test wants log1p's answer"
-        return pytest.mark.xfail(reason=reason, strict=True, raises=AssertionError)
-    return ()
+            yield pytest.param(case, inputs, outputs, id=case.name)
 
 
 def refusal(case, inputs):

@@ -79,6 +79,10 @@ struct bz_value *bz_compose_spread(struct bz_builder *b, struct bz_value *reduce
 struct bz_value *bz_compose_keep_axes(struct bz_builder *b, struct bz_value *reduced,
 				      const struct bz_shape *shape, uint32_t axes);
 
+/* log(1 + x) and exp(x) - 1, accurate near zero. */
+struct bz_value *bz_compose_log1p(struct bz_builder *b, struct bz_value *x);
+struct bz_value *bz_compose_expm1(struct bz_builder *b, struct bz_value *x);
+
 struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x);

@@ -56,6 +56,31 @@ struct bz_value *bz_compose_mean(struct bz_builder *b, struct bz_value *x, uint3
 	return keep ? bz_compose_keep_axes(b, mean, &x->shape, axes) : mean;
 }
 
+/* With u = 1 + x as rounded, log(u) * x / (u - 1) makes up for the rounding. */
+struct bz_value *bz_compose_log1p(struct bz_builder *b, struct bz_value *x)
+{
+	struct bz_value *u = bz_compose_with(b, BZ_OP_ADD, x, 1);
+	struct bz_value *logarithm = bz_build_unary(b, BZ_OP_LOG, u);
+	struct bz_value *ratio =
+		bz_build_binary(b, BZ_OP_DIV, x, bz_compose_with(b, BZ_OP_SUB, u, 1));
+	struct bz_value *result = bz_build_binary(b, BZ_OP_MUL, logarithm, ratio);
+
+	result = bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, INFINITY), result, logarithm);
+	return bz_build_select(b, bz_compose_with(b, BZ_OP_EQ, u, 1), x, result);
+}
+
+/* Below 1 it is 2t / (1 - t), with t = tanh(x / 2). */
+struct bz_value *bz_compose_expm1(struct bz_builder *b, struct bz_value *x)
+{
+	struct bz_value *t = bz_build_unary(b, BZ_OP_TANH, bz_compose_with(b, BZ_OP_MUL, x, 0.5));
+	struct bz_value *rest = bz_build_binary(b, BZ_OP_SUB, bz_compose_like(b, t, 1), t);
+	struct bz_value *near =
+		bz_build_binary(b, BZ_OP_DIV, t, bz_compose_with(b, BZ_OP_MUL, rest, 0.5));
+	struct bz_value *far = bz_compose_with(b, BZ_OP_SUB, bz_build_unary(b, BZ_OP_EXP, x), 1);
+
+	return bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, 1), near, far);
+}
+
 struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x)
 {
 	return bz_compose_with(b, BZ_OP_MAX, x, 0);
@@ -105,12 +130,18 @@ struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, ui
 	return bz_compose_cast(b, with_reduced(b, BZ_OP_DIV, weights, sum, axes), x->dtype);
 }
 
+/* The maxima's weights of 1 are summed apart, or they would swamp a small rest. */
 struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes)
 {
 	struct bz_value *shifted = below_maximum(b, x, axes);
-	struct bz_value *sum =
-		bz_compose_reduce(b, BZ_OP_ADD, bz_build_unary(b, BZ_OP_EXP, shifted), axes, false);
-	struct bz_value *logarithm = bz_build_unary(b, BZ_OP_LOG, sum);
+	struct bz_value *ones =
+		bz_compose_cast(b, bz_compose_with(b, BZ_OP_EQ, shifted, 0), shifted->dtype);
+	struct bz_value *others =
+		bz_build_binary(b, BZ_OP_SUB, bz_build_unary(b, BZ_OP_EXP, shifted), ones);
+	struct bz_value *maxima = bz_compose_reduce(b, BZ_OP_ADD, ones, axes, false);
+	struct bz_value *rest = bz_compose_reduce(b, BZ_OP_ADD, others, axes, false);
+	struct bz_value *logarithm = bz_compose_log1p(
+		b, bz_build_binary(b, BZ_OP_ADD, rest, bz_compose_with(b, BZ_OP_SUB, maxima, 1)));
 
 	return bz_compose_cast(b, with_reduced(b, BZ_OP_SUB, shifted, logarithm, axes), x->dtype);
 }

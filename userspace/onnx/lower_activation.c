@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <math.h>
 
-#include "onnx/functions.h"
 #include "onnx/operators.h"
 
 #define GELU_CUBIC 0.044715
@@ -58,8 +57,8 @@ static struct bz_value *lower_thresholded_relu(struct bz_onnx_call *call)
 static struct bz_value *exponential_unit(struct bz_onnx_call *call, struct bz_value *exponent,
 					 double alpha)
 {
-	return where_negative(call,
-			      times(call->builder, bz_onnx_expm1(call->builder, exponent), alpha));
+	return where_negative(
+		call, times(call->builder, bz_compose_expm1(call->builder, exponent), alpha));
 }
 
 static struct bz_value *lower_elu(struct bz_onnx_call *call)
@@ -121,7 +120,7 @@ static struct bz_value *lower_softplus(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 	struct bz_value *x = call->inputs[0];
 	struct bz_value *below = bz_build_unary(b, BZ_OP_NEG, bz_build_unary(b, BZ_OP_ABS, x));
-	struct bz_value *excess = bz_onnx_log1p(b, bz_build_unary(b, BZ_OP_EXP, below));
+	struct bz_value *excess = bz_compose_log1p(b, bz_build_unary(b, BZ_OP_EXP, below));
 
 	return bz_build_binary(b, BZ_OP_ADD, bz_compose_relu(b, x), excess);
 }

@@ -2,7 +2,6 @@
 /* Elementary functions that are no primitives, in forms that neither overflow nor cancel. */
 #include <math.h>
 
-#include "onnx/functions.h"
 #include "onnx/operators.h"
 
 /* From here on, x * x + 1 is x * x even in double. */
@@ -36,29 +35,6 @@ static struct bz_value *odd(struct bz_builder *b, struct bz_value *x, struct bz_
 		bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, 0), negated, magnitude);
 
 	return bz_build_select(b, bz_compose_with(b, BZ_OP_EQ, x, 0), x, result);
-}
-
-/* With u = 1 + x as rounded, log(u) * x / (u - 1) makes up for the rounding. */
-struct bz_value *bz_onnx_log1p(struct bz_builder *b, struct bz_value *x)
-{
-	struct bz_value *u = one_plus(b, x);
-	struct bz_value *logarithm = bz_build_unary(b, BZ_OP_LOG, u);
-	struct bz_value *ratio =
-		bz_build_binary(b, BZ_OP_DIV, x, bz_compose_with(b, BZ_OP_SUB, u, 1));
-	struct bz_value *result = bz_build_binary(b, BZ_OP_MUL, logarithm, ratio);
-
-	result = bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, LARGE), result, logarithm);
-	return bz_build_select(b, bz_compose_with(b, BZ_OP_EQ, u, 1), x, result);
-}
-
-/* Below 1 it is 2t / (1 - t), with t = tanh(x / 2). */
-struct bz_value *bz_onnx_expm1(struct bz_builder *b, struct bz_value *x)
-{
-	struct bz_value *t = bz_build_unary(b, BZ_OP_TANH, halved(b, x));
-	struct bz_value *near = bz_build_binary(b, BZ_OP_DIV, t, halved(b, one_minus(b, t)));
-	struct bz_value *far = bz_compose_with(b, BZ_OP_SUB, bz_build_unary(b, BZ_OP_EXP, x), 1);
-
-	return bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, 1), near, far);
 }
 
 static struct bz_value *tangent(struct bz_builder *b, struct bz_value *x)
@@ -99,7 +75,7 @@ static struct bz_value *half_angle(struct bz_builder *b, struct bz_value *x)
 /* log1p(@excess), or log(2x) where @x is so large that @excess may have overflowed. */
 static struct bz_value *area(struct bz_builder *b, struct bz_value *x, struct bz_value *excess)
 {
-	struct bz_value *near = bz_onnx_log1p(b, excess);
+	struct bz_value *near = bz_compose_log1p(b, excess);
 	struct bz_value *far =
 		bz_compose_with(b, BZ_OP_ADD, bz_build_unary(b, BZ_OP_LOG, x), M_LN2);
 
@@ -126,8 +102,8 @@ static struct bz_value *area_cosine(struct bz_builder *b, struct bz_value *x)
 
 static struct bz_value *area_tangent(struct bz_builder *b, struct bz_value *x)
 {
-	struct bz_value *above = bz_onnx_log1p(b, x);
-	struct bz_value *below = bz_onnx_log1p(b, bz_build_unary(b, BZ_OP_NEG, x));
+	struct bz_value *above = bz_compose_log1p(b, x);
+	struct bz_value *below = bz_compose_log1p(b, bz_build_unary(b, BZ_OP_NEG, x));
 
 	return halved(b, bz_build_binary(b, BZ_OP_SUB, above, below));
 }
@@ -188,10 +164,17 @@ enum function {
 static struct bz_value *lower_function(struct bz_onnx_call *call)
 {
 	static struct bz_value *(*const functions[])(struct bz_builder *, struct bz_value *) = {
-		[ACOS] = arc_cosine,	    [ACOSH] = area_cosine,   [ASIN] = arc_sine,
-		[ASINH] = area_sine,	    [ATAN] = arc_tangent,    [ATANH] = area_tangent,
-		[COSH] = hyperbolic_cosine, [EXPM1] = bz_onnx_expm1, [LOG1P] = bz_onnx_log1p,
-		[SINH] = hyperbolic_sine,   [TAN] = tangent,
+		[ACOS] = arc_cosine,
+		[ACOSH] = area_cosine,
+		[ASIN] = arc_sine,
+		[ASINH] = area_sine,
+		[ATAN] = arc_tangent,
+		[ATANH] = area_tangent,
+		[COSH] = hyperbolic_cosine,
+		[EXPM1] = bz_compose_expm1,
+		[LOG1P] = bz_compose_log1p,
+		[SINH] = hyperbolic_sine,
+		[TAN] = tangent,
 	};
 
 	return functions[call->variant](call->builder, call->inputs[0]);
