@@ -80,6 +80,24 @@ static void overflow_raises(struct bz_arena *arena)
 	braze_error_free(error);
 }
 
+/* Each step mentions the last twice. */
+static void double_in_size(void *graph)
+{
+	const struct bz_expr *e = expr(graph, "n"), *m = expr(graph, "m");
+
+	for (int i = 0; i < 16; i++)
+		e = bz_expr_floor_div(bz_expr_offset(e, 1), bz_expr_add(e, m));
+}
+
+static void written_size_is_bounded(struct bz_arena *arena)
+{
+	struct braze_error *error = bz_try(double_in_size, bz_graph_new(arena));
+
+	assert_non_null(error);
+	assert_non_null(strstr(braze_error_message(error), "too complex"));
+	braze_error_free(error);
+}
+
 #define SAMPLES 24
 
 /* An expression beside its values, worked out in plain integers. */
@@ -175,6 +193,7 @@ int main(void)
 		arena_test(proofs_use_bounds_and_cases),
 		arena_test(odd_names_are_quoted),
 		arena_test(overflow_raises),
+		arena_test(written_size_is_bounded),
 		arena_test(simplifications_ranges_and_proofs_are_sound),
 	};
 

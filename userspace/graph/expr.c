@@ -8,9 +8,9 @@
 
 #define MAX_TERMS 128
 #define MAX_DEPTH 32
+#define MAX_NESTED 4096
 
-/* A polynomial being summed. Its terms stay in graded lexicographic order, the leading one first.
- */
+/* A polynomial being summed, in graded lexicographic order with the leading term first. */
 struct draft {
 	size_t count;
 	struct bz_term terms[MAX_TERMS];
@@ -130,14 +130,19 @@ const struct bz_expr *bz_expr_symbol(struct bz_exprs *pool, const char *name, st
 	return bz_expr_of_atom(pool, new_atom(pool, symbol));
 }
 
-static int depth_of(const struct bz_expr *e)
+/* Atoms are shared, so without a bound the written form could double at every level. */
+static void measure(struct bz_atom *atom, const struct bz_expr *operand)
 {
-	int depth = 0;
+	for (size_t i = 0; i < operand->term_count; i++) {
+		for (int64_t j = 0; j < operand->terms[i].degree; j++) {
+			const struct bz_atom *inner = operand->terms[i].factors[j];
 
-	for (size_t i = 0; i < e->term_count; i++)
-		for (int64_t j = 0; j < e->terms[i].degree; j++)
-			depth = BZ_MAX(depth, e->terms[i].factors[j]->depth);
-	return depth;
+			atom->depth = BZ_MAX(atom->depth, 1 + inner->depth);
+			atom->nested += 1 + inner->nested;
+		}
+	}
+	if (atom->depth > MAX_DEPTH || atom->nested > MAX_NESTED)
+		too_complex();
 }
 
 static const struct bz_expr *compound(enum bz_atom_kind kind, const struct bz_expr *left,
@@ -150,9 +155,8 @@ static const struct bz_expr *compound(enum bz_atom_kind kind, const struct bz_ex
 	if (!*slot) {
 		struct bz_atom atom = { .kind = kind, .left = left, .right = right };
 
-		atom.depth = 1 + BZ_MAX(depth_of(left), depth_of(right));
-		if (atom.depth > MAX_DEPTH)
-			too_complex();
+		measure(&atom, left);
+		measure(&atom, right);
 		atom.range = bz_atom_range(&atom);
 		*slot = new_atom(pool, atom);
 	}

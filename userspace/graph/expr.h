@@ -35,7 +35,7 @@ struct bz_atom {
 	enum bz_atom_kind kind;
 	size_t id; /* in order of creation, dense from zero */
 	struct bz_range range;
-	int depth;			    /* of nested atoms, which is bounded */
+	int depth, nested; /* of the atoms within it, counted as written out; both are bounded */
 	const struct bz_expr *left, *right; /* all but symbols */
 	const char *name;		    /* symbols */
 	void *meaning;			    /* symbols: NULL for a size, else its creator's */
@@ -99,10 +99,7 @@ bool bz_expr_proves_le(const struct bz_expr *a, const struct bz_expr *b);
 /* A typical value, for cost models: each size symbol counts as 64, or its nearest bound. */
 double bz_expr_estimate(const struct bz_expr *e);
 
-/*
- * For example "2*n*m + min(n, 512) + floor_div(n, 2) - 1". A name that is no identifier is put in
- * quotes, with \", \\ and \xNN as escapes.
- */
+/* For example "2*n*m + min(n, 512) + floor_div(n, 2) - 1". */
 void bz_expr_print(struct bz_text *text, const struct bz_expr *e);
 const char *bz_expr_string(const struct bz_expr *e);
 

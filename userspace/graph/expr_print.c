@@ -1,28 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
-#include <string.h>
 
 #include "graph/expr.h"
-
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
-
-static void print_name(struct bz_text *text, const char *name)
-{
-	if (strspn(name, LETTERS) && !name[strspn(name, LETTERS "0123456789")]) {
-		bz_text_printf(text, "%s", name);
-		return;
-	}
-	bz_text_printf(text, "\"");
-	for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			bz_text_printf(text, "\\%c", *c);
-		else if (*c < ' ' || *c == 0x7f)
-			bz_text_printf(text, "\\x%02x", *c);
-		else
-			bz_text_append(text, c, 1);
-	}
-	bz_text_printf(text, "\"");
-}
+#include "graph/name.h"
 
 static void print_atom(struct bz_text *text, const struct bz_atom *atom)
 {
@@ -33,7 +13,7 @@ static void print_atom(struct bz_text *text, const struct bz_atom *atom)
 	};
 
 	if (atom->kind == BZ_ATOM_SYMBOL) {
-		print_name(text, atom->name);
+		bz_print_name(text, atom->name);
 		return;
 	}
 	bz_text_printf(text, "%s(", functions[atom->kind]);

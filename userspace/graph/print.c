@@ -23,37 +23,13 @@ static void put_separator(struct printer *p, size_t index)
 	put(p, index ? ", " : "");
 }
 
-static void print_quoted(struct printer *p, const char *string)
-{
-	put(p, "\"");
-	for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-		if (*c < ' ' || *c == 0x7f)
-			bz_text_printf(p->text, "\\x%02x", *c);
-		else
-			bz_text_printf(p->text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
-	}
-	put(p, "\"");
-}
-
-static void print_name(struct printer *p, const char *name)
-{
-	bool bare = *name && !bz_is_digit(*name);
-
-	for (const char *c = name; *c; c++)
-		bare &= bz_is_word_character(*c);
-	if (bare)
-		put(p, name);
-	else
-		print_quoted(p, name);
-}
-
 static void print_value(struct printer *p, const struct bz_value *value)
 {
 	put(p, "%");
 	if (value->node)
 		bz_text_printf(p->text, "%zu", p->numbers[value->id]);
 	else
-		print_name(p, p->graph->inputs.items[p->numbers[value->id]].name);
+		bz_print_name(p->text, p->graph->inputs.items[p->numbers[value->id]].name);
 }
 
 static void print_exprs(struct printer *p, const struct bz_expr *const *exprs, size_t count)
@@ -156,7 +132,7 @@ static void end_line(struct printer *p, const char *origin)
 {
 	if (origin) {
 		put(p, " from ");
-		print_quoted(p, origin);
+		bz_print_quoted(p->text, origin);
 	}
 	put(p, "\n");
 }
@@ -184,7 +160,7 @@ static void print_input(struct printer *p, const struct bz_input *input,
 			const struct bz_value *value)
 {
 	put(p, "input ");
-	print_name(p, input->name);
+	bz_print_name(p->text, input->name);
 	print_type(p, value);
 	if (input->fallback) {
 		put(p, " = ");
@@ -228,7 +204,7 @@ void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
 	}
 	for (size_t i = 0; i < graph->outputs.count; i++) {
 		put(&p, "output ");
-		print_name(&p, graph->outputs.items[i]);
+		bz_print_name(p.text, graph->outputs.items[i]);
 		put(&p, " = ");
 		print_value(&p, graph->body.results.items[i]->value);
 		end_line(&p, NULL);

@@ -4,6 +4,7 @@
 #define BZ_GRAPH_SYNTAX_H
 
 #include "graph/graph.h"
+#include "graph/name.h"
 
 #define BZ_TEXT_MAGIC "braze-graph"
 #define BZ_TEXT_VERSION 1
@@ -28,16 +29,6 @@ bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind);
 
 /* NULL for BZ_PLACE_UNKNOWN, which is not written. */
 extern const char *const bz_placement_names[BZ_PLACE_GPU + 1];
-
-static inline bool bz_is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-static inline bool bz_is_word_character(char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || bz_is_digit(c);
-}
 
 /* Writes @element so that bz_element_parse() gives the same bits, whatever the locale. */
 void bz_element_print(struct bz_text *text, enum braze_dtype dtype, const void *element);
