@@ -237,6 +237,7 @@ static struct bz_formula *elementwise(struct lowering *l, const struct bz_member
 		struct bz_formula *product = f.operands[i], *addend = f.operands[!i];
 		struct bz_formula sum = { BZ_FORMULA_MULADD, .dtype = f.dtype };
 
+		bz_assert(product && addend);
 		/* A product over fewer axes is better hoisted. */
 		if (!contracts(l, &member->reads[i]) || addend->axes & ~product->axes)
 			continue;

@@ -9,6 +9,7 @@
 #ifndef BZ_FUSION_SPACE_H
 #define BZ_FUSION_SPACE_H
 
+#include "base/error.h"
 #include "graph/graph.h"
 
 /* A set of axes, one bit each. */
@@ -51,6 +52,7 @@ struct bz_linear {
 
 static inline bz_axes bz_axis_bit(const struct bz_axis *axis)
 {
+	bz_assert(axis->number >= 0 && axis->number < BZ_MAX_AXES);
 	return (bz_axes)1 << axis->number;
 }
 

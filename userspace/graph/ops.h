@@ -22,6 +22,7 @@ enum bz_op_kind {
 #define BZ_VARIADIC (-1)
 
 /* X(enumerator, name, kind, operands, classes of the data operands, cost in simple operations) */
+/* clang-format off */
 #define BZ_OPS(X)                                                                             \
 	X(CONSTANT, "constant", SOURCE, 0, ANY, 0)                                            \
 	/* int64: each element's position along `axis` */                                     \
@@ -52,7 +53,7 @@ enum bz_op_kind {
 	X(ADD, "add", ELEMENTWISE, 2, NUMBER, 1)                                              \
 	X(SUB, "sub", ELEMENTWISE, 2, NUMBER, 1)                                              \
 	X(MUL, "mul", ELEMENTWISE, 2, NUMBER, 1)                                              \
-	/* Integers: div and rem truncate, floor_div and mod floor; a zero divisor gives 0. */ \
+	/* Integers: div and rem truncate, floor_div and mod floor; dividing by 0 gives 0. */ \
 	X(DIV, "div", ELEMENTWISE, 2, NUMBER, 8)                                              \
 	X(REM, "rem", ELEMENTWISE, 2, NUMBER, 400)                                            \
 	X(FLOOR_DIV, "floor_div", ELEMENTWISE, 2, INTEGER, 100)                               \
@@ -105,12 +106,13 @@ enum bz_op_kind {
 	X(REDUCE, "reduce", REDUCTION, 1, ANY, 1)                                             \
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
 	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)
+/* clang-format on */
 
 enum bz_op {
 #define X(enumerator, ...) BZ_OP_##enumerator,
 	BZ_OPS(X)
 #undef X
-		BZ_OP_COUNT
+	BZ_OP_COUNT
 };
 
 struct bz_op_info {

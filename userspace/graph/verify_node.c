@@ -12,12 +12,10 @@ struct check {
 };
 
 /* Raises "add of float32[2], float32[3]: @problem" unless @holds. */
-static void demand(const struct check *c, bool holds, const char *problem)
+static _Noreturn void reject(const struct check *c, const char *problem)
 {
 	struct bz_text text = { .arena = c->graph->arena };
 
-	if (holds)
-		return;
 	for (size_t i = 0; i < c->node->operand_count; i++) {
 		const struct bz_value *operand = bz_operand(c->node, i);
 
@@ -26,6 +24,12 @@ static void demand(const struct check *c, bool holds, const char *problem)
 	}
 	bz_raise(BRAZE_ERROR_MODEL, "%s%s: %s", bz_ops[c->node->op].name, bz_text_string(&text),
 		 problem);
+}
+
+static void demand(const struct check *c, bool holds, const char *problem)
+{
+	if (!holds)
+		reject(c, problem);
 }
 
 static void require(const struct check *c, const struct bz_expr *left, enum bz_relation relation,

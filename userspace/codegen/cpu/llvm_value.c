@@ -276,14 +276,18 @@ static LLVMValueRef prefetch(struct bz_llvm *e, LLVMValueRef address)
 	return bz_llvm_intrinsic(e, "llvm.prefetch", &pointer, 1, arguments, 4);
 }
 
+static void look_up_operands(struct bz_llvm *e, const struct bz_kir_value *value, LLVMValueRef *x)
+{
+	for (int i = 0; i < BZ_KIR_OPERANDS; i++)
+		x[i] = value->operands[i] ? e->values[value->operands[i]->id] : NULL;
+}
+
 LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *value)
 {
-	LLVMValueRef x[BZ_KIR_OPERANDS] = { 0 };
+	LLVMValueRef x[BZ_KIR_OPERANDS];
 	int lanes = value->type.lanes;
 
-	for (int i = 0; i < BZ_KIR_OPERANDS; i++)
-		if (value->operands[i])
-			x[i] = e->values[value->operands[i]->id];
+	look_up_operands(e, value, x);
 
 	switch (value->kind) {
 	case BZ_KIR_LITERAL:

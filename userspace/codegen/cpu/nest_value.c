@@ -137,6 +137,7 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 	case BZ_FORMULA_CONDITION:
 		return condition(nest, f, operands);
 	case BZ_FORMULA_POSITION:
+		bz_assert(operands[0]);
 		return position(nest, f, operands);
 	case BZ_FORMULA_CHECKED:
 		return operands[0];

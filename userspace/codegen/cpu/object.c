@@ -37,12 +37,11 @@ static size_t lay_out(struct linker *l, size_t size, bool code)
 static void relocate(struct linker *l, const Elf64_Shdr *table)
 {
 	const Elf64_Shdr *symbols = &l->sections[table->sh_link];
+	const Elf64_Sym *known = (const void *)(l->file + symbols->sh_offset);
 	const Elf64_Rela *entries = (const void *)(l->file + table->sh_offset);
 
 	for (size_t i = 0; i < table->sh_size / sizeof(*entries); i++) {
-		const Elf64_Sym *symbol =
-			(const Elf64_Sym *)(const void *)(l->file + symbols->sh_offset) +
-			ELF64_R_SYM(entries[i].r_info);
+		const Elf64_Sym *symbol = &known[ELF64_R_SYM(entries[i].r_info)];
 		size_t place = l->addresses[table->sh_info] + entries[i].r_offset;
 		int32_t distance;
 

@@ -236,7 +236,7 @@ static void prefetch(struct matmul *m, bz_kir_ref step, int rows)
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
-	bz_kir_ref sums[MAX_TILE_ROWS * MAX_TILE_VECTORS], right[MAX_TILE_VECTORS];
+	bz_kir_ref sums[MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
 	struct bz_scope outside, within;
