@@ -7,6 +7,8 @@
 #   make lint     formatters, linters and the type checker
 #   make bench    braze beside its peers; BENCH_ARGS picks the workloads
 #   make clean
+#
+# kernel.mk adds module, test-kernel and bench-kernel.
 
 BUILD       ?= build
 CFLAGS      ?= -O2 -g
@@ -188,16 +190,17 @@ demo: packages
 
 test: deps
 	@$(SUBMAKE) test-programs
-	@$(IN_PLACE) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS)
+	@$(IN_PLACE) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS) $(TAP_SUITES)
 
 C_FILES = $(ALL_SOURCES) $(shell find uapi firmware-stubs userspace tests -name '*.h')
 SCRIPTS := .ci/run scripts/install-packages scripts/make-venv
+LINTERS := lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
 
-.PHONY: lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
+.PHONY: $(LINTERS)
 
 lint: deps
 	@scripts/install-packages lint
-	@$(SUBMAKE) -k -Otarget lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
+	@$(SUBMAKE) -k -Otarget $(LINTERS)
 
 lint-format:
 	@clang-format-19 --dry-run --Werror $(C_FILES)
@@ -224,3 +227,5 @@ endif
 
 clean:
 	rm -rf $(BUILD)
+
+include kernel.mk

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+#
+# The driver's part of the Makefile.
