@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/slab.h>
+
+#include "braze_holding.h"
+#include "braze_job.h"
+
+#define READ_WRITE (BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE)
+
+struct drm_braze_work_buffer braze_whole_buffer(const struct braze_buffer *buffer, u32 access)
+{
+	return (struct drm_braze_work_buffer){
+		.id = buffer->id,
+		.mmap_offset = buffer->id << PAGE_SHIFT,
+		.buffer_size = buffer->size,
+		.size = buffer->size,
+		.access = access,
+		.flags = buffer->flags,
+	};
+}
+
+/* The counts must be within the limits. */
+struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u32 wait_count)
+{
+	struct braze_job *job;
+	size_t bytes = struct_size(job, table, buffer_count) +
+		       buffer_count * sizeof(*job->buffers) + wait_count * sizeof(*job->waits);
+
+	job = kvzalloc(bytes, GFP_KERNEL_ACCOUNT);
+	if (!job)
+		return NULL;
+	refcount_set(&job->ref, 1);
+	INIT_LIST_HEAD(&job->link);
+	INIT_LIST_HEAD(&job->dependents);
+	job->bdev = bdev;
+	job->id = atomic64_inc_return(&bdev->last_id);
+	job->bytes = bytes;
+	job->buffer_count = buffer_count;
+	job->buffers = (void *)&job->table[buffer_count];
+	job->wait_count = wait_count;
+	job->waits = (void *)&job->buffers[buffer_count];
+	braze_count(bdev, BRAZE_COUNT_JOBS, 1);
+	return job;
+}
+
+/* The table's buffers and then the code objects; NULL where there is none. */
+static u32 place_count(const struct braze_job *job)
+{
+	return job->buffer_count + BRAZE_SIDES;
+}
+
+static struct braze_buffer *buffer_at(const struct braze_job *job, u32 place)
+{
+	if (place < job->buffer_count)
+		return job->buffers[place];
+	return job->streams[place - job->buffer_count].code;
+}
+
+void braze_job_free(struct braze_job *job)
+{
+	struct braze_device *bdev = job->bdev;
+
+	for (u32 i = 0; i < place_count(job); i++)
+		if (buffer_at(job, i))
+			drm_gem_object_put(&buffer_at(job, i)->base);
+	for (unsigned int side = 0; side < BRAZE_SIDES; side++)
+		kvfree(job->streams[side].data);
+	kvfree(job);
+	braze_count(bdev, BRAZE_COUNT_JOBS, -1);
+}
+
+void braze_job_put(struct braze_job *job)
+{
+	lockdep_assert_held(&job->bdev->lock);
+	if (refcount_dec_and_test(&job->ref))
+		list_add(&job->link, &job->bdev->spent);
+}
+
+void braze_job_put_unlocked(struct braze_job *job)
+{
+	if (refcount_dec_and_test(&job->ref))
+		braze_job_free(job);
+}
+
+/* Keeps the job's buffers in the client's hands even if their handles are closed. */
+int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client)
+{
+	for (u32 i = 0; i < place_count(job); i++)
+		if (buffer_at(job, i) && !braze_holding_find(client, buffer_at(job, i)->id))
+			return braze_refuse(job->bdev, ENOENT, "a handle was closed meanwhile");
+
+	for (u32 i = 0; i < place_count(job); i++) {
+		struct braze_holding *holding;
+
+		if (!buffer_at(job, i))
+			continue;
+		holding = braze_holding_find(client, buffer_at(job, i)->id);
+		holding->users++;
+		if (i >= job->buffer_count)
+			continue;
+		if (holding->job != job->id)
+			holding->access = 0;
+		holding->job = job->id;
+		holding->access |= job->table[i].access;
+		job->in_place |= holding->access == READ_WRITE;
+	}
+	return 0;
+}
+
+void braze_job_release_buffers(struct braze_job *job, struct braze_client *client)
+{
+	for (u32 i = 0; i < place_count(job); i++)
+		if (buffer_at(job, i))
+			braze_holding_put(client, buffer_at(job, i));
+}
+
+/**
+ * braze_job_find_home() - Check that a job's buffers can be used, and find where.
+ * @job: The job.
+ * @home: In: the worker that they must suit, or NULL. Out: the one that they tie the job to.
+ *
+ * Return: -EIO for a damaged buffer, -EXDEV if they live in different workers, or 0.
+ */
+int braze_job_find_home(const struct braze_job *job, struct braze_worker **home)
+{
+	for (u32 i = 0; i < job->buffer_count; i++) {
+		const struct braze_buffer *buffer = job->buffers[i];
+
+		if (!buffer)
+			continue;
+		if (buffer->damage)
+			return braze_refuse(job->bdev, EIO, "buffer %u is lost or poisoned", i);
+		if (buffer->home && *home && buffer->home != *home)
+			return braze_refuse(job->bdev, EXDEV, "buffer %u is on another GPU", i);
+		if (buffer->home)
+			*home = buffer->home;
+	}
+	return 0;
+}
+
+void braze_job_poison_outputs(struct braze_job *job)
+{
+	for (u32 i = 0; i < job->buffer_count; i++) {
+		struct braze_buffer *buffer = job->buffers[i];
+
+		if (buffer && job->table[i].access & BRAZE_ACCESS_WRITE)
+			WRITE_ONCE(buffer->damage, buffer->damage | DRM_BRAZE_BUFFER_POISONED);
+	}
+}

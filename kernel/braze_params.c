@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+#include <linux/time64.h>
+
+#include "braze_params.h"
+
+static struct {
+	unsigned int count;
+	unsigned int unit_ns;
+} periods[] = {
+	[BRAZE_PERIOD_SLICE] = { 2000, NSEC_PER_USEC },
+	[BRAZE_PERIOD_HOLD] = { 500, NSEC_PER_USEC },
+	[BRAZE_PERIOD_TIME_LIMIT] = { 10000, NSEC_PER_MSEC },
+	[BRAZE_PERIOD_START_LIMIT] = { 30000, NSEC_PER_MSEC },
+	[BRAZE_PERIOD_PREPARE_LIMIT] = { 120000, NSEC_PER_MSEC },
+	[BRAZE_PERIOD_GRACE] = { 5000, NSEC_PER_MSEC },
+	[BRAZE_PERIOD_BACKOFF] = { 100, NSEC_PER_MSEC },
+};
+
+module_param_named(slice_us, periods[BRAZE_PERIOD_SLICE].count, uint, 0644);
+MODULE_PARM_DESC(slice_us, "How long a job runs on a GPU before it yields, 0 for never");
+
+module_param_named(hold_us, periods[BRAZE_PERIOD_HOLD].count, uint, 0644);
+MODULE_PARM_DESC(hold_us, "How long a GPU may idle for the tenant whose turn it is");
+
+module_param_named(time_limit_ms, periods[BRAZE_PERIOD_TIME_LIMIT].count, uint, 0644);
+MODULE_PARM_DESC(time_limit_ms, "The most GPU time that one job may take");
+
+module_param_named(start_limit_ms, periods[BRAZE_PERIOD_START_LIMIT].count, uint, 0644);
+MODULE_PARM_DESC(start_limit_ms, "How long a GPU worker may take to start");
+
+module_param_named(prepare_limit_ms, periods[BRAZE_PERIOD_PREPARE_LIMIT].count, uint, 0644);
+MODULE_PARM_DESC(prepare_limit_ms, "How long a GPU worker may take to prepare a job");
+
+module_param_named(grace_ms, periods[BRAZE_PERIOD_GRACE].count, uint, 0644);
+MODULE_PARM_DESC(grace_ms, "How long a killed worker may take to exit");
+
+module_param_named(backoff_ms, periods[BRAZE_PERIOD_BACKOFF].count, uint, 0644);
+MODULE_PARM_DESC(backoff_ms, "The wait for a new worker after two crashes in a row; it doubles");
+
+static unsigned int client_memory_mb;
+module_param(client_memory_mb, uint, 0644);
+MODULE_PARM_DESC(client_memory_mb, "The most that one client's buffers may take, 0 for all RAM");
+
+static unsigned int tenant_depth = 2;
+module_param(tenant_depth, uint, 0644);
+MODULE_PARM_DESC(tenant_depth, "The level of the cgroups that are tenants without a policy");
+
+u64 braze_period_ns(enum braze_period period)
+{
+	return (u64)READ_ONCE(periods[period].count) * periods[period].unit_ns;
+}
+
+u64 braze_client_memory_bytes(void)
+{
+	return (u64)READ_ONCE(client_memory_mb) * SZ_1M ?: totalram_pages() << PAGE_SHIFT;
+}
+
+unsigned int braze_tenant_depth(void)
+{
+	return READ_ONCE(tenant_depth);
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Builds a job from user memory. All that can fail comes before anything is published. */
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "braze_client.h"
+#include "braze_job.h"
+#include "braze_queue.h"
+#include "braze_user.h"
+
+static int get_entry(struct braze_job *job, struct drm_file *file,
+		     const struct drm_braze_array *array, u32 i)
+{
+	struct braze_device *bdev = job->bdev;
+	struct drm_braze_job_buffer args;
+	struct braze_buffer *buffer;
+	bool workers_own;
+	int err;
+
+	err = braze_array_get(array, i, &args, sizeof(args));
+	if (err)
+		return err;
+	workers_own =
+		args.access == DRM_BRAZE_ACCESS_SCRATCH || args.access == DRM_BRAZE_ACCESS_CACHE;
+	if (!workers_own &&
+	    (!args.access || args.access & ~(BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE)))
+		return braze_refuse(bdev, EINVAL, "buffer %u: access %#x", i, args.access);
+	if (workers_own || !args.handle) {
+		if (args.handle || args.offset || args.size)
+			return braze_refuse(bdev, EINVAL, "buffer %u: a stray handle or range", i);
+		job->table[i].access = args.access;
+		return 0;
+	}
+
+	buffer = braze_buffer_lookup(file, args.handle);
+	if (!buffer)
+		return braze_refuse(bdev, ENOENT, "buffer %u: handle %u", i, args.handle);
+	job->buffers[i] = buffer;
+	if (args.offset > buffer->size || args.size > buffer->size - args.offset)
+		return braze_refuse(bdev, EINVAL, "buffer %u: the range lies outside it", i);
+	if (args.access & BRAZE_ACCESS_WRITE && buffer->flags & DRM_BRAZE_BUFFER_SEALED)
+		return braze_refuse(bdev, EACCES, "buffer %u: it is sealed", i);
+
+	job->table[i] = braze_whole_buffer(buffer, args.access);
+	job->table[i].offset = args.offset;
+	job->table[i].size = args.size;
+	if (buffer->flags & DRM_BRAZE_BUFFER_RESIDENT)
+		job->gpu_only = true;
+	return 0;
+}
+
+static int check_stream(struct braze_device *bdev, const struct drm_braze_stream *args)
+{
+	if (args->engine_class != DRM_BRAZE_CLASS_CPU && args->engine_class != DRM_BRAZE_CLASS_GPU)
+		return braze_refuse(bdev, EINVAL, "stream: engine_class %u", args->engine_class);
+	if (args->pad)
+		return braze_refuse(bdev, EINVAL, "stream: pad %u", args->pad);
+	if (max(args->command_bytes, args->preparation_bytes) > BRAZE_MAX_COMMAND_BYTES)
+		return braze_refuse(bdev, E2BIG, "stream: too many commands");
+	if (args->parameter_count > BRAZE_MAX_PARAMETERS)
+		return braze_refuse(bdev, E2BIG, "stream: too many parameters");
+	if (!IS_ALIGNED(args->command_bytes | args->preparation_bytes, BRAZE_CMD_ALIGN))
+		return braze_refuse(bdev, EINVAL, "stream: the commands end mid-way");
+	return 0;
+}
+
+static int copy_stream(struct braze_stream *stream, const struct drm_braze_stream *args)
+{
+	size_t parameter_bytes = args->parameter_count * sizeof(s64);
+	void *commands, *preparation;
+
+	stream->parameter_count = args->parameter_count;
+	stream->command_bytes = args->command_bytes;
+	stream->preparation_bytes = args->preparation_bytes;
+	stream->scratch_bytes = args->scratch_bytes;
+	stream->cache_bytes = args->cache_bytes;
+	stream->data = kvmalloc(braze_stream_bytes(stream), GFP_KERNEL_ACCOUNT);
+	if (!stream->data)
+		return -ENOMEM;
+
+	commands = stream->data + parameter_bytes;
+	preparation = commands + args->command_bytes;
+	if (copy_from_user(stream->data, u64_to_user_ptr(args->parameters), parameter_bytes) ||
+	    copy_from_user(commands, u64_to_user_ptr(args->commands), args->command_bytes) ||
+	    copy_from_user(preparation, u64_to_user_ptr(args->preparation),
+			   args->preparation_bytes))
+		return -EFAULT;
+	return 0;
+}
+
+static int get_stream(struct braze_job *job, struct drm_file *file,
+		      const struct drm_braze_array *array, u32 i)
+{
+	struct braze_device *bdev = job->bdev;
+	struct drm_braze_stream args;
+	struct braze_stream *stream;
+	int err;
+
+	err = braze_array_get(array, i, &args, sizeof(args));
+	if (!err)
+		err = check_stream(bdev, &args);
+	if (err)
+		return err;
+
+	stream = &job->streams[args.engine_class == DRM_BRAZE_CLASS_GPU ? BRAZE_GPU : BRAZE_CPU];
+	if (stream->code)
+		return braze_refuse(bdev, EINVAL, "stream %u: its class has one already", i);
+	stream->code = braze_buffer_lookup(file, args.code);
+	if (!stream->code)
+		return braze_refuse(bdev, ENOENT, "stream %u: code %u", i, args.code);
+	if (!(stream->code->flags & DRM_BRAZE_BUFFER_SEALED))
+		return braze_refuse(bdev, EINVAL, "stream %u: its code is not sealed", i);
+
+	err = copy_stream(stream, &args);
+	if (err)
+		return err;
+	job->bytes += braze_stream_bytes(stream);
+	return braze_validate_stream(job, stream);
+}
+
+static int get_wait(struct braze_job *job, const struct drm_braze_array *array, u32 i)
+{
+	struct braze_dependence *wait = &job->waits[i];
+
+	wait->waiter = job;
+	INIT_LIST_HEAD(&wait->link);
+	return braze_array_get(array, i, &wait->target, sizeof(wait->target));
+}
+
+static int check_submit(struct braze_device *bdev, const struct drm_braze_submit *args)
+{
+	int err;
+
+	if (args->flags & ~DRM_BRAZE_SUBMIT_NO_FALLBACK)
+		return braze_refuse(bdev, EINVAL, "flags %#x", args->flags);
+	if (args->time_limit_ns > braze_period_ns(BRAZE_PERIOD_TIME_LIMIT))
+		return braze_refuse(bdev, EINVAL, "time_limit_ns %llu", args->time_limit_ns);
+	if (!args->streams.count)
+		return braze_refuse(bdev, EINVAL, "there is no stream");
+
+	err = braze_array_check(bdev, "streams", &args->streams, sizeof(struct drm_braze_stream),
+				BRAZE_SIDES);
+	if (err)
+		return err;
+	err = braze_array_check(bdev, "buffers", &args->buffers,
+				sizeof(struct drm_braze_job_buffer), BRAZE_MAX_JOB_BUFFERS);
+	if (err)
+		return err;
+	return braze_array_check(bdev, "waits", &args->waits, sizeof(struct drm_braze_point),
+				 BRAZE_MAX_JOB_WAITS);
+}
+
+int braze_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct braze_device *bdev = to_braze_device(drm);
+	struct drm_braze_submit *args = data;
+	struct braze_job *job;
+	int err;
+
+	err = check_submit(bdev, args);
+	if (err)
+		return err;
+	job = braze_job_alloc(bdev, args->buffers.count, args->waits.count);
+	if (!job)
+		return -ENOMEM;
+	job->gpu_only = args->flags & DRM_BRAZE_SUBMIT_NO_FALLBACK;
+	job->time_limit_ns = args->time_limit_ns ?: braze_period_ns(BRAZE_PERIOD_TIME_LIMIT);
+	job->wait_limit_ns = args->wait_limit_ns;
+
+	for (u32 i = 0; !err && i < args->buffers.count; i++)
+		err = get_entry(job, file, &args->buffers, i);
+	for (u32 i = 0; !err && i < args->streams.count; i++)
+		err = get_stream(job, file, &args->streams, i);
+	for (u32 i = 0; !err && i < args->waits.count; i++)
+		err = get_wait(job, &args->waits, i);
+	if (!err)
+		err = braze_queue_push(file->driver_priv, args->queue, job, &args->point);
+	if (err)
+		braze_job_free(job);
+	return err;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Checks the driver's own copy of a command buffer, so that a worker can trust its structure, and
+ * that each range lies within what the job may touch. The code object means nothing to the driver.
+ */
+#include <linux/string.h>
+
+#include "braze_job.h"
+
+struct validation {
+	const struct braze_job *job;
+	const struct braze_stream *stream;
+	const s64 *parameters;
+	bool preparing;
+	u32 command;
+};
+
+static int refuse(const struct validation *v, int err, const char *why)
+{
+	return braze_refuse(v->job->bdev, err, "%s %u: %s",
+			    v->preparing ? "preparation" : "command", v->command, why);
+}
+
+static bool has_unknown_fields(const void *object, size_t known, size_t size)
+{
+	return memchr_inv(object + known, 0, size - known);
+}
+
+static u32 allowed_access(const struct validation *v, const struct drm_braze_work_buffer *entry)
+{
+	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
+		return BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE;
+	if (entry->access == DRM_BRAZE_ACCESS_CACHE)
+		return BRAZE_ACCESS_READ | (v->preparing ? BRAZE_ACCESS_WRITE : 0);
+	if (v->preparing && entry->id && !(entry->flags & DRM_BRAZE_BUFFER_SEALED))
+		return 0;
+	return entry->access;
+}
+
+static u64 size_of(const struct validation *v, const struct drm_braze_work_buffer *entry)
+{
+	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
+		return v->stream->scratch_bytes;
+	if (entry->access == DRM_BRAZE_ACCESS_CACHE)
+		return v->stream->cache_bytes;
+	return entry->size;
+}
+
+static int validate_range(const struct validation *v, const struct braze_cmd_dispatch *dispatch,
+			  const struct braze_cmd_range *range)
+{
+	const struct drm_braze_work_buffer *entry;
+	s64 offset, bytes;
+
+	if (has_unknown_fields(range, sizeof(*range), dispatch->range_stride))
+		return refuse(v, EINVAL, "a range has unknown fields");
+	if (range->buffer >= v->job->buffer_count)
+		return refuse(v, EINVAL, "a range has no buffer");
+	if (!range->access || range->access & ~(BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE))
+		return refuse(v, EINVAL, "a range has unknown access flags, or none");
+	if (max(range->offset, range->bytes) >= v->stream->parameter_count)
+		return refuse(v, EINVAL, "a range has no parameters");
+
+	entry = &v->job->table[range->buffer];
+	if (range->access & ~allowed_access(v, entry))
+		return refuse(v, EACCES, "a range needs more access than its entry gives");
+	if (!v->parameters[dispatch->tasks])
+		return 0;
+
+	offset = v->parameters[range->offset];
+	bytes = v->parameters[range->bytes];
+	if (offset < 0 || bytes < 0 || (u64)offset + bytes > size_of(v, entry))
+		return refuse(v, EINVAL, "a range lies outside its entry");
+	return 0;
+}
+
+static bool ranges_fit(const struct braze_cmd_dispatch *dispatch)
+{
+	u64 end = dispatch->range_offset + (u64)dispatch->range_count * dispatch->range_stride;
+
+	return dispatch->range_count <= BRAZE_CMD_MAX_RANGES && end == dispatch->header.length &&
+	       dispatch->range_offset >= sizeof(*dispatch) &&
+	       dispatch->range_stride >= sizeof(struct braze_cmd_range) &&
+	       IS_ALIGNED(dispatch->range_offset | dispatch->range_stride, BRAZE_CMD_ALIGN);
+}
+
+static int validate_dispatch(const struct validation *v, const struct braze_cmd_dispatch *dispatch)
+{
+	u32 count = v->stream->parameter_count;
+	const void *ranges;
+	s64 tasks;
+
+	if (dispatch->header.length < sizeof(*dispatch) || !ranges_fit(dispatch))
+		return refuse(v, EINVAL, "the dispatch does not fit its length");
+	if (dispatch->flags ||
+	    has_unknown_fields(dispatch, sizeof(*dispatch), dispatch->range_offset))
+		return refuse(v, EINVAL, "unknown flags or fields");
+	if (max3(dispatch->tasks, dispatch->grain, dispatch->scratch) >= count ||
+	    (u64)dispatch->first_size + dispatch->size_count > count)
+		return refuse(v, EINVAL, "there are too few parameters");
+
+	tasks = v->parameters[dispatch->tasks];
+	if (tasks && (tasks < 0 || v->parameters[dispatch->grain] <= 0 ||
+		      v->parameters[dispatch->scratch] < 0))
+		return refuse(v, EINVAL, "bad tasks, grain or scratch");
+
+	ranges = (const void *)dispatch + dispatch->range_offset;
+	for (u32 i = 0; i < dispatch->range_count; i++) {
+		int err = validate_range(v, dispatch, ranges + i * dispatch->range_stride);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* @bytes is a multiple of BRAZE_CMD_ALIGN, so a header always fits. */
+static int validate_commands(struct validation *v, const void *commands, u32 bytes)
+{
+	for (v->command = 0; bytes; v->command++) {
+		const struct braze_cmd_header *header = commands;
+		int err;
+
+		if (header->length > bytes || !IS_ALIGNED(header->length, BRAZE_CMD_ALIGN))
+			return refuse(v, EINVAL, "bad length");
+		if (header->opcode != BRAZE_CMD_DISPATCH)
+			return refuse(v, EINVAL, "unknown opcode");
+		err = validate_dispatch(v, commands);
+		if (err)
+			return err;
+		commands += header->length;
+		bytes -= header->length;
+	}
+	return 0;
+}
+
+/* Also counts the commands of @stream. */
+int braze_validate_stream(const struct braze_job *job, struct braze_stream *stream)
+{
+	struct validation v = { .job = job, .stream = stream, .parameters = stream->data };
+	const void *commands = stream->data + stream->parameter_count * sizeof(s64);
+	int err = validate_commands(&v, commands, stream->command_bytes);
+
+	if (err)
+		return err;
+	stream->command_count = v.command;
+	v.preparing = true;
+	return validate_commands(&v, commands + stream->command_bytes, stream->preparation_bytes);
+}

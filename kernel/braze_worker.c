@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A worker's life.
+ *
+ * A GPU can write to pinned pages long after its worker has unmapped them or closed its fd. So a
+ * GPU worker always ends by SIGKILL, and the jobs that it had started neither finish nor are
+ * replayed until its process has exited, by when the GPU's own driver has torn the context down.
+ */
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "braze_engine.h"
+#include "braze_sched.h"
+#include "braze_tenant.h"
+#include "braze_trace.h"
+#include "braze_worker.h"
+
+/* A module has no way to be told that a process has exited. */
+#define EXIT_POLL_NS NSEC_PER_MSEC
+
+#define MAX_BACKOFF_DOUBLINGS 8U
+
+static void deadline_passed(struct braze_deadline *deadline);
+
+/* One for the CPU must be bound at once. Returns no reference of the caller's own. */
+struct braze_worker *braze_worker_create(struct braze_client *client, struct braze_engine *engine)
+{
+	struct braze_worker *worker = kzalloc(sizeof(*worker), GFP_KERNEL);
+	struct braze_device *bdev = client->bdev;
+
+	if (!worker)
+		return NULL;
+	kref_init(&worker->ref);
+	kref_get(&client->ref);
+	worker->client = client;
+	worker->engine = engine;
+	xa_init(&worker->known);
+	init_waitqueue_head(&worker->wait);
+	INIT_LIST_HEAD(&worker->cold);
+	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
+		INIT_LIST_HEAD(&worker->backlogs[class].jobs);
+	INIT_LIST_HEAD(&worker->cut_off);
+	INIT_LIST_HEAD(&worker->residents);
+	braze_deadline_init(&worker->deadline, deadline_passed);
+
+	list_add_tail(&worker->client_link, &client->workers);
+	braze_count(bdev, BRAZE_COUNT_WORKERS, 1);
+	if (engine) {
+		u64 limit = braze_period_ns(BRAZE_PERIOD_START_LIMIT);
+
+		kref_get(&engine->ref);
+		list_add_tail(&worker->engine_link, &engine->workers);
+		braze_deadline_arm(bdev, &worker->deadline, limit);
+	} else {
+		client->cpu_workers++;
+	}
+	return worker;
+}
+
+static void release(struct kref *ref)
+{
+	struct braze_worker *worker = container_of(ref, struct braze_worker, ref);
+
+	braze_count(worker->client->bdev, BRAZE_COUNT_WORKERS, -1);
+	if (worker->engine)
+		braze_engine_put(worker->engine);
+	braze_client_put(worker->client);
+	put_pid(worker->process);
+	kfree(worker);
+}
+
+void braze_worker_put(struct braze_worker *worker)
+{
+	kref_put(&worker->ref, release);
+}
+
+/* Makes the calling process the worker. */
+void braze_worker_bind(struct braze_worker *worker)
+{
+	worker->process = get_pid(task_tgid(current));
+	worker->state = BRAZE_WORKER_READY;
+	braze_deadline_disarm(worker->client->bdev, &worker->deadline);
+	if (worker->engine)
+		braze_worker_update(worker);
+}
+
+void braze_worker_wake(struct braze_worker *worker)
+{
+	WRITE_ONCE(worker->asleep, false);
+	wake_up_interruptible_all(&worker->wait);
+}
+
+/* For one new job. A sleeper is sure to look; of those that poll, any might not. */
+void braze_worker_wake_cpu(struct braze_client *client)
+{
+	struct braze_worker *worker;
+
+	list_for_each_entry(worker, &client->workers, client_link) {
+		if (!worker->engine && worker->asleep) {
+			braze_worker_wake(worker);
+			return;
+		}
+	}
+	list_for_each_entry(worker, &client->workers, client_link) {
+		if (!worker->engine)
+			braze_worker_wake(worker);
+	}
+}
+
+void braze_worker_forget(struct braze_worker *worker, u64 id)
+{
+	if (!xa_load(&worker->known, id))
+		return;
+	xa_set_mark(&worker->known, id, BRAZE_STALE);
+	xa_clear_mark(&worker->known, id, BRAZE_PREPARED);
+	braze_worker_wake(worker);
+}
+
+/* Compiling can take seconds, for which the worker must not be given the GPU. */
+static bool is_compiling(struct braze_worker *worker)
+{
+	if (!list_empty(&worker->cold))
+		return true;
+	return worker->work.kind == DRM_BRAZE_WORK_PREPARE &&
+	       !braze_worker_has_prepared(worker, worker->work.job);
+}
+
+/* Brings a GPU worker's claims and its deadline into line with its lists. */
+void braze_worker_update(struct braze_worker *worker)
+{
+	struct braze_runqueue *rq = braze_engine_runqueue(worker->engine);
+	struct braze_lane *lanes = worker->client->tenant->lanes[worker->engine->index];
+	struct braze_device *bdev = worker->client->bdev;
+	bool available = worker->state == BRAZE_WORKER_READY && !is_compiling(worker);
+	u64 limit = braze_period_ns(BRAZE_PERIOD_PREPARE_LIMIT);
+
+	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++) {
+		struct braze_backlog *backlog = &worker->backlogs[class];
+		bool wanted = available && !list_empty(&backlog->jobs);
+
+		if (wanted == !!backlog->claim.lane)
+			continue;
+		if (wanted)
+			braze_policy_add(rq, &lanes[class], &backlog->claim, bdev->now);
+		else
+			braze_policy_withdraw(rq, &backlog->claim);
+		braze_engine_stir(worker->engine);
+	}
+
+	if (worker->state != BRAZE_WORKER_READY)
+		return;
+	if (available && worker->work.kind != DRM_BRAZE_WORK_PREPARE)
+		braze_deadline_disarm(bdev, &worker->deadline);
+	else if (!braze_deadline_is_armed(&worker->deadline))
+		braze_deadline_arm(bdev, &worker->deadline, limit);
+}
+
+/* Returns whether the worker can use the job's buffers. If so, the resident ones now live in it. */
+bool braze_worker_adopt(struct braze_worker *worker, struct braze_job *job)
+{
+	if (braze_job_find_home(job, &worker))
+		return false;
+	for (u32 i = 0; i < job->buffer_count; i++) {
+		if (job->table[i].flags & DRM_BRAZE_BUFFER_RESIDENT) {
+			job->buffers[i]->home = worker;
+			list_move(&job->buffers[i]->home_link, &worker->residents);
+		}
+	}
+	return true;
+}
+
+static bool holds_engine(struct braze_worker *worker)
+{
+	return worker->engine->running && worker->engine->running->worker == worker;
+}
+
+/* Whether a GPU worker can go without any loss. */
+bool braze_worker_is_idle(struct braze_worker *worker)
+{
+	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
+		if (!list_empty(&worker->backlogs[class].jobs))
+			return false;
+	return list_empty(&worker->cold) && list_empty(&worker->residents) && !holds_engine(worker);
+}
+
+static enum drm_braze_fallback fallback_reason(struct braze_worker *worker, struct braze_job *job)
+{
+	if (worker->end == BRAZE_END_OVERDUE)
+		return DRM_BRAZE_FALLBACK_TIME_LIMIT;
+	if (worker->end == BRAZE_END_OFFLINE && !job->started)
+		return DRM_BRAZE_FALLBACK_NO_GPU;
+	return DRM_BRAZE_FALLBACK_WORKER_LOST;
+}
+
+static bool has_exited(struct pid *process)
+{
+	struct task_struct *leader;
+
+	guard(rcu)();
+	leader = pid_task(process, PIDTYPE_TGID);
+	return !leader || (READ_ONCE(leader->exit_state) && thread_group_empty(leader));
+}
+
+static void bury(struct braze_worker *worker, bool stuck)
+{
+	struct braze_device *bdev = worker->client->bdev;
+	struct braze_job *job, *next;
+
+	if (holds_engine(worker))
+		braze_sched_vacate(worker->engine);
+	list_for_each_entry_safe(job, next, &worker->cut_off, link) {
+		job->result.fallback = fallback_reason(worker, job);
+		if (stuck) {
+			braze_job_poison_outputs(job);
+			braze_sched_finish(job, DRM_BRAZE_STATUS_STUCK);
+		} else {
+			braze_sched_fall_back(job, job->result.fallback);
+		}
+	}
+	worker->state = BRAZE_WORKER_GONE;
+	WRITE_ONCE(bdev->dying, bdev->dying - 1);
+	wake_up_all(&bdev->reaped);
+}
+
+static void deadline_passed(struct braze_deadline *deadline)
+{
+	struct braze_worker *worker = container_of(deadline, struct braze_worker, deadline);
+	struct braze_device *bdev = worker->client->bdev;
+	bool alive;
+
+	if (worker->state != BRAZE_WORKER_DYING) {
+		braze_worker_end(worker, BRAZE_END_OVERDUE);
+		return;
+	}
+	alive = !has_exited(worker->process);
+	if (alive && bdev->now < worker->grace_ends) {
+		braze_deadline_arm(bdev, deadline, EXIT_POLL_NS);
+		return;
+	}
+	if (alive) {
+		drm_notice(&bdev->drm, "process %d does not exit, so engine %u goes offline\n",
+			   pid_nr(worker->process), worker->engine->index);
+		braze_engine_take_offline(worker->engine);
+	}
+	bury(worker, alive);
+	braze_worker_put(worker);
+}
+
+static void cut_off(struct braze_worker *worker, struct list_head *jobs)
+{
+	struct braze_job *job, *next;
+
+	list_for_each_entry_safe(job, next, jobs, link) {
+		if (job->started) {
+			job->state = BRAZE_JOB_RUNNING;
+			list_move_tail(&job->link, &worker->cut_off);
+		} else {
+			braze_sched_fall_back(job, fallback_reason(worker, job));
+		}
+	}
+}
+
+static void back_off(struct braze_client *client)
+{
+	u64 delay = braze_period_ns(BRAZE_PERIOD_BACKOFF);
+
+	if (client->crashes)
+		client->retry_at = client->bdev->now +
+				   (delay << min(client->crashes - 1, MAX_BACKOFF_DOUBLINGS));
+	client->crashes++;
+}
+
+static void end_on_gpu(struct braze_worker *worker)
+{
+	struct braze_device *bdev = worker->client->bdev;
+	struct braze_buffer *buffer, *next;
+
+	worker->state = BRAZE_WORKER_DYING;
+	worker->grace_ends = bdev->now + braze_period_ns(BRAZE_PERIOD_GRACE);
+	WRITE_ONCE(bdev->dying, bdev->dying + 1);
+	list_del(&worker->engine_link);
+	kill_pid(worker->process, SIGKILL, 1);
+	if (worker->end == BRAZE_END_CLOSED || worker->end == BRAZE_END_OVERDUE)
+		back_off(worker->client);
+
+	list_for_each_entry_safe(buffer, next, &worker->residents, home_link) {
+		WRITE_ONCE(buffer->damage, buffer->damage | DRM_BRAZE_BUFFER_LOST);
+		buffer->home = NULL;
+		list_del_init(&buffer->home_link);
+	}
+
+	braze_worker_update(worker);
+	if (holds_engine(worker))
+		list_add_tail(&worker->engine->running->link, &worker->cut_off);
+	cut_off(worker, &worker->cold);
+	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
+		cut_off(worker, &worker->backlogs[class].jobs);
+	braze_deadline_arm(bdev, &worker->deadline, worker->process ? EXIT_POLL_NS : 0);
+}
+
+static void end_on_cpu(struct braze_worker *worker)
+{
+	struct braze_client *client = worker->client;
+	struct braze_job *job, *next;
+
+	worker->state = BRAZE_WORKER_GONE;
+	client->cpu_workers--;
+	for (unsigned int class = 0; !client->cpu_workers && class < BRAZE_CLASSES; class ++) {
+		list_for_each_entry_safe(job, next, &client->cpu_jobs[class], link)
+			braze_sched_finish(job, job->verdict ?: DRM_BRAZE_STATUS_NO_CPU_WORKER);
+	}
+
+	/* It may have been woken for a job that another must now take. */
+	braze_worker_wake_cpu(client);
+	braze_worker_put(worker);
+}
+
+/* Ends no other worker. It does nothing to one that has ended. */
+void braze_worker_end(struct braze_worker *worker, enum braze_end end)
+{
+	if (worker->state > BRAZE_WORKER_READY)
+		return;
+	worker->end = end;
+	trace_braze_worker_end(worker);
+	list_del(&worker->client_link);
+	braze_work_abandon(worker);
+	xa_destroy(&worker->known);
+	braze_worker_wake(worker);
+	if (worker->engine)
+		end_on_gpu(worker);
+	else
+		end_on_cpu(worker);
+}
