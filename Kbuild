@@ -26,3 +26,7 @@ braze-y := \
 	kernel/braze_worker_fd.o
 
 ccflags-y := -I$(src)
+
+# Distributions backport, so features are looked for and versions are not compared.
+braze-have = $(shell grep -qw $(2) $(srctree)/include/$(1) && echo -DHAVE_$(3))
+ccflags-y += $(call braze-have,linux/hrtimer.h,hrtimer_setup,HRTIMER_SETUP)

@@ -34,8 +34,8 @@ int braze_client_open(struct drm_device *drm, struct drm_file *file)
 	xa_init(&client->holdings);
 	xa_init_flags(&client->queues, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&client->workers);
-	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
-		INIT_LIST_HEAD(&client->cpu_jobs[class]);
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
+		INIT_LIST_HEAD(&client->cpu_jobs[i]);
 
 	err = publish(client);
 	if (!err)

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What differs between the kernels that the module builds for. */
+/* What differs between the kernels that the module builds for. Kbuild defines the HAVE_ macros. */
 #ifndef BRAZE_COMPAT_H
 #define BRAZE_COMPAT_H
 
 #include <linux/hrtimer.h>
-#include <linux/version.h>
 
 #if !defined(CONFIG_64BIT) || !defined(CONFIG_DRM_ACCEL) || !defined(CONFIG_CGROUPS)
 #error "braze needs a 64-bit kernel with CONFIG_DRM_ACCEL and CONFIG_CGROUPS"
 #endif
 
-#if KERNEL_VERSION(6, 13, 0) > LINUX_VERSION_CODE
+#ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
 				 enum hrtimer_restart (*function)(struct hrtimer *),
 				 clockid_t clock, enum hrtimer_mode mode)

@@ -20,7 +20,7 @@
  * @eventfd: Or NULL.
  * @submitted: The last point.
  * @finished: The last point whose job has ended. Waiters read it without the lock.
- * @failed_from: The first point to have failed since the last acknowledgement, or zero.
+ * @failed_from: The first point to have failed since the last acknowledgment, or zero.
  * @wait: Woken as @finished grows.
  * @advance_link: In the device's list of advancing queues.
  * @jobs: A ring of the unfinished ones, by point.

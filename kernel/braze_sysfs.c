@@ -18,7 +18,17 @@ static ssize_t counter_show(struct device *dev, struct device_attribute *attr, c
 }
 
 #define COUNTER(name, counter) \
-	(&(struct counter_attribute){ __ATTR(name, 0444, counter_show, NULL), counter }.base.attr)
+	struct counter_attribute name##_attr = { __ATTR(name, 0444, counter_show, NULL), counter }
+
+static COUNTER(clients, BRAZE_COUNT_CLIENTS);
+static COUNTER(buffers, BRAZE_COUNT_BUFFERS);
+static COUNTER(jobs, BRAZE_COUNT_JOBS);
+static COUNTER(workers, BRAZE_COUNT_WORKERS);
+static COUNTER(tenants, BRAZE_COUNT_TENANTS);
+static COUNTER(jobs_cpu, BRAZE_COUNT_JOBS_CPU);
+static COUNTER(jobs_gpu, BRAZE_COUNT_JOBS_GPU);
+static COUNTER(jobs_failed, BRAZE_COUNT_JOBS_FAILED);
+static COUNTER(fallbacks, BRAZE_COUNT_FALLBACKS);
 
 static ssize_t engines_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
@@ -30,15 +40,15 @@ static DEVICE_ATTR_RO(engines);
 
 static struct attribute *braze_attrs[] = {
 	&dev_attr_engines.attr,
-	COUNTER(clients, BRAZE_COUNT_CLIENTS),
-	COUNTER(buffers, BRAZE_COUNT_BUFFERS),
-	COUNTER(jobs, BRAZE_COUNT_JOBS),
-	COUNTER(workers, BRAZE_COUNT_WORKERS),
-	COUNTER(tenants, BRAZE_COUNT_TENANTS),
-	COUNTER(jobs_cpu, BRAZE_COUNT_JOBS_CPU),
-	COUNTER(jobs_gpu, BRAZE_COUNT_JOBS_GPU),
-	COUNTER(jobs_failed, BRAZE_COUNT_JOBS_FAILED),
-	COUNTER(fallbacks, BRAZE_COUNT_FALLBACKS),
+	&clients_attr.base.attr,
+	&buffers_attr.base.attr,
+	&jobs_attr.base.attr,
+	&workers_attr.base.attr,
+	&tenants_attr.base.attr,
+	&jobs_cpu_attr.base.attr,
+	&jobs_gpu_attr.base.attr,
+	&jobs_failed_attr.base.attr,
+	&fallbacks_attr.base.attr,
 	NULL,
 };
 

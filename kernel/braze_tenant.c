@@ -34,10 +34,10 @@ static struct braze_tenant *find_or_create(struct braze_device *bdev, u64 cgroup
 
 	tenant->policy.cgroup = cgroup;
 	set_policy(tenant, NULL);
-	for (unsigned int index = 0; index < BRAZE_MAX_ENGINES; index++) {
-		for (unsigned int class = 0; class < BRAZE_CLASSES; class ++) {
-			tenant->lanes[index][class].share = &tenant->share;
-			tenant->lanes[index][class].class = class;
+	for (unsigned int engine = 0; engine < BRAZE_MAX_ENGINES; engine++) {
+		for (unsigned int i = 0; i < BRAZE_CLASSES; i++) {
+			tenant->lanes[engine][i].share = &tenant->share;
+			tenant->lanes[engine][i].class = i;
 		}
 	}
 	braze_count(bdev, BRAZE_COUNT_TENANTS, 1);
@@ -48,11 +48,11 @@ static void free_if_unused(struct braze_device *bdev, struct braze_tenant *tenan
 {
 	if (tenant->clients || tenant->configured)
 		return;
-	for (unsigned int index = 0; index < BRAZE_MAX_ENGINES; index++) {
-		struct braze_runqueue *rq = &bdev->slots[index].runqueue;
+	for (unsigned int engine = 0; engine < BRAZE_MAX_ENGINES; engine++) {
+		struct braze_runqueue *rq = &bdev->slots[engine].runqueue;
 
-		for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
-			braze_policy_remove(rq, &tenant->lanes[index][class]);
+		for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
+			braze_policy_remove(rq, &tenant->lanes[engine][i]);
 	}
 	xa_erase(&bdev->tenants, tenant->policy.cgroup);
 	braze_count(bdev, BRAZE_COUNT_TENANTS, -1);

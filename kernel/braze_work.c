@@ -15,8 +15,8 @@ static struct braze_job *next_on_cpu(struct braze_client *client)
 {
 	struct braze_job *job = NULL;
 
-	for (int class = BRAZE_CLASSES - 1; !job && class >= 0; class --)
-		job = first_job(&client->cpu_jobs[class]);
+	for (int i = BRAZE_CLASSES - 1; !job && i >= 0; i--)
+		job = first_job(&client->cpu_jobs[i]);
 	return job;
 }
 
@@ -25,8 +25,8 @@ static struct braze_job *next_to_prepare(struct braze_worker *worker)
 {
 	struct braze_job *job = first_job(&worker->cold);
 
-	for (int class = BRAZE_CLASSES - 1; !job && class >= 0; class --) {
-		job = first_job(&worker->backlogs[class].jobs);
+	for (int i = BRAZE_CLASSES - 1; !job && i >= 0; i--) {
+		job = first_job(&worker->backlogs[i].jobs);
 		if (job && (job->prepared || job->started))
 			job = NULL;
 	}

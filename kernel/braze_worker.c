@@ -37,8 +37,8 @@ struct braze_worker *braze_worker_create(struct braze_client *client, struct bra
 	xa_init(&worker->known);
 	init_waitqueue_head(&worker->wait);
 	INIT_LIST_HEAD(&worker->cold);
-	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
-		INIT_LIST_HEAD(&worker->backlogs[class].jobs);
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
+		INIT_LIST_HEAD(&worker->backlogs[i].jobs);
 	INIT_LIST_HEAD(&worker->cut_off);
 	INIT_LIST_HEAD(&worker->residents);
 	braze_deadline_init(&worker->deadline, deadline_passed);
@@ -134,14 +134,14 @@ void braze_worker_update(struct braze_worker *worker)
 	bool available = worker->state == BRAZE_WORKER_READY && !is_compiling(worker);
 	u64 limit = braze_period_ns(BRAZE_PERIOD_PREPARE_LIMIT);
 
-	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++) {
-		struct braze_backlog *backlog = &worker->backlogs[class];
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++) {
+		struct braze_backlog *backlog = &worker->backlogs[i];
 		bool wanted = available && !list_empty(&backlog->jobs);
 
 		if (wanted == !!backlog->claim.lane)
 			continue;
 		if (wanted)
-			braze_policy_add(rq, &lanes[class], &backlog->claim, bdev->now);
+			braze_policy_add(rq, &lanes[i], &backlog->claim, bdev->now);
 		else
 			braze_policy_withdraw(rq, &backlog->claim);
 		braze_engine_stir(worker->engine);
@@ -177,8 +177,8 @@ static bool holds_engine(struct braze_worker *worker)
 /* Whether a GPU worker can go without any loss. */
 bool braze_worker_is_idle(struct braze_worker *worker)
 {
-	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
-		if (!list_empty(&worker->backlogs[class].jobs))
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
+		if (!list_empty(&worker->backlogs[i].jobs))
 			return false;
 	return list_empty(&worker->cold) && list_empty(&worker->residents) && !holds_engine(worker);
 }
@@ -293,8 +293,8 @@ static void end_on_gpu(struct braze_worker *worker)
 	if (holds_engine(worker))
 		list_add_tail(&worker->engine->running->link, &worker->cut_off);
 	cut_off(worker, &worker->cold);
-	for (unsigned int class = 0; class < BRAZE_CLASSES; class ++)
-		cut_off(worker, &worker->backlogs[class].jobs);
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
+		cut_off(worker, &worker->backlogs[i].jobs);
 	braze_deadline_arm(bdev, &worker->deadline, worker->process ? EXIT_POLL_NS : 0);
 }
 
@@ -305,8 +305,8 @@ static void end_on_cpu(struct braze_worker *worker)
 
 	worker->state = BRAZE_WORKER_GONE;
 	client->cpu_workers--;
-	for (unsigned int class = 0; !client->cpu_workers && class < BRAZE_CLASSES; class ++) {
-		list_for_each_entry_safe(job, next, &client->cpu_jobs[class], link)
+	for (unsigned int i = 0; !client->cpu_workers && i < BRAZE_CLASSES; i++) {
+		list_for_each_entry_safe(job, next, &client->cpu_jobs[i], link)
 			braze_sched_finish(job, job->verdict ?: DRM_BRAZE_STATUS_NO_CPU_WORKER);
 	}
 

@@ -136,13 +136,13 @@ struct drm_braze_engine_info {
 };
 
 /* The buffer's truth is on the GPU that first uses it: it ties jobs to that worker. */
-#define DRM_BRAZE_BUFFER_RESIDENT (1U << 0)
+#define DRM_BRAZE_BUFFER_RESIDENT 0x1U
 /* Made by DRM_IOCTL_BRAZE_BUFFER_SEAL: nothing can ever write it. */
-#define DRM_BRAZE_BUFFER_SEALED (1U << 1)
+#define DRM_BRAZE_BUFFER_SEALED 0x2U
 /* Resident, and its worker has gone. */
-#define DRM_BRAZE_BUFFER_LOST (1U << 2)
+#define DRM_BRAZE_BUFFER_LOST 0x4U
 /* An output of a worker that would not die, and may still write it. */
-#define DRM_BRAZE_BUFFER_POISONED (1U << 3)
+#define DRM_BRAZE_BUFFER_POISONED 0x8U
 
 /**
  * struct drm_braze_buffer - Argument of the three DRM_IOCTL_BRAZE_BUFFER_* ioctls.
@@ -177,9 +177,9 @@ struct drm_braze_buffer {
 #define DRM_BRAZE_PRIORITY_HIGH 1
 
 /* Add one to the given eventfd whenever a job finishes. */
-#define DRM_BRAZE_QUEUE_EVENTFD (1U << 0)
+#define DRM_BRAZE_QUEUE_EVENTFD 0x1U
 /* Use the given engine alone. Without this, a queue stays with the engine that it first gets. */
-#define DRM_BRAZE_QUEUE_ENGINE (1U << 1)
+#define DRM_BRAZE_QUEUE_ENGINE 0x2U
 
 /**
  * struct drm_braze_queue_create - Argument of DRM_IOCTL_BRAZE_QUEUE_CREATE.
@@ -264,8 +264,8 @@ struct drm_braze_stream {
 
 /* In place of BRAZE_ACCESS_* flags: the stream's scratch memory; its cache, which jobs only read.
  */
-#define DRM_BRAZE_ACCESS_SCRATCH (1U << 8)
-#define DRM_BRAZE_ACCESS_CACHE (1U << 9)
+#define DRM_BRAZE_ACCESS_SCRATCH 0x100U
+#define DRM_BRAZE_ACCESS_CACHE 0x200U
 
 /**
  * struct drm_braze_job_buffer - An entry of a job's table of buffers.
@@ -296,7 +296,7 @@ struct drm_braze_point {
 };
 
 /* Fail rather than run on the CPU. */
-#define DRM_BRAZE_SUBMIT_NO_FALLBACK (1U << 0)
+#define DRM_BRAZE_SUBMIT_NO_FALLBACK 0x1U
 
 /**
  * struct drm_braze_submit - Argument of DRM_IOCTL_BRAZE_SUBMIT.
@@ -492,7 +492,7 @@ struct drm_braze_tenant {
 };
 
 /* Fail with EAGAIN rather than sleep. Engine and worker fds can be polled for POLLIN. */
-#define DRM_BRAZE_NONBLOCK (1U << 0)
+#define DRM_BRAZE_NONBLOCK 0x1U
 
 /**
  * struct drm_braze_engine_accept - Argument of DRM_IOCTL_BRAZE_ENGINE_ACCEPT, on an engine fd.
@@ -549,7 +549,7 @@ struct drm_braze_work_buffer {
 };
 
 /* Call DRM_IOCTL_BRAZE_WORKER_ANNOUNCE before the first write to any of the client's buffers. */
-#define DRM_BRAZE_WORK_ANNOUNCE (1U << 0)
+#define DRM_BRAZE_WORK_ANNOUNCE 0x1U
 
 /**
  * struct drm_braze_work - What DRM_IOCTL_BRAZE_WORKER_FETCH delivers. Offsets count from its start.

@@ -27,8 +27,8 @@
 #define BRAZE_CMD_MAX_RANGES 2048
 
 /* What a job may do with a buffer, and what a command does with a range. */
-#define BRAZE_ACCESS_READ (1U << 0)
-#define BRAZE_ACCESS_WRITE (1U << 1)
+#define BRAZE_ACCESS_READ 0x1U
+#define BRAZE_ACCESS_WRITE 0x2U
 
 enum braze_cmd_opcode {
 	BRAZE_CMD_DISPATCH = 1,
