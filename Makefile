@@ -44,6 +44,8 @@ EXTENSION   := $(call sources,userspace/python)
 UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
 UNIT_COMMON := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
 EXAMPLES    := $(wildcard examples/*.c)
+E2E_SUPPORT := tests/vm/e2e/support
+E2E_SOURCES := $(wildcard $(E2E_SUPPORT)/*.c)
 
 # Flags. Tools are asked only when a recipe needs them, for `make deps` runs before they exist.
 
@@ -53,6 +55,8 @@ LLVM_INCLUDE   = $(call once,LLVM_INCLUDE,$(LLVM_CONFIG) --includedir)
 LLVM_LIBS      = $(call once,LLVM_LIBS,$(LLVM_CONFIG) --link-shared --ldflags --libs)
 JSON_CFLAGS    = $(call once,JSON_CFLAGS,$(PKG_CONFIG) --cflags json-c)
 JSON_LIBS      = $(call once,JSON_LIBS,$(PKG_CONFIG) --libs json-c)
+DRM_CFLAGS     = $(patsubst -I%,-isystem %,$(call once,DRM_INCLUDE,$(PKG_CONFIG) --cflags libdrm))
+DRM_LIBS       = $(call once,DRM_LIBS,$(PKG_CONFIG) --libs libdrm)
 PYTHON_INCLUDE = $(call once,PYTHON_INCLUDE,$(PYTHON) -c '$(ASK_INCLUDE)')
 ASK_INCLUDE   := import sysconfig; print(sysconfig.get_path("include"))
 
@@ -62,11 +66,11 @@ CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
-	    -isystem $(LLVM_INCLUDE) $(JSON_CFLAGS)
+	    -isystem $(LLVM_INCLUDE) $(JSON_CFLAGS) $(DRM_CFLAGS)
 COMPILE   = $(CC) $(BZ_CFLAGS) -pthread -fPIC -fno-semantic-interposition -ffp-contract=off \
 	    -MMD -MP $(CPPFLAGS) $(CFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-RT_LIBS  := -lxxhash -lm -pthread
+RT_LIBS   = $(DRM_LIBS) -lxxhash -lm -pthread
 LIBS      = $(LLVM_LIBS) $(JSON_LIBS) $(RT_LIBS)
 
 # `make V=1` shows the commands.
@@ -93,7 +97,7 @@ $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
 ALL_SOURCES := $(SHARED) $(COMPILER) $(NO_COMPILER) $(CLI) $(EXTENSION) $(UNIT_TESTS) \
-	       $(UNIT_COMMON) $(EXAMPLES)
+	       $(UNIT_COMMON) $(EXAMPLES) $(E2E_SOURCES)
 -include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
 
 # Libraries and programs
@@ -134,6 +138,10 @@ examples: $(EXAMPLES:%.c=$(BUILD)/%) $(BUILD)/examples/embed-rt
 
 LINK_EXAMPLE = $(CC) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN/../lib' -o $@
 
+$(BUILD)/examples/ioctl: $(BUILD)/obj/examples/ioctl.o $(BUILD)/lib/libbraze-rt.so
+	$(call step,LD)
+	$(Q)$(LINK_EXAMPLE) $(DRM_LIBS)
+
 $(BUILD)/examples/%-rt: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libbraze-rt.so
 	$(call step,LD)
 	$(Q)$(LINK_EXAMPLE)
@@ -150,7 +158,8 @@ INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CL
 test-programs: all examples $(UNIT_PROGRAMS)
 
 # Only pattern rules name these, so make would delete them after linking.
-.SECONDARY: $(call objects,$(UNIT_TESTS) $(EXAMPLES)) $(call objects,$(UNIT_TESTS),asan)
+.SECONDARY: $(call objects,$(UNIT_TESTS) $(EXAMPLES) $(E2E_SOURCES)) \
+	    $(call objects,$(UNIT_TESTS),asan)
 
 $(BUILD)/obj/internals.a: $(call objects,$(INTERNALS))
 $(BUILD)/asan/internals.a: $(call objects,$(INTERNALS),asan)
@@ -165,6 +174,36 @@ $(BUILD)/tests/asan/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/internals.a
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+# What the scripts in tests/vm/e2e need. Models are compiled here, for an emulated guest is slow.
+
+E2E          := $(BUILD)/tests/e2e
+E2E_PROGRAMS := $(BUILD)/bin/braze $(BUILD)/examples/ioctl $(addprefix $(E2E)/, \
+		  test-gpu cpu-test gpu-test encoder.bzp tapped.bzp product.bzp huge.bzp)
+E2E_RUNTIME  := $(call objects,$(SHARED) $(NO_COMPILER))
+E2E_COMPILE   = BRAZE_CACHE_DIR= $(BUILD)/bin/braze compile $< -o $@ \
+		--target cpu:baseline --target cpu:avx2
+
+$(E2E)/test-gpu: $(call objects,$(E2E_SUPPORT)/test_gpu.c) $(E2E_RUNTIME)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -o $@
+
+$(E2E)/cpu-test $(E2E)/gpu-test: $(E2E)/%-test: $(BUILD)/obj/$(E2E_SUPPORT)/%_test.o \
+		$(call objects,$(E2E_SUPPORT)/models.c tests/unit/fixture.c) $(E2E_RUNTIME)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lcmocka -o $@
+
+$(E2E)/tapped.bzg: $(E2E_SUPPORT)/encoder.bzg
+	$(call step,GEN)
+	$(Q){ cat $<; echo 'output bent = %bent'; } >$@
+
+$(E2E)/tapped.bzp: $(E2E)/tapped.bzg $(BUILD)/bin/braze
+	$(call step,BZP)
+	$(Q)$(E2E_COMPILE)
+
+$(E2E)/%.bzp: $(E2E_SUPPORT)/%.bzg $(BUILD)/bin/braze
+	$(call step,BZP)
+	$(Q)$(E2E_COMPILE)
 
 # Commands
 
@@ -193,7 +232,7 @@ test: deps
 	@$(IN_PLACE) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS) $(TAP_SUITES)
 
 C_FILES = $(ALL_SOURCES) $(shell find uapi firmware-stubs userspace tests -name '*.h')
-SCRIPTS := .ci/run scripts/install-packages scripts/make-venv
+SCRIPTS := .ci/run scripts/install-packages scripts/make-venv $(E2E_SUPPORT)/common.sh
 LINTERS := lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
 
 .PHONY: $(LINTERS)

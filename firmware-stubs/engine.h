@@ -6,6 +6,12 @@
 #include "base/error.h"
 #include "uapi/braze_cmd.h"
 
+/* Memory as an engine's kernels address it. Only the engine ever follows the pointer. */
+struct bz_buffer {
+	char *data;
+	size_t size;
+};
+
 /* A dispatch command with its operands looked up and checked. */
 struct bz_dispatch {
 	uint32_t kernel;
@@ -29,6 +35,18 @@ struct bz_engine {
 	uint32_t kernel_count;
 	struct braze_error *(*open_stream)(struct bz_engine *engine, struct bz_stream **stream);
 	void (*close)(struct bz_engine *engine);
+};
+
+/* A device. Any thread may call it. Its engines and its memory go before it does. */
+struct bz_backend {
+	/* Validates and copies the code object @code. */
+	struct braze_error *(*load)(struct bz_backend *backend, struct bz_span code,
+				    struct bz_engine **engine);
+	/* Makes room for @size bytes. A zeroed @memory is empty. Growing loses the contents. */
+	struct braze_error *(*reserve)(struct bz_backend *backend, struct bz_buffer *memory,
+				       size_t size, const char *purpose);
+	void (*release)(struct bz_backend *backend, struct bz_buffer *memory);
+	void (*close)(struct bz_backend *backend);
 };
 
 #endif

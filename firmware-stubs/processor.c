@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "firmware-stubs/validate.h"
 
 static struct braze_error *resolve_ranges(const struct braze_cmd_dispatch *command,
@@ -51,20 +52,34 @@ static struct braze_error *process_dispatch(struct bz_stream *stream, const stru
 							 stream->dispatch(stream, &dispatch, fault);
 }
 
+struct braze_error *bz_process_slice(struct bz_stream *stream, const struct bz_job *job,
+				     struct bz_slice *slice, struct braze_cmd_fault *fault)
+{
+	int64_t start = slice->duration_ns ? bz_nanoseconds() : 0;
+
+	*fault = (struct braze_cmd_fault){ 0 };
+	slice->next_command = 0;
+	for (size_t offset = 0; offset < job->commands.size; fault->command++) {
+		const struct braze_cmd_dispatch *command = bz_command_at(job->commands, offset);
+		struct braze_error *error;
+
+		offset += command->header.length;
+		if (fault->command < slice->first_command)
+			continue;
+		if (slice->duration_ns && fault->command > slice->first_command &&
+		    (uint64_t)(bz_nanoseconds() - start) >= slice->duration_ns) {
+			slice->next_command = fault->command;
+			break;
+		}
+		error = process_dispatch(stream, job, command, fault);
+		if (error || fault->check)
+			return bz_error_wrap(error, "command %u", fault->command);
+	}
+	return NULL;
+}
+
 struct braze_error *bz_process_job(struct bz_stream *stream, const struct bz_job *job,
 				   struct braze_cmd_fault *fault)
 {
-	*fault = (struct braze_cmd_fault){ 0 };
-	for (size_t offset = 0; offset < job->commands.size; fault->command++) {
-		const struct braze_cmd_dispatch *command =
-			(const void *)((const char *)job->commands.data + offset);
-		struct braze_error *error = process_dispatch(stream, job, command, fault);
-
-		if (error)
-			return bz_error_wrap(error, "command %u", fault->command);
-		if (fault->check)
-			break;
-		offset += command->header.length;
-	}
-	return NULL;
+	return bz_process_slice(stream, job, &(struct bz_slice){ 0 }, fault);
 }

@@ -5,11 +5,6 @@
 
 #include "firmware-stubs/engine.h"
 
-struct bz_buffer {
-	char *data;
-	size_t size;
-};
-
 struct bz_job {
 	struct bz_span commands; /* passed by bz_validate_commands(), for tables of these sizes */
 	const struct bz_buffer *buffers;
@@ -19,5 +14,16 @@ struct bz_job {
 /* Checks what depends on the parameters' values as it goes. It stops at an error or a @fault. */
 struct braze_error *bz_process_job(struct bz_stream *stream, const struct bz_job *job,
 				   struct braze_cmd_fault *fault);
+
+/* A stretch of a job's commands, bounded in time. */
+struct bz_slice {
+	uint32_t first_command;
+	uint64_t duration_ns;  /* zero for no bound */
+	uint32_t next_command; /* out: where to resume, or zero if no command is left */
+};
+
+/* As bz_process_job(). It runs at least one command, however short the @slice. */
+struct braze_error *bz_process_slice(struct bz_stream *stream, const struct bz_job *job,
+				     struct bz_slice *slice, struct braze_cmd_fault *fault);
 
 #endif

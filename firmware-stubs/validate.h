@@ -18,6 +18,12 @@ struct braze_error *bz_validate_commands(struct bz_span commands,
 /* Checks the header and the table of kernels. The code itself is the engine's affair. */
 struct braze_error *bz_validate_code(struct bz_span code);
 
+/* Of validated @commands, all of which are dispatches. */
+static inline const struct braze_cmd_dispatch *bz_command_at(struct bz_span commands, size_t offset)
+{
+	return (const void *)((const char *)commands.data + offset);
+}
+
 static inline const struct braze_cmd_range *bz_range_at(const struct braze_cmd_dispatch *dispatch,
 							size_t index)
 {

@@ -22,11 +22,16 @@
 /* Prefetchers stop at a page, so this keeps them out of a neighbour's scratch. */
 #define SCRATCH_ALIGNMENT 4096
 
-struct cpu_engine {
-	struct bz_engine base;
-	struct bz_pages code;
+struct cpu_backend {
+	struct bz_backend base;
 	struct bz_pool *pool;
 	int threads;
+};
+
+struct cpu_engine {
+	struct bz_engine base;
+	const struct cpu_backend *backend;
+	struct bz_pages code;
 };
 
 struct cpu_stream {
@@ -116,8 +121,8 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 					struct braze_cmd_fault *fault)
 {
 	struct cpu_stream *stream = (struct cpu_stream *)base;
-	const struct cpu_engine *engine = stream->engine;
-	char *code = engine->code.data;
+	const struct cpu_backend *backend = stream->engine->backend;
+	char *code = stream->engine->code.data;
 	struct launch launch = {
 		.kernel =
 			(bz_cpu_kernel_fn *)(code +
@@ -128,12 +133,12 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 	};
 	size_t scratch_bytes;
 
-	if (__builtin_mul_overflow(launch.scratch_stride, engine->threads, &scratch_bytes) ||
+	if (__builtin_mul_overflow(launch.scratch_stride, backend->threads, &scratch_bytes) ||
 	    !bz_pages_reserve(&stream->scratch, scratch_bytes))
 		return bz_error_no_memory();
 	launch.scratch = stream->scratch.data;
 
-	bz_pool_run(engine->pool, dispatch->tasks, dispatch->grain, run_chunk, &launch);
+	bz_pool_run(backend->pool, dispatch->tasks, dispatch->grain, run_chunk, &launch);
 	if (atomic_load_explicit(&launch.faulted, memory_order_relaxed))
 		return find_first_fault(&launch, dispatch->tasks, fault);
 	return NULL;
@@ -165,7 +170,6 @@ static void close_engine(struct bz_engine *base)
 {
 	struct cpu_engine *engine = (struct cpu_engine *)base;
 
-	bz_pool_free(engine->pool);
 	bz_pages_release(&engine->code);
 	free(engine);
 }
@@ -195,7 +199,8 @@ static struct braze_error *map_code(struct bz_pages *pages, struct bz_span code)
 	return NULL;
 }
 
-struct braze_error *bz_cpu_engine_open(struct bz_span code, int threads, struct bz_engine **result)
+static struct braze_error *load(struct bz_backend *backend, struct bz_span code,
+				struct bz_engine **result)
 {
 	const struct braze_code_header *header = code.data;
 	struct braze_error *error = bz_validate_code(code) ?: check_runnable(header);
@@ -208,14 +213,61 @@ struct braze_error *bz_cpu_engine_open(struct bz_span code, int threads, struct 
 		return bz_error_no_memory();
 	*engine = (struct cpu_engine){
 		.base = { header->kernel_count, open_stream, close_engine },
-		.pool = bz_pool_new(threads),
-		.threads = threads,
+		.backend = (struct cpu_backend *)backend,
 	};
-	error = engine->pool ? map_code(&engine->code, code) : bz_error_no_memory();
+	error = map_code(&engine->code, code);
 	if (error) {
 		close_engine(&engine->base);
 		return error;
 	}
 	*result = &engine->base;
+	return NULL;
+}
+
+static struct braze_error *reserve(struct bz_backend *backend, struct bz_buffer *memory,
+				   size_t size, const char *purpose)
+{
+	struct bz_pages pages = { memory->data, memory->size };
+	bool reserved = bz_pages_reserve(&pages, size);
+
+	(void)backend;
+	*memory = (struct bz_buffer){ pages.data, pages.size };
+	if (!reserved)
+		return bz_error_new(BRAZE_ERROR_MEMORY, "out of memory: %zu bytes for %s", size,
+				    purpose);
+	return NULL;
+}
+
+static void release(struct bz_backend *backend, struct bz_buffer *memory)
+{
+	(void)backend;
+	bz_pages_release(&(struct bz_pages){ memory->data, memory->size });
+	*memory = (struct bz_buffer){ 0 };
+}
+
+static void close_backend(struct bz_backend *base)
+{
+	struct cpu_backend *backend = (struct cpu_backend *)base;
+
+	bz_pool_free(backend->pool);
+	free(backend);
+}
+
+struct braze_error *bz_cpu_backend_open(int threads, struct bz_backend **result)
+{
+	struct cpu_backend *backend = malloc(sizeof(*backend));
+
+	if (!backend)
+		return bz_error_no_memory();
+	*backend = (struct cpu_backend){
+		.base = { load, reserve, release, close_backend },
+		.pool = bz_pool_new(threads),
+		.threads = threads,
+	};
+	if (!backend->pool) {
+		free(backend);
+		return bz_error_no_memory();
+	}
+	*result = &backend->base;
 	return NULL;
 }

@@ -5,7 +5,7 @@
 
 #include "firmware-stubs/engine.h"
 
-/* Copies the code object @code. @threads is from 1 to BZ_MAX_THREADS. */
-struct braze_error *bz_cpu_engine_open(struct bz_span code, int threads, struct bz_engine **engine);
+/* Its engines share one pool of @threads, from 1 to BZ_MAX_THREADS. */
+struct braze_error *bz_cpu_backend_open(int threads, struct bz_backend **backend);
 
 #endif

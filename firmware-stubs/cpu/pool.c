@@ -13,14 +13,15 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
 
 /* Long enough to bridge the gaps between dispatches; a wake-up costs about 25 microseconds. */
 #define SPIN_NANOSECONDS 150000
@@ -83,14 +84,6 @@ static void watch_forks(void)
 	forks_are_counted = !pthread_atfork(NULL, NULL, count_fork);
 }
 
-static int64_t nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static bool spin_until_changed(struct beacon *beacon, uint32_t seen)
 {
 	for (int64_t deadline = 0;;) {
@@ -100,8 +93,8 @@ static bool spin_until_changed(struct beacon *beacon, uint32_t seen)
 			__builtin_ia32_pause();
 		}
 		if (!deadline)
-			deadline = nanoseconds() + SPIN_NANOSECONDS;
-		else if (nanoseconds() > deadline)
+			deadline = bz_nanoseconds() + SPIN_NANOSECONDS;
+		else if (bz_nanoseconds() > deadline)
 			return false;
 	}
 }
@@ -189,26 +182,19 @@ static void *work(void *argument)
 
 static void start_workers(struct bz_pool *pool)
 {
-	sigset_t all, previous;
-
 	/* A fork may have caught the pool at any point. */
 	atomic_store(&pool->epoch.sleepers, 0);
 	atomic_store(&pool->unfinished.sleepers, 0);
 	for (int i = 0; i < pool->capacity; i++)
 		atomic_store(&pool->members[i].unclaimed, 0);
 
-	/* Signals are for the application's own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	for (pool->threads = 1; pool->threads < pool->capacity; pool->threads++) {
 		struct member *member = &pool->members[pool->threads];
 
 		member->pool = pool;
-		if (pthread_create(&member->thread, NULL, work, member))
+		if (bz_thread_start(&member->thread, "braze-worker", work, member))
 			break;
-		pthread_setname_np(member->thread, "braze-worker");
 	}
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	pool->started_in = fork_generation;
 }
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "firmware-stubs/cpu/quota.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/util.h"
+#include "firmware-stubs/cpu/pool.h"
 
 #define MAX_CPUS 8192 /* Linux's own limit */
 
@@ -106,4 +107,16 @@ int bz_usable_cpus(void)
 		return 1;
 	allowed = CPU_COUNT_S(sizeof(mask), mask);
 	return BZ_MIN(allowed, quota);
+}
+
+struct braze_error *bz_choose_threads(int64_t wanted, int *threads)
+{
+	if (wanted < 0 || wanted > BZ_MAX_THREADS)
+		return bz_error_new(BRAZE_ERROR_ARGUMENT,
+				    "threads must be from 1 to %d, not %" PRId64, BZ_MAX_THREADS,
+				    wanted);
+	if (!wanted)
+		wanted = bz_usable_cpus();
+	*threads = (int)BZ_MIN(wanted, BZ_MAX_THREADS);
+	return NULL;
 }

@@ -94,13 +94,18 @@ def test_emit(encoder, stage, word):
 
 def test_compile_for_several_targets(encoder, tmp_path):
     program, feeds = tmp_path / "a.bzp", tokens(2, 5)
-    targets = [f"--target={device.name}" for device in braze.devices()]
+    targets = [f"--target={d.name}" for d in braze.devices() if d.name.startswith("cpu:")]
     assert output_of(cli("compile", encoder, "-o", program, *targets)) == ""
     assert braze.load(program).device == braze.load(encoder).device
     for device in (device.name for device in braze.devices() if device.usable):
         output_of(cli_run(program, feeds, tmp_path, "--device", device))
         states = np.load(tmp_path / "out/states.npy")
         np.testing.assert_allclose(states, reference(encoder, feeds), atol=1e-5)
+
+
+def test_a_node_is_no_target(encoder, tmp_path):
+    done = cli("compile", encoder, "-o", tmp_path / "a.bzp", "--target=/dev/accel/accel0")
+    assert "/dev/accel/accel0: a node is no target" in done.stderr
 
 
 def test_bench_makes_up_what_is_not_given(encoder, tmp_path):

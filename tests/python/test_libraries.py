@@ -12,6 +12,7 @@ import braze
 from helpers import BUILD, ROOT, embed_from_c, execute, output_of, reference, tokens
 
 RUNTIME = BUILD / "lib/libbraze-rt.so"
+RUNTIME_HEADERS = ("types.h", "braze.h", "workers.h")
 
 
 class Options(ctypes.Structure):
@@ -30,7 +31,7 @@ def declared(*headers):
 
 @pytest.mark.parametrize(
     ("library", "headers"),
-    [("libbraze", ("types.h", "braze.h", "graph.h")), ("libbraze-rt", ("types.h", "braze.h"))],
+    [("libbraze", (*RUNTIME_HEADERS, "graph.h")), ("libbraze-rt", RUNTIME_HEADERS)],
 )
 def test_exports_are_the_headers(library, headers):
     path = BUILD / f"lib/{library}.so"

@@ -194,3 +194,18 @@ def test_what_is_no_tensor(feeds, error, words):
 def test_the_version_is_the_packages():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert braze.__version__ == project["version"]
+
+
+def test_the_placement_of_the_latest_run(encoder):
+    model = braze.load(encoder, device="cpu", priority="low", fallback=False)
+    assert model.placement is None
+    model.run(tokens(1, 2))
+    assert model.placement == braze.Placement(False, None, "ran on the CPU")
+    with pytest.raises(braze.ArgumentError, match="unknown priority top"):
+        braze.load(encoder, priority="top")
+
+
+@pytest.mark.skipif(not braze.devices()[0].name.startswith("cpu:"), reason="there is a GPU")
+def test_auto_without_fallback_needs_a_gpu(encoder):
+    with pytest.raises(braze.DeviceError, match="there is no GPU, and fallback is forbidden"):
+        braze.load(encoder, fallback=False)

@@ -207,6 +207,16 @@ static void options_are_checked(void **state)
 	expect_failure(load_with(OPTIONS(.device = "tpu")), BRAZE_ERROR_ARGUMENT,
 		       "unknown device tpu");
 	expect_failure(load_with(OPTIONS(.device = "cuda:1")), BRAZE_ERROR_DEVICE, "no CUDA");
+	expect_failure(load_with(OPTIONS(.device = "/dev/null")), BRAZE_ERROR_DEVICE,
+		       "/dev/null: this is not an accelerator's device node");
+	expect_failure(load_with(OPTIONS(.device = "/dev/accel/absent")), BRAZE_ERROR_DEVICE,
+		       "/dev/accel/absent: cannot open the node: No such file");
+	expect_success(load_with(
+		OPTIONS(.device = "cpu", .priority = "high", .flags = BRAZE_NO_FALLBACK)));
+	expect_failure(load_with(OPTIONS(.priority = "top")), BRAZE_ERROR_ARGUMENT, "priority top");
+	expect_failure(load_with(OPTIONS(.flags = 2)), BRAZE_ERROR_UNSUPPORTED, "a flag is set");
+	expect_success(load_with(&(struct braze_options){
+		.size = offsetof(struct braze_options, priority), .priority = "unread" }));
 	expect_failure(load_with(OPTIONS(.fusion = "most")), BRAZE_ERROR_ARGUMENT, "level most");
 	expect_failure(load_with(OPTIONS(.threads = -1)), BRAZE_ERROR_ARGUMENT, "threads");
 	expect_failure(load_with(&(struct braze_options){ 0 }), BRAZE_ERROR_ARGUMENT,

@@ -5,48 +5,33 @@
 #include <string.h>
 #include <xmmintrin.h>
 
-#include "firmware-stubs/cpu/abi.h"
 #include "firmware-stubs/cpu/engine.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "tests/unit/fixture.h"
+#include "tests/unit/jump_code.h"
 
 #define TASKS 1000
 #define SCRATCH_BYTES 5000
 
-struct object {
-	struct braze_code_header header;
-	struct braze_code_kernel kernel;
-	unsigned char code[16];
-};
-
-static struct object object_for(bz_cpu_kernel_fn *kernel)
-{
-	struct object object = {
-		{ BRAZE_CODE_MAGIC, sizeof(object.header), sizeof(object.kernel), 1,
-		  "cpu:baseline" },
-		{ offsetof(struct object, code), sizeof(object.code) },
-		{ 0x48, 0xb8, [10] = 0xff, 0xe0 }, /* movabs $kernel, %rax; jmp *%rax */
-	};
-
-	memcpy(object.code + 2, (void *)&kernel, sizeof(kernel));
-	return object;
-}
-
 static struct braze_cmd_fault run(bz_cpu_kernel_fn *kernel, double *results)
 {
-	struct object object = object_for(kernel);
+	struct jump_code object = jump_code_for(kernel);
 	struct bz_dispatch dispatch = {
 		0, TASKS, 1, SCRATCH_BYTES, (void *[]){ results }, (int64_t[]){ 400 }
 	};
 	struct braze_cmd_fault fault = { 0 };
+	struct bz_backend *backend;
 	struct bz_engine *engine;
 	struct bz_stream *stream;
 
-	expect_success(bz_cpu_engine_open((struct bz_span){ &object, sizeof(object) }, 3, &engine));
+	expect_success(bz_cpu_backend_open(3, &backend));
+	expect_success(
+		backend->load(backend, (struct bz_span){ &object, sizeof(object) }, &engine));
 	expect_success(engine->open_stream(engine, &stream));
 	expect_success(stream->dispatch(stream, &dispatch, &fault));
 	stream->close(stream);
 	engine->close(engine);
+	backend->close(backend);
 	return fault;
 }
 
@@ -161,15 +146,18 @@ static void code_is_never_writable(void **state)
 
 static void foreign_code_is_refused(void **state)
 {
-	struct object object = object_for(NULL);
+	struct jump_code object = jump_code_for(NULL);
 	struct bz_span code = { &object, sizeof(object) };
+	struct bz_backend *backend;
 	struct bz_engine *engine;
 
 	(void)state;
+	expect_success(bz_cpu_backend_open(1, &backend));
 	object.kernel = (struct braze_code_kernel){ 65, 1 };
-	expect_failure(bz_cpu_engine_open(code, 1, &engine), BRAZE_ERROR_MODEL, "not aligned");
+	expect_failure(backend->load(backend, code, &engine), BRAZE_ERROR_MODEL, "not aligned");
 	snprintf(object.header.target, sizeof(object.header.target), "cpu:neon");
-	expect_failure(bz_cpu_engine_open(code, 1, &engine), BRAZE_ERROR_DEVICE, "cpu:neon");
+	expect_failure(backend->load(backend, code, &engine), BRAZE_ERROR_DEVICE, "cpu:neon");
+	backend->close(backend);
 }
 
 static void detection_agrees_with_the_compilers(void **state)

@@ -11,6 +11,7 @@
 #include "passes/pipeline.h"
 #include "program/assemble.h"
 #include "program/cache.h"
+#include "runtime/device.h"
 
 /* Constants this small are written out in the stored graph, where people can read them. */
 #define INLINE_BYTES 64
@@ -23,7 +24,7 @@ static const char *const stage_names[] = {
 
 struct compilation {
 	const struct bz_source *source;
-	unsigned int isas;
+	const bz_targets *targets;
 	struct bz_arena *lasting, scratch;
 	struct bz_program program;
 };
@@ -104,18 +105,26 @@ static void compile(void *context)
 	c->program.fusion = bz_fusion_level_name(options.fusion);
 	c->program.graph = store_graph(c->lasting, &constants);
 	options.cache = bz_cache_open(&c->scratch);
-	for (options.isa = 0; options.isa < BZ_ISA_COUNT; options.isa++)
-		if (c->isas & 1U << options.isa)
-			bz_vec_push(c->lasting, &c->program.executables,
-				    bz_assemble(c->lasting, bz_codegen(constants.graph, &options),
-						bz_isa_target(options.isa), &constants));
+	bz_vec_each(target, c->targets) {
+		if (bz_executable_for(&c->program, *target))
+			continue;
+		options.isa = bz_isa_of_target(*target);
+		bz_vec_push(c->lasting, &c->program.executables,
+			    bz_assemble(c->lasting, bz_codegen(constants.graph, &options), *target,
+					&constants));
+	}
 	bz_constants_seal(&constants, c->lasting, &c->program);
 }
 
-struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
-			     unsigned int isas)
+bool bz_compiler_knows(const char *target)
 {
-	struct compilation compilation = { .source = source, .isas = isas, .lasting = arena };
+	return bz_isa_of_target(target) != BZ_ISA_COUNT;
+}
+
+struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
+			     const bz_targets *targets)
+{
+	struct compilation compilation = { .source = source, .targets = targets, .lasting = arena };
 	struct braze_error *error = bz_try(compile, &compilation);
 
 	bz_arena_release(&compilation.scratch);

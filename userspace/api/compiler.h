@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * All that the public interface asks of the compiler. libbraze implements it in compiler.c, and
- * libbraze-rt refuses in no_compiler.c. Every call may raise.
+ * libbraze-rt refuses in no_compiler.c. Calls that take an arena may raise.
  */
 #ifndef BZ_API_COMPILER_H
 #define BZ_API_COMPILER_H
@@ -20,9 +20,14 @@ struct bz_source {
 	int threads;
 };
 
-/* The program lives in @arena. @isas has a bit per enum bz_isa that it gets code for. */
+typedef BZ_VEC(const char *) bz_targets;
+
+/* Whether it can make code for @target, which is named as in a code object. */
+bool bz_compiler_knows(const char *target);
+
+/* The program lives in @arena, and has an executable for each of the known @targets. */
 struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
-			     unsigned int isas);
+			     const bz_targets *targets);
 
 /* The generated code for @target, at the @stage that braze_model_explain() names. */
 const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,

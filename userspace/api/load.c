@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* From a file, memory or a graph to a model that is ready to run. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +7,12 @@
 #include "api/model.h"
 #include "base/file.h"
 #include "base/pages.h"
-#include "firmware-stubs/cpu/pool.h"
 #include "firmware-stubs/cpu/quota.h"
 #include "program/format.h"
 #include "runtime/device.h"
+#include "runtime/in_process.h"
+#include "runtime/node/discover.h"
+#include "runtime/node/transport.h"
 
 /* The size of struct braze_options in the first release. */
 #define OLDEST_OPTIONS_SIZE (offsetof(struct braze_options, threads) + sizeof(int64_t))
@@ -22,6 +23,7 @@ struct loader {
 	struct bz_span memory;
 	struct bz_source source;
 	struct bz_device device;
+	struct bz_node_options node; /* with no path, the model runs in-process */
 	struct braze_model *model;
 };
 
@@ -43,21 +45,48 @@ static struct braze_options copy_options(const struct braze_options *given)
 	return options;
 }
 
+static int priority_named(const char *name)
+{
+	if (!name || !strcmp(name, "normal"))
+		return DRM_BRAZE_PRIORITY_NORMAL;
+	if (!strcmp(name, "low"))
+		return DRM_BRAZE_PRIORITY_LOW;
+	if (!strcmp(name, "high"))
+		return DRM_BRAZE_PRIORITY_HIGH;
+	bz_raise(BRAZE_ERROR_ARGUMENT, "unknown priority %s; use low, normal or high", name);
+}
+
+static void choose_device(struct loader *loader, const char *name)
+{
+	struct bz_arena *arena = &loader->model->arena;
+	struct bz_node_options *node = &loader->node;
+
+	loader->device = bz_device_parse(name);
+	if (!bz_isa_available(loader->device.isa))
+		bz_raise(BRAZE_ERROR_DEVICE, "%s: this processor lacks that instruction set", name);
+	if (loader->device.node) {
+		node->path = bz_strdup(arena, loader->device.node);
+		bz_raise_if(bz_node_probe(node->path, &node->gpus));
+	} else if (loader->device.automatic) {
+		node->path = bz_find_gpu_node(arena, &node->gpus);
+		if (!node->path && node->no_fallback)
+			bz_raise(BRAZE_ERROR_DEVICE, "there is no GPU, and fallback is forbidden");
+	}
+}
+
 static void read_options(struct loader *loader)
 {
 	struct braze_options options = copy_options(loader->options);
 
-	if (options.threads < 0 || options.threads > BZ_MAX_THREADS)
-		bz_raise(BRAZE_ERROR_ARGUMENT, "threads must be from 1 to %d, not %" PRId64,
-			 BZ_MAX_THREADS, options.threads);
-	if (!options.threads)
-		options.threads = bz_usable_cpus();
-	loader->source.threads = (int)BZ_MIN(options.threads, BZ_MAX_THREADS);
+	if (options.flags & ~(uint64_t)BRAZE_NO_FALLBACK)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "a flag is set that braze " BRAZE_VERSION " does not have");
+	bz_raise_if(bz_choose_threads(options.threads, &loader->source.threads));
 	loader->source.fusion = options.fusion;
-	loader->device = bz_device_parse(options.device ?: "auto");
-	if (!bz_isa_available(loader->device.isa))
-		bz_raise(BRAZE_ERROR_DEVICE, "%s: this processor lacks that instruction set",
-			 options.device);
+	loader->node.threads = loader->source.threads;
+	loader->node.priority = priority_named(options.priority);
+	loader->node.no_fallback = options.flags & BRAZE_NO_FALLBACK;
+	choose_device(loader, options.device ?: "auto");
 }
 
 static void gather(void *context)
@@ -75,11 +104,41 @@ static void gather(void *context)
 							memory.size };
 }
 
+/* Of the first GPU that there is, or can be, code for. With none, a node's jobs fall back. */
+static const char *gpu_target(const struct loader *loader)
+{
+	const struct bz_gpus *gpus = &loader->node.gpus;
+	const struct braze_model *model = loader->model;
+
+	for (size_t i = 0; i < gpus->count; i++) {
+		const char *target = gpus->items[i].info.target;
+
+		if (bz_compiler_knows(target) ||
+		    (model->executable && bz_executable_for(&model->program, target)))
+			return target;
+	}
+	return NULL;
+}
+
+/* Both at once, for a job's streams share one program's segments. */
+static void compile(struct loader *loader, const char *gpu)
+{
+	struct braze_model *model = loader->model;
+	bz_targets targets = { 0 };
+
+	bz_vec_push(&model->arena, &targets, bz_isa_target(loader->device.isa));
+	if (gpu)
+		bz_vec_push(&model->arena, &targets, gpu);
+	model->program = bz_compile(&model->arena, &loader->source, &targets);
+	model->executable = model->program.executables.items;
+}
+
 /* Uses stored code if any fits, and compiles otherwise. */
 static void obtain_code(struct loader *loader)
 {
 	struct braze_model *model = loader->model;
 	struct bz_source *source = &loader->source;
+	const char *gpu;
 
 	if (!source->graph && !source->file.size)
 		bz_raise(BRAZE_ERROR_MODEL, "the model is empty");
@@ -90,10 +149,11 @@ static void obtain_code(struct loader *loader)
 		if (!strcmp(source->fusion, model->program.fusion))
 			model->executable = bz_device_choose(loader->device, &model->program);
 	}
-	if (!model->executable) {
-		model->program = bz_compile(&model->arena, source, 1U << loader->device.isa);
-		model->executable = model->program.executables.items;
-	}
+	gpu = gpu_target(loader);
+	if (!model->executable || (gpu && !bz_executable_for(&model->program, gpu)))
+		compile(loader, gpu);
+	if (gpu)
+		model->gpu_executable = bz_executable_for(&model->program, gpu);
 }
 
 static struct braze_port describe_port(const struct bz_executable *executable,
@@ -137,8 +197,13 @@ static void build(void *context)
 	obtain_code(loader);
 	describe_ports(model);
 	model->threads = loader->source.threads;
-	transport = bz_in_process_transport(&model->arena, &model->program, model->executable,
-					    model->threads);
+	model->device = loader->node.path ?: bz_executable_target(model->executable);
+	if (loader->node.path)
+		transport = bz_node_transport(&model->arena, &model->program, model->executable,
+					      model->gpu_executable, &loader->node);
+	else
+		transport = bz_in_process_transport(&model->arena, &model->program,
+						    model->executable, model->threads);
 	model->runner = bz_runner_new(&model->arena, &model->program, model->executable, transport);
 }
 

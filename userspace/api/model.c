@@ -60,7 +60,7 @@ const struct braze_port *braze_model_output(const struct braze_model *model, siz
 
 const char *braze_model_device(const struct braze_model *model)
 {
-	return bz_executable_target(model->executable);
+	return model->device;
 }
 
 struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
@@ -71,6 +71,11 @@ struct braze_error *braze_model_run(struct braze_model *model, const struct braz
 		return bz_error_new(BRAZE_ERROR_ARGUMENT, "the model has %zu outputs, not %zu",
 				    model->output_count, output_count);
 	return bz_runner_run(model->runner, inputs, input_count, outputs);
+}
+
+const struct braze_placement *braze_model_placement(const struct braze_model *model)
+{
+	return bz_runner_placement(model->runner);
 }
 
 static struct bz_source stored_source(const struct braze_model *model)
@@ -107,21 +112,47 @@ struct braze_error *braze_model_explain(const struct braze_model *model, const c
 	return error || *text ? error : bz_error_no_memory();
 }
 
+static const char *target_named(const char *name)
+{
+	struct bz_device device = bz_device_parse(name);
+
+	if (device.node)
+		bz_raise(
+			BRAZE_ERROR_ARGUMENT,
+			"%s: a node is no target; name what its GPU runs, or load the model on it and name none",
+			name);
+	return bz_isa_target(device.isa);
+}
+
+static bz_targets targets_to_save(struct saving *s)
+{
+	const struct bz_executable *in_use[] = { s->model->executable, s->model->gpu_executable };
+	bz_targets targets = { 0 };
+
+	for (size_t i = 0; i < s->target_count; i++)
+		bz_vec_push(&s->scratch, &targets, target_named(s->targets[i]));
+	for (size_t i = 0; !s->target_count && i < BZ_COUNT_OF(in_use) && in_use[i]; i++)
+		bz_vec_push(&s->scratch, &targets, bz_executable_target(in_use[i]));
+	return targets;
+}
+
 static void save(void *context)
 {
 	struct saving *s = context;
-	struct bz_program program = s->model->program;
+	const struct bz_program *held = &s->model->program;
+	struct bz_program program = { held->graph, held->fusion, .segments = held->segments };
 	struct bz_source source = stored_source(s->model);
-	unsigned int wanted = 0, in_use = 1U << bz_isa_of_target(braze_model_device(s->model));
-	struct bz_executable current = *s->model->executable;
+	bz_targets targets = targets_to_save(s);
 
-	for (size_t i = 0; i < s->target_count; i++)
-		wanted |= 1U << bz_device_parse(s->targets[i]).isa;
-	if (wanted & ~in_use) {
-		program = bz_compile(&s->scratch, &source, wanted);
-	} else {
-		program.executables.items = &current;
-		program.executables.count = 1;
+	bz_vec_each(target, &targets) {
+		const struct bz_executable *executable = bz_executable_for(held, *target);
+
+		if (!executable) {
+			program = bz_compile(&s->scratch, &source, &targets);
+			break;
+		}
+		if (!bz_executable_for(&program, *target))
+			bz_vec_push(&s->scratch, &program.executables, *executable);
 	}
 	bz_program_write(&s->scratch, &program, s->path);
 }

@@ -9,7 +9,9 @@
 struct braze_model {
 	struct bz_arena arena; /* holds everything below */
 	struct bz_program program;
-	const struct bz_executable *executable;
+	const char *device;
+	const struct bz_executable *executable;	    /* for the CPU */
+	const struct bz_executable *gpu_executable; /* for a node's GPU, or NULL */
 	struct bz_runner *runner;
 	struct braze_port *ports; /* the inputs, then the outputs */
 	size_t input_count, output_count;

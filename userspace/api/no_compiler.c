@@ -4,12 +4,18 @@
 #include "base/error.h"
 #include "base/text.h"
 
+bool bz_compiler_knows(const char *target)
+{
+	(void)target;
+	return false;
+}
+
 struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
-			     unsigned int isas)
+			     const bz_targets *targets)
 {
 	struct bz_text held = { .arena = arena };
 
-	(void)isas;
+	(void)targets;
 	if (!source->program)
 		bz_raise(
 			BRAZE_ERROR_UNSUPPORTED,

@@ -57,16 +57,18 @@ static const char *duration(struct bz_arena *arena, double seconds)
 
 static void print_json(const struct bench *bench)
 {
-	printf("{\"device\": \"%s\", \"runs\": %zu, \"load\": %g, \"first\": %g, \"min\": %g, \"median\": %g, \"p99\": %g}\n",
-	       braze_model_device(bench->model), bench->times.count, bench->load, bench->first,
-	       percentile(bench, 0), percentile(bench, 50), percentile(bench, 99));
+	printf("{\"device\": \"%s\", \"placement\": \"%s\", \"runs\": %zu, \"load\": %g, \"first\": %g, \"min\": %g, \"median\": %g, \"p99\": %g}\n",
+	       braze_model_device(bench->model), braze_model_placement(bench->model)->description,
+	       bench->times.count, bench->load, bench->first, percentile(bench, 0),
+	       percentile(bench, 50), percentile(bench, 99));
 }
 
 static void print_table(struct bz_arena *arena, const struct bench *bench)
 {
 	bz_vec_each(tensor, &bench->inputs.tensors)
 		cli_print(stdout, "input   %s: %s", tensor->name, cli_tensor_type(arena, tensor));
-	printf("device  %s\n", braze_model_device(bench->model));
+	cli_print(stdout, "device  %s, %s", braze_model_device(bench->model),
+		  braze_model_placement(bench->model)->description);
 	printf("load    %s\n", duration(arena, bench->load));
 	printf("first   %s\n", duration(arena, bench->first));
 	printf("runs    %zu\n", bench->times.count);

@@ -10,7 +10,7 @@ static void print_device(const struct braze_device *device, void *context)
 		status = *default_is_taken ? "usable" : "default";
 		*default_is_taken = true;
 	}
-	cli_print(stdout, "%-14s %-9s %s", device->name, status, device->description);
+	cli_print(stdout, "%-18s %-9s %s", device->name, status, device->description);
 }
 
 void cli_devices(struct cli *cli)

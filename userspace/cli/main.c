@@ -40,6 +40,8 @@ static const char usage[] =
 	"\n"
 	"MODEL is an ONNX file, a text graph or a .bzp program. With any MODEL:\n"
 	"  --device DEVICE   auto (the default), cpu, or one from `braze devices`\n"
+	"  --priority CLASS  on a node's GPU: low, normal (the default) or high\n"
+	"  --no-fallback     fail rather than fall back to the CPU\n"
 	"  --threads N       by default, the processors that this process may use\n"
 	"  --fusion LEVEL    full (the default) or none\n"
 	"  --dim NAME=N      the value of a named size\n"
@@ -48,16 +50,25 @@ static const char usage[] =
 	"  --version         show the version\n";
 
 static const struct option options[] = {
-	{ "device", required_argument, NULL, 'd' },  { "threads", required_argument, NULL, 't' },
-	{ "fusion", required_argument, NULL, 'f' },  { "dim", required_argument, NULL, 'D' },
-	{ "input", required_argument, NULL, 'i' },   { "output-dir", required_argument, NULL, 'O' },
-	{ "output", required_argument, NULL, 'o' },  { "target", required_argument, NULL, 'T' },
-	{ "emit", required_argument, NULL, 'e' },    { "json", no_argument, NULL, 'j' },
-	{ "seconds", required_argument, NULL, 's' }, { "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },	     { 0 },
+	{ "device", required_argument, NULL, 'd' },
+	{ "threads", required_argument, NULL, 't' },
+	{ "fusion", required_argument, NULL, 'f' },
+	{ "dim", required_argument, NULL, 'D' },
+	{ "input", required_argument, NULL, 'i' },
+	{ "output-dir", required_argument, NULL, 'O' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "target", required_argument, NULL, 'T' },
+	{ "emit", required_argument, NULL, 'e' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "seconds", required_argument, NULL, 's' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "priority", required_argument, NULL, 'p' },
+	{ "no-fallback", no_argument, NULL, 'N' },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
 };
 
-#define MODEL_OPTIONS "dtfD"
+#define MODEL_OPTIONS "dtfDpN"
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iO", true },
@@ -125,6 +136,12 @@ static void take_option(struct cli *cli, int letter, const char *value)
 		break;
 	case 'f':
 		cli->options.fusion = value;
+		break;
+	case 'p':
+		cli->options.priority = value;
+		break;
+	case 'N':
+		cli->options.flags |= BRAZE_NO_FALLBACK;
 		break;
 	case 'D':
 		bz_vec_push(&cli->arena, &cli->dims, parse_dim(&cli->arena, value));

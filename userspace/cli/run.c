@@ -57,10 +57,16 @@ void cli_run(struct cli *cli)
 	struct cli_inputs inputs = cli_read_inputs(cli, model);
 	size_t count = braze_model_output_count(model);
 	struct braze_tensor *outputs = bz_new_array(&cli->arena, struct braze_tensor, count);
+	const struct braze_placement *placement;
 
 	bz_raise_if(
 		braze_model_run(model, inputs.tensors.items, inputs.tensors.count, outputs, count));
 	for (size_t i = 0; i < count; i++)
 		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
 	write_outputs(cli, outputs, count);
+
+	/* Plain use of the CPU is no news. */
+	placement = braze_model_placement(model);
+	if (placement->on_gpu || placement->reason)
+		puts(placement->description);
 }

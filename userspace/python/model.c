@@ -38,10 +38,12 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	Py_buffer contents;
 	const char *path;
 	PyObject *self;
+	int fallback;
 
-	if (!PyArg_ParseTuple(arguments, "yy*sLz", &path, &contents, &options.device,
-			      &options.threads, &options.fusion))
+	if (!PyArg_ParseTuple(arguments, "yy*sLzsp", &path, &contents, &options.device,
+			      &options.threads, &options.fusion, &options.priority, &fallback))
 		return NULL;
+	options.flags = fallback ? 0 : BRAZE_NO_FALLBACK;
 	thread = PyEval_SaveThread();
 	error = *path ? braze_model_load(path, &options, &model) :
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);
@@ -183,6 +185,16 @@ static PyObject *model_device(PyObject *self, PyObject *Py_UNUSED(arguments))
 	return decode(braze_model_device(model_of(self)));
 }
 
+static PyObject *model_placement(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	const struct braze_placement *placement = braze_model_placement(model_of(self));
+
+	if (!placement)
+		return Py_NewRef(Py_None);
+	return Py_BuildValue("Nzs", PyBool_FromLong(placement->on_gpu), placement->reason,
+			     placement->description);
+}
+
 static PyObject *model_explain(PyObject *self, PyObject *arguments)
 {
 	struct braze_error *error;
@@ -237,6 +249,7 @@ static PyMethodDef model_methods[] = {
 	  "run($self, inputs, /)\n--\n\nRun once on a mapping from names to arrays, and return the outputs in order." },
 	{ "_ports", model_ports, METH_O, NULL },
 	{ "_device", model_device, METH_NOARGS, NULL },
+	{ "_placement", model_placement, METH_NOARGS, NULL },
 	{ "_explain", model_explain, METH_VARARGS, NULL },
 	{ "_save", model_save, METH_VARARGS, NULL },
 	{ 0 },

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "runtime/commands.h"
 
 #define wrong(...) bz_error_new(BRAZE_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -272,6 +273,15 @@ struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_
 	return error ?: bind_data(binder);
 }
 
+struct braze_error *bz_bind_like(struct bz_binder *binder, const struct bz_binder *bound)
+{
+	for (size_t i = 0; i < bz_summary_of(binder->executable)->symbol_count; i++) {
+		binder->settled &= binder->parameters[i] == bound->parameters[i];
+		binder->parameters[i] = bound->parameters[i];
+	}
+	return binder->settled ? NULL : settle(binder);
+}
+
 struct braze_error *bz_bind_nothing(struct bz_binder *binder)
 {
 	binder->settled = false;
@@ -282,8 +292,7 @@ void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
 		    const struct bz_program *program, const struct bz_executable *executable)
 {
 	const struct bz_summary *summary = bz_summary_of(executable);
-	size_t buffer =
-		BZ_BUFFER_FIRST_PORT + bz_record_count(executable, BZ_TABLE_PORTS, struct bz_port);
+	size_t buffer = bz_first_segment(executable);
 
 	*binder = (struct bz_binder){
 		.program = program,

@@ -28,6 +28,9 @@ void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
 struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_tensor *inputs,
 				   size_t count);
 
+/* Fills in the parameters for the sizes that @bound has, for another executable of its program. */
+struct braze_error *bz_bind_like(struct bz_binder *binder, const struct bz_binder *bound);
+
 /* Fills in the parameters that depend on no input. */
 struct braze_error *bz_bind_nothing(struct bz_binder *binder);
 

@@ -1,91 +1,102 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
+#include "runtime/in_process.h"
 
 #include "firmware-stubs/cpu/engine.h"
-#include "firmware-stubs/validate.h"
-#include "runtime/transport.h"
+#include "runtime/commands.h"
 
 struct transport {
 	struct bz_transport base;
-	const struct bz_executable *executable;
+	struct bz_backend *backend;
 	struct bz_engine *engine;
+	struct bz_buffer prepared;
 };
 
 struct queue {
 	struct bz_queue base;
-	const struct bz_executable *executable;
+	const struct transport *transport;
 	struct bz_stream *stream;
+	struct bz_buffer temporaries;
 };
 
-static struct braze_error *submit(struct bz_queue *base, enum bz_phase phase,
-				  const struct bz_buffer *buffers, const int64_t *parameters,
-				  struct braze_cmd_fault *fault)
+static struct braze_error *process(struct queue *queue, const struct bz_binder *binder,
+				   enum bz_phase phase)
 {
-	const struct queue *queue = (struct queue *)base;
-	struct bz_job job = { queue->executable->tables[bz_commands_table(phase)], buffers,
-			      parameters };
+	const struct bz_executable *executable = binder->executable;
+	size_t bytes = (size_t)binder->parameters[bz_summary_of(executable)->arena_bytes[phase]];
+	struct bz_job job = { executable->tables[bz_commands_table(phase)], binder->buffers,
+			      binder->parameters };
+	struct bz_backend *backend = queue->transport->backend;
+	struct braze_error *error =
+		backend->reserve(backend, &queue->temporaries, bytes, "intermediate results");
+	struct braze_cmd_fault fault;
 
-	return bz_process_job(queue->stream, &job, fault);
-}
-
-static void close_queue(struct bz_queue *base)
-{
-	struct queue *queue = (struct queue *)base;
-
-	queue->stream->close(queue->stream);
-	free(queue);
-}
-
-static struct braze_error *open_queue(struct bz_transport *base, struct bz_queue **result)
-{
-	const struct transport *transport = (struct transport *)base;
-	struct queue *queue = malloc(sizeof(*queue));
-	struct braze_error *error;
-
-	if (!queue)
-		return bz_error_no_memory();
-	*queue = (struct queue){ { submit, close_queue }, transport->executable, NULL };
-	error = transport->engine->open_stream(transport->engine, &queue->stream);
-	if (error) {
-		free(queue);
+	if (error)
 		return error;
-	}
-	*result = &queue->base;
-	return NULL;
+	binder->buffers[BZ_BUFFER_ARENA] = (struct bz_buffer){ queue->temporaries.data, bytes };
+	binder->buffers[BZ_BUFFER_PREPARED] = queue->transport->prepared;
+	error = bz_process_job(queue->stream, &job, &fault);
+	return !error && fault.check ? bz_fault_error(executable, phase, &fault) : error;
 }
 
-static void close_engine(void *object)
+static struct braze_error *run(struct bz_queue *base, const struct bz_binder *binder,
+			       const struct braze_placement **placement)
 {
-	struct bz_engine *engine = object;
+	static const struct braze_placement here = { .description = "ran on the CPU" };
 
-	engine->close(engine);
+	*placement = &here;
+	return process((struct queue *)base, binder, BZ_PHASE_RUN);
 }
 
-/* Once, here: every job has the same commands and the same kinds of buffer. */
-static void validate(struct bz_arena *arena, const struct transport *transport,
-		     size_t segment_count, enum bz_phase phase)
+static void close_queue(void *object)
 {
-	const struct bz_executable *executable = transport->executable;
-	size_t first_output = BZ_BUFFER_FIRST_PORT + bz_summary_of(executable)->input_count;
-	size_t first_segment =
-		BZ_BUFFER_FIRST_PORT + bz_record_count(executable, BZ_TABLE_PORTS, struct bz_port);
-	uint32_t *access = bz_new_array(arena, uint32_t, first_segment + segment_count);
-	struct bz_job_limits limits = {
-		.kernel_count = transport->engine->kernel_count,
-		.parameter_count = bz_record_count(executable, BZ_TABLE_STEPS, struct bz_step),
-		.buffer_count = first_segment + segment_count,
-		.access = access,
-	};
+	struct queue *queue = object;
+	struct bz_backend *backend = queue->transport->backend;
 
-	for (size_t i = 0; i < limits.buffer_count; i++) {
-		bool is_result = phase == BZ_PHASE_PREPARE ? i == BZ_BUFFER_PREPARED :
-							     i >= first_output && i < first_segment;
+	backend->release(backend, &queue->temporaries);
+	queue->stream->close(queue->stream);
+}
 
-		access[i] = BRAZE_ACCESS_READ;
-		if (is_result || i == BZ_BUFFER_ARENA)
-			access[i] |= BRAZE_ACCESS_WRITE;
-	}
-	bz_raise_if(bz_validate_commands(executable->tables[bz_commands_table(phase)], &limits));
+static void init_queue(struct queue *queue, const struct transport *transport)
+{
+	*queue = (struct queue){ .base = { run }, .transport = transport };
+	bz_raise_if(transport->engine->open_stream(transport->engine, &queue->stream));
+}
+
+static struct bz_queue *open_queue(struct bz_transport *base, struct bz_arena *arena)
+{
+	struct queue *queue = bz_new(arena, struct queue);
+
+	init_queue(queue, (struct transport *)base);
+	bz_arena_defer(arena, close_queue, queue);
+	return &queue->base;
+}
+
+/* On a queue of its own, for runs may need far less memory. */
+static void prepare(struct transport *transport, struct bz_binder *binder)
+{
+	struct bz_backend *backend = transport->backend;
+	struct braze_error *error;
+	struct queue queue;
+	int64_t bytes;
+
+	bz_raise_if(bz_bind_nothing(binder));
+	bytes = binder->parameters[bz_summary_of(binder->executable)->prepared_bytes];
+	bz_raise_if(
+		backend->reserve(backend, &transport->prepared, (size_t)bytes, "packed weights"));
+	init_queue(&queue, transport);
+	error = process(&queue, binder, BZ_PHASE_PREPARE);
+	close_queue(&queue);
+	bz_raise_if(error);
+}
+
+static void close_transport(void *object)
+{
+	struct transport *transport = object;
+
+	transport->backend->release(transport->backend, &transport->prepared);
+	if (transport->engine)
+		transport->engine->close(transport->engine);
+	transport->backend->close(transport->backend);
 }
 
 struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
@@ -93,13 +104,15 @@ struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
 					     const struct bz_executable *executable, int threads)
 {
 	struct transport *transport = bz_new(arena, struct transport);
+	struct bz_binder binder;
 
 	transport->base.open_queue = open_queue;
-	transport->executable = executable;
-	bz_raise_if(
-		bz_cpu_engine_open(executable->tables[BZ_TABLE_CODE], threads, &transport->engine));
-	bz_arena_defer(arena, close_engine, transport->engine);
-	for (enum bz_phase phase = 0; phase < BZ_PHASE_COUNT; phase++)
-		validate(arena, transport, program->segments.count, phase);
+	bz_raise_if(bz_cpu_backend_open(threads, &transport->backend));
+	bz_arena_defer(arena, close_transport, transport);
+	bz_raise_if(transport->backend->load(transport->backend, executable->tables[BZ_TABLE_CODE],
+					     &transport->engine));
+	bz_commands_check(arena, program, executable);
+	bz_binder_init(&binder, arena, program, executable);
+	prepare(transport, &binder);
 	return &transport->base;
 }

@@ -9,7 +9,7 @@
 
 struct bz_runner;
 
-/* Runs the preparing commands. The runner goes with @arena. Raises. */
+/* The runner goes with @arena. Raises. */
 struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program *program,
 				const struct bz_executable *executable,
 				struct bz_transport *transport);
@@ -17,5 +17,8 @@ struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program 
 /* As braze_model_run(), with room in @outputs for all of them. */
 struct braze_error *bz_runner_run(struct bz_runner *runner, const struct braze_tensor *inputs,
 				  size_t input_count, struct braze_tensor *outputs);
+
+/* As braze_model_placement(). */
+const struct braze_placement *bz_runner_placement(const struct bz_runner *runner);
 
 #endif

@@ -3,26 +3,19 @@
 #ifndef BZ_RUNTIME_TRANSPORT_H
 #define BZ_RUNTIME_TRANSPORT_H
 
-#include "firmware-stubs/processor.h"
-#include "program/program.h"
+#include "runtime/bind.h"
 
 /* Carries one thread's jobs at a time. */
 struct bz_queue {
-	/* Runs the command buffer of @phase, and waits. A bad index is no error, but a @fault. */
-	struct braze_error *(*submit)(struct bz_queue *queue, enum bz_phase phase,
-				      const struct bz_buffer *buffers, const int64_t *parameters,
-				      struct braze_cmd_fault *fault);
-	void (*close)(struct bz_queue *queue);
+	/* Runs the job whose inputs and outputs @binder holds, and waits. @placement is static. */
+	struct braze_error *(*run)(struct bz_queue *queue, const struct bz_binder *binder,
+				   const struct braze_placement **placement);
 };
 
-/* One executable on one device. Any thread may open a queue. */
+/* One program on one device. It closes with the arena that it was made in, after its queues. */
 struct bz_transport {
-	struct braze_error *(*open_queue)(struct bz_transport *transport, struct bz_queue **queue);
+	/* Any thread may call it. The queue closes with @arena. Raises. */
+	struct bz_queue *(*open_queue)(struct bz_transport *transport, struct bz_arena *arena);
 };
-
-/* Calls the command processor directly. It closes with @arena, after its queues. Raises. */
-struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
-					     const struct bz_program *program,
-					     const struct bz_executable *executable, int threads);
 
 #endif

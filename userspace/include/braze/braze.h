@@ -42,15 +42,20 @@ struct braze_device {
 void braze_list_devices(void (*visit)(const struct braze_device *device, void *context),
 			void *context);
 
+/** In braze_options: fail rather than fall back to the CPU. */
+#define BRAZE_NO_FALLBACK (1U << 0)
+
 /** Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults. */
 struct braze_options {
-	size_t size;	    /**< Of this struct. */
-	const char *device; /**< "auto", "cpu", or "cpu:" and one of baseline, avx2, avx512. */
-	const char *fusion; /**< "full" or "none". A .bzp file defaults to its own level. */
-	int64_t threads;    /**< The default follows the affinity mask and the cgroup's quota. */
+	size_t size;	      /**< Of this struct. */
+	const char *device;   /**< "auto", "cpu", or a name that braze_list_devices() gives. */
+	const char *fusion;   /**< "full" or "none". A .bzp file defaults to its own level. */
+	int64_t threads;      /**< The default follows the affinity mask and the cgroup's quota. */
+	const char *priority; /**< On a device node's GPU: "low", "normal" or "high". */
+	uint64_t flags;	      /**< BRAZE_NO_FALLBACK, or zero. */
 };
 
-#define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0 }
+#define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0, NULL, 0 }
 
 struct braze_model;
 
@@ -86,13 +91,13 @@ size_t braze_model_output_count(const struct braze_model *model);
 const struct braze_port *braze_model_input(const struct braze_model *model, size_t index);
 const struct braze_port *braze_model_output(const struct braze_model *model, size_t index);
 
-/** What the model runs on, such as "cpu:avx2". */
+/** What the model runs on, such as "cpu:avx2" or "/dev/accel/accel0". */
 const char *braze_model_device(const struct braze_model *model);
 
 /** Dense, row-major elements in the host's byte order. */
 struct braze_tensor {
 	const char *name; /**< NULL in an input: the model's input at the same position. */
-	void *data;	  /**< An input is never written or copied, and needs no alignment. */
+	void *data;	  /**< An input is never written, and needs no alignment. */
 	enum braze_dtype dtype;
 	int rank;
 	int64_t shape[BRAZE_MAX_RANK];
@@ -106,6 +111,16 @@ struct braze_tensor {
 struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
 				    size_t input_count, struct braze_tensor *outputs,
 				    size_t output_count);
+
+/** Where a run took place. */
+struct braze_placement {
+	bool on_gpu;
+	const char *reason;	 /**< Why it fell back to the CPU; NULL if it did not. */
+	const char *description; /**< Both, as in "ran on the CPU: there is no GPU". */
+};
+
+/** That of the latest run to succeed, on any thread; NULL before the first. It stays valid. */
+const struct braze_placement *braze_model_placement(const struct braze_model *model);
 
 /** Frees the `data` of one output. Accepts NULL. */
 void braze_output_free(void *data);
@@ -121,7 +136,7 @@ struct braze_error *braze_model_explain(const struct braze_model *model, const c
 
 /**
  * Writes the model as a .bzp file, whole or not at all. It holds code for each of @targets, which
- * are named as devices are but need not be present; with none, for the device in use.
+ * are named as processors are but need not be present; with none, for the device in use.
  */
 struct braze_error *braze_model_save(const struct braze_model *model, const char *path,
 				     const char *const *targets, size_t target_count);

@@ -36,6 +36,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OutOfMemoryError",
+    "Placement",
     "Port",
     "Report",
     "UnsupportedError",
@@ -58,6 +59,14 @@ class Port(NamedTuple):
     dtype: str
     shape: tuple[int | str, ...]
     optional: bool
+
+
+class Placement(NamedTuple):
+    """Where a run took place. `reason` says why it fell back to the CPU, if it did."""
+
+    on_gpu: bool
+    reason: str | None
+    description: str
 
 
 class Kernel(TypedDict):
@@ -95,6 +104,12 @@ class Model(_native.Model):
     def device(self) -> str:
         return self._device()
 
+    @property
+    def placement(self) -> Placement | None:
+        """Where the latest run to succeed took place, or None before the first."""
+        placement = self._placement()
+        return Placement(*placement) if placement else None
+
     def explain(self) -> Report:
         """Return the kernels in the order of launch, and why operations were fused or not."""
         report: Report = json.loads(self._explain("json"))
@@ -114,17 +129,23 @@ def load(
     device: str = "auto",
     threads: int | None = None,
     fusion: str | None = None,
+    *,
+    priority: Literal["low", "normal", "high"] = "normal",
+    fallback: bool = True,
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
     `threads` defaults to the processors that this process may use. `fusion` is "full" or "none";
-    it defaults to "full", or to the level that a .bzp program was compiled at.
+    it defaults to "full", or to the level that a .bzp program was compiled at. `priority` is the
+    class of its jobs on a device node's GPU. Without `fallback`, a run that was meant for a GPU
+    fails rather than use the CPU.
     """
+    options = (device, threads or 0, fusion, priority, fallback)
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(b"", source, device, threads or 0, fusion)
+        return Model(b"", source, *options)
     if not os.fspath(source):
         raise FileError("the model's path is empty")
-    return Model(os.fsencode(source), b"", device, threads or 0, fusion)
+    return Model(os.fsencode(source), b"", *options)
 
 
 def devices() -> list[Device]:

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What one worker keeps from one piece of work to the next, by the id that it belongs to. */
+#ifndef BZ_FIRMWARE_WORKER_HOLDINGS_H
+#define BZ_FIRMWARE_WORKER_HOLDINGS_H
+
+#include "firmware-stubs/worker/channel.h"
+#include "firmware-stubs/worker/library.h"
+
+struct bz_holding {
+	uint64_t id;
+
+	/* Of a buffer */
+	void *mapping;
+	size_t mapped_bytes;
+
+	/* Of a buffer that is a code object */
+	struct bz_code *code;
+	struct bz_stream *stream;
+
+	/* Of a job that has yielded */
+	struct bz_buffer scratch;
+};
+
+struct bz_holdings {
+	struct bz_channel *channel;
+	struct bz_library *library;
+	void *tree; /* NULL at first */
+};
+
+/* NULL if nothing is held for @id. */
+struct bz_holding *bz_holdings_find(const struct bz_holdings *holdings, uint64_t id);
+
+/* Adds an empty holding if @id has none. NULL if memory ran out. */
+struct bz_holding *bz_holdings_get(struct bz_holdings *holdings, uint64_t id);
+
+/* Gives back all that is held for @id, if anything is. */
+void bz_holdings_drop(struct bz_holdings *holdings, uint64_t id);
+void bz_holdings_drop_all(struct bz_holdings *holdings);
+
+#endif

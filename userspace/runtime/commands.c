@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/commands.h"
+
+#include <inttypes.h>
+
+#include "firmware-stubs/validate.h"
+
+static bool is_result(const struct bz_executable *executable, enum bz_phase phase, size_t buffer)
+{
+	if (phase == BZ_PHASE_PREPARE)
+		return buffer == BZ_BUFFER_PREPARED;
+	return buffer >= bz_first_output(executable) && buffer < bz_first_segment(executable);
+}
+
+void bz_commands_check(struct bz_arena *arena, const struct bz_program *program,
+		       const struct bz_executable *executable)
+{
+	const struct braze_code_header *code = executable->tables[BZ_TABLE_CODE].data;
+	size_t buffer_count = bz_first_segment(executable) + program->segments.count;
+	uint32_t *access = bz_new_array(arena, uint32_t, buffer_count);
+	struct bz_job_limits limits = {
+		.parameter_count = bz_record_count(executable, BZ_TABLE_STEPS, struct bz_step),
+		.buffer_count = buffer_count,
+		.access = access,
+	};
+
+	bz_raise_if(bz_validate_code(executable->tables[BZ_TABLE_CODE]));
+	limits.kernel_count = code->kernel_count;
+	for (enum bz_phase phase = 0; phase < BZ_PHASE_COUNT; phase++) {
+		for (size_t i = 0; i < buffer_count; i++) {
+			access[i] = BRAZE_ACCESS_READ;
+			if (i == BZ_BUFFER_ARENA || is_result(executable, phase, i))
+				access[i] |= BRAZE_ACCESS_WRITE;
+		}
+		bz_raise_if(bz_validate_commands(executable->tables[bz_commands_table(phase)],
+						 &limits));
+	}
+}
+
+void bz_commands_add_access(const struct bz_executable *executable, uint32_t *access)
+{
+	struct bz_span commands = executable->tables[BZ_TABLE_RUN];
+
+	for (size_t offset = 0; offset < commands.size;) {
+		const struct braze_cmd_dispatch *command = bz_command_at(commands, offset);
+
+		for (uint32_t i = 0; i < command->range_count; i++)
+			access[bz_range_at(command, i)->buffer] |= bz_range_at(command, i)->access;
+		offset += command->header.length;
+	}
+}
+
+static const char *blamed_node(const struct bz_executable *executable, enum bz_phase phase,
+			       const struct braze_cmd_fault *fault)
+{
+	const struct bz_blame *blames = executable->tables[BZ_TABLE_BLAME].data;
+
+	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_BLAME, *blames); i++)
+		if (blames[i].phase == phase && blames[i].command == fault->command &&
+		    blames[i].check == fault->check)
+			return bz_string_at(executable, blames[i].origin);
+	return "";
+}
+
+struct braze_error *bz_fault_error(const struct bz_executable *executable, enum bz_phase phase,
+				   const struct braze_cmd_fault *fault)
+{
+	const char *node = blamed_node(executable, phase, fault);
+	int64_t index = fault->index, extent = fault->extent;
+	struct braze_error *error;
+
+	if (extent > 0)
+		error = bz_error_new(BRAZE_ERROR_INDEX,
+				     "index %" PRId64 " is out of range [%" PRId64 ", %" PRId64 "]",
+				     index, -extent, extent - 1);
+	else
+		error = bz_error_new(BRAZE_ERROR_INDEX,
+				     "index %" PRId64 " is out of range: the axis is empty", index);
+	return *node ? bz_error_wrap(error, "node %s", node) : error;
+}
