@@ -98,7 +98,7 @@ static struct bz_launch launch_of(struct generator *g, const struct bz_kir *kir,
 }
 
 static void generate_group(struct generator *g, struct bz_group *group,
-			   const struct bz_cpu_target *target)
+			   const struct bz_target *target)
 {
 	const struct bz_body *body = bz_body_of(group);
 	struct bz_schedule schedule =
@@ -117,7 +117,7 @@ static void generate_group(struct generator *g, struct bz_group *group,
 
 struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
 {
-	const struct bz_cpu_target *target = &bz_cpu_targets[options->isa];
+	const struct bz_target *target = &bz_cpu_targets[options->isa];
 	struct bz_fusion *fusion = bz_fuse(graph, options->fusion, &target->prices);
 	struct bz_text listing = { .arena = graph->arena };
 	struct generator g = {

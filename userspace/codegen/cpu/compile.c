@@ -36,7 +36,7 @@ static void release_job(void *object)
 static void compile_unit(void *context)
 {
 	struct job *job = context;
-	const struct bz_cpu_target *target = &bz_cpu_targets[job->options->isa];
+	const struct bz_target *target = &bz_cpu_targets[job->options->isa];
 	struct bz_text text = { .arena = &job->arena };
 	struct bz_cpu_unit *unit = job->unit;
 	struct bz_span code;

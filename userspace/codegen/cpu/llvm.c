@@ -76,7 +76,7 @@ static void run(void *context)
 }
 
 struct bz_span bz_llvm_compile(struct bz_arena *arena, const struct bz_kir *kir,
-			       const struct bz_cpu_target *target, enum bz_llvm_output output)
+			       const struct bz_target *target, enum bz_llvm_output output)
 {
 	static pthread_once_t registered = PTHREAD_ONCE_INIT;
 	struct compilation s = { .emitter = { .arena = arena, .kir = kir, .target = target },

@@ -13,6 +13,6 @@ enum bz_llvm_output {
 
 /* Only reads @kir, so several threads may compile at once, each into its own @arena. */
 struct bz_span bz_llvm_compile(struct bz_arena *arena, const struct bz_kir *kir,
-			       const struct bz_cpu_target *target, enum bz_llvm_output output);
+			       const struct bz_target *target, enum bz_llvm_output output);
 
 #endif

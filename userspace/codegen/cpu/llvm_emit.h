@@ -12,7 +12,7 @@
 struct bz_llvm {
 	struct bz_arena *arena;
 	const struct bz_kir *kir;
-	const struct bz_cpu_target *target;
+	const struct bz_target *target;
 	LLVMContextRef context;
 	LLVMModuleRef module;
 	LLVMBuilderRef builder;

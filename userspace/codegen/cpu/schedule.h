@@ -13,11 +13,9 @@ struct bz_schedule {
 };
 
 /* For loop and row groups. */
-struct bz_schedule bz_schedule_loops(const struct bz_body *body,
-				     const struct bz_cpu_target *target);
+struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target);
 
 /* For output groups. */
-struct bz_schedule bz_schedule_matmul(const struct bz_body *body,
-				      const struct bz_cpu_target *target);
+struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
 
 #endif

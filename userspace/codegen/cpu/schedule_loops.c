@@ -31,7 +31,7 @@ static const struct bz_expr *work_per_point(const struct bz_nest *nest)
 	return work;
 }
 
-struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_cpu_target *target)
+struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target)
 {
 	const struct bz_loop *outer = &body->group->space.outer;
 	const struct bz_axis *vector = NULL;

@@ -13,8 +13,8 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "codegen/cpu/nest.h"
 #include "codegen/cpu/tasks.h"
+#include "codegen/nest/nest.h"
 
 #define MAX_TILE_ROWS 8 /* each may need an address register */
 #define MAX_TILE_VECTORS 4
@@ -96,7 +96,7 @@ static void choose_tile(struct matmul *m)
 	m->panel_elements = bz_expr_scale(m->depth->extent, m->tile_columns);
 }
 
-static void init(struct matmul *m, const struct bz_body *body, const struct bz_cpu_target *target)
+static void init(struct matmul *m, const struct bz_body *body, const struct bz_target *target)
 {
 	const struct bz_formula *product = body->product;
 
@@ -200,7 +200,7 @@ static void begin_tasks(struct matmul *m, struct bz_grid *grid, bz_axes batches,
 }
 
 static void schedule_preparation(struct bz_schedule *schedule, const struct bz_body *body,
-				 const struct bz_cpu_target *target)
+				 const struct bz_target *target)
 {
 	struct bz_grid grid = { 0 };
 	struct matmul m;
@@ -358,8 +358,7 @@ static int64_t block_rows(const struct matmul *m)
 	return (int64_t)bz_round_up((size_t)block, (size_t)m->tile_rows);
 }
 
-struct bz_schedule bz_schedule_matmul(const struct bz_body *body,
-				      const struct bz_cpu_target *target)
+struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target)
 {
 	struct bz_schedule schedule = { 0 };
 	const struct bz_expr *block;

@@ -7,7 +7,7 @@
  * A core does about two vector operations a cycle and moves about 20 bytes a cycle to and from the
  * shared cache, and a launch takes about 3,000 cycles. The caches are the smallest in common use.
  */
-const struct bz_cpu_target bz_cpu_targets[BZ_ISA_COUNT] = {
+const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 	[BZ_ISA_BASELINE] = {
 		.llvm_cpu = "x86-64",
 		.vector_bytes = 16,

@@ -7,7 +7,7 @@ static bz_kir_ref task_bound(struct bz_kir *k, enum bz_kir_kind kind)
 }
 
 /* Only the first task's point takes divisions. The others are counted up from it. */
-void bz_grid_begin(struct bz_kir *k, const struct bz_cpu_target *target, struct bz_grid *grid,
+void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_grid *grid,
 		   const struct bz_expr *work)
 {
 	const struct bz_expr *launch = bz_expr_int(k->exprs, (int64_t)target->prices.launch);

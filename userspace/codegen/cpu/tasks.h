@@ -21,7 +21,7 @@ static inline void bz_grid_add(struct bz_grid *grid, const struct bz_expr *exten
 
 /* Sets the kernel's tasks and grain, and opens the loop. @work is a task's, in simple operations.
  */
-void bz_grid_begin(struct bz_kir *k, const struct bz_cpu_target *target, struct bz_grid *grid,
+void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_grid *grid,
 		   const struct bz_expr *work);
 void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid);
 

@@ -58,7 +58,7 @@ static double vector_cost(const struct chooser *c, const struct bz_formula *f,
 		return bz_formula_cost(f);
 	if (shift && shift->axes & bz_axis_bit(axis))
 		return 2.0 * c->native;
-	return bz_cpu_stride_cost(bz_index_stride(f->index, axis), c->native);
+	return bz_stride_cost(bz_index_stride(f->index, axis), c->native);
 }
 
 /* Of everything in and under @loop with @axis as the vector axis, or for NULL of @loop alone. */
@@ -89,7 +89,7 @@ static double price(const struct chooser *c, const struct bz_loop *loop, const s
 			total += iterations(loop, ALL_AXES);
 		else if (axis && is_inside(store->loop, loop))
 			total += iterations(store->loop, ALL_AXES) * share *
-				 bz_cpu_stride_cost(bz_index_stride(store->index, axis), c->native);
+				 bz_stride_cost(bz_index_stride(store->index, axis), c->native);
 	}
 	return total;
 }
@@ -134,7 +134,7 @@ static int unrolling(const struct chooser *c, const struct bz_loop *loop,
 		cost += bz_formula_cost(f) * (bz_dtypes[f->dtype].size > sizeof(float) ? 8 : 1);
 	}
 	bz_vec_each(store, &body->stores)
-		if (bz_cpu_stride_cost(bz_index_stride(store->index, axis), c->native) > 2)
+		if (bz_stride_cost(bz_index_stride(store->index, axis), c->native) > 2)
 			return 1;
 	while (most > 1 && most * cost > UNROLLED_COST)
 		most /= 2;

@@ -2,7 +2,7 @@
 #ifndef BZ_CODEGEN_CPU_VECTORISE_H
 #define BZ_CODEGEN_CPU_VECTORISE_H
 
-#include "codegen/cpu/nest.h"
+#include "codegen/nest/nest.h"
 
 /* Fills in nest->lanes: which axes run across a vector's lanes, and how many lanes each has. */
 void bz_vectorise(struct bz_nest *nest);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "codegen/cpu/memory.h"
+#include "codegen/nest/memory.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ static bool is_short(int64_t stride)
 	return stride >= -MAX_SHUFFLED_STRIDE && stride <= MAX_SHUFFLED_STRIDE;
 }
 
-double bz_cpu_stride_cost(const struct bz_expr *stride, int lanes)
+double bz_stride_cost(const struct bz_expr *stride, int lanes)
 {
 	int64_t step;
 
@@ -104,7 +104,7 @@ static bz_kir_ref load_unguarded(struct bz_kir *k, enum braze_dtype dtype,
 	return load_each_lane(k, type, place);
 }
 
-bz_kir_ref bz_cpu_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place place)
+bz_kir_ref bz_lower_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place place)
 {
 	struct bz_kir_type type = { dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype, place.lanes };
 	bz_kir_ref guard = bz_kir_both(k, place.guard, NULL), result;
@@ -130,7 +130,7 @@ bz_kir_ref bz_cpu_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place
 	return dtype == BRAZE_BOOL ? bz_kir_with(k, BZ_OP_NE, result, 0) : result;
 }
 
-void bz_cpu_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value)
+void bz_lower_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value)
 {
 	int64_t stride = INT64_MAX;
 

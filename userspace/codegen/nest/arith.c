@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: MIT
-#include "codegen/cpu/arith.h"
+#include "codegen/nest/arith.h"
 
 #include "base/error.h"
-#include "codegen/cpu/math.h"
+#include "codegen/nest/math.h"
 #include "firmware-stubs/cpu/abi.h"
 
 static const struct function {
 	enum bz_op op;
 	enum bz_cpu_routine routine;
 	/* For float32, or NULL. */
-	bz_kir_ref (*expand)(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x);
+	bz_kir_ref (*expand)(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x);
 } functions[] = {
-	{ BZ_OP_EXP, BZ_ROUTINE_EXP, bz_cpu_exp },    { BZ_OP_LOG, BZ_ROUTINE_LOG, bz_cpu_log },
-	{ BZ_OP_TANH, BZ_ROUTINE_TANH, bz_cpu_tanh }, { BZ_OP_ERF, BZ_ROUTINE_ERF, bz_cpu_erf },
-	{ BZ_OP_SIN, BZ_ROUTINE_SIN, NULL },	      { BZ_OP_COS, BZ_ROUTINE_COS, NULL },
-	{ BZ_OP_POW, BZ_ROUTINE_POW, NULL },	      { BZ_OP_REM, BZ_ROUTINE_FMOD, NULL },
+	{ BZ_OP_EXP, BZ_ROUTINE_EXP, bz_inline_exp },
+	{ BZ_OP_LOG, BZ_ROUTINE_LOG, bz_inline_log },
+	{ BZ_OP_TANH, BZ_ROUTINE_TANH, bz_inline_tanh },
+	{ BZ_OP_ERF, BZ_ROUTINE_ERF, bz_inline_erf },
+	{ BZ_OP_SIN, BZ_ROUTINE_SIN, NULL },
+	{ BZ_OP_COS, BZ_ROUTINE_COS, NULL },
+	{ BZ_OP_POW, BZ_ROUTINE_POW, NULL },
+	{ BZ_OP_REM, BZ_ROUTINE_FMOD, NULL },
 };
 
 static bz_kir_ref call_per_lane(struct bz_kir *k, enum bz_cpu_routine routine, bz_kir_ref a,
@@ -41,18 +45,18 @@ static bz_kir_ref round_by_adding(struct bz_kir *k, enum bz_op op, bz_kir_ref x)
 	bz_kir_ref size = bz_kir_unary(k, BZ_OP_ABS, x), whole;
 
 	whole = bz_kir_with(k, BZ_OP_SUB, bz_kir_with(k, BZ_OP_ADD, size, large), large);
-	whole = bz_cpu_with_sign(k, whole, x);
+	whole = bz_inline_with_sign(k, whole, x);
 	if (op == BZ_OP_FLOOR)
 		whole = bz_kir_select(k, bz_kir_binary(k, BZ_OP_LT, x, whole),
 				      bz_kir_with(k, BZ_OP_SUB, whole, 1), whole);
 	if (op == BZ_OP_CEIL)
 		whole = bz_kir_select(k, bz_kir_binary(k, BZ_OP_LT, whole, x),
 				      bz_kir_with(k, BZ_OP_ADD, whole, 1), whole);
-	whole = bz_cpu_with_sign(k, bz_kir_unary(k, BZ_OP_ABS, whole), x);
+	whole = bz_inline_with_sign(k, bz_kir_unary(k, BZ_OP_ABS, whole), x);
 	return bz_kir_select(k, bz_kir_with(k, BZ_OP_LT, size, large), whole, x);
 }
 
-static bz_kir_ref apply_float(struct bz_kir *k, const struct bz_cpu_target *target, enum bz_op op,
+static bz_kir_ref apply_float(struct bz_kir *k, const struct bz_target *target, enum bz_op op,
 			      bz_kir_ref a, bz_kir_ref b)
 {
 	bz_assert(!bz_dtype_is_half(a->type.dtype));
@@ -132,8 +136,8 @@ static bz_kir_ref apply_integer(struct bz_kir *k, enum bz_op op, bz_kir_ref a, b
 	}
 }
 
-bz_kir_ref bz_cpu_apply(struct bz_kir *k, const struct bz_cpu_target *target, enum bz_op op,
-			const bz_kir_ref *operands)
+bz_kir_ref bz_lower_apply(struct bz_kir *k, const struct bz_target *target, enum bz_op op,
+			  const bz_kir_ref *operands)
 {
 	bz_kir_ref a = operands[0], b = bz_ops[op].operands > 1 ? operands[1] : NULL;
 

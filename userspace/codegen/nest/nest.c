@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "codegen/cpu/nest.h"
+#include "codegen/nest/nest.h"
 
 #include <string.h>
 
 #include "base/error.h"
-#include "codegen/cpu/arith.h"
+#include "codegen/nest/arith.h"
 
 /* One walk over a loop's axes, for a reduction or for stores. */
 struct pass {
@@ -15,8 +15,7 @@ struct pass {
 	bz_axes left; /* to open */
 };
 
-void bz_nest_init(struct bz_nest *nest, const struct bz_body *body,
-		  const struct bz_cpu_target *target)
+void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct bz_target *target)
 {
 	struct bz_kir *k = bz_kir_new(body->group->space.exprs);
 
@@ -166,7 +165,7 @@ void bz_nest_along(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref 
 
 static bz_kir_ref combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b)
 {
-	return bz_cpu_apply(nest->kir, nest->target, op, (bz_kir_ref[]){ a, b });
+	return bz_lower_apply(nest->kir, nest->target, op, (bz_kir_ref[]){ a, b });
 }
 
 static void accumulate(struct bz_nest *nest, const struct pass *pass)
@@ -192,11 +191,11 @@ static void store_loop(struct bz_nest *nest, const struct bz_loop *loop)
 {
 	bz_vec_each(store, &nest->body->stores) {
 		if (store->loop == loop)
-			bz_cpu_store(nest->kir,
-				     bz_nest_place(nest,
-						   bz_kir_buffer(nest->kir, store->memory, true),
-						   store->index),
-				     nest->scope.values[store->value->id]);
+			bz_lower_store(nest->kir,
+				       bz_nest_place(nest,
+						     bz_kir_buffer(nest->kir, store->memory, true),
+						     store->index),
+				       nest->scope.values[store->value->id]);
 	}
 }
 

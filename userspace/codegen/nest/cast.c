@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* LLVM would call its runtime library for the 16-bit floats, so they are converted by hand. */
-#include "codegen/cpu/cast.h"
+#include "codegen/nest/cast.h"
 
 #include <math.h>
 
@@ -98,8 +98,8 @@ static bz_kir_ref saturate(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtyp
 			     result);
 }
 
-bz_kir_ref bz_cpu_cast(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x,
-		       enum braze_dtype dtype)
+bz_kir_ref bz_lower_cast(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x,
+			 enum braze_dtype dtype)
 {
 	if (x->type.dtype == dtype)
 		return x;

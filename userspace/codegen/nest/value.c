@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Single formulas as kernel IR. The loops around them are in nest.c. */
-#include "codegen/cpu/nest.h"
+#include "codegen/nest/nest.h"
 
 #include "base/error.h"
-#include "codegen/cpu/arith.h"
-#include "codegen/cpu/cast.h"
+#include "codegen/nest/arith.h"
+#include "codegen/nest/cast.h"
 
 /* A slack beyond this is beyond what any lane adds to it, so lanes can be compared in 32 bits. */
 #define FAR_SLACK (1 << 30)
@@ -143,13 +143,13 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 		return operands[0];
 	case BZ_FORMULA_LOAD:
 		place = shifted_place(nest, bz_kir_buffer(k, f->memory, false), f, operands);
-		return bz_cpu_load(k, f->dtype, place);
+		return bz_lower_load(k, f->dtype, place);
 	case BZ_FORMULA_MULADD:
 		return bz_kir_muladd(k, operands[0], operands[1], operands[2]);
 	default:
 		bz_assert(f->kind == BZ_FORMULA_APPLY);
 		if (f->op == BZ_OP_CAST)
-			return bz_cpu_cast(k, nest->target, operands[0], f->dtype);
-		return bz_cpu_apply(k, nest->target, f->op, operands);
+			return bz_lower_cast(k, nest->target, operands[0], f->dtype);
+		return bz_lower_apply(k, nest->target, f->op, operands);
 	}
 }

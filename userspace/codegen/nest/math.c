@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The coefficients come from scripts/fit_math.py, and stand highest power first. */
-#include "codegen/cpu/math.h"
+#include "codegen/nest/math.h"
 
 #include <float.h>
 #include <math.h>
@@ -52,7 +52,7 @@ static bz_kir_ref square(struct bz_kir *k, bz_kir_ref x)
 	return bz_kir_binary(k, BZ_OP_MUL, x, x);
 }
 
-bz_kir_ref bz_cpu_with_sign(struct bz_kir *k, bz_kir_ref magnitude, bz_kir_ref x)
+bz_kir_ref bz_inline_with_sign(struct bz_kir *k, bz_kir_ref magnitude, bz_kir_ref x)
 {
 	enum braze_dtype bits = x->type.dtype == BRAZE_FLOAT64 ? BRAZE_UINT64 : BRAZE_UINT32;
 	bz_kir_ref sign = bz_kir_binary(k, BZ_OP_AND, bz_kir_bitcast(k, x, bits),
@@ -92,7 +92,7 @@ static bz_kir_ref power_of_two(struct bz_kir *k, bz_kir_ref n)
 }
 
 /* In two steps, so that the result overflows and fades out as it should. */
-static bz_kir_ref scale(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x,
+static bz_kir_ref scale(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x,
 			const struct reduced *parts)
 {
 	bz_kir_ref half;
@@ -106,7 +106,7 @@ static bz_kir_ref scale(struct bz_kir *k, const struct bz_cpu_target *target, bz
 			     power_of_two(k, bz_kir_binary(k, BZ_OP_SUB, parts->whole_n, half)));
 }
 
-bz_kir_ref bz_cpu_exp(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x)
+bz_kir_ref bz_inline_exp(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref zero = bz_kir_like(k, x, 0), one = bz_kir_like(k, x, 1), power;
 	/* Masked scores come here in bulk, and arithmetic that underflows is slow on some cores. */
@@ -119,7 +119,7 @@ bz_kir_ref bz_cpu_exp(struct bz_kir *k, const struct bz_cpu_target *target, bz_k
 	return bz_kir_select(k, vanishes, zero, scale(k, target, power, &parts));
 }
 
-bz_kir_ref bz_cpu_log(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x)
+bz_kir_ref bz_inline_log(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref subnormal = bz_kir_with(k, BZ_OP_LT, x, FLT_MIN);
 	bz_kir_ref normal = bz_kir_select(k, subnormal, bz_kir_with(k, BZ_OP_MUL, x, 0x1p23), x);
@@ -146,7 +146,7 @@ bz_kir_ref bz_cpu_log(struct bz_kir *k, const struct bz_cpu_target *target, bz_k
 }
 
 /* e / (e + 2) with e = exp(2|x|) - 1, which cancels nowhere. From 10 on it rounds to 1. */
-bz_kir_ref bz_cpu_tanh(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x)
+bz_kir_ref bz_inline_tanh(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref size = bz_kir_min(k, bz_kir_unary(k, BZ_OP_ABS, x), bz_kir_like(k, x, 10));
 	struct reduced parts = reduce_by_ln2(k, bz_kir_binary(k, BZ_OP_ADD, size, size));
@@ -155,11 +155,11 @@ bz_kir_ref bz_cpu_tanh(struct bz_kir *k, const struct bz_cpu_target *target, bz_
 	(void)target;
 	e = bz_kir_muladd(k, POLYNOMIAL(k, parts.r, exp_tail), square(k, parts.r), parts.r);
 	e = bz_kir_muladd(k, two_to_n, e, bz_kir_with(k, BZ_OP_SUB, two_to_n, 1));
-	return bz_cpu_with_sign(k, bz_kir_binary(k, BZ_OP_DIV, e, bz_kir_with(k, BZ_OP_ADD, e, 2)),
-				x);
+	return bz_inline_with_sign(
+		k, bz_kir_binary(k, BZ_OP_DIV, e, bz_kir_with(k, BZ_OP_ADD, e, 2)), x);
 }
 
-bz_kir_ref bz_cpu_erf(struct bz_kir *k, const struct bz_cpu_target *target, bz_kir_ref x)
+bz_kir_ref bz_inline_erf(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref size = bz_kir_min(k, bz_kir_unary(k, BZ_OP_ABS, x), bz_kir_like(k, x, 4));
 	bz_kir_ref near = bz_kir_muladd(k, POLYNOMIAL(k, square(k, size), erf_near), size, size);
@@ -168,6 +168,6 @@ bz_kir_ref bz_cpu_erf(struct bz_kir *k, const struct bz_cpu_target *target, bz_k
 	(void)target;
 	root = square(k, square(k, root));
 	far = bz_kir_muladd(k, bz_kir_unary(k, BZ_OP_NEG, root), root, bz_kir_like(k, x, 1));
-	return bz_cpu_with_sign(k, bz_kir_select(k, bz_kir_with(k, BZ_OP_LT, size, 1), near, far),
-				x);
+	return bz_inline_with_sign(
+		k, bz_kir_select(k, bz_kir_with(k, BZ_OP_LT, size, 1), near, far), x);
 }

@@ -4,12 +4,12 @@
  * that it likes; the nest computes each formula once its axes are bound, as a vector if one of
  * them is the vector axis.
  */
-#ifndef BZ_CODEGEN_CPU_NEST_H
-#define BZ_CODEGEN_CPU_NEST_H
+#ifndef BZ_CODEGEN_NEST_NEST_H
+#define BZ_CODEGEN_NEST_NEST_H
 
-#include "codegen/cpu/memory.h"
-#include "codegen/cpu/target.h"
 #include "codegen/formula.h"
+#include "codegen/nest/memory.h"
+#include "codegen/target.h"
 
 /* What is known inside the loops that are open. Save it by assignment to leave them again. */
 struct bz_scope {
@@ -29,7 +29,7 @@ struct bz_kept {
 
 struct bz_nest {
 	struct bz_kir *kir;
-	const struct bz_cpu_target *target;
+	const struct bz_target *target;
 	const struct bz_body *body;
 	int lanes[BZ_MAX_AXES]; /* by axis; at most one axis has several on a path of loops */
 	bz_kir_ref counters[BZ_MAX_AXES];
@@ -45,8 +45,7 @@ static inline size_t bz_pass_number(const struct bz_formula *reduction)
 	return reduction ? reduction->id + 1 : SIZE_MAX;
 }
 
-void bz_nest_init(struct bz_nest *nest, const struct bz_body *body,
-		  const struct bz_cpu_target *target);
+void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct bz_target *target);
 
 /* Gives @axis, which may be NULL, the value @counter. Returns the scope to go back to. */
 struct bz_scope bz_nest_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);

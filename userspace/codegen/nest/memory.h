@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Loads and stores of vectors whose lanes lie at any distance from each other. */
-#ifndef BZ_CODEGEN_CPU_MEMORY_H
-#define BZ_CODEGEN_CPU_MEMORY_H
+#ifndef BZ_CODEGEN_NEST_MEMORY_H
+#define BZ_CODEGEN_NEST_MEMORY_H
 
 #include "codegen/kir.h"
 
@@ -19,12 +19,12 @@ struct bz_place {
 };
 
 /* May return a scalar, if every lane would be the same. */
-bz_kir_ref bz_cpu_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place place);
+bz_kir_ref bz_lower_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place place);
 
 /* Takes no guard. */
-void bz_cpu_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value);
+void bz_lower_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value);
 
 /* What a register of @lanes costs to move at @stride, in plain loads. */
-double bz_cpu_stride_cost(const struct bz_expr *stride, int lanes);
+double bz_stride_cost(const struct bz_expr *stride, int lanes);
 
 #endif
