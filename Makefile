@@ -179,7 +179,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 
 E2E          := $(BUILD)/tests/e2e
 E2E_PROGRAMS := $(BUILD)/bin/braze $(BUILD)/examples/ioctl $(addprefix $(E2E)/, \
-		  test-gpu cpu-test gpu-test encoder.bzp tapped.bzp product.bzp huge.bzp)
+		  test-gpu cpu-test gpu-test $(addsuffix .bzp,encoder tapped greedy product huge))
 E2E_RUNTIME  := $(call objects,$(SHARED) $(NO_COMPILER))
 E2E_COMPILE   = BRAZE_CACHE_DIR= $(BUILD)/bin/braze compile $< -o $@ \
 		--target cpu:baseline --target cpu:avx2

@@ -1,0 +1,43 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The braze command and the ioctl example, first with no daemon and then with the test GPU.
+# shellcheck source=tests/vm/e2e/support/common.sh
+. "$(dirname "$0")/support/common.sh"
+
+braze=$build/bin/braze
+work=$(mktemp -d)
+daemon=
+trap '[ -z "$daemon" ] || kill "$daemon"; rm -rf "$work"' EXIT
+
+# runs_product PLACEMENT OPTION... compiles the graph in the guest, and checks its answer.
+runs_product() {
+	placement=$1
+	shift
+	rm -rf "$work/out"
+	prints 0 "$placement" "$braze" run "$support/product.bzg" --output-dir "$work/out" "$@" &&
+		holds_product "$work/out"
+}
+
+check "run falls back, and says why" runs_product "ran on the CPU: there is no GPU" --device "$node"
+check "run --no-fallback fails" \
+	prints 1 "braze: $node: there is no GPU, and fallback is forbidden" \
+	"$braze" run "$programs/product.bzp" --output-dir "$work/out" --device "$node" --no-fallback
+check "devices lists the node" prints 0 "$node  *usable  *no GPU.*" "$braze" devices
+check "devices says why a node is unusable" \
+	prints 0 "$node  *unusable  *cannot open the node: Permission denied" \
+	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
+check "the ioctl example" prints 0 "1000 squares are right.*" "$build/examples/ioctl" "$node"
+
+mkfifo "$work/log"
+"$programs/test-gpu" "$node" whole >"$work/log" &
+daemon=$!
+read -r _ <"$work/log"
+
+check "auto compiles for the GPU, and runs there" runs_product "ran on the GPU" --priority low
+check "devices prefers the GPU" \
+	prints 0 "$node  *default  *GPU 0: cpu:baseline, 64 MiB" "$braze" devices
+
+kill "$daemon"
+wait "$daemon" 2>/dev/null
+daemon=
+finish
