@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 #
-#   make module        $(BUILD)/module/braze.ko, for the running kernel, KVERSION=RELEASE or KDIR=HEADERS
+#   make module         $(BUILD)/module/braze.ko, for the running kernel, KVERSION or KDIR
+#   make test-kernel    the driver's tests, in a QEMU guest; SELFTESTS="queue worker" picks some
+#   make bench-kernel   its latency and its fair shares, likewise
 
 KVERSION ?= $(shell uname -r)
 KDIR     ?= /lib/modules/$(KVERSION)/build
 
-.PHONY: module vm-module
+.PHONY: module vm-module kernel-test-programs test-kernel bench-kernel
 
 # The module
 
@@ -14,18 +16,103 @@ KDIR     ?= /lib/modules/$(KVERSION)/build
 define kbuild
 @mkdir -p $2/kernel $2/uapi
 @flock $2 sh -ec 'ln -sf $(CURDIR)/Kbuild $2; \
-	ln -sf $(abspath $(wildcard kernel/*.[ch] kernel/Kbuild kernel/Makefile)) $2/kernel; \
+	ln -sf $(abspath $(wildcard kernel/*.[ch])) $2/kernel; \
 	ln -sf $(abspath $(wildcard uapi/*.h)) $2/uapi; \
 	$(SUBMAKE) -C "$$0" M=$(abspath $2) CONFIG_DEBUG_INFO_BTF_MODULES= $3 modules' $1
 endef
 
-VM_HEADERS := "$$(tests/vm/fetch kernel)/headers"
+VM_KBUILD = $(call kbuild,"$$(tests/vm/fetch kernel)/headers",$(BUILD)/vm,-s W=1 KCFLAGS=-Werror $1)
 
 module:
 	@test -d $(KDIR) || { echo "No kernel headers in $(KDIR); set KVERSION or KDIR." >&2; exit 1; }
 	+$(call kbuild,$(KDIR),$(BUILD)/module)
 
 vm-module:
-	+$(call kbuild,$(VM_HEADERS),$(BUILD)/vm,-s W=1 KCFLAGS=-Werror)
+	+$(call VM_KBUILD)
 
-SCRIPTS += $(addprefix tests/vm/,fetch init run supervise) $(wildcard tests/vm/e2e/*.sh)
+# Selftests and benchmarks
+
+SELF         := $(BUILD)/selftests
+KERNEL_TOOLS := $(BUILD)/linux-tools
+SELFTESTS    ?= $(patsubst tests/selftests/%_test.c,%,$(wildcard tests/selftests/*_test.c))
+GUEST_TESTS  := $(SELFTESTS:%=$(SELF)/%_test)
+E2E_TESTS    := $(if $(filter file,$(origin SELFTESTS)),$(wildcard tests/vm/e2e/*.sh))
+GUEST_BENCH  := $(SELF)/latency_bench $(SELF)/shares_bench
+SELF_SOURCES := $(call sources,tests/selftests)
+
+# The harness gives each test parameters that it may not need.
+SELF_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Wno-unused-parameter -I. \
+	      $(DRM_CFLAGS) -isystem $(KERNEL_TOOLS)/tools/testing/selftests
+
+$(KERNEL_TOOLS):
+	$(call step,GET)
+	$(Q)tools=$$(tests/vm/fetch tools) && ln -sfn "$$tools" $@
+
+$(SELF)/obj/%.o: %.c | $(KERNEL_TOOLS)
+	$(call step,CC)
+	$(Q)$(CC) $(SELF_CFLAGS) -MD -MP $(CPPFLAGS) $(CFLAGS) $(SELF_LEVEL) -c $< -o $@
+
+self_objects = $(call objects,$1,selftests/obj)
+
+# The harness's macros are slow to optimise, and the tests gain nothing by it.
+$(call self_objects,$(wildcard tests/selftests/*_test.c)): SELF_LEVEL := -O0
+
+-include $(patsubst %.o,%.d,$(call self_objects,$(SELF_SOURCES) kernel/braze_policy.c))
+
+$(GUEST_TESTS) $(GUEST_BENCH): $(call self_objects,$(call sources,tests/selftests/support))
+$(SELF)/query_test: $(call self_objects,tests/selftests/layout.c) | $(SELF)/caller32
+$(SELF)/policy_sim: $(call self_objects,kernel/braze_policy.c)
+
+$(GUEST_TESTS) $(GUEST_BENCH) $(SELF)/policy_sim: $(SELF)/%: $(SELF)/obj/tests/selftests/%.o
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ -lm -o $@
+
+# The kernel's headers for x86 serve both widths, but only multilib puts them on the 32-bit path.
+$(SELF)/caller32: tests/selftests/caller32.c tests/selftests/layout.c $(wildcard uapi/*.h)
+	$(call step,CC32)
+	$(Q)$(CC) $(SELF_CFLAGS) -m32 -idirafter /usr/include/$$($(CC) -print-multiarch) -static \
+		-nostdlib -fno-pie -fno-stack-protector -e run_job $(filter %.c,$^) -o $@
+
+kernel-test-programs: $(GUEST_TESTS) $(SELF)/policy_sim $(if $(E2E_TESTS),$(E2E_PROGRAMS))
+
+# The slab allocator's checks turn a use after free, or an overrun, into a warning.
+IN_GUEST     = env BUILD=$(BUILD) $1 tests/vm/run
+KERNEL_SUITE = tests/vm/tap $(SELF)/policy_sim \
+	       "$(call IN_GUEST,BRAZE_VM_APPEND=slab_debug=FZP) tests/vm/tap $(GUEST_TESTS) $(E2E_TESTS)"
+TAP_SUITES   = --tap '$(KERNEL_SUITE)'
+
+test-programs: kernel-test-programs
+
+test-kernel: packages
+	@$(SUBMAKE) kernel-test-programs
+	@$(IN_PLACE) $(KERNEL_SUITE)
+
+bench-kernel: packages
+	@$(SUBMAKE) $(GUEST_BENCH)
+	@$(IN_GUEST) sh -c '$(foreach program,$(GUEST_BENCH),$(program) &&) true'
+
+# Linters
+
+KERNEL_FILES   := $(wildcard kernel/*.[ch])
+SELF_TIDY      := $(SELF_SOURCES:%=tidy/%)
+KERNEL_LINTERS := lint-checkpatch lint-sparse $(SELF_TIDY)
+
+C_FILES += $(KERNEL_FILES) $(SELF_SOURCES)
+SCRIPTS += $(addprefix tests/vm/,fetch init run supervise tap) $(wildcard tests/vm/e2e/*.sh)
+LINTERS += $(KERNEL_LINTERS)
+
+.PHONY: $(KERNEL_LINTERS)
+
+lint-checkpatch: | $(KERNEL_TOOLS)
+	@$(KERNEL_TOOLS)/scripts/checkpatch.pl --strict --no-tree --quiet --terse --no-summary \
+		--file $(KERNEL_FILES) $(wildcard uapi/*.h)
+
+lint-sparse:
+	@scripts/install-packages vm
+	+$(call VM_KBUILD,C=2 CF=-Wsparse-error)
+
+# The harness's macros end in empty statements, and multiply the paths that the analyser follows.
+$(filter %_test.c %_sim.c,$(SELF_TIDY)): SELF_CHECKS := -clang-analyzer-*,-bugprone-suspicious-semicolon
+
+$(SELF_TIDY): tidy/%: | $(KERNEL_TOOLS)
+	@clang-tidy-19 --quiet --checks='$(SELF_CHECKS)' $* -- $(SELF_CFLAGS) -fno-caret-diagnostics

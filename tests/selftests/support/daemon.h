@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Workers that serve by themselves, and sleep for as long as each job says that it takes. */
+#ifndef SELFTESTS_DAEMON_H
+#define SELFTESTS_DAEMON_H
+
+#include <sys/types.h>
+
+/* Returns once the worker has ended. */
+void serve_until_ended(int worker_fd);
+
+/* Registers an engine, and forks a process that starts its workers. */
+pid_t daemon_start(void);
+
+#endif
