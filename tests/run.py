@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""Run the cmocka programs named on the command line, then pytest, and sum up the results.
+"""Run cmocka programs, commands that print TAP, and then pytest, and sum up the results.
 
 The totals also go to BRAZE_BUILD/test-totals, as three numbers.
 """
 
+import argparse
 import os
 import re
 import subprocess
@@ -23,15 +24,24 @@ def summary(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES)
 
 
-def run_cmocka(program: str) -> Counter[str]:
-    done = subprocess.run(
-        ["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), program],
+def capture(command: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
         check=False,
     )
+
+
+def show(name: str, counts: Counter[str], output: str) -> None:
+    print(f"{output if counts['failed'] else ''}{name}: {summary(counts)}", flush=True)
+
+
+def run_cmocka(program: str) -> Counter[str]:
+    done = capture(["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), program])
     # cmocka names failed and skipped tests twice, hence the set.
     results = set(
         re.findall(r"^\[ *(OK|FAILED|SKIPPED) *\] (?!.*test\(s\))(.*)$", done.stdout, re.M)
@@ -39,7 +49,27 @@ def run_cmocka(program: str) -> Counter[str]:
     counts = Counter(CMOCKA_MARKS[mark] for mark, _ in results)
     if not counts["failed"] and (done.returncode or not results):
         counts["failed"] = 1  # a crash, or a sanitizer's report at exit
-    print(f"{done.stdout if counts['failed'] else ''}{program}: {summary(counts)}", flush=True)
+    show(program, counts, done.stdout)
+    return counts
+
+
+def tap_outcome(line: str) -> str:
+    """Only the lack of a GPU excuses a skip."""
+    if line.startswith("not"):
+        return "failed"
+    if skip := re.search(r"# *skip(.*)", line, re.I):
+        return "skipped" if "no GPU" in skip[1] else "failed"
+    return "passed"
+
+
+def run_tap(command: str) -> Counter[str]:
+    done = capture(["sh", "-c", command])
+    results = re.findall(r"^(?:not )?ok\b.*", done.stdout, re.M)
+    plans = re.findall(r"^1\.\.(\d+)", done.stdout, re.M)
+    counts = Counter(map(tap_outcome, results))
+    if not counts["failed"] and (done.returncode or not results or plans != [str(len(results))]):
+        counts["failed"] = 1
+    show(command.split()[0], counts, done.stdout)
     return counts
 
 
@@ -60,6 +90,13 @@ def run_pytest(report: Path) -> Counter[str]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", nargs="*", metavar="PROGRAM", help="a cmocka program")
+    parser.add_argument(
+        "--tap", action="append", default=[], metavar="COMMAND", help="a shell command"
+    )
+    arguments = parser.parse_args()
+
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(
             BRAZE_CACHE_DIR=f"{scratch}/cache",
@@ -69,7 +106,10 @@ def main() -> int:
             UBSAN_OPTIONS="print_stacktrace=1",
         )
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            totals = sum(pool.map(run_cmocka, sys.argv[1:]), Counter[str]())
+            # A guest takes the longest, so it starts first.
+            suites = [pool.submit(run_tap, command) for command in arguments.tap]
+            suites += [pool.submit(run_cmocka, program) for program in arguments.programs]
+            totals = sum((suite.result() for suite in suites), Counter[str]())
         totals += run_pytest(Path(scratch, "pytest.xml"))
     numbers = " ".join(str(totals[outcome]) for outcome in OUTCOMES)
     Path(os.environ.get("BRAZE_BUILD", "build"), "test-totals").write_text(f"{numbers}\n")
