@@ -89,7 +89,7 @@ test-kernel: packages
 
 bench-kernel: packages
 	@$(SUBMAKE) $(GUEST_BENCH)
-	@$(IN_GUEST) sh -c '$(foreach program,$(GUEST_BENCH),$(program) &&) true'
+	@$(IN_GUEST) sh -c '$(GUEST_BENCH:%=% || failed=1; echo;) exit $${failed:-0}'
 
 # Linters
 

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The shares of one GPU that three busy cgroups get. Its workers sleep in place of computing. What
+ * is counted is the work that the clients get back, so the driver's own accounts are not trusted.
+ */
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "support/daemon.h"
+#include "support/job.h"
+#include "support/system.h"
+
+#define MAX_ERROR 0.10
+#define TENANTS 3
+#define MAX_PROCESSES 4
+#define WARM_UP SECOND
+#define DURATION (5 * SECOND)
+
+static const __u32 weights[TENANTS] = { 100, 200, 400 };
+
+/* What one tenant does. */
+struct load {
+	int processes;
+	__u64 job_ns;
+	__u64 depth; /* unfinished jobs that each process keeps */
+};
+
+static const struct scenario {
+	const char *name;
+	struct load loads[TENANTS];
+} scenarios[] = {
+	{ "alike", { { 1, 4 * MS, 8 }, { 1, 4 * MS, 8 }, { 1, 4 * MS, 8 } } },
+	{ "unlike", { { MAX_PROCESSES, 16 * MS, 8 }, { 2, 8 * MS, 8 }, { 1, 2 * MS, 8 } } },
+	{ "synchronous", { { 1, 2 * MS, 1 }, { 1, 2 * MS, 1 }, { 1, 2 * MS, 1 } } },
+};
+
+static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_ns)
+{
+	struct client client;
+	struct job job;
+
+	cgroup_enter(cgroup);
+	client = client_open();
+	job_init(&job, client);
+	job_only_on(&job, &job.gpu);
+	job.parameters[PARAMETER_COMMAND_NS] = load.job_ns / JOB_COMMANDS;
+	for (;;) {
+		__u64 point = job_submit(&job);
+
+		if (point < load.depth)
+			continue;
+		MUST(!await_result(client, point - load.depth + 1).status);
+		*done_ns += load.job_ns;
+	}
+}
+
+/* Fills @served_ns with the work that each tenant gets done. */
+static void run(const struct scenario *scenario, __u64 served_ns[TENANTS])
+{
+	_Atomic __u64 *done_ns =
+		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t children[1 + TENANTS * MAX_PROCESSES] = { daemon_start() };
+	int count = 1;
+
+	MUST(done_ns != MAP_FAILED);
+	for (int t = 0; t < TENANTS; t++) {
+		const char *cgroup = FORMAT("tenant%d", t);
+		int fd = node_open();
+
+		TENANT(fd, cgroup, .weight = weights[t]);
+		close(fd);
+		for (int i = 0; i < scenario->loads[t].processes; i++) {
+			children[count] = process_fork();
+			if (!children[count++])
+				keep_busy(cgroup, scenario->loads[t], &done_ns[t]);
+		}
+	}
+
+	sleep_ns(WARM_UP);
+	for (int t = 0; t < TENANTS; t++)
+		done_ns[t] = 0;
+	sleep_ns(DURATION);
+	for (int t = 0; t < TENANTS; t++)
+		served_ns[t] = done_ns[t];
+
+	while (count--)
+		MUST(!kill(children[count], SIGKILL) && process_reap(children[count]) == -SIGKILL);
+	munmap(done_ns, PAGE);
+	system_restore();
+}
+
+static bool measure(const struct scenario *scenario)
+{
+	double total_ns = 0, total_weight = 0, worst = 0;
+	__u64 served_ns[TENANTS];
+
+	run(scenario, served_ns);
+	for (int t = 0; t < TENANTS; t++) {
+		total_ns += served_ns[t];
+		total_weight += weights[t];
+	}
+	MUST(total_ns > 0);
+
+	dprintf(STDOUT_FILENO, "%-12s", scenario->name);
+	for (int t = 0; t < TENANTS; t++) {
+		double share = served_ns[t] / total_ns;
+
+		worst = fmax(worst, fabs(share * total_weight / weights[t] - 1));
+		dprintf(STDOUT_FILENO, " %9.1f%%", 100 * share);
+	}
+	dprintf(STDOUT_FILENO, " %10.1f%% %5.0f%%%s\n", 100 * worst, 100 * total_ns / DURATION,
+		worst > MAX_ERROR ? "  unfair" : "");
+	return worst <= MAX_ERROR;
+}
+
+int main(void)
+{
+	bool fair = true;
+
+	dprintf(STDOUT_FILENO, "%-12s", "load");
+	for (int t = 0; t < TENANTS; t++)
+		dprintf(STDOUT_FILENO, " weight %3u", weights[t]);
+	dprintf(STDOUT_FILENO, " worst error   busy\n");
+	for (size_t i = 0; i < sizeof(scenarios) / sizeof(*scenarios); i++)
+		fair &= measure(&scenarios[i]);
+	return fair ? EXIT_SUCCESS : EXIT_FAILURE;
+}
