@@ -35,7 +35,7 @@ objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 # libbraze is SHARED + COMPILER, and libbraze-rt is SHARED + NO_COMPILER.
 NO_COMPILER := userspace/api/no_compiler.c
 COMPILER    := $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen)) \
-	       $(wildcard $(addprefix userspace/program/,assemble.c cache.c constants.c flatten.c plan.c) \
+	       $(wildcard $(addprefix userspace/program/,assemble.c constants.c flatten.c plan.c) \
 			  $(addprefix userspace/api/,compiler.c graph.c))
 SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER), \
 		 $(call sources,firmware-stubs $(addprefix userspace/,base program runtime api)))

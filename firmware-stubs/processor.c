@@ -3,35 +3,54 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "firmware-stubs/validate.h"
 
-static struct braze_error *resolve_ranges(const struct braze_cmd_dispatch *command,
-					  const struct bz_job *job, void **addresses)
+struct braze_error *bz_resolve_range(const struct bz_job *job,
+				     const struct braze_cmd_header *command, uint32_t index,
+				     struct bz_buffer *part)
+{
+	const struct braze_cmd_range *range = bz_range_at(command, index);
+	struct bz_buffer buffer = job->buffers[range->buffer];
+	int64_t offset = job->parameters[range->offset];
+	int64_t bytes = job->parameters[range->bytes];
+
+	*part = (struct bz_buffer){ 0 };
+	/* Read as unsigned, a negative number is too large as well. */
+	if ((uint64_t)offset > buffer.size || (uint64_t)bytes > buffer.size - offset)
+		return bz_error_new(BRAZE_ERROR_ARGUMENT,
+				    "range %u: %" PRId64 " bytes at %" PRId64
+				    " do not fit buffer %u, which has %zu",
+				    index, bytes, offset, range->buffer, buffer.size);
+	*part = bz_buffer_part(buffer, (size_t)offset, (size_t)bytes);
+	return NULL;
+}
+
+static struct braze_error *find_addresses(const struct bz_stream *stream, const struct bz_job *job,
+					  const struct braze_cmd_dispatch *command,
+					  void **addresses)
 {
 	for (uint32_t i = 0; i < command->range_count; i++) {
-		const struct braze_cmd_range *range = bz_range_at(command, i);
-		const struct bz_buffer *buffer = &job->buffers[range->buffer];
-		int64_t offset = job->parameters[range->offset];
-		int64_t bytes = job->parameters[range->bytes];
+		struct bz_buffer part;
+		struct braze_error *error = bz_resolve_range(job, &command->header, i, &part);
+		bool in_reach = part.on_gpu == stream->on_gpu;
 
-		/* Read as unsigned, a negative number is too large as well. */
-		if ((uint64_t)offset > buffer->size || (uint64_t)bytes > buffer->size - offset)
+		if (error)
+			return error;
+		if (part.size && !in_reach)
 			return bz_error_new(BRAZE_ERROR_ARGUMENT,
-					    "range %u: %" PRId64 " bytes at %" PRId64
-					    " do not fit buffer %u, which has %zu",
-					    i, bytes, offset, range->buffer, buffer->size);
-		addresses[i] = offset ? buffer->data + offset : buffer->data;
+					    "range %u is not in the memory that kernels use", i);
+		addresses[i] = in_reach ? part.data : NULL;
 	}
 	return NULL;
 }
 
-static struct braze_error *process_dispatch(struct bz_stream *stream, const struct bz_job *job,
-					    const struct braze_cmd_dispatch *command,
-					    struct braze_cmd_fault *fault)
+static struct braze_error *issue_dispatch(struct bz_stream *stream, const struct bz_job *job,
+					  const struct braze_cmd_dispatch *command, bool timed,
+					  struct braze_cmd_fault *fault)
 {
 	int64_t scratch_bytes = job->parameters[command->scratch];
 	void *addresses[BRAZE_CMD_MAX_RANGES];
+	struct braze_error *error;
 	struct bz_dispatch dispatch = {
 		.kernel = command->kernel,
 		.tasks = job->parameters[command->tasks],
@@ -39,6 +58,10 @@ static struct braze_error *process_dispatch(struct bz_stream *stream, const stru
 		.scratch_bytes = (size_t)scratch_bytes,
 		.buffers = addresses,
 		.sizes = job->parameters + command->first_size,
+		.buffer_count = command->range_count,
+		.size_count = command->size_count,
+		.command = fault->command,
+		.timed = timed,
 	};
 
 	if (!dispatch.tasks)
@@ -48,34 +71,55 @@ static struct braze_error *process_dispatch(struct bz_stream *stream, const stru
 				    "cannot run %" PRId64 " tasks of grain %" PRId64
 				    " with %" PRId64 " bytes of scratch",
 				    dispatch.tasks, dispatch.grain, scratch_bytes);
-	return resolve_ranges(command, job, addresses) ?:
-							 stream->dispatch(stream, &dispatch, fault);
+	error = find_addresses(stream, job, command, addresses);
+	return error ?: stream->dispatch(stream, &dispatch, fault);
+}
+
+static struct braze_error *issue_copy(struct bz_stream *stream, const struct bz_job *job,
+				      const struct braze_cmd_header *command)
+{
+	struct bz_buffer from, to;
+	struct braze_error *error = bz_resolve_range(job, command, 0, &from);
+
+	if (!error)
+		error = bz_resolve_range(job, command, 1, &to);
+	return error || !from.size ? error : stream->copy(stream, to, from);
+}
+
+struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job *job,
+				   struct bz_slice *slice, struct braze_cmd_fault *fault)
+{
+	bool timed = slice->duration_ns;
+	int64_t start = timed ? stream->clock(stream) : 0;
+
+	*fault = (struct braze_cmd_fault){ 0 };
+	slice->next_command = 0;
+	for (size_t offset = 0; offset < job->commands.size; fault->command++) {
+		const struct braze_cmd_header *command = bz_command_at(job->commands, offset);
+		struct braze_error *error;
+
+		offset += command->length;
+		if (fault->command < slice->first_command)
+			continue;
+		if (timed && fault->command > slice->first_command &&
+		    (uint64_t)(stream->clock(stream) - start) >= slice->duration_ns) {
+			slice->next_command = fault->command;
+			break;
+		}
+		if (command->opcode == BRAZE_CMD_COPY)
+			error = issue_copy(stream, job, command);
+		else
+			error = issue_dispatch(stream, job, (const void *)command, timed, fault);
+		if (error || fault->check)
+			return bz_error_wrap(error, "command %u", fault->command);
+	}
+	return NULL;
 }
 
 struct braze_error *bz_process_slice(struct bz_stream *stream, const struct bz_job *job,
 				     struct bz_slice *slice, struct braze_cmd_fault *fault)
 {
-	int64_t start = slice->duration_ns ? bz_nanoseconds() : 0;
-
-	*fault = (struct braze_cmd_fault){ 0 };
-	slice->next_command = 0;
-	for (size_t offset = 0; offset < job->commands.size; fault->command++) {
-		const struct braze_cmd_dispatch *command = bz_command_at(job->commands, offset);
-		struct braze_error *error;
-
-		offset += command->header.length;
-		if (fault->command < slice->first_command)
-			continue;
-		if (slice->duration_ns && fault->command > slice->first_command &&
-		    (uint64_t)(bz_nanoseconds() - start) >= slice->duration_ns) {
-			slice->next_command = fault->command;
-			break;
-		}
-		error = process_dispatch(stream, job, command, fault);
-		if (error || fault->check)
-			return bz_error_wrap(error, "command %u", fault->command);
-	}
-	return NULL;
+	return bz_stream_finish(stream, bz_issue_slice(stream, job, slice, fault), fault);
 }
 
 struct braze_error *bz_process_job(struct bz_stream *stream, const struct bz_job *job,

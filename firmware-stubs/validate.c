@@ -32,6 +32,18 @@ static struct braze_error *validate_range(const struct braze_cmd_range *range, s
 	return NULL;
 }
 
+static struct braze_error *validate_ranges(const struct braze_cmd_header *command, size_t stride,
+					   const struct bz_job_limits *limits)
+{
+	for (uint32_t i = 0; i < bz_range_count(command); i++) {
+		struct braze_error *error = validate_range(bz_range_at(command, i), stride, limits);
+
+		if (error)
+			return bz_error_wrap(error, "range %u", i);
+	}
+	return NULL;
+}
+
 static struct braze_error *validate_dispatch(const struct braze_cmd_dispatch *dispatch,
 					     const struct bz_job_limits *limits)
 {
@@ -57,14 +69,20 @@ static struct braze_error *validate_dispatch(const struct braze_cmd_dispatch *di
 	if (!excess_is_zero(dispatch, sizeof(*dispatch), dispatch->range_offset))
 		return malformed("it has unknown fields");
 
-	for (uint32_t i = 0; i < dispatch->range_count; i++) {
-		struct braze_error *error =
-			validate_range(bz_range_at(dispatch, i), dispatch->range_stride, limits);
+	return validate_ranges(&dispatch->header, dispatch->range_stride, limits);
+}
 
-		if (error)
-			return bz_error_wrap(error, "range %u", i);
-	}
-	return NULL;
+static struct braze_error *validate_copy(const struct braze_cmd_copy *copy,
+					 const struct bz_job_limits *limits)
+{
+	if (copy->header.length < sizeof(*copy))
+		return malformed("it is too short for a copy");
+	if (!excess_is_zero(copy, sizeof(*copy), copy->header.length))
+		return malformed("it has unknown fields");
+	if (copy->from.access != BRAZE_ACCESS_READ || copy->to.access != BRAZE_ACCESS_WRITE ||
+	    copy->from.bytes != copy->to.bytes)
+		return malformed("a copy reads one range, and writes one of the same length");
+	return validate_ranges(&copy->header, sizeof(copy->from), limits);
 }
 
 static struct braze_error *validate_command(const struct braze_cmd_header *header, size_t room,
@@ -73,9 +91,11 @@ static struct braze_error *validate_command(const struct braze_cmd_header *heade
 	if (header->length < sizeof(*header) || header->length > room ||
 	    !is_aligned(header->length))
 		return malformed("bad length %u", header->length);
-	if (header->opcode != BRAZE_CMD_DISPATCH)
-		return malformed("unknown opcode %u", header->opcode);
-	return validate_dispatch((const void *)header, limits);
+	if (header->opcode == BRAZE_CMD_DISPATCH)
+		return validate_dispatch((const void *)header, limits);
+	if (header->opcode == BRAZE_CMD_COPY)
+		return validate_copy((const void *)header, limits);
+	return malformed("unknown opcode %u", header->opcode);
 }
 
 struct braze_error *bz_validate_commands(struct bz_span commands,
@@ -84,8 +104,7 @@ struct braze_error *bz_validate_commands(struct bz_span commands,
 	if (!is_aligned((uintptr_t)commands.data) || !is_aligned(commands.size))
 		return malformed("the command buffer is not aligned");
 	for (size_t offset = 0, number = 0; offset < commands.size; number++) {
-		const struct braze_cmd_header *header =
-			(const void *)((const char *)commands.data + offset);
+		const struct braze_cmd_header *header = bz_command_at(commands, offset);
 		struct braze_error *error =
 			validate_command(header, commands.size - offset, limits);
 

@@ -18,16 +18,28 @@ struct braze_error *bz_validate_commands(struct bz_span commands,
 /* Checks the header and the table of kernels. The code itself is the engine's affair. */
 struct braze_error *bz_validate_code(struct bz_span code);
 
-/* Of validated @commands, all of which are dispatches. */
-static inline const struct braze_cmd_dispatch *bz_command_at(struct bz_span commands, size_t offset)
+static inline const struct braze_cmd_header *bz_command_at(struct bz_span commands, size_t offset)
 {
 	return (const void *)((const char *)commands.data + offset);
 }
 
-static inline const struct braze_cmd_range *bz_range_at(const struct braze_cmd_dispatch *dispatch,
+/* The ranges of a validated @command of any kind. A copy's source comes first. */
+static inline uint32_t bz_range_count(const struct braze_cmd_header *command)
+{
+	if (command->opcode == BRAZE_CMD_COPY)
+		return 2;
+	return ((const struct braze_cmd_dispatch *)command)->range_count;
+}
+
+static inline const struct braze_cmd_range *bz_range_at(const struct braze_cmd_header *command,
 							size_t index)
 {
-	return (const void *)((const char *)dispatch + dispatch->range_offset +
+	const struct braze_cmd_dispatch *dispatch = (const void *)command;
+	const struct braze_cmd_copy *copy = (const void *)command;
+
+	if (command->opcode == BRAZE_CMD_COPY)
+		return index ? &copy->to : &copy->from;
+	return (const void *)((const char *)command + dispatch->range_offset +
 			      index * dispatch->range_stride);
 }
 

@@ -46,13 +46,14 @@ static u64 size_of(const struct validation *v, const struct drm_braze_work_buffe
 	return entry->size;
 }
 
-static int validate_range(const struct validation *v, const struct braze_cmd_dispatch *dispatch,
-			  const struct braze_cmd_range *range)
+/* The parameters of a range that is not @used may have any values. */
+static int validate_range(const struct validation *v, const struct braze_cmd_range *range,
+			  size_t size, bool used)
 {
 	const struct drm_braze_work_buffer *entry;
 	s64 offset, bytes;
 
-	if (has_unknown_fields(range, sizeof(*range), dispatch->range_stride))
+	if (has_unknown_fields(range, sizeof(*range), size))
 		return refuse(v, EINVAL, "a range has unknown fields");
 	if (range->buffer >= v->job->buffer_count)
 		return refuse(v, EINVAL, "a range has no buffer");
@@ -64,7 +65,7 @@ static int validate_range(const struct validation *v, const struct braze_cmd_dis
 	entry = &v->job->table[range->buffer];
 	if (range->access & ~allowed_access(v, entry))
 		return refuse(v, EACCES, "a range needs more access than its entry gives");
-	if (!v->parameters[dispatch->tasks])
+	if (!used)
 		return 0;
 
 	offset = v->parameters[range->offset];
@@ -106,12 +107,29 @@ static int validate_dispatch(const struct validation *v, const struct braze_cmd_
 
 	ranges = (const void *)dispatch + dispatch->range_offset;
 	for (u32 i = 0; i < dispatch->range_count; i++) {
-		int err = validate_range(v, dispatch, ranges + i * dispatch->range_stride);
+		u32 stride = dispatch->range_stride;
+		int err = validate_range(v, ranges + i * stride, stride, tasks != 0);
 
 		if (err)
 			return err;
 	}
 	return 0;
+}
+
+static int validate_copy(const struct validation *v, const struct braze_cmd_copy *copy)
+{
+	int err;
+
+	if (copy->header.length < sizeof(*copy))
+		return refuse(v, EINVAL, "the copy does not fit its length");
+	if (has_unknown_fields(copy, sizeof(*copy), copy->header.length))
+		return refuse(v, EINVAL, "unknown fields");
+	if (copy->from.access != BRAZE_ACCESS_READ || copy->to.access != BRAZE_ACCESS_WRITE ||
+	    copy->from.bytes != copy->to.bytes)
+		return refuse(v, EINVAL, "the copy's ranges have the wrong access or length");
+
+	err = validate_range(v, &copy->from, sizeof(copy->from), true);
+	return err ?: validate_range(v, &copy->to, sizeof(copy->to), true);
 }
 
 /* @bytes is a multiple of BRAZE_CMD_ALIGN, so a header always fits. */
@@ -123,9 +141,12 @@ static int validate_commands(struct validation *v, const void *commands, u32 byt
 
 		if (header->length > bytes || !IS_ALIGNED(header->length, BRAZE_CMD_ALIGN))
 			return refuse(v, EINVAL, "bad length");
-		if (header->opcode != BRAZE_CMD_DISPATCH)
-			return refuse(v, EINVAL, "unknown opcode");
-		err = validate_dispatch(v, commands);
+		if (header->opcode == BRAZE_CMD_DISPATCH)
+			err = validate_dispatch(v, commands);
+		else if (header->opcode == BRAZE_CMD_COPY)
+			err = validate_copy(v, commands);
+		else
+			err = refuse(v, EINVAL, "unknown opcode");
 		if (err)
 			return err;
 		commands += header->length;

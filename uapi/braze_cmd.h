@@ -32,6 +32,7 @@
 
 enum braze_cmd_opcode {
 	BRAZE_CMD_DISPATCH = 1,
+	BRAZE_CMD_COPY = 2,
 };
 
 /**
@@ -87,6 +88,19 @@ struct braze_cmd_dispatch {
 	__u32 range_stride;
 	__u32 range_count;
 	__u32 flags;
+};
+
+/**
+ * struct braze_cmd_copy - Copy bytes, with any alignment.
+ * @header: With BRAZE_CMD_COPY.
+ * @from: With BRAZE_ACCESS_READ alone.
+ * @to: With BRAZE_ACCESS_WRITE alone, and the same parameter for its length as @from. If the two
+ *      overlap, what it holds afterwards is unspecified.
+ */
+struct braze_cmd_copy {
+	struct braze_cmd_header header;
+	struct braze_cmd_range from;
+	struct braze_cmd_range to;
 };
 
 /**

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <xmmintrin.h>
 
+#include "base/clock.h"
 #include "base/pages.h"
 #include "firmware-stubs/cpu/abi.h"
 #include "firmware-stubs/cpu/isa.h"
@@ -144,6 +145,28 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 	return NULL;
 }
 
+static struct braze_error *copy(struct bz_stream *stream, struct bz_buffer to,
+				struct bz_buffer from)
+{
+	(void)stream;
+	memmove(to.data, from.data, from.size);
+	return NULL;
+}
+
+/* Each command has run by the time that its call returns. */
+static struct braze_error *finish(struct bz_stream *stream, struct braze_cmd_fault *fault)
+{
+	(void)stream;
+	(void)fault;
+	return NULL;
+}
+
+static int64_t read_clock(struct bz_stream *stream)
+{
+	(void)stream;
+	return bz_nanoseconds();
+}
+
 static void close_stream(struct bz_stream *base)
 {
 	struct cpu_stream *stream = (struct cpu_stream *)base;
@@ -159,7 +182,7 @@ static struct braze_error *open_stream(struct bz_engine *engine, struct bz_strea
 	if (!stream)
 		return bz_error_no_memory();
 	*stream = (struct cpu_stream){
-		.base = { run_dispatch, close_stream },
+		.base = { false, run_dispatch, copy, finish, read_clock, close_stream },
 		.engine = (struct cpu_engine *)engine,
 	};
 	*result = &stream->base;
@@ -231,7 +254,7 @@ static struct braze_error *reserve(struct bz_backend *backend, struct bz_buffer 
 	bool reserved = bz_pages_reserve(&pages, size);
 
 	(void)backend;
-	*memory = (struct bz_buffer){ pages.data, pages.size };
+	*memory = (struct bz_buffer){ .data = pages.data, .size = pages.size };
 	if (!reserved)
 		return bz_error_new(BRAZE_ERROR_MEMORY, "out of memory: %zu bytes for %s", size,
 				    purpose);
@@ -260,7 +283,10 @@ struct braze_error *bz_cpu_backend_open(int threads, struct bz_backend **result)
 	if (!backend)
 		return bz_error_no_memory();
 	*backend = (struct cpu_backend){
-		.base = { load, reserve, release, close_backend },
+		.base = { .load = load,
+			  .reserve = reserve,
+			  .release = release,
+			  .close = close_backend },
 		.pool = bz_pool_new(threads),
 		.threads = threads,
 	};

@@ -62,7 +62,8 @@ static struct braze_error *locate(struct worker *worker, const struct drm_braze_
 			return error;
 		holding->mapped_bytes = entry->buffer_size;
 	}
-	*buffer = (struct bz_buffer){ (char *)holding->mapping + entry->offset, entry->size };
+	*buffer =
+		(struct bz_buffer){ (char *)holding->mapping + entry->offset, entry->size, false };
 	return NULL;
 }
 

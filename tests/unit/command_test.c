@@ -2,9 +2,11 @@
 /* The layout of commands, their validation, and the command processor. */
 #include <string.h>
 
+#include "firmware-stubs/cpu/engine.h"
 #include "firmware-stubs/processor.h"
 #include "firmware-stubs/validate.h"
 #include "tests/unit/fixture.h"
+#include "tests/unit/jump_code.h"
 
 enum {
 	ZERO,
@@ -57,6 +59,7 @@ static void layout_is_pinned(void **state)
 {
 	(void)state;
 	assert_int_equal(BRAZE_CMD_DISPATCH, 1);
+	assert_int_equal(BRAZE_CMD_COPY, 2);
 	assert_int_equal(BRAZE_ACCESS_READ, 1);
 	assert_int_equal(BRAZE_ACCESS_WRITE, 2);
 	assert_memory_equal(&(uint32_t){ BRAZE_CODE_MAGIC }, "BZCO", 4);
@@ -80,6 +83,10 @@ static void layout_is_pinned(void **state)
 	assert_at(braze_cmd_dispatch, range_stride, 36);
 	assert_at(braze_cmd_dispatch, range_count, 40);
 	assert_at(braze_cmd_dispatch, flags, 44);
+
+	assert_int_equal(sizeof(struct braze_cmd_copy), 40);
+	assert_at(braze_cmd_copy, from, 8);
+	assert_at(braze_cmd_copy, to, 24);
 
 	assert_int_equal(sizeof(struct braze_cmd_fault), 24);
 	assert_at(braze_cmd_fault, check, 4);
@@ -135,6 +142,46 @@ static void each_bad_field_is_refused(void **state)
 		expect_success(validate(commands, sizeof(commands)));
 		memcpy((char *)&commands[1] + cases[i].field, &cases[i].value, sizeof(uint32_t));
 		expect_failure(validate(commands, sizeof(commands)), BRAZE_ERROR_MODEL,
+			       cases[i].words);
+	}
+}
+
+struct long_copy {
+	struct braze_cmd_copy copy;
+	uint64_t newer_field;
+};
+
+static const struct long_copy valid_copy = {
+	.copy = { { BRAZE_CMD_COPY, sizeof(struct long_copy) },
+		  { 0, BRAZE_ACCESS_READ, ZERO, BYTES },
+		  { 1, BRAZE_ACCESS_WRITE, OFFSET, BYTES } },
+};
+
+static void each_bad_copy_is_refused(void **state)
+{
+#define COPY_FIELD(name) offsetof(struct long_copy, name)
+	static const struct {
+		size_t field;
+		uint32_t value;
+		const char *words;
+	} cases[] = {
+		{ COPY_FIELD(copy.header.length), 32, "too short for a copy" },
+		{ COPY_FIELD(newer_field), 1, "unknown fields" },
+		{ COPY_FIELD(copy.from.access), 3, "reads one range" },
+		{ COPY_FIELD(copy.to.access), 3, "reads one range" },
+		{ COPY_FIELD(copy.to.bytes), OFFSET, "of the same length" },
+		{ COPY_FIELD(copy.from.buffer), 2, "range 0: there is no buffer 2" },
+		{ COPY_FIELD(copy.to.buffer), 0, "range 1: access 0x2 is not allowed" },
+		{ COPY_FIELD(copy.to.offset), PARAMETER_COUNT, "offset or length" },
+	};
+
+	(void)state;
+	expect_success(validate(&valid_copy, sizeof(valid_copy)));
+	for (size_t i = 0; i < BZ_COUNT_OF(cases); i++) {
+		struct long_copy command = valid_copy;
+
+		memcpy((char *)&command + cases[i].field, &cases[i].value, sizeof(uint32_t));
+		expect_failure(validate(&command, sizeof(command)), BRAZE_ERROR_MODEL,
 			       cases[i].words);
 	}
 }
@@ -210,11 +257,11 @@ static struct braze_error *process(struct recorder *recorder, const int64_t *par
 				   struct braze_cmd_fault *fault)
 {
 	struct sample commands[] = { valid, valid, valid };
-	struct bz_buffer buffers[] = { { memory[0], 32 }, { memory[1], 32 } };
+	struct bz_buffer buffers[] = { { memory[0], 32, false }, { memory[1], 32, false } };
 	struct bz_job job = { { commands, sizeof(commands) }, buffers, parameters };
 
 	recorder->base.dispatch = record;
-	return bz_process_job(&recorder->base, &job, fault);
+	return bz_issue_slice(&recorder->base, &job, &(struct bz_slice){ 0 }, fault);
 }
 
 static void operands_are_looked_up(void **state)
@@ -267,17 +314,58 @@ static void a_fault_ends_the_job(void **state)
 	assert_int_equal(fault.check, 1);
 }
 
+static void kernels_get_no_memory_that_is_out_of_their_reach(void **state)
+{
+	struct recorder recorder = { .base.on_gpu = true };
+	struct braze_cmd_fault fault;
+
+	(void)state;
+	expect_failure(process(&recorder, (int64_t[]){ 0, 1, 1, 0, 1 }, &fault),
+		       BRAZE_ERROR_ARGUMENT, "range 0 is not in the memory that kernels use");
+	expect_success(process(&recorder, (int64_t[]){ 0, 1, 1, 0, 0 }, &fault));
+	assert_null(recorder.addresses[0]);
+}
+
+static void copies_stay_within_their_buffers(void **state)
+{
+	char from[] = "abcdef", to[] = "......";
+	struct bz_buffer buffers[] = { { from, 6, false }, { to, 6, false } };
+	int64_t parameters[] = { [OFFSET] = 3, [BYTES] = 4 };
+	struct bz_job job = { { &valid_copy, sizeof(valid_copy) }, buffers, parameters };
+	struct jump_code code = jump_code_for(NULL);
+	struct braze_cmd_fault fault;
+	struct bz_backend *backend;
+	struct bz_engine *engine;
+	struct bz_stream *stream;
+
+	(void)state;
+	expect_success(bz_cpu_backend_open(1, &backend));
+	expect_success(backend->load(backend, (struct bz_span){ &code, sizeof(code) }, &engine));
+	expect_success(engine->open_stream(engine, &stream));
+	expect_failure(bz_process_job(stream, &job, &fault), BRAZE_ERROR_ARGUMENT,
+		       "command 0: range 1: 4 bytes at 3");
+	parameters[OFFSET] = 1;
+	expect_success(bz_process_job(stream, &job, &fault));
+	assert_string_equal(to, ".abcd.");
+	stream->close(stream);
+	engine->close(engine);
+	backend->close(backend);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(layout_is_pinned),
 		cmocka_unit_test(each_bad_field_is_refused),
+		cmocka_unit_test(each_bad_copy_is_refused),
 		fixture_test(truncated_commands_are_refused),
 		cmocka_unit_test(newer_fields_must_be_zero),
 		cmocka_unit_test(code_objects_are_bounded),
 		cmocka_unit_test(operands_are_looked_up),
 		cmocka_unit_test(bad_parameters_reach_no_engine),
 		cmocka_unit_test(a_fault_ends_the_job),
+		cmocka_unit_test(kernels_get_no_memory_that_is_out_of_their_reach),
+		cmocka_unit_test(copies_stay_within_their_buffers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

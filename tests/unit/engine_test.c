@@ -17,7 +17,11 @@ static struct braze_cmd_fault run(bz_cpu_kernel_fn *kernel, double *results)
 {
 	struct jump_code object = jump_code_for(kernel);
 	struct bz_dispatch dispatch = {
-		0, TASKS, 1, SCRATCH_BYTES, (void *[]){ results }, (int64_t[]){ 400 }
+		.tasks = TASKS,
+		.grain = 1,
+		.scratch_bytes = SCRATCH_BYTES,
+		.buffers = (void *[]){ results },
+		.sizes = (int64_t[]){ 400 },
 	};
 	struct braze_cmd_fault fault = { 0 };
 	struct bz_backend *backend;

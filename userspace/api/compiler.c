@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codegen/codegen.h"
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "onnx/import.h"

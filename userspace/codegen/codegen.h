@@ -2,7 +2,7 @@
 #ifndef BZ_CODEGEN_CODEGEN_H
 #define BZ_CODEGEN_CODEGEN_H
 
-#include "base/hash.h"
+#include "base/code_cache.h"
 #include "codegen/module.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "fusion/level.h"
@@ -12,14 +12,6 @@ enum bz_listing {
 	BZ_LIST_KERNEL,
 	BZ_LIST_LLVM,
 	BZ_LIST_ASSEMBLY,
-};
-
-/* Keeps machine code between processes. Neither call fails: a cache may always forget. */
-struct bz_code_cache {
-	bool (*load)(void *context, struct bz_arena *arena, struct bz_digest key,
-		     struct bz_span *code);
-	void (*store)(void *context, struct bz_digest key, struct bz_span code);
-	void *context;
 };
 
 struct bz_codegen_options {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "firmware-stubs/cuda/target.h"
 #include "program/flatten.h"
 #include "program/plan.h"
 #include "uapi/braze_cmd.h"
@@ -18,6 +19,12 @@ struct assembler {
 	struct bz_summary summary;
 	struct bz_plan plan;	   /* of the phase in hand */
 	int64_t *prepared_offsets; /* by storage id */
+	int64_t prepared_total;
+
+	/* A GPU's kernels read copies of the constants, which are aligned and in its own memory. */
+	bool copies_constants;
+	struct bz_map copies; /* from a constant's bytes to its offset */
+	uint32_t copy_count;
 };
 
 #define add_record(as, table, record) \
@@ -122,21 +129,72 @@ static void add_guards(struct assembler *as)
 	}
 }
 
-static void place_prepared(struct assembler *as)
+static void place_prepared(struct assembler *as, const struct bz_storage *storage)
 {
-	int64_t total = 0;
+	as->prepared_offsets[storage->id] = as->prepared_total;
+	if (__builtin_add_overflow(as->prepared_total,
+				   bz_round_up(fixed_size(storage->bytes), BZ_CACHE_LINE),
+				   &as->prepared_total))
+		bz_raise_error(bz_error_no_memory());
+}
 
-	as->prepared_offsets = bz_new_array(as->graph->arena, int64_t, as->module->storages.count);
-	bz_vec_each(storage, &as->module->storages) {
-		if ((*storage)->role != BZ_STORAGE_PREPARED)
-			continue;
-		as->prepared_offsets[(*storage)->id] = total;
-		if (__builtin_add_overflow(
-			    total, bz_round_up(fixed_size((*storage)->bytes), BZ_CACHE_LINE),
-			    &total))
-			bz_raise_error(bz_error_no_memory());
+static struct braze_cmd_range range_in_segment(struct assembler *as,
+					       const struct bz_storage *constant)
+{
+	size_t first_segment =
+		BZ_BUFFER_FIRST_PORT + as->graph->inputs.count + as->graph->outputs.count;
+	struct bz_location location =
+		bz_constants_place(as->constants, constant->data, fixed_size(constant->bytes));
+	struct braze_cmd_range range = { .buffer = (uint32_t)(first_segment + location.segment),
+					 .access = BRAZE_ACCESS_READ };
+
+	range.offset = bz_flatten_constant(&as->sizes, (int64_t)location.offset);
+	range.bytes = bz_flatten(&as->sizes, constant->bytes);
+	return range;
+}
+
+static void copy_constant(struct assembler *as, const struct bz_storage *constant)
+{
+	struct bz_span bytes = { constant->data, fixed_size(constant->bytes) };
+	void **slot = bz_map_slot(as->graph->arena, &as->copies, &bytes, sizeof(bytes));
+	int64_t *offset = &as->prepared_offsets[constant->id];
+	struct braze_cmd_copy copy = { .header = { BRAZE_CMD_COPY, sizeof(copy) } };
+
+	if (*slot) {
+		*offset = *(int64_t *)*slot;
+		return;
 	}
-	as->summary.prepared_bytes = bz_flatten_constant(&as->sizes, total);
+	*slot = offset;
+	place_prepared(as, constant);
+	copy.from = range_in_segment(as, constant);
+	copy.to = (struct braze_cmd_range){ BZ_BUFFER_PREPARED, BRAZE_ACCESS_WRITE,
+					    bz_flatten_constant(&as->sizes, *offset),
+					    copy.from.bytes };
+	add_record(as, BZ_TABLE_PREPARE, copy);
+	as->copy_count++;
+}
+
+static void copy_constants(struct assembler *as, const struct bz_launch *launches, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		bz_vec_each(binding, &launches[i].bindings)
+			if (binding->storage->role == BZ_STORAGE_CONSTANT)
+				copy_constant(as, binding->storage);
+}
+
+static void lay_out_prepared(struct assembler *as)
+{
+	const struct bz_module *module = as->module;
+
+	as->prepared_offsets = bz_new_array(as->graph->arena, int64_t, module->storages.count);
+	bz_vec_each(storage, &module->storages)
+		if ((*storage)->role == BZ_STORAGE_PREPARED)
+			place_prepared(as, *storage);
+	if (as->copies_constants) {
+		copy_constants(as, module->preparations.items, module->preparations.count);
+		copy_constants(as, module->launches.items, module->launches.count);
+	}
+	as->summary.prepared_bytes = bz_flatten_constant(&as->sizes, as->prepared_total);
 }
 
 static struct braze_cmd_range range_of(struct assembler *as, const struct bz_binding *binding)
@@ -146,8 +204,9 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 	struct bz_exprs *pool = &as->graph->exprs;
 	const struct bz_expr *offset = bz_expr_int(pool, 0);
 	struct braze_cmd_range range;
-	struct bz_location location;
 
+	if (storage->role == BZ_STORAGE_CONSTANT && !as->copies_constants)
+		return range_in_segment(as, storage);
 	switch (storage->role) {
 	case BZ_STORAGE_INPUT:
 		buffer = BZ_BUFFER_FIRST_PORT + storage->port;
@@ -155,16 +214,11 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 	case BZ_STORAGE_OUTPUT:
 		buffer = first_output + storage->port;
 		break;
-	case BZ_STORAGE_CONSTANT:
-		location = bz_constants_place(as->constants, storage->data,
-					      fixed_size(storage->bytes));
-		buffer = first_output + as->graph->outputs.count + location.segment;
-		offset = bz_expr_int(pool, (int64_t)location.offset);
-		break;
 	case BZ_STORAGE_TEMPORARY:
 		buffer = BZ_BUFFER_ARENA;
 		offset = as->plan.offsets[storage->id];
 		break;
+	case BZ_STORAGE_CONSTANT:
 	case BZ_STORAGE_PREPARED:
 		buffer = BZ_BUFFER_PREPARED;
 		offset = bz_expr_int(pool, as->prepared_offsets[storage->id]);
@@ -207,12 +261,14 @@ static void add_dispatch(struct assembler *as, enum bz_table table, const struct
 static void add_phase(struct assembler *as, enum bz_phase phase, const struct bz_launch *launches,
 		      size_t count)
 {
+	uint32_t first = phase == BZ_PHASE_PREPARE ? as->copy_count : 0;
+
 	as->plan = bz_plan_memory(as->module, launches, count);
 	as->summary.arena_bytes[phase] = bz_flatten(&as->sizes, as->plan.bytes);
 	for (uint32_t i = 0; i < count; i++) {
 		add_dispatch(as, bz_commands_table(phase), &launches[i]);
 		for (uint32_t check = 0; check < launches[i].checks.count; check++) {
-			struct bz_blame blame = { phase, i, check + 1,
+			struct bz_blame blame = { phase, first + i, check + 1,
 						  add_string(as, launches[i].checks.items[check]) };
 
 			add_record(as, BZ_TABLE_BLAME, blame);
@@ -256,6 +312,7 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 		.constants = constants,
 		.sizes = { .arena = module->graph->arena },
 		.summary = { .revision = BZ_EXECUTABLE_REVISION },
+		.copies_constants = bz_cuda_target_parse(target, &(struct bz_cuda_target){ 0 }),
 	};
 	struct bz_executable executable;
 
@@ -268,7 +325,7 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 	add_symbols(&as);
 	add_ports(&as);
 	add_guards(&as);
-	place_prepared(&as);
+	lay_out_prepared(&as);
 	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
 	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);
 	add_code(&as, target);

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define ENTRY_MAGIC 0x434b5a42 /* "BZKC" */
 #define ENTRY_VERSION 1

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Machine code kept on disk, one file per kernel. */
+/* Machine code kept on disk, one file per CPU kernel or CUDA program. */
 #ifndef BZ_PROGRAM_CACHE_H
 #define BZ_PROGRAM_CACHE_H
 
-#include "codegen/codegen.h"
+#include "base/code_cache.h"
 
 /*
  * The cache in BRAZE_CACHE_DIR, or else under XDG's cache folder; it closes with @arena. NULL if

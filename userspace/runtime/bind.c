@@ -306,5 +306,5 @@ void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
 	};
 	bz_vec_each(segment, &program->segments)
 		binder->buffers[buffer++] =
-			(struct bz_buffer){ (char *)segment->data, segment->size };
+			(struct bz_buffer){ (char *)segment->data, segment->size, false };
 }

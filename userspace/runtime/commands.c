@@ -42,11 +42,11 @@ void bz_commands_add_access(const struct bz_executable *executable, uint32_t *ac
 	struct bz_span commands = executable->tables[BZ_TABLE_RUN];
 
 	for (size_t offset = 0; offset < commands.size;) {
-		const struct braze_cmd_dispatch *command = bz_command_at(commands, offset);
+		const struct braze_cmd_header *command = bz_command_at(commands, offset);
 
-		for (uint32_t i = 0; i < command->range_count; i++)
+		for (uint32_t i = 0; i < bz_range_count(command); i++)
 			access[bz_range_at(command, i)->buffer] |= bz_range_at(command, i)->access;
-		offset += command->header.length;
+		offset += command->length;
 	}
 }
 

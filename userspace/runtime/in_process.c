@@ -32,7 +32,7 @@ static struct braze_error *process(struct queue *queue, const struct bz_binder *
 
 	if (error)
 		return error;
-	binder->buffers[BZ_BUFFER_ARENA] = (struct bz_buffer){ queue->temporaries.data, bytes };
+	binder->buffers[BZ_BUFFER_ARENA] = bz_buffer_part(queue->temporaries, 0, bytes);
 	binder->buffers[BZ_BUFFER_PREPARED] = queue->transport->prepared;
 	error = bz_process_job(queue->stream, &job, &fault);
 	return !error && fault.check ? bz_fault_error(executable, phase, &fault) : error;

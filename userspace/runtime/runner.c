@@ -97,7 +97,8 @@ static struct braze_error *bind_output(struct workspace *workspace, size_t index
 	};
 	for (uint32_t axis = 0; axis < port->rank; axis++)
 		tensor->shape[axis] = parameters[port->dims[axis].parameter];
-	workspace->binder.buffers[buffer] = (struct bz_buffer){ tensor->data, (size_t)bytes };
+	workspace->binder.buffers[buffer] =
+		(struct bz_buffer){ tensor->data, (size_t)bytes, false };
 	if (!tensor->data)
 		return bz_error_new(BRAZE_ERROR_MEMORY, "out of memory: %" PRId64 " bytes for %s",
 				    bytes, tensor->name);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_BASE_CODE_CACHE_H
+#define BZ_BASE_CODE_CACHE_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+
+/* Keeps machine code between processes. Neither call fails: a cache may always forget. */
+struct bz_code_cache {
+	bool (*load)(void *context, struct bz_arena *arena, struct bz_digest key,
+		     struct bz_span *code);
+	void (*store)(void *context, struct bz_digest key, struct bz_span code);
+	void *context;
+};
+
+#endif
