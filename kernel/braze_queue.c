@@ -169,7 +169,8 @@ void braze_queue_pop(struct braze_job *job)
 	}
 	advance(queue);
 
-	wake_up_all(&queue->wait);
+	if (wq_has_sleeper(&queue->wait))
+		wake_up_all(&queue->wait);
 	if (queue->eventfd)
 		eventfd_signal(queue->eventfd);
 	job->queue = NULL;

@@ -61,14 +61,14 @@ static int introduce(struct braze_worker *worker, u64 id)
 	return xa_insert(&worker->known, id, xa_mk_value(0), GFP_KERNEL);
 }
 
-/* Notes all that the worker may keep something for. Only on a GPU does a job come twice. */
-static int introduce_job(struct braze_worker *worker, struct braze_job *job)
+/* Notes all that the worker may keep something for. Of a RUN it keeps nothing unless it yields. */
+static int introduce_job(struct braze_worker *worker, struct braze_job *job, u32 kind)
 {
 	int err = introduce(worker, job->streams[worker->engine ? BRAZE_GPU : BRAZE_CPU].code->id);
 
 	for (u32 i = 0; !err && i < job->buffer_count; i++)
 		err = introduce(worker, job->table[i].id);
-	if (!err && worker->engine)
+	if (!err && kind == DRM_BRAZE_WORK_PREPARE)
 		err = introduce(worker, job->id);
 	return err;
 }
@@ -88,7 +88,7 @@ static void hand_over(struct braze_worker *worker, u32 kind, u64 id, struct braz
 
 static int take_job(struct braze_worker *worker, struct braze_job *job, u32 kind)
 {
-	int err = introduce_job(worker, job);
+	int err = introduce_job(worker, job, kind);
 
 	if (err)
 		return err;
@@ -123,7 +123,8 @@ int braze_work_take(struct braze_worker *worker)
 		u32 kind;
 
 		braze_sched_settle(worker->client->bdev);
-		if (xa_find(&worker->known, &id, ULONG_MAX, BRAZE_STALE)) {
+		if (xa_marked(&worker->known, BRAZE_STALE)) {
+			xa_find(&worker->known, &id, ULONG_MAX, BRAZE_STALE);
 			xa_erase(&worker->known, id);
 			hand_over(worker, DRM_BRAZE_WORK_FORGET, id, NULL);
 			break;
@@ -257,6 +258,8 @@ int braze_work_report(struct braze_worker *worker, const struct drm_braze_worker
 		return 0;
 	if (!outcome_fits(worker, report))
 		return braze_refuse(bdev, EINVAL, "outcome %u does not fit", report->outcome);
+	if (report->outcome == DRM_BRAZE_OUTCOME_YIELDED && introduce(worker, work->id))
+		return -ENOMEM;
 
 	if (work->kind == DRM_BRAZE_WORK_PREPARE) {
 		end_preparation(worker, work->job, report->outcome);

@@ -87,7 +87,8 @@ void braze_worker_bind(struct braze_worker *worker)
 void braze_worker_wake(struct braze_worker *worker)
 {
 	WRITE_ONCE(worker->asleep, false);
-	wake_up_interruptible_all(&worker->wait);
+	if (wq_has_sleeper(&worker->wait))
+		wake_up_interruptible_all(&worker->wait);
 }
 
 /* For one new job. A sleeper is sure to look; of those that poll, any might not. */
