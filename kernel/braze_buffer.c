@@ -56,8 +56,10 @@ static int braze_buffer_open(struct drm_gem_object *object, struct drm_file *fil
 
 static void braze_buffer_close(struct drm_gem_object *object, struct drm_file *file)
 {
-	guard(braze)(to_braze_device(object->dev));
-	braze_holding_put(file->driver_priv, to_braze_buffer(object));
+	struct braze_client *client = file->driver_priv;
+
+	guard(braze)(client->bdev);
+	braze_holding_put(client, braze_holding_find(client, to_braze_buffer(object)->id));
 }
 
 static struct dma_buf *braze_buffer_export(struct drm_gem_object *object, int flags)

@@ -50,9 +50,9 @@ int braze_holding_open(struct braze_client *client, struct braze_buffer *buffer)
 	return 0;
 }
 
-void braze_holding_put(struct braze_client *client, struct braze_buffer *buffer)
+void braze_holding_put(struct braze_client *client, struct braze_holding *holding)
 {
-	struct braze_holding *holding = braze_holding_find(client, buffer->id);
+	struct braze_buffer *buffer = holding->buffer;
 	struct braze_worker *worker;
 
 	if (--holding->users)

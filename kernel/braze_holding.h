@@ -27,6 +27,6 @@ static inline struct braze_holding *braze_holding_find(struct braze_client *clie
 
 int braze_holding_check_room(struct braze_client *client, u64 size);
 int braze_holding_open(struct braze_client *client, struct braze_buffer *buffer);
-void braze_holding_put(struct braze_client *client, struct braze_buffer *buffer);
+void braze_holding_put(struct braze_client *client, struct braze_holding *holding);
 
 #endif

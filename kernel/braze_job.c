@@ -18,16 +18,25 @@ struct drm_braze_work_buffer braze_whole_buffer(const struct braze_buffer *buffe
 	};
 }
 
-/* The counts must be within the limits. */
-struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u32 wait_count)
+static size_t data_bytes(const struct drm_braze_stream *args)
+{
+	return args->parameter_count * sizeof(s64) + args->command_bytes + args->preparation_bytes;
+}
+
+/* In one piece, with room for the streams' data. The counts and sizes must be within the limits. */
+struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u32 wait_count,
+				  const struct drm_braze_stream streams[BRAZE_SIDES])
 {
 	struct braze_job *job;
-	size_t bytes = struct_size(job, table, buffer_count) +
-		       buffer_count * sizeof(*job->buffers) + wait_count * sizeof(*job->waits);
+	size_t head = struct_size(job, table, buffer_count) + buffer_count * sizeof(*job->buffers) +
+		      (buffer_count + BRAZE_SIDES) * sizeof(*job->holdings) +
+		      wait_count * sizeof(*job->waits);
+	size_t bytes = head + data_bytes(&streams[BRAZE_CPU]) + data_bytes(&streams[BRAZE_GPU]);
 
-	job = kvzalloc(bytes, GFP_KERNEL_ACCOUNT);
+	job = kvmalloc(bytes, GFP_KERNEL_ACCOUNT);
 	if (!job)
 		return NULL;
+	memset(job, 0, head);
 	refcount_set(&job->ref, 1);
 	INIT_LIST_HEAD(&job->link);
 	INIT_LIST_HEAD(&job->dependents);
@@ -36,8 +45,11 @@ struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u
 	job->bytes = bytes;
 	job->buffer_count = buffer_count;
 	job->buffers = (void *)&job->table[buffer_count];
+	job->holdings = (void *)&job->buffers[buffer_count];
 	job->wait_count = wait_count;
-	job->waits = (void *)&job->buffers[buffer_count];
+	job->waits = (void *)&job->holdings[buffer_count + BRAZE_SIDES];
+	job->streams[BRAZE_CPU].data = (void *)job + head;
+	job->streams[BRAZE_GPU].data = (void *)job + head + data_bytes(&streams[BRAZE_CPU]);
 	braze_count(bdev, BRAZE_COUNT_JOBS, 1);
 	return job;
 }
@@ -62,8 +74,6 @@ void braze_job_free(struct braze_job *job)
 	for (u32 i = 0; i < place_count(job); i++)
 		if (buffer_at(job, i))
 			drm_gem_object_put(&buffer_at(job, i)->base);
-	for (unsigned int side = 0; side < BRAZE_SIDES; side++)
-		kvfree(job->streams[side].data);
 	kvfree(job);
 	braze_count(bdev, BRAZE_COUNT_JOBS, -1);
 }
@@ -84,16 +94,19 @@ void braze_job_put_unlocked(struct braze_job *job)
 /* Keeps the job's buffers in the client's hands even if their handles are closed. */
 int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client)
 {
-	for (u32 i = 0; i < place_count(job); i++)
-		if (buffer_at(job, i) && !braze_holding_find(client, buffer_at(job, i)->id))
-			return braze_refuse(job->bdev, ENOENT, "a handle was closed meanwhile");
-
 	for (u32 i = 0; i < place_count(job); i++) {
-		struct braze_holding *holding;
-
 		if (!buffer_at(job, i))
 			continue;
-		holding = braze_holding_find(client, buffer_at(job, i)->id);
+		job->holdings[i] = braze_holding_find(client, buffer_at(job, i)->id);
+		if (!job->holdings[i])
+			return braze_refuse(job->bdev, ENOENT, "a handle was closed meanwhile");
+	}
+
+	for (u32 i = 0; i < place_count(job); i++) {
+		struct braze_holding *holding = job->holdings[i];
+
+		if (!holding)
+			continue;
 		holding->users++;
 		if (i >= job->buffer_count)
 			continue;
@@ -109,8 +122,8 @@ int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client)
 void braze_job_release_buffers(struct braze_job *job, struct braze_client *client)
 {
 	for (u32 i = 0; i < place_count(job); i++)
-		if (buffer_at(job, i))
-			braze_holding_put(client, buffer_at(job, i));
+		if (job->holdings[i])
+			braze_holding_put(client, job->holdings[i]);
 }
 
 /**

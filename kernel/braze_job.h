@@ -87,6 +87,7 @@ enum braze_job_state {
  * @bytes: That it counts for towards its client's limit.
  * @wait_count: Of @waits.
  * @waits: Its own dependences.
+ * @holdings: The client's, while it is queued: one for each of @buffers, then of @streams.
  * @buffer_count: Of @buffers and @table.
  * @buffers: A reference for each entry that has a handle, and otherwise NULL.
  * @table: As a worker gets it.
@@ -120,6 +121,7 @@ struct braze_job {
 	size_t bytes;
 	u32 wait_count;
 	struct braze_dependence *waits;
+	struct braze_holding **holdings;
 	u32 buffer_count;
 	struct braze_buffer **buffers;
 	struct drm_braze_work_buffer table[];
@@ -133,7 +135,8 @@ static inline size_t braze_stream_bytes(const struct braze_stream *stream)
 
 struct drm_braze_work_buffer braze_whole_buffer(const struct braze_buffer *buffer, u32 access);
 
-struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u32 wait_count);
+struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u32 wait_count,
+				  const struct drm_braze_stream streams[BRAZE_SIDES]);
 void braze_job_free(struct braze_job *job);
 void braze_job_put(struct braze_job *job);
 void braze_job_put_unlocked(struct braze_job *job);

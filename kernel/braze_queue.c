@@ -292,21 +292,27 @@ int braze_queue_acknowledge_ioctl(struct drm_device *drm, void *data, struct drm
 	return with_queue(file, data, acknowledge);
 }
 
+static bool has_reached(struct braze_queue *queue, u64 point)
+{
+	return READ_ONCE(queue->finished) >= point;
+}
+
 /* Releases the lock while it sleeps. */
 static int sleep_until(struct braze_queue *queue, u64 point, u64 deadline)
 {
 	struct braze_device *bdev = queue->client->bdev;
-	ktime_t timeout = KTIME_MAX;
+	u64 now = bdev->now;
 	int err;
 
-	if (deadline <= bdev->now)
+	if (deadline <= now)
 		return -ETIME;
-	if (deadline < KTIME_MAX)
-		timeout = deadline - bdev->now;
 
 	braze_unlock(bdev);
-	err = wait_event_interruptible_hrtimeout(queue->wait, READ_ONCE(queue->finished) >= point,
-						 timeout);
+	if (deadline < KTIME_MAX)
+		err = wait_event_interruptible_hrtimeout(queue->wait, has_reached(queue, point),
+							 deadline - now);
+	else
+		err = wait_event_interruptible(queue->wait, has_reached(queue, point));
 	braze_lock(bdev);
 	return err;
 }

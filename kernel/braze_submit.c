@@ -64,57 +64,53 @@ static int check_stream(struct braze_device *bdev, const struct drm_braze_stream
 	return 0;
 }
 
-static int copy_stream(struct braze_stream *stream, const struct drm_braze_stream *args)
+/* Sorts them by side. One that is absent stays zero. */
+static int get_streams(struct braze_device *bdev, const struct drm_braze_array *array,
+		       struct drm_braze_stream streams[BRAZE_SIDES])
+{
+	for (u32 i = 0; i < array->count; i++) {
+		struct drm_braze_stream args, *place;
+		int err;
+
+		err = braze_array_get(array, i, &args, sizeof(args)) ?: check_stream(bdev, &args);
+		if (err)
+			return err;
+		place = &streams[args.engine_class == DRM_BRAZE_CLASS_GPU ? BRAZE_GPU : BRAZE_CPU];
+		if (place->engine_class)
+			return braze_refuse(bdev, EINVAL, "stream %u: its class has one", i);
+		*place = args;
+	}
+	return 0;
+}
+
+static bool copy_part(void *to, u64 from, size_t bytes)
+{
+	return !bytes || !copy_from_user(to, u64_to_user_ptr(from), bytes);
+}
+
+static int fill_stream(struct braze_job *job, struct drm_file *file, struct braze_stream *stream,
+		       const struct drm_braze_stream *args)
 {
 	size_t parameter_bytes = args->parameter_count * sizeof(s64);
-	void *commands, *preparation;
+	void *commands = stream->data + parameter_bytes;
+
+	if (!args->engine_class)
+		return 0;
+	stream->code = braze_buffer_lookup(file, args->code);
+	if (!stream->code)
+		return braze_refuse(job->bdev, ENOENT, "stream: code %u", args->code);
+	if (!(stream->code->flags & DRM_BRAZE_BUFFER_SEALED))
+		return braze_refuse(job->bdev, EINVAL, "stream: its code is not sealed");
 
 	stream->parameter_count = args->parameter_count;
 	stream->command_bytes = args->command_bytes;
 	stream->preparation_bytes = args->preparation_bytes;
 	stream->scratch_bytes = args->scratch_bytes;
 	stream->cache_bytes = args->cache_bytes;
-	stream->data = kvmalloc(braze_stream_bytes(stream), GFP_KERNEL_ACCOUNT);
-	if (!stream->data)
-		return -ENOMEM;
-
-	commands = stream->data + parameter_bytes;
-	preparation = commands + args->command_bytes;
-	if (copy_from_user(stream->data, u64_to_user_ptr(args->parameters), parameter_bytes) ||
-	    copy_from_user(commands, u64_to_user_ptr(args->commands), args->command_bytes) ||
-	    copy_from_user(preparation, u64_to_user_ptr(args->preparation),
-			   args->preparation_bytes))
+	if (!copy_part(stream->data, args->parameters, parameter_bytes) ||
+	    !copy_part(commands, args->commands, args->command_bytes) ||
+	    !copy_part(commands + args->command_bytes, args->preparation, args->preparation_bytes))
 		return -EFAULT;
-	return 0;
-}
-
-static int get_stream(struct braze_job *job, struct drm_file *file,
-		      const struct drm_braze_array *array, u32 i)
-{
-	struct braze_device *bdev = job->bdev;
-	struct drm_braze_stream args;
-	struct braze_stream *stream;
-	int err;
-
-	err = braze_array_get(array, i, &args, sizeof(args));
-	if (!err)
-		err = check_stream(bdev, &args);
-	if (err)
-		return err;
-
-	stream = &job->streams[args.engine_class == DRM_BRAZE_CLASS_GPU ? BRAZE_GPU : BRAZE_CPU];
-	if (stream->code)
-		return braze_refuse(bdev, EINVAL, "stream %u: its class has one already", i);
-	stream->code = braze_buffer_lookup(file, args.code);
-	if (!stream->code)
-		return braze_refuse(bdev, ENOENT, "stream %u: code %u", i, args.code);
-	if (!(stream->code->flags & DRM_BRAZE_BUFFER_SEALED))
-		return braze_refuse(bdev, EINVAL, "stream %u: its code is not sealed", i);
-
-	err = copy_stream(stream, &args);
-	if (err)
-		return err;
-	job->bytes += braze_stream_bytes(stream);
 	return braze_validate_stream(job, stream);
 }
 
@@ -153,14 +149,15 @@ static int check_submit(struct braze_device *bdev, const struct drm_braze_submit
 int braze_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct braze_device *bdev = to_braze_device(drm);
+	struct drm_braze_stream streams[BRAZE_SIDES] = {};
 	struct drm_braze_submit *args = data;
 	struct braze_job *job;
 	int err;
 
-	err = check_submit(bdev, args);
+	err = check_submit(bdev, args) ?: get_streams(bdev, &args->streams, streams);
 	if (err)
 		return err;
-	job = braze_job_alloc(bdev, args->buffers.count, args->waits.count);
+	job = braze_job_alloc(bdev, args->buffers.count, args->waits.count, streams);
 	if (!job)
 		return -ENOMEM;
 	job->gpu_only = args->flags & DRM_BRAZE_SUBMIT_NO_FALLBACK;
@@ -169,8 +166,8 @@ int braze_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file
 
 	for (u32 i = 0; !err && i < args->buffers.count; i++)
 		err = get_entry(job, file, &args->buffers, i);
-	for (u32 i = 0; !err && i < args->streams.count; i++)
-		err = get_stream(job, file, &args->streams, i);
+	for (u32 side = 0; !err && side < BRAZE_SIDES; side++)
+		err = fill_stream(job, file, &job->streams[side], &streams[side]);
 	for (u32 i = 0; !err && i < args->waits.count; i++)
 		err = get_wait(job, &args->waits, i);
 	if (!err)
