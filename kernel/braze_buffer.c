@@ -6,6 +6,7 @@
  */
 #include <linux/highmem.h>
 #include <linux/pagemap.h>
+#include <linux/shmem_fs.h>
 #include <linux/uaccess.h>
 
 #include <drm/drm_prime.h>
@@ -121,18 +122,35 @@ static struct braze_buffer *allocate(struct braze_device *bdev, u64 size, u32 fl
 	return buffer;
 }
 
+/*
+ * drm_gem_get_pages() would charge no cgroup for the array, warn if it is very long, and ignore a
+ * kill. On failure, freeing the buffer puts the pages that were taken.
+ */
 static int populate(struct braze_buffer *buffer)
 {
-	/* Not movable, since they stay referenced; and a full cgroup is an error, not an OOM kill.
-	 */
-	gfp_t gfp = GFP_HIGHUSER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	struct page **pages;
+	/* A full cgroup is an error, not an OOM kill. */
+	const gfp_t may_fail = __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	struct address_space *mapping = buffer->base.filp->f_mapping;
+	pgoff_t count = buffer->base.size >> PAGE_SHIFT;
 
-	mapping_set_gfp_mask(buffer->base.filp->f_mapping, gfp);
-	pages = drm_gem_get_pages(&buffer->base);
-	if (IS_ERR(pages))
+	buffer->pages = kvcalloc(count, sizeof(*buffer->pages), GFP_KERNEL_ACCOUNT | may_fail);
+	if (!buffer->pages)
 		return -ENOMEM;
-	buffer->pages = pages;
+
+	/* Not movable, since they stay referenced. */
+	mapping_set_gfp_mask(mapping, GFP_HIGHUSER | may_fail);
+	mapping_set_unevictable(mapping);
+	for (pgoff_t i = 0; i < count;) {
+		struct folio *folio = shmem_read_folio(mapping, i);
+
+		if (IS_ERR(folio))
+			return -ENOMEM;
+		for (; i < min(count, folio_next_index(folio)); i++)
+			buffer->pages[i] = folio_file_page(folio, i);
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
 	return drm_gem_create_mmap_offset(&buffer->base);
 }
 

@@ -180,4 +180,16 @@ TEST_F(braze, buffer_past_the_cgroup_limit_fails_without_an_oom_kill)
 	EXPECT_EQ(0, file_number(CGROUP_PATH("small", "memory.events"), "oom_kill "));
 }
 
+/* As on a machine with that much memory. tests/vm/run fails if the kernel warns. */
+TEST_F(braze, page_list_of_a_vast_buffer_is_within_the_cgroup_limit_too)
+{
+	parameter_set("client_memory_mb", 4 << 20);
+	cgroup_create("small");
+	file_write(CGROUP_PATH("small", "memory.max"), "8M");
+	cgroup_enter("small");
+	EXPECT_EQ(ENOMEM, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1ULL << 41));
+	EXPECT_EQ(ENOMEM, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1ULL << 39));
+	EXPECT_EQ(0, file_number(CGROUP_PATH("small", "memory.events"), "oom_kill "));
+}
+
 TEST_HARNESS_MAIN
