@@ -4,7 +4,6 @@
  * sent to another process and back. Both wake one process twice, so the ratio is the driver's cost.
  */
 #include <sched.h>
-#include <signal.h>
 
 #include "support/daemon.h"
 #include "support/system.h"
@@ -37,24 +36,13 @@ static struct echo echo_start(void)
 
 	MUST(!pipe(to) && !pipe(from));
 	pid = process_fork();
-	while (!pid)
-		MUST(read(to[0], &byte, 1) == 1 && write(from[1], &byte, 1) == 1);
+	if (!pid) {
+		for (;;)
+			MUST(read(to[0], &byte, 1) == 1 && write(from[1], &byte, 1) == 1);
+	}
 	close(to[0]);
 	close(from[1]);
 	return (struct echo){ pid, to[1], from[0] };
-}
-
-static pid_t cpu_worker_start(struct client client)
-{
-	__u64 workers = sysfs_number("workers");
-	pid_t pid = process_fork();
-
-	if (!pid) {
-		serve_until_ended(cpu_worker_open(client)->fd);
-		_exit(EXIT_SUCCESS);
-	}
-	AWAIT(sysfs_number("workers") > workers);
-	return pid;
 }
 
 static __u64 time_echo(struct echo echo)
@@ -100,12 +88,6 @@ static void make_job(struct job *job, struct client client, enum drm_braze_engin
 	job_add_buffer(job, buffer_create(client.fd, PAGE, 0).handle, WRITE);
 }
 
-static void stop(pid_t pid)
-{
-	kill(pid, SIGKILL);
-	process_reap(pid);
-}
-
 /* The two take turns, so that a change in the host's speed strikes both. */
 static bool measure(enum drm_braze_engine_class class, int server_cpu)
 {
@@ -119,7 +101,7 @@ static bool measure(enum drm_braze_engine_class class, int server_cpu)
 
 	pin(server_cpu);
 	echo = echo_start();
-	server = on_gpu ? daemon_start() : cpu_worker_start(client);
+	server = on_gpu ? daemon_start() : cpu_server_start(client);
 	pin(0);
 	make_job(&job, client, class);
 
@@ -129,8 +111,7 @@ static bool measure(enum drm_braze_engine_class class, int server_cpu)
 		for (int i = first; i < first + TRIPS_PER_ROUND; i++)
 			job_ns[i] = time_job(&job, class);
 	}
-	stop(echo.pid);
-	stop(server);
+	MUST(process_kill(echo.pid) && process_kill(server));
 	close_all_but(STDERR_FILENO, STDERR_FILENO);
 	system_restore();
 

@@ -55,8 +55,7 @@ static bool kill_client_after(int stop)
 		}
 		MUST(!ptrace(PTRACE_SYSCALL, pid, NULL, NULL));
 	}
-	kill(pid, SIGKILL);
-	return process_reap(pid) == -SIGKILL;
+	return process_kill(pid);
 }
 
 static pid_t wait_in_child(struct client client, __u64 point)

@@ -4,7 +4,6 @@
  * is counted is the work that the clients get back, so the driver's own accounts are not trusted.
  */
 #include <math.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
@@ -86,7 +85,7 @@ static void run(const struct scenario *scenario, __u64 served_ns[TENANTS])
 		served_ns[t] = done_ns[t];
 
 	while (count--)
-		MUST(!kill(children[count], SIGKILL) && process_reap(children[count]) == -SIGKILL);
+		MUST(process_kill(children[count]));
 	munmap(done_ns, PAGE);
 	system_restore();
 }

@@ -61,3 +61,24 @@ pid_t daemon_start(void)
 	close(engine.fd);
 	return pid;
 }
+
+pid_t cpu_server_start(struct client client)
+{
+	int ready[2];
+	char byte = 0;
+	pid_t pid;
+
+	MUST(!pipe(ready));
+	pid = process_fork();
+	if (!pid) {
+		int fd = cpu_worker_open(client)->fd;
+
+		MUST(write(ready[1], &byte, 1) == 1);
+		serve_until_ended(fd);
+		_exit(EXIT_SUCCESS);
+	}
+	close(ready[1]);
+	MUST(read(ready[0], &byte, 1) == 1);
+	close(ready[0]);
+	return pid;
+}

@@ -5,10 +5,15 @@
 
 #include <sys/types.h>
 
+#include "client.h"
+
 /* Returns once the worker has ended. */
 void serve_until_ended(int worker_fd);
 
 /* Registers an engine, and forks a process that starts its workers. */
 pid_t daemon_start(void);
+
+/* Forks a CPU worker for the client. */
+pid_t cpu_server_start(struct client client);
 
 #endif

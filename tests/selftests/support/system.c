@@ -165,6 +165,12 @@ int process_reap(pid_t pid)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
+bool process_kill(pid_t pid)
+{
+	kill(pid, SIGKILL);
+	return process_reap(pid) == -SIGKILL;
+}
+
 void process_await_blocked_in_ioctl(pid_t pid)
 {
 	AWAIT(file_number(FORMAT("/proc/%d/syscall", pid), "") == SYS_ioctl &&

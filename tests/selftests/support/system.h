@@ -36,6 +36,8 @@ void cgroup_leave(void);
 pid_t process_fork(void);
 /* Waits for the end of a child: its exit status, or the negated signal that killed it. */
 int process_reap(pid_t pid);
+/* Kills and reaps a child. False if it had ended by itself. */
+bool process_kill(pid_t pid);
 void process_await_blocked_in_ioctl(pid_t pid);
 bool process_has_kill_pending(pid_t pid);
 /* Until it is thawed, a frozen process outlives even SIGKILL, as one stuck in a GPU driver does. */
