@@ -17,6 +17,8 @@ static struct party party_in(struct engine engine, const char *cgroup)
 
 static struct party party_new(struct engine engine, int fd, const char *cgroup, __u32 weight)
 {
+	/* Or an idle engine might wait for the party that ran last, and the test's speed decide. */
+	parameter_set("hold_us", 0);
 	TENANT(fd, cgroup, .weight = weight, .max_priority = DRM_BRAZE_PRIORITY_HIGH);
 	return party_in(engine, cgroup);
 }
