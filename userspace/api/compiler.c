@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "codegen/codegen.h"
+#include "firmware-stubs/cuda/target.h"
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "onnx/import.h"
@@ -21,6 +22,7 @@ static const char *const stage_names[] = {
 	[BZ_LIST_KERNEL] = "kernel",
 	[BZ_LIST_LLVM] = "llvm",
 	[BZ_LIST_ASSEMBLY] = "asm",
+	[BZ_LIST_CUDA] = "cuda",
 };
 
 struct compilation {
@@ -45,8 +47,8 @@ static enum bz_listing listing_of(const char *stage)
 	for (size_t listing = BZ_LIST_KERNEL; listing < BZ_COUNT_OF(stage_names); listing++)
 		if (!strcmp(stage_names[listing], stage))
 			return listing;
-	bz_raise(BRAZE_ERROR_ARGUMENT, "cannot explain %s; use json, graph, kernel, llvm or asm",
-		 stage);
+	bz_raise(BRAZE_ERROR_ARGUMENT,
+		 "cannot explain %s; use json, graph, kernel, llvm, asm or cuda", stage);
 }
 
 static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_source *source)
@@ -109,7 +111,7 @@ static void compile(void *context)
 	bz_vec_each(target, c->targets) {
 		if (bz_executable_for(&c->program, *target))
 			continue;
-		options.isa = bz_isa_of_target(*target);
+		options.target = *target;
 		bz_vec_push(c->lasting, &c->program.executables,
 			    bz_assemble(c->lasting, bz_codegen(constants.graph, &options), *target,
 					&constants));
@@ -119,7 +121,7 @@ static void compile(void *context)
 
 bool bz_compiler_knows(const char *target)
 {
-	return bz_isa_of_target(target) != BZ_ISA_COUNT;
+	return bz_codegen_knows(target);
 }
 
 struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
@@ -137,11 +139,18 @@ const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *s
 			       const char *target, const char *stage)
 {
 	struct bz_codegen_options options = {
-		.isa = bz_isa_of_target(target),
+		.target = target,
 		.fusion = fusion_level(source->fusion),
 		.threads = source->threads,
 		.listing = listing_of(stage),
 	};
+	char oldest[BZ_TARGET_BYTES];
 
+	/* CUDA source can be read on a machine that cannot run it. */
+	if (options.listing == BZ_LIST_CUDA &&
+	    !bz_cuda_target_parse(target, &(struct bz_cuda_target){ 0 })) {
+		bz_cuda_target_name((struct bz_cuda_target){ .sm = BZ_CUDA_OLDEST_SM }, oldest);
+		options.target = oldest;
+	}
 	return bz_codegen(optimised_graph(arena, source), &options)->listing ?: "";
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -24,7 +23,7 @@ void bz_text_append(struct bz_text *text, const void *data, size_t size)
 		memcpy(extend(text, size), data, size);
 }
 
-static BZ_PRINTF(2, 0) void append_list(struct bz_text *text, const char *format, va_list arguments)
+void bz_text_vprintf(struct bz_text *text, const char *format, va_list arguments)
 {
 	char brief[128];
 	va_list first;
@@ -47,7 +46,7 @@ void bz_text_printf(struct bz_text *text, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append_list(text, format, arguments);
+	bz_text_vprintf(text, format, arguments);
 	va_end(arguments);
 }
 
@@ -62,7 +61,7 @@ const char *bz_format(struct bz_arena *arena, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append_list(&text, format, arguments);
+	bz_text_vprintf(&text, format, arguments);
 	va_end(arguments);
 	return bz_text_string(&text);
 }

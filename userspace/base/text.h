@@ -3,6 +3,8 @@
 #ifndef BZ_BASE_TEXT_H
 #define BZ_BASE_TEXT_H
 
+#include <stdarg.h>
+
 #include "base/arena.h"
 
 struct bz_text {
@@ -13,6 +15,7 @@ struct bz_text {
 
 void bz_text_append(struct bz_text *text, const void *data, size_t size);
 void bz_text_printf(struct bz_text *text, const char *format, ...) BZ_PRINTF(2, 3);
+void bz_text_vprintf(struct bz_text *text, const char *format, va_list arguments) BZ_PRINTF(2, 0);
 
 /* The text so far, terminated; "" if there is none. */
 const char *bz_text_string(const struct bz_text *text);

@@ -30,7 +30,7 @@ static const char usage[] =
 	"\n"
 	"  run MODEL --input NAME=FILE.npy... --output-dir DIR\n"
 	"                    run once, and write DIR/NAME.npy for each output\n"
-	"  explain MODEL [--json | --emit graph|kernel|llvm|asm]\n"
+	"  explain MODEL [--json | --emit graph|kernel|llvm|asm|cuda]\n"
 	"                    show the kernels and the fusion decisions, or the code\n"
 	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]...]\n"
 	"                    write a program that loads without the compiler\n"

@@ -3,19 +3,22 @@
 #include "codegen/codegen.h"
 
 #include "base/error.h"
-#include "codegen/cpu/compile.h"
-#include "codegen/cpu/schedule.h"
+#include "codegen/generator.h"
 #include "fusion/fusion.h"
 
-struct generator {
+static const struct bz_generator *const generators[] = { &bz_cpu_generator, &bz_cuda_generator };
+
+struct generation {
+	const struct bz_generator *generator;
+	const struct bz_target *target;
 	struct bz_module *module;
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
 	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
-	BZ_VEC(struct bz_cpu_unit) units;
+	BZ_VEC(struct bz_unit) units;
 };
 
-static struct bz_storage *add_storage(struct generator *g, struct bz_storage model)
+static struct bz_storage *add_storage(struct generation *g, struct bz_storage model)
 {
 	struct bz_storage *storage;
 
@@ -25,7 +28,7 @@ static struct bz_storage *add_storage(struct generator *g, struct bz_storage mod
 	return storage;
 }
 
-static struct bz_storage *place(struct generator *g, const struct bz_value *value,
+static struct bz_storage *place(struct generation *g, const struct bz_value *value,
 				struct bz_storage model)
 {
 	bz_assert(!g->storages[value->id]);
@@ -34,7 +37,7 @@ static struct bz_storage *place(struct generator *g, const struct bz_value *valu
 	return g->storages[value->id];
 }
 
-static void place_ports(struct generator *g)
+static void place_ports(struct generation *g)
 {
 	const struct bz_block *body = &g->module->graph->body;
 
@@ -46,7 +49,7 @@ static void place_ports(struct generator *g)
 		      (struct bz_storage){ .role = BZ_STORAGE_OUTPUT, .port = i });
 }
 
-static struct bz_storage *storage_of(struct generator *g, const struct bz_value *value)
+static struct bz_storage *storage_of(struct generation *g, const struct bz_value *value)
 {
 	if (g->storages[value->id])
 		return g->storages[value->id];
@@ -58,25 +61,25 @@ static struct bz_storage *storage_of(struct generator *g, const struct bz_value 
 }
 
 /* The layers of a model repeat their kernels, and each is compiled once. */
-static size_t kernel_number(struct generator *g, const struct bz_kir *kir, const char *name)
+static size_t kernel_number(struct generation *g, const struct bz_kir *kir, const char *name)
 {
 	struct bz_text text = { .arena = g->arena };
 	struct bz_digest digest;
 	void **slot;
 
 	bz_kir_print(&text, kir);
+	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
 	digest = bz_digest(text.data, text.length);
 	slot = bz_map_slot(g->arena, &g->kernel_numbers, &digest, sizeof(digest));
 	if (!*slot) {
 		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
-		bz_vec_push(
-			g->arena, &g->units,
-			(struct bz_cpu_unit){ .kir = kir, .digest = digest, .blob.name = name });
+		bz_vec_push(g->arena, &g->units,
+			    (struct bz_unit){ .kir = kir, .digest = digest, .blob.name = name });
 	}
 	return *(size_t *)*slot;
 }
 
-static struct bz_launch launch_of(struct generator *g, const struct bz_kir *kir, const char *name,
+static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
 				  struct bz_storage *prepared)
 {
 	struct bz_launch launch = {
@@ -86,7 +89,7 @@ static struct bz_launch launch_of(struct generator *g, const struct bz_kir *kir,
 		.checks = { kir->checks.items, kir->checks.count, kir->checks.capacity },
 		.tasks = kir->tasks,
 		.grain = kir->grain,
-		.scratch_bytes = kir->scratch_bytes,
+		.scratch_bytes = kir->threads ? bz_expr_int(kir->exprs, 0) : kir->scratch_bytes,
 	};
 
 	bz_vec_each(buffer, &kir->buffers)
@@ -97,12 +100,9 @@ static struct bz_launch launch_of(struct generator *g, const struct bz_kir *kir,
 	return launch;
 }
 
-static void generate_group(struct generator *g, struct bz_group *group,
-			   const struct bz_target *target)
+static void generate_group(struct generation *g, struct bz_group *group)
 {
-	const struct bz_body *body = bz_body_of(group);
-	struct bz_schedule schedule =
-		body->product ? bz_schedule_matmul(body, target) : bz_schedule_loops(body, target);
+	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->target);
 	struct bz_storage *prepared = NULL;
 
 	if (schedule.preparation) {
@@ -115,12 +115,29 @@ static void generate_group(struct generator *g, struct bz_group *group,
 		    launch_of(g, schedule.kernel, bz_group_name(group), prepared));
 }
 
+static const struct bz_generator *generator_of(const char *target)
+{
+	for (size_t i = 0; i < BZ_COUNT_OF(generators); i++)
+		if (generators[i]->target(target))
+			return generators[i];
+	return NULL;
+}
+
+bool bz_codegen_knows(const char *target)
+{
+	return generator_of(target);
+}
+
 struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
 {
-	const struct bz_target *target = &bz_cpu_targets[options->isa];
+	const struct bz_generator *generator = generator_of(options->target);
+	const struct bz_target *target = generator->target(options->target);
+	struct bz_block original = bz_tailor(graph, &target->tailoring);
 	struct bz_fusion *fusion = bz_fuse(graph, options->fusion, &target->prices);
 	struct bz_text listing = { .arena = graph->arena };
-	struct generator g = {
+	struct generation g = {
+		.generator = generator,
+		.target = target,
 		.module = bz_new(graph->arena, struct bz_module),
 		.arena = graph->arena,
 		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
@@ -130,13 +147,15 @@ struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_opt
 	g.module->report = bz_fusion_report(fusion);
 	place_ports(&g);
 	bz_vec_each(group, &fusion->groups)
-		generate_group(&g, *group, target);
+		generate_group(&g, *group);
+	graph->body = original;
 
-	bz_cpu_compile(graph->arena, g.units.items, g.units.count, options);
+	generator->compile(graph->arena, g.units.items, g.units.count, options);
 	bz_vec_each(unit, &g.units) {
 		bz_vec_push(g.arena, &g.module->kernels, unit->blob);
 		if (unit->listing)
-			bz_text_printf(&listing, "# kernel %zu: %s\n%s\n",
+			bz_text_printf(&listing, "%s kernel %zu: %s\n%s\n",
+				       options->listing == BZ_LIST_CUDA ? "//" : "#",
 				       g.module->kernels.count - 1, unit->blob.name, unit->listing);
 	}
 	g.module->listing = bz_text_string(&listing);

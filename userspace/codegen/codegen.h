@@ -4,7 +4,6 @@
 
 #include "base/code_cache.h"
 #include "codegen/module.h"
-#include "firmware-stubs/cpu/isa.h"
 #include "fusion/level.h"
 
 enum bz_listing {
@@ -12,15 +11,18 @@ enum bz_listing {
 	BZ_LIST_KERNEL,
 	BZ_LIST_LLVM,
 	BZ_LIST_ASSEMBLY,
+	BZ_LIST_CUDA,
 };
 
 struct bz_codegen_options {
-	enum bz_isa isa;
+	const char *target; /* one that bz_codegen_knows() */
 	enum bz_fusion_level fusion;
 	int threads; /* to compile with */
 	enum bz_listing listing;
 	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */
 };
+
+bool bz_codegen_knows(const char *target);
 
 /*
  * Fuses @graph, which has been through bz_run_pipeline(), and generates its kernels. The graph's

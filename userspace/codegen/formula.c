@@ -39,3 +39,15 @@ int bz_formula_cost(const struct bz_formula *formula)
 		return bz_ops[formula->op].cost;
 	return formula->kind != BZ_FORMULA_LITERAL && formula->kind != BZ_FORMULA_CHECKED;
 }
+
+const struct bz_axis *bz_product_rows(const struct bz_body *body)
+{
+	bz_axes others = body->product->operands[1]->axes | bz_axis_bit(body->group->columns);
+	const struct bz_axis *rows = NULL;
+
+	bz_vec_each(axis, &body->group->space.outer.axes)
+		if (!(others & bz_axis_bit(*axis)) &&
+		    (!rows || bz_expr_estimate((*axis)->extent) >= bz_expr_estimate(rows->extent)))
+			rows = *axis;
+	return rows;
+}

@@ -76,6 +76,9 @@ bool *bz_body_live(const struct bz_body *body);
 
 void bz_formula_mark_operands(const struct bz_formula *formula, bool *marks);
 
+/* Of the product: its longest axis that shares a right operand, or NULL. Any others are batches. */
+const struct bz_axis *bz_product_rows(const struct bz_body *body);
+
 /* In simple operations; a load counts as one. */
 int bz_formula_cost(const struct bz_formula *formula);
 

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define MAX_EVEN_FACTOR 256
+
 static const struct bz_kir_type index_type = { BRAZE_INT64, 1 };
 
 static const bool is_pure[] = {
@@ -10,6 +12,11 @@ static const bool is_pure[] = {
 	BZ_KIR_KINDS(X)
 #undef X
 };
+
+bool bz_kir_is_pure(const struct bz_kir_value *value)
+{
+	return is_pure[value->kind];
+}
 
 struct bz_kir *bz_kir_new(struct bz_exprs *exprs)
 {
@@ -118,17 +125,39 @@ bz_kir_ref bz_kir_index(struct bz_kir *k, int64_t value)
 	return bz_kir_literal(k, index_type, (union bz_scalar){ .integer = value });
 }
 
+int64_t bz_kir_argument(struct bz_kir *k, const struct bz_expr *size)
+{
+	bz_vec_each(known, &k->sizes)
+		if (*known == size)
+			return known - k->sizes.items;
+	bz_vec_push(k->arena, &k->sizes, size);
+	return (int64_t)k->sizes.count - 1;
+}
+
+/* The greatest power of two that divides every term. */
+static int64_t even_factor(const struct bz_expr *size)
+{
+	uint64_t bits = MAX_EVEN_FACTOR;
+
+	for (size_t i = 0; i < size->term_count; i++)
+		bits |= (uint64_t)size->terms[i].coefficient;
+	return (int64_t)(bits & -bits);
+}
+
 bz_kir_ref bz_kir_size(struct bz_kir *k, const struct bz_expr *size)
 {
-	int64_t number = 0;
+	int64_t number = 0, factor = k->threads ? even_factor(size) : 1;
 
 	if (bz_expr_constant(size, &number))
 		return bz_kir_index(k, number);
-	while ((size_t)number < k->sizes.count && k->sizes.items[number] != size)
-		number++;
-	if ((size_t)number == k->sizes.count)
-		bz_vec_push(k->arena, &k->sizes, size);
-	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_SIZE, index_type, .number = number });
+	/* A GPU's wide accesses must be aligned, so what is known of that stays in sight. */
+	if (factor > 1)
+		return bz_kir_binary(
+			k, BZ_OP_MUL,
+			bz_kir_size(k, bz_expr_floor_div(size, bz_expr_int(k->exprs, factor))),
+			bz_kir_index(k, factor));
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_SIZE, index_type,
+						    .number = bz_kir_argument(k, size) });
 }
 
 bz_kir_ref bz_kir_like(struct bz_kir *k, bz_kir_ref like, double value)
@@ -299,6 +328,10 @@ static bz_kir_ref retype(struct bz_kir *k, enum bz_kir_kind kind, bz_kir_ref x,
 
 bz_kir_ref bz_kir_convert(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype)
 {
+	if (x->kind == BZ_KIR_LITERAL && bz_dtype_is(x->type.dtype, BZ_CLASS_INTEGER) &&
+	    bz_dtype_is(dtype, BZ_CLASS_INTEGER))
+		return bz_kir_literal(k, (struct bz_kir_type){ dtype, x->type.lanes },
+				      bz_scalar_cast(dtype, x->type.dtype, x->literal));
 	return retype(k, BZ_KIR_CONVERT, x, dtype);
 }
 

@@ -27,6 +27,8 @@ struct bz_kir_type {
 	X(SIZE, "size", true)                                                                   \
 	X(FIRST_TASK, "first_task", true)                                                       \
 	X(END_TASK, "end_task", true)                                                           \
+	/* uint32: which of its task's `threads` this is */                                     \
+	X(THREAD, "thread", true)                                                               \
 	/* each lane's number */                                                                \
 	X(LANES, "lanes", true)                                                                 \
 	X(SPLAT, "splat", true)                                                                 \
@@ -36,8 +38,9 @@ struct bz_kir_type {
 	/* lanes `pattern` of two vectors laid end to end; -1 is any value */                   \
 	X(SHUFFLE, "shuffle", true)                                                             \
 	/*                                                                                      \
-	 * `op` as the machine has it: no min, max, floor_div, mod, float rem or function of    \
-	 * the maths library. A divisor must not be 0 or overflow, nor a shift pass the width.  \
+	 * `op` as the machine has it: no min, max, floor_div or mod, and the maths library     \
+	 * only if the target has it. A divisor must not be 0 or overflow, nor a shift pass the \
+	 * width.                                                                               \
 	 */                                                                                     \
 	X(APPLY, "apply", true)                                                                 \
 	X(MULADD, "muladd", true)                                                               \
@@ -65,7 +68,11 @@ struct bz_kir_type {
 	X(LOOP, "loop", false)                                                                  \
 	/* condition: runs `body`, or else `otherwise` if there is one */                       \
 	X(IF, "if", false)                                                                      \
-	/* condition, index, extent: if true, reports check `number` and ends the kernel */     \
+	/* waits until all of the task's threads are here */                                    \
+	X(BARRIER, "barrier", false)                                                            \
+	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */   \
+	X(EXCHANGE, "exchange", false)                                                          \
+	/* condition, index, extent: if true, reports check `number`; a lone thread returns */  \
 	X(FAIL_IF, "fail_if", false)
 
 enum bz_kir_kind {
@@ -76,7 +83,7 @@ enum bz_kir_kind {
 
 #define BZ_KIR_OPERANDS 3
 
-/* In place of a buffer's number: the thread's scratch memory. */
+/* In place of a buffer's number: scratch memory, which a task's threads share. */
 #define BZ_KIR_SCRATCH (-1)
 
 struct bz_kir_region {
@@ -119,6 +126,10 @@ struct bz_kir {
 	BZ_VEC(const struct bz_expr *) sizes;
 	BZ_VEC(const char *) checks;
 	const struct bz_expr *tasks, *grain, *scratch_bytes;
+
+	/* That run one task together. Zero on a CPU, where a lone thread runs a range of tasks. */
+	int threads;
+	struct bz_span descriptor; /* what else the back end puts in the kernel's code */
 };
 
 typedef struct bz_kir_value *bz_kir_ref;
@@ -128,7 +139,12 @@ struct bz_kir *bz_kir_new(struct bz_exprs *exprs);
 /* Adds the instruction @model, or finds its equal. The calls below cover the usual ones. */
 bz_kir_ref bz_kir_add(struct bz_kir *k, struct bz_kir_value model);
 
+/* Whether @value follows from its operands alone, and does nothing else. */
+bool bz_kir_is_pure(const struct bz_kir_value *value);
+
+/* The numbers of a buffer and of a size argument, which are added on first use. */
 int64_t bz_kir_buffer(struct bz_kir *k, struct bz_value *value, bool written);
+int64_t bz_kir_argument(struct bz_kir *k, const struct bz_expr *size);
 
 /* Reserves scratch memory on a cache line, and returns its offset in elements of @dtype. */
 const struct bz_expr *bz_kir_reserve(struct bz_kir *k, enum braze_dtype dtype,
@@ -190,7 +206,12 @@ void bz_kir_if(struct bz_kir *k, bz_kir_ref condition);
 void bz_kir_else(struct bz_kir *k);
 void bz_kir_end(struct bz_kir *k);
 
-/* Kernels with the same text have the same code. */
+static inline void bz_kir_barrier(struct bz_kir *k)
+{
+	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BARRIER, .type = { BRAZE_BOOL, 1 } });
+}
+
+/* Kernels with the same text and descriptor have the same code. */
 void bz_kir_print(struct bz_text *text, const struct bz_kir *k);
 
 #endif

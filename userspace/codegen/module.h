@@ -27,7 +27,7 @@ struct bz_binding {
 	bool written;
 };
 
-/* One dispatch. The calling convention is in firmware-stubs/cpu/abi.h. */
+/* One dispatch. The calling conventions are in firmware-stubs/{cpu,cuda}/abi.h. */
 struct bz_launch {
 	const char *name;
 	size_t kernel;
@@ -39,7 +39,7 @@ struct bz_launch {
 	const struct bz_expr *scratch_bytes; /* per thread */
 };
 
-/* Position-independent machine code, entered at its first byte. It starts on a cache line. */
+/* For a CPU, position-independent code entered at its first byte. It starts on a cache line. */
 struct bz_blob {
 	const char *name;
 	const void *code;

@@ -4,6 +4,7 @@
 #define BZ_CODEGEN_TARGET_H
 
 #include "fusion/cost.h"
+#include "passes/tailor.h"
 
 struct bz_target {
 	const char *llvm_cpu;
@@ -12,8 +13,12 @@ struct bz_target {
 	bool has_fma;
 	bool has_rounding; /* floor, ceil and round */
 	bool has_float16;  /* conversions */
+	bool has_bfloat16; /* conversion to it */
+	bool has_maths;	   /* exp, log and the rest, at every float type */
+	bool allows_tf32;  /* in a library's matrix products */
 	bool has_scale;	   /* BZ_KIR_SCALE, on whole float32 vectors */
 	struct bz_prices prices;
+	struct bz_tailoring tailoring;
 };
 
 /* In one register of float32s. */

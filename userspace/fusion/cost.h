@@ -10,6 +10,12 @@ struct bz_prices {
 	double byte;	    /* to move one between a core and the shared cache */
 	double launch;	    /* of one more kernel */
 	double cache_bytes; /* that a core keeps close: a price of nothing for a second read */
+
+	bool casts_operands; /* a matrix product converts its operands at no cost */
+
+	/* Limits; zero for none. */
+	int64_t serial_elements; /* that a reduction inside another may have */
+	double library_work;	 /* multiplications from which a library does a matrix product */
 };
 
 /* Of one element of a value, if all the elementwise work and index maps behind it were fused. */

@@ -112,6 +112,7 @@ static struct bz_access enter_contraction(struct bz_group *group, struct bz_memb
 	struct bz_axis *depth;
 
 	group->kind = BZ_GROUP_OUTPUT;
+	group->product = member->node;
 	group->columns = bz_index_axis(member->access.index[member->access.shape->rank - 1]);
 	bz_assert(group->columns);
 	group->columns->whole = true;

@@ -43,7 +43,8 @@ struct bz_group {
 	enum bz_group_kind kind;
 	struct bz_space space;
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
-	struct bz_axis *columns;	    /* of an output group's contraction */
+	const struct bz_node *product;	    /* an output group's contraction */
+	struct bz_axis *columns;	    /* of that */
 };
 
 /* What an access depends on. */

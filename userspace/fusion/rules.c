@@ -44,6 +44,8 @@ static const char *fits_contraction_operand(const struct bz_candidate *c)
 	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
+	if (op == BZ_OP_CAST && c->prices->casts_operands)
+		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->stage == BZ_STAGE_LEFT && !bz_is_view(c->node))
 			return "a matrix product reads its left operand many times";
@@ -53,10 +55,23 @@ static const char *fits_contraction_operand(const struct bz_candidate *c)
 	return NULL;
 }
 
+/* The threads of a row share out its own reductions, but not those within them. */
+static bool is_too_long_to_nest(const struct bz_candidate *c)
+{
+	const struct bz_shape *shape = &bz_operand(c->node, 0)->shape;
+	double elements = 1;
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (c->node->attributes.reduced >> axis & 1)
+			elements *= (double)bz_expr_range(shape->dims[axis]).high;
+	return c->prices->serial_elements && elements > (double)c->prices->serial_elements;
+}
+
 static const char *reduction_fits_rows(const struct bz_candidate *c)
 {
 	struct bz_dependence dependence = bz_access_dependence(&c->distinct.items[0]->access);
 	struct bz_space *space = &c->group->space;
+	const struct bz_loop *loop;
 	double row_bytes;
 
 	if (c->node->op != BZ_OP_REDUCE)
@@ -65,7 +80,10 @@ static const char *reduction_fits_rows(const struct bz_candidate *c)
 		return "a matrix product's tiles do not hold whole rows";
 	if (c->distinct.count > 1 || dependence.irregular)
 		return "the reduction would be computed more than once";
-	if (bz_group_loop_of(c->group, dependence.axes))
+	loop = bz_group_loop_of(c->group, dependence.axes);
+	if (loop && loop->parent && is_too_long_to_nest(c))
+		return "inside another reduction it would be left to one thread";
+	if (loop)
 		return NULL;
 	if (c->group->kind == BZ_GROUP_ROW)
 		return "the group's other reductions run along other axes";
@@ -97,7 +115,8 @@ static const char *contraction_fits_tiles(const struct bz_candidate *c)
 static rule_fn *const no_fusion[] = { only_addressing, group_has_room, NULL };
 
 static rule_fn *const full_fusion[] = {
-	group_has_room, fits_contraction_operand, reduction_fits_rows, contraction_fits_tiles, NULL,
+	group_has_room,		fits_contraction_operand, reduction_fits_rows,
+	contraction_fits_tiles, bz_fits_library,	  NULL,
 };
 
 static const struct {

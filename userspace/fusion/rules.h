@@ -21,6 +21,9 @@ struct bz_candidate {
 /* Follows @level's table of rules, and returns the first one's objection, or NULL. */
 const char *bz_rules_refusal(enum bz_fusion_level level, const struct bz_candidate *candidate);
 
+/* The rule that leaves large matrix products in a form that a library takes. */
+const char *bz_fits_library(const struct bz_candidate *c);
+
 /* Whether @node only changes which elements of its operand are read. */
 bool bz_is_view(const struct bz_node *node);
 

@@ -6,7 +6,7 @@
 #ifndef BZ_PASSES_PASSES_H
 #define BZ_PASSES_PASSES_H
 
-#include "graph/graph.h"
+#include "passes/tailor.h"
 
 bool bz_pass_fold(struct bz_graph *graph);
 bool bz_pass_simplify(struct bz_graph *graph);
@@ -17,5 +17,9 @@ bool bz_pass_dce(struct bz_graph *graph);
 bool bz_pass_promote_half(struct bz_graph *graph);
 bool bz_pass_expand_contract(struct bz_graph *graph);
 bool bz_pass_isolate_outputs(struct bz_graph *graph);
+
+/* For some targets only. */
+bool bz_pass_expand_single_rows(struct bz_graph *graph);
+bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_tailoring *tailoring);
 
 #endif

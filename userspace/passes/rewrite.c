@@ -17,8 +17,10 @@ static bool can_stand_for(const struct bz_value *existing, const struct bz_node 
 	       (placement == BZ_PLACE_UNKNOWN || placement == existing->placement);
 }
 
-bool bz_rewrite(struct bz_graph *graph,
-		struct bz_value *(*rule)(struct bz_builder *b, const struct bz_node *node))
+bool bz_rewrite_with(struct bz_graph *graph,
+		     struct bz_value *(*rule)(struct bz_builder *b, const struct bz_node *node,
+					      const void *context),
+		     const void *context)
 {
 	bool changed = false;
 
@@ -26,7 +28,7 @@ bool bz_rewrite(struct bz_graph *graph,
 		struct bz_builder builder = bz_builder_before(graph, node);
 		struct bz_node *older = node->previous;
 		size_t first_new = graph->value_count;
-		struct bz_value *replacement = rule(&builder, node);
+		struct bz_value *replacement = rule(&builder, node, context);
 
 		if (!replacement ||
 		    (replacement->id < first_new && !can_stand_for(replacement, node)))
@@ -37,4 +39,15 @@ bool bz_rewrite(struct bz_graph *graph,
 		changed = true;
 	}
 	return changed;
+}
+
+static struct bz_value *call_plain(struct bz_builder *b, const struct bz_node *node,
+				   const void *rule)
+{
+	return (*(bz_rule_fn *const *)rule)(b, node);
+}
+
+bool bz_rewrite(struct bz_graph *graph, bz_rule_fn *rule)
+{
+	return bz_rewrite_with(graph, call_plain, &rule);
 }

@@ -14,7 +14,7 @@
 /* Each has an arena of its own, since any thread may run it. */
 struct job {
 	struct bz_arena arena;
-	struct bz_cpu_unit *unit;
+	struct bz_unit *unit;
 	const struct bz_codegen_options *options;
 	struct bz_digest key;
 	struct braze_error *error;
@@ -36,9 +36,9 @@ static void release_job(void *object)
 static void compile_unit(void *context)
 {
 	struct job *job = context;
-	const struct bz_target *target = &bz_cpu_targets[job->options->isa];
+	const struct bz_target *target = &bz_cpu_targets[bz_isa_of_target(job->options->target)];
 	struct bz_text text = { .arena = &job->arena };
-	struct bz_cpu_unit *unit = job->unit;
+	struct bz_unit *unit = job->unit;
 	struct bz_span code;
 
 	code = bz_llvm_compile(&job->arena, unit->kir, target, BZ_LLVM_OBJECT);
@@ -80,24 +80,24 @@ static void run_jobs(struct bz_arena *arena, struct queue *queue, int threads)
 }
 
 /* BZ_CODEGEN_ID is a hash of this back end's source, so no change to it can meet stale code. */
-static struct bz_digest cache_key(struct bz_arena *arena, const struct bz_cpu_unit *unit,
-				  enum bz_isa isa)
+static struct bz_digest cache_key(struct bz_arena *arena, const struct bz_unit *unit,
+				  const char *target)
 {
-	const char *facts = bz_format(arena, "%s %s %s %" PRIx64 " %" PRIx64, BZ_CODEGEN_ID,
-				      LLVM_VERSION_STRING, bz_isa_name(isa), unit->digest.low,
-				      unit->digest.high);
+	const char *facts =
+		bz_format(arena, "%s %s %s %" PRIx64 " %" PRIx64, BZ_CODEGEN_ID,
+			  LLVM_VERSION_STRING, target, unit->digest.low, unit->digest.high);
 
 	return bz_digest(facts, strlen(facts));
 }
 
-void bz_cpu_compile(struct bz_arena *arena, struct bz_cpu_unit *units, size_t count,
+void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 		    const struct bz_codegen_options *options)
 {
 	const struct bz_code_cache *cache = options->listing ? NULL : options->cache;
 	struct queue queue = { 0 };
 
-	for (struct bz_cpu_unit *unit = units; count--; unit++) {
-		struct bz_digest key = cache_key(arena, unit, options->isa);
+	for (struct bz_unit *unit = units; count--; unit++) {
+		struct bz_digest key = cache_key(arena, unit, options->target);
 		struct bz_span code;
 		struct job *job;
 

@@ -2,18 +2,10 @@
 #ifndef BZ_CODEGEN_CPU_COMPILE_H
 #define BZ_CODEGEN_CPU_COMPILE_H
 
-#include "codegen/codegen.h"
-#include "codegen/kir.h"
-
-struct bz_cpu_unit {
-	const struct bz_kir *kir;
-	struct bz_digest digest; /* of its text */
-	struct bz_blob blob;
-	const char *listing;
-};
+#include "codegen/generator.h"
 
 /* Gives each unit its code, from the cache or from LLVM on several threads, and any listing. */
-void bz_cpu_compile(struct bz_arena *arena, struct bz_cpu_unit *units, size_t count,
+void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 		    const struct bz_codegen_options *options);
 
 #endif

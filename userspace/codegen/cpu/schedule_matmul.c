@@ -54,20 +54,13 @@ static bool is_fixed(const struct bz_axis *axis)
 	return bz_expr_constant(axis->extent, &(int64_t){ 0 });
 }
 
-/* The rows are the longest axis that shares a right operand. Any others count as batch axes. */
 static void classify_axes(struct matmul *m)
 {
 	m->prepared = m->right->fixed && is_fixed(m->depth) && is_fixed(m->columns);
-	bz_vec_each(at, &outer_loop(m)->axes) {
-		const struct bz_axis *axis = *at;
-
-		if (m->right->axes & bz_axis_bit(axis))
-			m->prepared &= is_fixed(axis);
-		else if (axis != m->columns &&
-			 (!m->rows ||
-			  bz_expr_estimate(axis->extent) >= bz_expr_estimate(m->rows->extent)))
-			m->rows = axis;
-	}
+	bz_vec_each(axis, &outer_loop(m)->axes)
+		if (m->right->axes & bz_axis_bit(*axis))
+			m->prepared &= is_fixed(*axis);
+	m->rows = bz_product_rows(m->nest.body);
 	m->row_count = m->rows ? m->rows->extent : bz_expr_int(m->k->exprs, 1);
 }
 

@@ -61,7 +61,7 @@ static bz_kir_ref apply_float(struct bz_kir *k, const struct bz_target *target, 
 {
 	bz_assert(!bz_dtype_is_half(a->type.dtype));
 	for (const struct function *f = functions; f < functions + BZ_COUNT_OF(functions); f++) {
-		if (f->op != op)
+		if (f->op != op || target->has_maths)
 			continue;
 		if (f->expand && a->type.dtype == BRAZE_FLOAT32)
 			return f->expand(k, target, a);

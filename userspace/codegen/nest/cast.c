@@ -117,6 +117,6 @@ bz_kir_ref bz_lower_cast(struct bz_kir *k, const struct bz_target *target, bz_ki
 
 	x = bz_kir_convert(k, x, BRAZE_FLOAT32);
 	if (dtype == BRAZE_BFLOAT16)
-		return to_bfloat16(k, x);
+		return target->has_bfloat16 ? bz_kir_convert(k, x, dtype) : to_bfloat16(k, x);
 	return target->has_float16 ? bz_kir_convert(k, x, dtype) : to_float16(k, x);
 }

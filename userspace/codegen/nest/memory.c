@@ -97,7 +97,7 @@ static bz_kir_ref load_unguarded(struct bz_kir *k, enum braze_dtype dtype,
 		return reversed(k, bz_kir_load(k, place->buffer, type,
 					       lane_offset(k, place, place->lanes - 1),
 					       reversed(k, place->mask)));
-	if (place->mask)
+	if (place->mask || k->threads)
 		return bz_kir_load(k, place->buffer, type, lane_offsets(k, place), place->mask);
 	if (is_short(stride))
 		return load_and_shuffle(k, type, place, (int)stride);

@@ -86,7 +86,7 @@ static void assume_interior(struct bz_nest *nest)
 			nest->scope.values[(*f)->id] = yes;
 }
 
-static void mask_lanes_from(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end)
+void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end)
 {
 	struct bz_kir *k = nest->kir;
 	struct bz_place room = {
@@ -115,7 +115,7 @@ static void along_with_borders(struct bz_nest *nest, const struct bz_axis *axis,
 
 	bz_kir_else(k);
 	bz_nest_bind(nest, axis, counter);
-	mask_lanes_from(nest, counter, end);
+	bz_nest_mask_lanes(nest, counter, end);
 	emit(nest, context);
 	nest->scope = outside;
 	bz_kir_end(k);
@@ -156,24 +156,24 @@ void bz_nest_along(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref 
 	if (!certainly_empty(tail, end)) {
 		bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, tail, end));
 		outside = bz_nest_bind(nest, axis, tail);
-		mask_lanes_from(nest, tail, end);
+		bz_nest_mask_lanes(nest, tail, end);
 		emit(nest, context);
 		nest->scope = outside;
 		bz_kir_end(k);
 	}
 }
 
-static bz_kir_ref combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b)
+bz_kir_ref bz_nest_combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b)
 {
 	return bz_lower_apply(nest->kir, nest->target, op, (bz_kir_ref[]){ a, b });
 }
 
-static void accumulate(struct bz_nest *nest, const struct pass *pass)
+void bz_nest_accumulate(struct bz_nest *nest, const struct bz_formula *f, bz_kir_ref accumulator)
 {
-	const struct bz_formula *f = pass->reduction, *term = f->operands[0];
+	const struct bz_formula *term = f->operands[0];
 	bz_kir_ref *values = nest->scope.values;
 	struct bz_kir *k = nest->kir;
-	bz_kir_ref before = bz_kir_get(k, pass->accumulator), after;
+	bz_kir_ref before = bz_kir_get(k, accumulator), after;
 
 	if (f->op == BZ_OP_ADD && bz_dtype_is(f->dtype, BZ_CLASS_FLOAT) &&
 	    term->kind == BZ_FORMULA_APPLY && term->op == BZ_OP_MUL &&
@@ -181,13 +181,13 @@ static void accumulate(struct bz_nest *nest, const struct pass *pass)
 		after = bz_kir_muladd(k, values[term->operands[0]->id],
 				      values[term->operands[1]->id], before);
 	else
-		after = combine(nest, f->op, before, values[term->id]);
+		after = bz_nest_combine(nest, f->op, before, values[term->id]);
 	if (nest->scope.mask && bz_loop_axes(f->loop) & bz_axis_bit(nest->scope.vector))
 		after = bz_kir_select(k, nest->scope.mask, after, before);
-	bz_kir_set(k, pass->accumulator, after);
+	bz_kir_set(k, accumulator, after);
 }
 
-static void store_loop(struct bz_nest *nest, const struct bz_loop *loop)
+void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop)
 {
 	bz_vec_each(store, &nest->body->stores) {
 		if (store->loop == loop)
@@ -221,9 +221,9 @@ static void descend(struct bz_nest *nest, void *context)
 		bz_nest_along(nest, axis, bz_kir_index(nest->kir, 0),
 			      bz_kir_size(nest->kir, axis->extent), descend, &pass);
 	} else if (pass.reduction) {
-		accumulate(nest, &pass);
+		bz_nest_accumulate(nest, pass.reduction, pass.accumulator);
 	} else {
-		store_loop(nest, pass.loop);
+		bz_nest_store(nest, pass.loop);
 	}
 }
 
@@ -245,27 +245,39 @@ static bz_kir_ref fold_lanes(struct bz_nest *nest, enum bz_op op, bz_kir_ref x)
 	for (int lane = 0; lane < x->type.lanes; lane++)
 		numbers[lane] = lane;
 	for (int half = x->type.lanes / 2; half > 1; half /= 2)
-		x = combine(nest, op, bz_kir_shuffle(nest->kir, x, x, numbers, half),
-			    bz_kir_shuffle(nest->kir, x, x, numbers + half, half));
-	return combine(nest, op, bz_kir_extract(nest->kir, x, 0), bz_kir_extract(nest->kir, x, 1));
+		x = bz_nest_combine(nest, op, bz_kir_shuffle(nest->kir, x, x, numbers, half),
+				    bz_kir_shuffle(nest->kir, x, x, numbers + half, half));
+	return bz_nest_combine(nest, op, bz_kir_extract(nest->kir, x, 0),
+			       bz_kir_extract(nest->kir, x, 1));
+}
+
+bz_kir_ref bz_nest_accumulator(struct bz_nest *nest, const struct bz_formula *f)
+{
+	const struct bz_axis *outer = nest->scope.vector;
+	struct bz_kir_type type = { f->dtype, outer ? nest->lanes[outer->number] : 1 };
+	struct bz_kir *k = nest->kir;
+
+	bz_vec_each(axis, &f->loop->axes)
+		type.lanes = BZ_MAX(type.lanes, nest->lanes[(*axis)->number]);
+	return bz_kir_variable(k, bz_kir_literal(k, type, bz_scalar_identity(f->op, f->dtype)));
+}
+
+bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *f, bz_kir_ref accumulator)
+{
+	bz_kir_ref total = bz_kir_get(nest->kir, accumulator);
+
+	return nest->scope.vector || total->type.lanes == 1 ? total :
+							      fold_lanes(nest, f->op, total);
 }
 
 static bz_kir_ref reduce(struct bz_nest *nest, const struct bz_formula *f)
 {
-	const struct bz_axis *outer = nest->scope.vector;
-	struct pass pass = { f->loop, f, .wanted = bz_body_marks(nest->body) };
-	struct bz_kir_type type = { f->dtype, outer ? nest->lanes[outer->number] : 1 };
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref total;
+	struct pass pass = { f->loop, f, bz_nest_accumulator(nest, f),
+			     .wanted = bz_body_marks(nest->body) };
 
-	bz_vec_each(axis, &f->loop->axes)
-		type.lanes = BZ_MAX(type.lanes, nest->lanes[(*axis)->number]);
 	pass.wanted[f->operands[0]->id] = true;
-	pass.accumulator =
-		bz_kir_variable(k, bz_kir_literal(k, type, bz_scalar_identity(f->op, f->dtype)));
 	run_pass(nest, &pass);
-	total = bz_kir_get(k, pass.accumulator);
-	return outer || type.lanes == 1 ? total : fold_lanes(nest, f->op, total);
+	return bz_nest_total(nest, f, pass.accumulator);
 }
 
 /* Rows in scratch memory are padded to whole vectors, so they need no masks. */
@@ -345,7 +357,7 @@ void bz_nest_store_all(struct bz_nest *nest, void *unused)
 
 	(void)unused;
 	bz_nest_hoist_stores(nest);
-	store_loop(nest, outer);
+	bz_nest_store(nest, outer);
 	bz_vec_each(row, &outer->children) {
 		struct pass pass = { *row, .wanted = bz_body_stored(nest->body, *row) };
 

@@ -67,6 +67,18 @@ bz_kir_ref bz_nest_value(struct bz_nest *nest, const struct bz_formula *formula)
 void bz_nest_hoist_stores(struct bz_nest *nest);
 void bz_nest_store_all(struct bz_nest *nest, void *unused);
 
+/* The steps of a reduction, and of a store, for a schedule that walks the rows itself. */
+bz_kir_ref bz_nest_accumulator(struct bz_nest *nest, const struct bz_formula *reduction);
+void bz_nest_accumulate(struct bz_nest *nest, const struct bz_formula *reduction,
+			bz_kir_ref accumulator);
+bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *reduction,
+			 bz_kir_ref accumulator);
+bz_kir_ref bz_nest_combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
+void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop);
+
+/* Masks off the lanes from @end on. The vector axis has just been bound to @counter. */
+void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end);
+
 /* The elements that the lanes reach through @index. */
 struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct bz_expr *index);
 

@@ -106,6 +106,9 @@ static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 				bz_kir_binary(k, BZ_OP_ADD, given, extent), given);
 	bad = bz_kir_binary(k, BZ_OP_LE, bz_kir_bitcast(k, extent, BRAZE_UINT64),
 			    bz_kir_bitcast(k, wrapped, BRAZE_UINT64));
+	/* The others would wait for a thread that returned, so it goes on. */
+	if (k->threads)
+		wrapped = bz_kir_select(k, bad, bz_kir_index(k, 0), wrapped);
 	bad = bz_kir_both(k, bad, operands[BZ_GUARD]);
 	if (bad->type.lanes > 1)
 		bad = bz_kir_both(k, bad, nest->scope.mask);
@@ -116,6 +119,18 @@ static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 	check.operands[2] = extent;
 	bz_kir_add(k, check);
 	return wrapped;
+}
+
+/* Whether each position in @shift has any valid value to go on with. NULL if that is certain. */
+static bz_kir_ref positions_exist(struct bz_kir *k, const struct bz_formula *shift)
+{
+	bz_kir_ref all = NULL;
+
+	if (shift && shift->kind == BZ_FORMULA_POSITION)
+		return bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, 0), bz_kir_size(k, shift->index));
+	for (int i = 0; shift && i < BZ_FORMULA_OPERANDS; i++)
+		all = bz_kir_both(k, all, positions_exist(k, shift->operands[i]));
+	return all;
 }
 
 bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
@@ -143,6 +158,9 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 		return operands[0];
 	case BZ_FORMULA_LOAD:
 		place = shifted_place(nest, bz_kir_buffer(k, f->memory, false), f, operands);
+		if (k->threads)
+			place.guard = bz_kir_both(k, place.guard,
+						  positions_exist(k, f->operands[BZ_SHIFT]));
 		return bz_lower_load(k, f->dtype, place);
 	case BZ_FORMULA_MULADD:
 		return bz_kir_muladd(k, operands[0], operands[1], operands[2]);

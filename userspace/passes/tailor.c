@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+#include "passes/tailor.h"
+
+#include "graph/clone.h"
+#include "passes/passes.h"
+
+struct bz_block bz_tailor(struct bz_graph *graph, const struct bz_tailoring *tailoring)
+{
+	struct bz_block original = graph->body;
+
+	if (!tailoring->expands_single_rows && !tailoring->tasks)
+		return original;
+	graph->body = (struct bz_block){ 0 };
+	bz_clone_block(graph, &graph->body, &original);
+
+	if (tailoring->expands_single_rows)
+		bz_pass_expand_single_rows(graph);
+	bz_pass_dce(graph);
+	if (tailoring->tasks)
+		bz_pass_split_reductions(graph, tailoring);
+	bz_pass_dce(graph);
+	return original;
+}
