@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Dispatches that are collected, and then launched together. When the same ones come again, with
+ * the same addresses and sizes, they become a CUDA graph, and one call launches them from then on.
+ */
+#ifndef BZ_FIRMWARE_CUDA_BATCH_H
+#define BZ_FIRMWARE_CUDA_BATCH_H
+
+#include "firmware-stubs/cuda/engine.h"
+
+struct bz_batch;
+
+/* Kernels report to @fault. Graphs are captured on @own. The context must be current. */
+struct braze_error *bz_batch_open(const struct bz_cuda_engine *engine, CUdeviceptr fault,
+				  CUstream own, struct bz_batch **batch);
+void bz_batch_close(struct bz_batch *batch);
+
+/* Checks @dispatch against its kernel and the GPU's limits. It calls nothing of CUDA. */
+struct braze_error *bz_batch_add(struct bz_batch *batch, const struct bz_dispatch *dispatch);
+
+/* Empties @batch, even if it fails. */
+CUresult bz_batch_launch(struct bz_batch *batch, CUstream stream);
+void bz_batch_discard(struct bz_batch *batch);
+
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* One GPU, as the parts of the CUDA back end share it. */
+#ifndef BZ_FIRMWARE_CUDA_CONTEXT_H
+#define BZ_FIRMWARE_CUDA_CONTEXT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "firmware-stubs/cuda/backend.h"
+#include "firmware-stubs/cuda/nvidia.h"
+
+struct bz_cuda_context {
+	struct bz_backend base;
+	struct bz_cuda_gpu gpu;
+	int release, max_blocks;
+	bz_cuda_compile_fn *compile;
+	void *compile_context;
+
+	CUdevice device;
+	CUcontext handle;
+	pid_t owner;
+	_Atomic CUresult sticky; /* the error that ended the context, or zero */
+
+	pthread_mutex_t lock; /* covers the making of these */
+	CUmemoryPool pool;
+	cublasLtHandle_t blas;
+	bool lacks_blas;
+};
+
+/* Makes @context current on this thread, unless it fails. Calls nest. */
+struct braze_error *bz_cuda_enter(struct bz_cuda_context *context);
+void bz_cuda_leave(void);
+
+/* As bz_cuda_enter(), for giving things back. If it fails, there is nothing to give them to. */
+bool bz_cuda_try_enter(struct bz_cuda_context *context);
+
+/* As bz_cuda_error(), and notes a sticky @result. */
+struct braze_error *bz_cuda_check(struct bz_cuda_context *context, CUresult result,
+				  const char *action);
+
+#endif

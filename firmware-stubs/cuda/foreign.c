@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/* Memory and ordering on an application's streams. */
+#include "firmware-stubs/cuda/context.h"
+
+bool bz_cuda_holds(struct bz_backend *backend, const void *data)
+{
+	struct bz_cuda_context *context = (struct bz_cuda_context *)backend;
+	int ordinal = -1;
+
+	if (bz_cuda_try_enter(context)) {
+		bz_cuda.cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+					      bz_cuda_address(data));
+		bz_cuda_leave();
+	}
+	return ordinal == context->gpu.ordinal;
+}
+
+/* The device's default pool would give its memory back at every synchronisation. */
+static CUresult make_pool(struct bz_cuda_context *context)
+{
+	CUmemPoolProps properties = { .allocation_type = CU_MEM_ALLOCATION_TYPE_PINNED,
+				      .location_type = CU_MEM_LOCATION_TYPE_DEVICE,
+				      .location_id = context->gpu.ordinal };
+	uint64_t keep_all = UINT64_MAX;
+
+	return bz_cuda.cuMemPoolCreate(&context->pool, &properties) ?:
+		       bz_cuda.cuMemPoolSetAttribute(context->pool,
+						     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+}
+
+struct braze_error *bz_cuda_allocate(struct bz_backend *backend, void *foreign, size_t size,
+				     void **data)
+{
+	struct bz_cuda_context *context = (struct bz_cuda_context *)backend;
+	struct braze_error *error = bz_cuda_enter(context);
+	CUdeviceptr address = 0;
+	CUcontext retained;
+	CUresult result;
+
+	*data = NULL;
+	if (error)
+		return error;
+	pthread_mutex_lock(&context->lock);
+	result = context->pool ? CUDA_SUCCESS : make_pool(context);
+	pthread_mutex_unlock(&context->lock);
+	if (!result)
+		result = bz_cuda.cuMemAllocFromPoolAsync(&address, BZ_MAX(size, 1), context->pool,
+							 foreign);
+	if (!result) {
+		/* The memory keeps the context alive. It exists, so this cannot fail. */
+		bz_cuda.cuDevicePrimaryCtxRetain(&retained, context->device);
+		*data = bz_cuda_pointer(address);
+	}
+	bz_cuda_leave();
+	return bz_cuda_check(context, result, "allocate GPU memory");
+}
+
+static CUresult enter_primary(int ordinal, CUdevice *device)
+{
+	CUcontext context;
+	CUresult result = bz_cuda.cuDeviceGet(device, ordinal);
+
+	if (!result)
+		result = bz_cuda.cuDevicePrimaryCtxRetain(&context, *device);
+	if (result)
+		return result;
+	result = bz_cuda.cuCtxPushCurrent_v2(context);
+	if (result)
+		bz_cuda.cuDevicePrimaryCtxRelease_v2(*device);
+	return result;
+}
+
+static void leave_primary(CUdevice device)
+{
+	bz_cuda_leave();
+	bz_cuda.cuDevicePrimaryCtxRelease_v2(device);
+}
+
+void bz_cuda_free(int ordinal, void *foreign, void *data)
+{
+	CUdevice device;
+
+	if (enter_primary(ordinal, &device))
+		return;
+	bz_cuda.cuMemFreeAsync(bz_cuda_address(data), foreign);
+	leave_primary(device);
+	bz_cuda.cuDevicePrimaryCtxRelease_v2(device); /* the memory's own reference */
+}
+
+static CUresult order(CUstream waiting, CUstream awaited)
+{
+	CUevent event;
+	CUresult result = bz_cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+
+	if (result)
+		return result;
+	result = bz_cuda.cuEventRecord(event, awaited);
+	if (!result)
+		result = bz_cuda.cuStreamWaitEvent(waiting, event, 0);
+	bz_cuda.cuEventDestroy_v2(event);
+	return result;
+}
+
+struct braze_error *bz_cuda_order(int ordinal, void *waiting, void *awaited)
+{
+	int release;
+	struct braze_error *error = bz_load_driver(&release);
+	CUdevice device;
+	CUresult result;
+
+	if (error)
+		return error;
+	result = enter_primary(ordinal, &device);
+	if (!result) {
+		result = order(waiting, awaited);
+		leave_primary(device);
+	}
+	return bz_cuda_error(result, "make one stream wait for another");
+}

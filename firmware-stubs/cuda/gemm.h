@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Matrix products through cuBLASLt. Whatever it cannot do is left to the generated kernel. */
+#ifndef BZ_FIRMWARE_CUDA_GEMM_H
+#define BZ_FIRMWARE_CUDA_GEMM_H
+
+#include "firmware-stubs/cuda/abi.h"
+#include "firmware-stubs/cuda/context.h"
+
+/* Whether @kernel's `gemm` is well formed. Raises @sizes_needed to cover its positions. */
+bool bz_gemm_check(const struct bz_cuda_kernel *kernel, uint64_t *sizes_needed);
+
+/* One stream's workspace, and the algorithms chosen so far. These need the context to be current.
+ */
+struct bz_multiplier;
+
+/* @multiplier is NULL if the machine has no cuBLASLt. */
+struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
+				       struct bz_multiplier **multiplier);
+void bz_multiplier_close(struct bz_multiplier *multiplier);
+
+/* False if nothing was launched. @buffers and @sizes are the dispatch's. */
+bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
+		 const uint64_t *buffers, const int64_t *sizes, CUstream stream);
+
+#endif
