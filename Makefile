@@ -8,7 +8,7 @@
 #   make bench    braze beside its peers; BENCH_ARGS picks the workloads
 #   make clean
 #
-# kernel.mk adds module, test-kernel and bench-kernel.
+# kernel.mk adds module, test-kernel and bench-kernel; gpu.mk adds test-gpu and bench-gpu.
 
 BUILD       ?= build
 CFLAGS      ?= -O2 -g
@@ -268,3 +268,4 @@ clean:
 	rm -rf $(BUILD)
 
 include kernel.mk
+include gpu.mk

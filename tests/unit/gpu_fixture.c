@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+#include "tests/unit/gpu_fixture.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *load_stand_in(const char *name)
+{
+	char program[PATH_MAX], path[PATH_MAX + 64];
+	void *library = NULL;
+
+	if (realpath("/proc/self/exe", program)) {
+		snprintf(path, sizeof(path), "%s/stand-in/%s", dirname(program), name);
+		library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	}
+	if (!library) {
+		fprintf(stderr, "%s; try `make stand-in`\n", dlerror());
+		exit(EXIT_FAILURE);
+	}
+	return library;
+}
+
+const struct stand_in_counts *use_test_gpu(void)
+{
+	const char *real = getenv("BRAZE_TEST_GPU");
+	void *driver;
+
+	if (real && !strcmp(real, "1"))
+		return NULL;
+	driver = load_stand_in("libcuda.so.1");
+	load_stand_in("libnvrtc.so.13");
+	load_stand_in("libcublasLt.so.13");
+	return dlsym(driver, "stand_in_counts");
+}

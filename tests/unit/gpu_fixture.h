@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* For tests that run on "cuda". */
+#ifndef BZ_TESTS_GPU_FIXTURE_H
+#define BZ_TESTS_GPU_FIXTURE_H
+
+#include "tests/stand-in/stand_in.h"
+
+/*
+ * Loads the stand-in from beside the test program, so that braze finds it in place of NVIDIA's
+ * libraries. With BRAZE_TEST_GPU=1 it loads nothing and returns NULL: the tests get the real GPU.
+ */
+const struct stand_in_counts *use_test_gpu(void);
+
+#endif
