@@ -94,7 +94,7 @@ def test_a_token_out_of_range(encoder, tmp_path, token):
 @pytest.mark.parametrize(
     ("option", "words"),
     [
-        ("--device=cuda", "cuda: this build of braze has no CUDA support"),
+        ("--device=cuda:sm_70", "use cuda, cuda:N, or cuda:sm_NN from sm_80 on"),
         ("--device=cpu:sse9", "unknown device cpu:sse9; use auto, cpu,"),
         ("--fusion=most", "unknown fusion level most"),
         ("--dim=length=7", "no input has a size called length"),
@@ -112,5 +112,5 @@ def test_a_wrong_option(encoder, tmp_path, option, words):
 
 def test_a_failed_compile_leaves_the_old_file(encoder, tmp_path):
     (tmp_path / "a.bzp").write_text("old")
-    assert cli("compile", encoder, "-o", tmp_path / "a.bzp", "--target=cuda").returncode == 1
+    assert cli("compile", encoder, "-o", tmp_path / "a.bzp", "--target=cuda:0").returncode == 1
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -38,8 +38,8 @@ static void lookup_inputs(struct braze_tensor *inputs, int64_t rows)
 	static float x[MAX_ROWS][WIDTH] = { [1] = { [2] = 0.5F } };
 	static int64_t ids[MAX_ROWS] = { 3, 9, -2 };
 
-	inputs[0] = (struct braze_tensor){ "ids", ids, BRAZE_INT64, 1, { rows }, { 0 } };
-	inputs[1] = (struct braze_tensor){ "x", x, BRAZE_FLOAT32, 2, { rows, WIDTH }, { 0 } };
+	inputs[0] = (struct braze_tensor){ "ids", ids, BRAZE_INT64, 1, { rows }, .flags = 0 };
+	inputs[1] = (struct braze_tensor){ "x", x, BRAZE_FLOAT32, 2, { rows, WIDTH }, .flags = 0 };
 }
 
 static bool looks_up(struct braze_model *model, int64_t rows)
@@ -174,7 +174,7 @@ static void wrong_inputs_are_explained(void **state)
 	expect_refusal(in[0].shape[0] = BZ_MAX_SIZE + 1, ARGUMENT, "but sizes run from 0");
 	expect_refusal(in[0].shape[0] = in[1].shape[0] = BZ_MAX_SIZE, MEMORY, "bytes for y");
 	expect_refusal(in[1].data = NULL, ARGUMENT, "x: the tensor has no data");
-	expect_refusal(in[1].reserved[3] = 1, ARGUMENT, "reserved");
+	expect_refusal(in[1].reserved[2] = 1, ARGUMENT, "reserved");
 	expect_refusal(in[0].data = bad_ids, INDEX,
 		       "node take#4: index 10 is out of range [-10, 9]");
 	expect_failure(braze_model_run(model, NULL, 0, NULL, 0), BRAZE_ERROR_ARGUMENT,
@@ -206,7 +206,7 @@ static void options_are_checked(void **state)
 	expect_success(load_with(OPTIONS(.device = "cpu:baseline", .fusion = "none")));
 	expect_failure(load_with(OPTIONS(.device = "tpu")), BRAZE_ERROR_ARGUMENT,
 		       "unknown device tpu");
-	expect_failure(load_with(OPTIONS(.device = "cuda:1")), BRAZE_ERROR_DEVICE, "no CUDA");
+	expect_failure(load_with(OPTIONS(.device = "cuda:999")), BRAZE_ERROR_DEVICE, "cuda:999: ");
 	expect_failure(load_with(OPTIONS(.device = "/dev/null")), BRAZE_ERROR_DEVICE,
 		       "/dev/null: this is not an accelerator's device node");
 	expect_failure(load_with(OPTIONS(.device = "/dev/accel/absent")), BRAZE_ERROR_DEVICE,
@@ -214,7 +214,8 @@ static void options_are_checked(void **state)
 	expect_success(load_with(
 		OPTIONS(.device = "cpu", .priority = "high", .flags = BRAZE_NO_FALLBACK)));
 	expect_failure(load_with(OPTIONS(.priority = "top")), BRAZE_ERROR_ARGUMENT, "priority top");
-	expect_failure(load_with(OPTIONS(.flags = 2)), BRAZE_ERROR_UNSUPPORTED, "a flag is set");
+	expect_failure(load_with(OPTIONS(.flags = 1 << 20)), BRAZE_ERROR_UNSUPPORTED,
+		       "a flag is set");
 	expect_success(load_with(&(struct braze_options){
 		.size = offsetof(struct braze_options, priority), .priority = "unread" }));
 	expect_failure(load_with(OPTIONS(.fusion = "most")), BRAZE_ERROR_ARGUMENT, "level most");
@@ -230,7 +231,8 @@ static void every_builder_call_works(void **state)
 {
 	static const int32_t expected[] = { 2, 5, 20, 30 };
 	struct braze_tensor y,
-		input = { NULL, (float[]){ 1, -2, 3, -4, 5, -6 }, BRAZE_FLOAT32, 1, { 6 }, { 0 } };
+		input = { NULL,	     (float[]){ 1, -2, 3, -4, 5, -6 }, BRAZE_FLOAT32, 1, { 6 },
+			  .flags = 0 };
 	struct braze_graph *g = braze_graph_new();
 	struct braze_value *x, *column, *product, *zero = braze_graph_scalar(g, BRAZE_FLOAT32, 0);
 	struct braze_model *model;

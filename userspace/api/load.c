@@ -7,15 +7,19 @@
 #include "api/model.h"
 #include "base/file.h"
 #include "base/pages.h"
+#include "base/text.h"
 #include "firmware-stubs/cpu/quota.h"
 #include "program/format.h"
 #include "runtime/device.h"
 #include "runtime/in_process.h"
+#include "runtime/in_process_gpu.h"
 #include "runtime/node/discover.h"
 #include "runtime/node/transport.h"
 
 /* The size of struct braze_options in the first release. */
 #define OLDEST_OPTIONS_SIZE (offsetof(struct braze_options, threads) + sizeof(int64_t))
+
+#define KNOWN_FLAGS (BRAZE_NO_FALLBACK | BRAZE_ALLOW_TF32 | BRAZE_COMPILE_ONLY)
 
 struct loader {
 	const struct braze_options *options;
@@ -24,6 +28,8 @@ struct loader {
 	struct bz_source source;
 	struct bz_device device;
 	struct bz_node_options node; /* with no path, the model runs in-process */
+	struct bz_backend *gpu;	     /* that it runs on in-process, or NULL */
+	bool compile_only;
 	struct braze_model *model;
 };
 
@@ -56,21 +62,53 @@ static int priority_named(const char *name)
 	bz_raise(BRAZE_ERROR_ARGUMENT, "unknown priority %s; use low, normal or high", name);
 }
 
+/* A name that gives the architecture needs no GPU to compile for. */
+static struct braze_error *take_gpu(struct loader *loader, int ordinal)
+{
+	struct bz_device *device = &loader->device;
+	struct braze_error *error = NULL;
+	int sm = 0;
+
+	if (!loader->compile_only || !device->cuda.sm)
+		error = bz_device_probe_gpu(ordinal, &sm);
+	if (!error && !loader->compile_only)
+		error = bz_open_gpu(&loader->model->arena, ordinal, &loader->gpu);
+	if (!error) {
+		device->gpu = ordinal;
+		device->cuda.sm = device->cuda.sm ?: sm;
+	}
+	return error;
+}
+
+static void choose_automatically(struct loader *loader)
+{
+	struct bz_node_options *node = &loader->node;
+	struct braze_error *error;
+
+	node->path = bz_find_gpu_node(&loader->model->arena, &node->gpus);
+	error = node->path ? NULL : take_gpu(loader, 0);
+	if (node->no_fallback)
+		bz_raise_if(bz_error_wrap(error, "there is no GPU, and fallback is forbidden"));
+	braze_error_free(error);
+}
+
 static void choose_device(struct loader *loader, const char *name)
 {
 	struct bz_arena *arena = &loader->model->arena;
 	struct bz_node_options *node = &loader->node;
 
 	loader->device = bz_device_parse(name);
-	if (!bz_isa_available(loader->device.isa))
+	loader->model->tf32 |= loader->device.cuda.tf32;
+	loader->device.cuda.tf32 = loader->model->tf32;
+	if (!loader->compile_only && !bz_isa_available(loader->device.isa))
 		bz_raise(BRAZE_ERROR_DEVICE, "%s: this processor lacks that instruction set", name);
 	if (loader->device.node) {
 		node->path = bz_strdup(arena, loader->device.node);
 		bz_raise_if(bz_node_probe(node->path, &node->gpus));
+	} else if (loader->device.gpu >= 0) {
+		bz_raise_if(bz_error_wrap(take_gpu(loader, loader->device.gpu), "%s", name));
 	} else if (loader->device.automatic) {
-		node->path = bz_find_gpu_node(arena, &node->gpus);
-		if (!node->path && node->no_fallback)
-			bz_raise(BRAZE_ERROR_DEVICE, "there is no GPU, and fallback is forbidden");
+		choose_automatically(loader);
 	}
 }
 
@@ -78,7 +116,7 @@ static void read_options(struct loader *loader)
 {
 	struct braze_options options = copy_options(loader->options);
 
-	if (options.flags & ~(uint64_t)BRAZE_NO_FALLBACK)
+	if (options.flags & ~(uint64_t)KNOWN_FLAGS)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "a flag is set that braze " BRAZE_VERSION " does not have");
 	bz_raise_if(bz_choose_threads(options.threads, &loader->source.threads));
@@ -86,6 +124,8 @@ static void read_options(struct loader *loader)
 	loader->node.threads = loader->source.threads;
 	loader->node.priority = priority_named(options.priority);
 	loader->node.no_fallback = options.flags & BRAZE_NO_FALLBACK;
+	loader->compile_only = options.flags & BRAZE_COMPILE_ONLY;
+	loader->model->tf32 = options.flags & BRAZE_ALLOW_TF32;
 	choose_device(loader, options.device ?: "auto");
 }
 
@@ -108,13 +148,18 @@ static void gather(void *context)
 static const char *gpu_target(const struct loader *loader)
 {
 	const struct bz_gpus *gpus = &loader->node.gpus;
-	const struct braze_model *model = loader->model;
+	struct braze_model *model = loader->model;
 
 	for (size_t i = 0; i < gpus->count; i++) {
 		const char *target = gpus->items[i].info.target;
+		struct bz_device device = { 0 };
 
+		if (bz_cuda_target_parse(target, &device.cuda)) {
+			device.cuda.tf32 = model->tf32;
+			target = bz_device_target(&model->arena, device);
+		}
 		if (bz_compiler_knows(target) ||
-		    (model->executable && bz_executable_for(&model->program, target)))
+		    (model->executable && bz_executable_running_on(&model->program, target)))
 			return target;
 	}
 	return NULL;
@@ -126,11 +171,26 @@ static void compile(struct loader *loader, const char *gpu)
 	struct braze_model *model = loader->model;
 	bz_targets targets = { 0 };
 
-	bz_vec_push(&model->arena, &targets, bz_isa_target(loader->device.isa));
+	bz_vec_push(&model->arena, &targets, bz_device_target(&model->arena, loader->device));
 	if (gpu)
 		bz_vec_push(&model->arena, &targets, gpu);
 	model->program = bz_compile(&model->arena, &loader->source, &targets);
 	model->executable = model->program.executables.items;
+}
+
+/* Without a compiler, a program may well have code for the CPU alone. */
+static void choose_stored_code(struct loader *loader)
+{
+	struct braze_model *model = loader->model;
+	struct bz_device *device = &loader->device;
+
+	model->executable = bz_device_choose(*device, &model->program);
+	if (model->executable || device->gpu < 0 || !device->automatic ||
+	    loader->node.no_fallback || bz_compiler_knows(bz_device_target(&model->arena, *device)))
+		return;
+	device->gpu = -1;
+	loader->gpu = NULL;
+	model->executable = bz_device_choose(*device, &model->program);
 }
 
 /* Uses stored code if any fits, and compiles otherwise. */
@@ -147,13 +207,13 @@ static void obtain_code(struct loader *loader)
 		source->program = &model->program;
 		source->fusion = source->fusion ?: model->program.fusion;
 		if (!strcmp(source->fusion, model->program.fusion))
-			model->executable = bz_device_choose(loader->device, &model->program);
+			choose_stored_code(loader);
 	}
 	gpu = gpu_target(loader);
-	if (!model->executable || (gpu && !bz_executable_for(&model->program, gpu)))
+	if (!model->executable || (gpu && !bz_executable_running_on(&model->program, gpu)))
 		compile(loader, gpu);
 	if (gpu)
-		model->gpu_executable = bz_executable_for(&model->program, gpu);
+		model->gpu_executable = bz_executable_running_on(&model->program, gpu);
 }
 
 static struct braze_port describe_port(const struct bz_executable *executable,
@@ -188,23 +248,35 @@ static void describe_ports(struct braze_model *model)
 		model->ports[i] = describe_port(model->executable, &records[i]);
 }
 
+static struct bz_transport *open_transport(const struct loader *loader)
+{
+	struct braze_model *model = loader->model;
+
+	if (loader->node.path)
+		return bz_node_transport(&model->arena, &model->program, model->executable,
+					 model->gpu_executable, &loader->node);
+	if (loader->gpu)
+		return bz_in_process_gpu_transport(&model->arena, &model->program,
+						   model->executable, loader->gpu, model->gpu);
+	return bz_in_process_transport(&model->arena, &model->program, model->executable,
+				       model->threads);
+}
+
 static void build(void *context)
 {
 	struct loader *loader = context;
 	struct braze_model *model = loader->model;
-	struct bz_transport *transport;
 
 	obtain_code(loader);
 	describe_ports(model);
 	model->threads = loader->source.threads;
 	model->device = loader->node.path ?: bz_executable_target(model->executable);
-	if (loader->node.path)
-		transport = bz_node_transport(&model->arena, &model->program, model->executable,
-					      model->gpu_executable, &loader->node);
-	else
-		transport = bz_in_process_transport(&model->arena, &model->program,
-						    model->executable, model->threads);
-	model->runner = bz_runner_new(&model->arena, &model->program, model->executable, transport);
+	model->gpu = loader->gpu ? loader->device.gpu : -1;
+	if (loader->gpu)
+		model->device = bz_format(&model->arena, "cuda:%d", model->gpu);
+	if (!loader->compile_only)
+		model->runner = bz_runner_new(&model->arena, &model->program, model->executable,
+					      open_transport(loader));
 }
 
 static struct braze_error *load(struct loader *loader, struct braze_model **model)

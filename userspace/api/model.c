@@ -63,19 +63,30 @@ const char *braze_model_device(const struct braze_model *model)
 	return model->device;
 }
 
+struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
+				 size_t output_count)
+{
+	if (!model->runner)
+		return bz_error_new(
+			BRAZE_ERROR_ARGUMENT,
+			"the model was loaded with BRAZE_COMPILE_ONLY, so it cannot run");
+	if (output_count != model->output_count)
+		return bz_error_new(BRAZE_ERROR_ARGUMENT, "the model has %zu outputs, not %zu",
+				    model->output_count, output_count);
+	return bz_runner_run(model->runner, call);
+}
+
 struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
 				    size_t input_count, struct braze_tensor *outputs,
 				    size_t output_count)
 {
-	if (output_count != model->output_count)
-		return bz_error_new(BRAZE_ERROR_ARGUMENT, "the model has %zu outputs, not %zu",
-				    model->output_count, output_count);
-	return bz_runner_run(model->runner, inputs, input_count, outputs);
+	return bz_model_run(model, &(struct bz_call){ inputs, input_count, outputs, false, NULL },
+			    output_count);
 }
 
 const struct braze_placement *braze_model_placement(const struct braze_model *model)
 {
-	return bz_runner_placement(model->runner);
+	return model->runner ? bz_runner_placement(model->runner) : NULL;
 }
 
 static struct bz_source stored_source(const struct braze_model *model)
@@ -112,7 +123,7 @@ struct braze_error *braze_model_explain(const struct braze_model *model, const c
 	return error || *text ? error : bz_error_no_memory();
 }
 
-static const char *target_named(const char *name)
+static const char *target_named(struct saving *s, const char *name)
 {
 	struct bz_device device = bz_device_parse(name);
 
@@ -121,7 +132,11 @@ static const char *target_named(const char *name)
 			BRAZE_ERROR_ARGUMENT,
 			"%s: a node is no target; name what its GPU runs, or load the model on it and name none",
 			name);
-	return bz_isa_target(device.isa);
+	if (device.gpu >= 0 && strcmp(name, "cuda") != 0 && !device.cuda.sm)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: a GPU is no target; use cuda or cuda:sm_NN",
+			 name);
+	device.cuda.tf32 |= s->model->tf32;
+	return bz_device_target(&s->scratch, device);
 }
 
 static bz_targets targets_to_save(struct saving *s)
@@ -130,7 +145,7 @@ static bz_targets targets_to_save(struct saving *s)
 	bz_targets targets = { 0 };
 
 	for (size_t i = 0; i < s->target_count; i++)
-		bz_vec_push(&s->scratch, &targets, target_named(s->targets[i]));
+		bz_vec_push(&s->scratch, &targets, target_named(s, s->targets[i]));
 	for (size_t i = 0; !s->target_count && i < BZ_COUNT_OF(in_use) && in_use[i]; i++)
 		bz_vec_push(&s->scratch, &targets, bz_executable_target(in_use[i]));
 	return targets;

@@ -10,13 +10,18 @@ struct braze_model {
 	struct bz_arena arena; /* holds everything below */
 	struct bz_program program;
 	const char *device;
-	const struct bz_executable *executable;	    /* for the CPU */
+	const struct bz_executable *executable;	    /* with a node, for the CPU */
 	const struct bz_executable *gpu_executable; /* for a node's GPU, or NULL */
-	struct bz_runner *runner;
-	struct braze_port *ports; /* the inputs, then the outputs */
+	struct bz_runner *runner;		    /* NULL with BRAZE_COMPILE_ONLY */
+	struct braze_port *ports;		    /* the inputs, then the outputs */
 	size_t input_count, output_count;
 	int threads;
+	int gpu; /* as braze_model_gpu() */
+	bool tf32;
 };
+
+struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
+				 size_t output_count);
 
 struct bz_graph;
 

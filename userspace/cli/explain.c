@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "firmware-stubs/cuda/target.h"
 
 static void free_json(void *object)
 {
@@ -87,9 +88,13 @@ static void print_summary(struct cli *cli, const struct braze_model *model, cons
 
 void cli_explain(struct cli *cli)
 {
-	const struct braze_model *model = cli_load_model(cli);
+	const struct braze_model *model;
 	char *text;
 
+	if (cli->emit && !strcmp(cli->emit, "cuda") && !cli->options.device)
+		cli->options.device = bz_format(&cli->arena, "cuda:sm_%d", BZ_CUDA_OLDEST_SM);
+	cli->options.flags |= BRAZE_COMPILE_ONLY;
+	model = cli_load_model(cli);
 	bz_raise_if(braze_model_explain(model, cli->emit ?: "json", &text));
 	bz_arena_defer(&cli->arena, free, text);
 	if (cli->emit || cli->json)

@@ -32,16 +32,17 @@ static const char usage[] =
 	"                    run once, and write DIR/NAME.npy for each output\n"
 	"  explain MODEL [--json | --emit graph|kernel|llvm|asm|cuda]\n"
 	"                    show the kernels and the fusion decisions, or the code\n"
-	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]...]\n"
+	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]|cuda[:sm_NN]...]\n"
 	"                    write a program that loads without the compiler\n"
 	"  bench MODEL [--input NAME=FILE.npy...] [--seconds S] [--json]\n"
 	"                    time runs; inputs that are not given are made up\n"
 	"  devices           list the devices\n"
 	"\n"
 	"MODEL is an ONNX file, a text graph or a .bzp program. With any MODEL:\n"
-	"  --device DEVICE   auto (the default), cpu, or one from `braze devices`\n"
+	"  --device DEVICE   auto (the default), cpu, cuda, or one from `braze devices`\n"
 	"  --priority CLASS  on a node's GPU: low, normal (the default) or high\n"
 	"  --no-fallback     fail rather than fall back to the CPU\n"
+	"  --tf32            let a GPU's matrix products round float32 to TF32\n"
 	"  --threads N       by default, the processors that this process may use\n"
 	"  --fusion LEVEL    full (the default) or none\n"
 	"  --dim NAME=N      the value of a named size\n"
@@ -64,11 +65,12 @@ static const struct option options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "priority", required_argument, NULL, 'p' },
 	{ "no-fallback", no_argument, NULL, 'N' },
+	{ "tf32", no_argument, NULL, '3' },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
 
-#define MODEL_OPTIONS "dtfDpN"
+#define MODEL_OPTIONS "dtfDpN3"
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iO", true },
@@ -142,6 +144,9 @@ static void take_option(struct cli *cli, int letter, const char *value)
 		break;
 	case 'N':
 		cli->options.flags |= BRAZE_NO_FALLBACK;
+		break;
+	case '3':
+		cli->options.flags |= BRAZE_ALLOW_TF32;
 		break;
 	case 'D':
 		bz_vec_push(&cli->arena, &cli->dims, parse_dim(&cli->arena, value));

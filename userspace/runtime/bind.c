@@ -155,6 +155,10 @@ static struct braze_error *check_tensor(const struct bz_binder *binder, const st
 	for (size_t i = 0; i < BZ_COUNT_OF(tensor->reserved); i++)
 		if (tensor->reserved[i])
 			return wrong("%s: the tensor's reserved words must be zero", name);
+	if (tensor->flags & ~(uint64_t)BRAZE_TENSOR_ON_GPU)
+		return wrong("%s: the tensor has an unknown flag", name);
+	if (tensor->flags && !binder->on_stream)
+		return wrong("%s: a tensor on a GPU needs braze_model_run_on_stream()", name);
 	if (tensor->dtype != port->dtype)
 		return wrong("%s: expected %s, got %s", name, bz_dtypes[port->dtype].name,
 			     (unsigned int)tensor->dtype < BZ_DTYPE_COUNT ?
@@ -250,6 +254,7 @@ static struct braze_error *bind_data(struct bz_binder *binder)
 		const struct bz_port *port = &ports_of(binder)[i];
 
 		buffer->size = (size_t)binder->parameters[port->bytes];
+		buffer->on_gpu = binder->given[i] && binder->given[i]->flags & BRAZE_TENSOR_ON_GPU;
 		if (binder->given[i])
 			buffer->data = binder->given[i]->data;
 		else

@@ -16,6 +16,10 @@ struct bz_binder {
 	int64_t *parameters;
 	bool settled; /* the parameters follow from their symbols, and pass the guards */
 
+	/* The run is on the caller's CUDA stream, and its tensors may be on the GPU. */
+	bool on_stream;
+	void *stream;
+
 	const struct braze_tensor **given; /* per input */
 	const struct bz_port **set_by;	   /* per symbol */
 };

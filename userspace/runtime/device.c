@@ -2,10 +2,16 @@
 #include "runtime/device.h"
 
 #include <braze/braze.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "firmware-stubs/cuda/backend.h"
+#include "firmware-stubs/cuda/nvidia.h"
 #include "runtime/node/discover.h"
+
+#define MAX_ORDINAL_DIGITS 4
 
 static const char *const descriptions[BZ_ISA_COUNT] = {
 	[BZ_ISA_BASELINE] = "any x86-64 processor, 128-bit vectors",
@@ -27,22 +33,63 @@ static enum bz_isa best_isa(void)
 	return isa;
 }
 
+static struct bz_device parse_cuda(const char *name)
+{
+	const char *ordinal = name[strlen("cuda")] ? name + strlen("cuda:") : "0";
+	size_t digits = strspn(ordinal, "0123456789");
+	struct bz_device device = { .isa = best_isa() };
+
+	if (digits && digits <= MAX_ORDINAL_DIGITS && !ordinal[digits])
+		device.gpu = (int)strtol(ordinal, NULL, 10);
+	else if (!bz_cuda_target_parse(name, &device.cuda))
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "unknown device %s; use cuda, cuda:N, or cuda:sm_NN from sm_%d on", name,
+			 BZ_CUDA_OLDEST_SM);
+	return device;
+}
+
 struct bz_device bz_device_parse(const char *name)
 {
 	enum bz_isa isa = bz_isa_of_target(name);
 
 	if (isa != BZ_ISA_COUNT)
-		return (struct bz_device){ .isa = isa, .exact = true };
+		return (struct bz_device){ .isa = isa, .exact = true, .gpu = -1 };
 	if (!strcmp(name, "auto") || !strcmp(name, "cpu"))
-		return (struct bz_device){ .isa = best_isa(), .automatic = !strcmp(name, "auto") };
+		return (struct bz_device){ .isa = best_isa(),
+					   .automatic = !strcmp(name, "auto"),
+					   .gpu = -1 };
 	if (!strcmp(name, "cuda") || starts_with(name, "cuda:"))
-		bz_raise(BRAZE_ERROR_DEVICE, "%s: this build of braze has no CUDA support", name);
+		return parse_cuda(name);
 	if (starts_with(name, "/"))
-		return (struct bz_device){ .isa = best_isa(), .node = name };
-	bz_raise(BRAZE_ERROR_ARGUMENT,
-		 "unknown device %s; use auto, cpu, %s, %s, %s or the path of a device node", name,
-		 bz_isa_target(BZ_ISA_BASELINE), bz_isa_target(BZ_ISA_AVX2),
-		 bz_isa_target(BZ_ISA_AVX512));
+		return (struct bz_device){ .isa = best_isa(), .node = name, .gpu = -1 };
+	bz_raise(
+		BRAZE_ERROR_ARGUMENT,
+		"unknown device %s; use auto, cpu, %s, %s, %s, cuda[:N] or the path of a device node",
+		name, bz_isa_target(BZ_ISA_BASELINE), bz_isa_target(BZ_ISA_AVX2),
+		bz_isa_target(BZ_ISA_AVX512));
+}
+
+const char *bz_device_target(struct bz_arena *arena, struct bz_device device)
+{
+	char name[BZ_TARGET_BYTES];
+
+	if (device.gpu < 0)
+		return bz_isa_target(device.isa);
+	device.cuda.sm = device.cuda.sm ?: BZ_CUDA_OLDEST_SM;
+	bz_cuda_target_name(device.cuda, name);
+	return bz_strdup(arena, name);
+}
+
+struct braze_error *bz_device_probe_gpu(int ordinal, int *sm)
+{
+	struct bz_cuda_gpu gpu;
+	struct braze_error *error = bz_cuda_describe(ordinal, &gpu);
+	int release;
+
+	*sm = gpu.sm;
+	if (!error)
+		error = bz_cuda_check_age(&gpu) ?: bz_load_driver(&release);
+	return error ?: bz_load_nvrtc(release);
 }
 
 const struct bz_executable *bz_executable_for(const struct bz_program *program, const char *target)
@@ -53,26 +100,77 @@ const struct bz_executable *bz_executable_for(const struct bz_program *program, 
 	return NULL;
 }
 
+static const struct bz_executable *choose_cuda(const struct bz_program *program,
+					       struct bz_cuda_target target)
+{
+	const struct bz_executable *executable = NULL;
+	char name[BZ_TARGET_BYTES];
+
+	for (; !executable && target.sm >= BZ_CUDA_OLDEST_SM; target.sm--) {
+		bz_cuda_target_name(target, name);
+		executable = bz_executable_for(program, name);
+	}
+	return executable;
+}
+
+const struct bz_executable *bz_executable_running_on(const struct bz_program *program,
+						     const char *target)
+{
+	struct bz_cuda_target cuda;
+
+	return bz_cuda_target_parse(target, &cuda) ? choose_cuda(program, cuda) :
+						     bz_executable_for(program, target);
+}
+
 const struct bz_executable *bz_device_choose(struct bz_device device,
 					     const struct bz_program *program)
 {
 	const struct bz_executable *executable = NULL;
 
+	if (device.gpu >= 0)
+		return choose_cuda(program, device.cuda);
 	for (int isa = device.isa; !executable && isa >= (device.exact ? (int)device.isa : 0);
 	     isa--)
 		executable = bz_executable_for(program, bz_isa_target(isa));
 	return executable;
 }
 
+static void list_gpu(int ordinal, void (*visit)(const struct braze_device *device, void *context),
+		     void *context)
+{
+	char name[BZ_TARGET_BYTES], description[128];
+	struct braze_device device = { name, description, true };
+	struct bz_cuda_gpu gpu;
+	struct braze_error *error = bz_device_probe_gpu(ordinal, &gpu.sm);
+
+	snprintf(name, sizeof(name), "cuda:%d", ordinal);
+	if (!error)
+		error = bz_cuda_describe(ordinal, &gpu);
+	if (error)
+		device = (struct braze_device){ name, braze_error_message(error), false };
+	else
+		snprintf(description, sizeof(description), "%s, sm_%d, %zu MiB", gpu.name, gpu.sm,
+			 gpu.memory_bytes >> 20);
+	visit(&device, context);
+	braze_error_free(error);
+}
+
 void braze_list_devices(void (*visit)(const struct braze_device *device, void *context),
 			void *context)
 {
+	int gpu_count;
+
+	braze_error_free(bz_cuda_count(&gpu_count));
 	bz_list_nodes(BZ_NODES_WITH_GPU, visit, context);
+	for (int ordinal = 0; ordinal < gpu_count; ordinal++)
+		list_gpu(ordinal, visit, context);
 	for (int isa = BZ_ISA_COUNT - 1; isa >= 0; isa--) {
 		struct braze_device device = { bz_isa_target(isa), descriptions[isa],
 					       bz_isa_available(isa) };
 
 		visit(&device, context);
 	}
+	if (!gpu_count)
+		list_gpu(0, visit, context); /* to say what is missing */
 	bz_list_nodes(BZ_NODES_WITHOUT_GPU, visit, context);
 }

@@ -4,17 +4,30 @@
 #define BZ_RUNTIME_DEVICE_H
 
 #include "firmware-stubs/cpu/isa.h"
+#include "firmware-stubs/cuda/target.h"
 #include "program/program.h"
 
 struct bz_device {
 	enum bz_isa isa;  /* to compile for */
 	bool exact;	  /* the name gave the instruction set, so lesser code will not do */
-	bool automatic;	  /* a node with a GPU is better, if there is one */
+	bool automatic;	  /* a GPU is better, if there is one */
 	const char *node; /* the path of the node that the name gave, or NULL */
+	int gpu;	  /* the ordinal of a GPU for this process to drive, or -1 */
+	struct bz_cuda_target cuda; /* to compile for; sm is zero unless the name gave it */
 };
 
 /* Raises if this build has no such device. Whether the machine has it is not asked. */
 struct bz_device bz_device_parse(const char *name);
+
+/* What to compile for. For a GPU that is not known yet, it is the oldest architecture. */
+const char *bz_device_target(struct bz_arena *arena, struct bz_device device);
+
+/* Whether @gpu is there, is recent enough, and has a compiler. If so, it gives its @sm. */
+struct braze_error *bz_device_probe_gpu(int gpu, int *sm);
+
+/* The best of @program's executables for an engine that names this @target, or NULL. */
+const struct bz_executable *bz_executable_running_on(const struct bz_program *program,
+						     const char *target);
 
 /* The best of @program's executables for @device, or NULL. */
 const struct bz_executable *bz_device_choose(struct bz_device device,

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/runner.h"
 
-#include <inttypes.h>
+#include <braze/cuda.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "firmware-stubs/cuda/backend.h"
 #include "runtime/commands.h"
 #include "runtime/output.h"
 
@@ -80,6 +81,33 @@ static void return_workspace(struct bz_runner *runner, struct workspace *workspa
 	free_workspace(workspace);
 }
 
+static struct braze_error *allocate(const struct workspace *workspace, struct braze_tensor *tensor,
+				    size_t bytes)
+{
+	struct braze_error *error;
+
+	if (tensor->flags & BRAZE_TENSOR_ON_GPU) {
+		error = bz_cuda_allocate(workspace->runner->transport->gpu,
+					 workspace->binder.stream, bytes, &tensor->data);
+		return bz_error_wrap(error, "%zu bytes for %s", bytes, tensor->name);
+	}
+	tensor->data = bz_output_alloc(bytes);
+	if (!tensor->data)
+		return bz_error_new(BRAZE_ERROR_MEMORY, "out of memory: %zu bytes for %s", bytes,
+				    tensor->name);
+	return NULL;
+}
+
+static void discard(const struct workspace *workspace, struct braze_tensor *tensor)
+{
+	if (tensor->flags & BRAZE_TENSOR_ON_GPU)
+		braze_cuda_free(workspace->runner->transport->gpu_ordinal, workspace->binder.stream,
+				tensor->data);
+	else
+		braze_output_free(tensor->data);
+	tensor->data = NULL;
+}
+
 static struct braze_error *bind_output(struct workspace *workspace, size_t index,
 				       struct braze_tensor *tensor)
 {
@@ -87,22 +115,21 @@ static struct braze_error *bind_output(struct workspace *workspace, size_t index
 	const struct bz_port *port = &workspace->runner->outputs[index];
 	size_t buffer = bz_first_output(executable) + index;
 	const int64_t *parameters = workspace->binder.parameters;
-	int64_t bytes = parameters[port->bytes];
+	size_t bytes = (size_t)parameters[port->bytes];
+	bool on_gpu = workspace->binder.on_stream;
+	struct braze_error *error;
 
 	*tensor = (struct braze_tensor){
 		.name = bz_string_at(executable, port->name),
-		.data = bz_output_alloc((size_t)bytes),
 		.dtype = port->dtype,
 		.rank = (int)port->rank,
+		.flags = on_gpu ? BRAZE_TENSOR_ON_GPU : 0,
 	};
 	for (uint32_t axis = 0; axis < port->rank; axis++)
 		tensor->shape[axis] = parameters[port->dims[axis].parameter];
-	workspace->binder.buffers[buffer] =
-		(struct bz_buffer){ tensor->data, (size_t)bytes, false };
-	if (!tensor->data)
-		return bz_error_new(BRAZE_ERROR_MEMORY, "out of memory: %" PRId64 " bytes for %s",
-				    bytes, tensor->name);
-	return NULL;
+	error = allocate(workspace, tensor, bytes);
+	workspace->binder.buffers[buffer] = (struct bz_buffer){ tensor->data, bytes, on_gpu };
+	return error;
 }
 
 static struct braze_error *submit(struct workspace *workspace)
@@ -126,23 +153,23 @@ static struct braze_error *produce(struct workspace *workspace, struct braze_ten
 		error = bind_output(workspace, bound, &outputs[bound]);
 	if (!error)
 		error = submit(workspace);
-	while (error && bound--) {
-		braze_output_free(outputs[bound].data);
-		outputs[bound].data = NULL;
-	}
+	while (error && bound--)
+		discard(workspace, &outputs[bound]);
 	return error;
 }
 
-struct braze_error *bz_runner_run(struct bz_runner *runner, const struct braze_tensor *inputs,
-				  size_t input_count, struct braze_tensor *outputs)
+struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call *call)
 {
 	struct braze_error *error = NULL;
 	struct workspace *workspace = take_workspace(runner, &error);
 
 	if (!workspace)
 		return error;
-	error = bz_bind_inputs(&workspace->binder, inputs, input_count) ?:
-									  produce(workspace, outputs);
+	workspace->binder.on_stream = call->on_stream;
+	workspace->binder.stream = call->stream;
+	error = bz_bind_inputs(&workspace->binder, call->inputs, call->input_count);
+	if (!error)
+		error = produce(workspace, call->outputs);
 	return_workspace(runner, workspace);
 	return error;
 }

@@ -14,9 +14,16 @@ struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program 
 				const struct bz_executable *executable,
 				struct bz_transport *transport);
 
-/* As braze_model_run(), with room in @outputs for all of them. */
-struct braze_error *bz_runner_run(struct bz_runner *runner, const struct braze_tensor *inputs,
-				  size_t input_count, struct braze_tensor *outputs);
+/* The arguments of braze_model_run(), or of braze_model_run_on_stream(). */
+struct bz_call {
+	const struct braze_tensor *inputs;
+	size_t input_count;
+	struct braze_tensor *outputs; /* with room for all of them */
+	bool on_stream;		      /* the transport must have a GPU */
+	void *stream;
+};
+
+struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call *call);
 
 /* As braze_model_placement(). */
 const struct braze_placement *bz_runner_placement(const struct bz_runner *runner);

@@ -16,6 +16,9 @@ struct bz_queue {
 struct bz_transport {
 	/* Any thread may call it. The queue closes with @arena. Raises. */
 	struct bz_queue *(*open_queue)(struct bz_transport *transport, struct bz_arena *arena);
+	/* Only for a GPU that this process drives itself */
+	struct bz_backend *gpu;
+	int gpu_ordinal;
 };
 
 #endif

@@ -4,7 +4,7 @@
  * no compiler, so it loads only .bzp files that hold code for the machine.
  *
  * A function that can fail returns NULL or an error, and on failure leaves nothing else to free.
- * Any number of threads may use one model at once, and so may a forked child.
+ * Any number of threads may use one model at once, and so may a forked child, except on "cuda".
  *
  * Structs that the caller fills in carry their size or reserved words, and zero always means the
  * default. Structs that braze hands out by pointer may grow at the end.
@@ -44,15 +44,19 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 
 /** In braze_options: fail rather than fall back to the CPU. */
 #define BRAZE_NO_FALLBACK (1U << 0)
+/** A GPU's matrix products may round float32 factors to TF32, which has 11 significant bits. */
+#define BRAZE_ALLOW_TF32 (1U << 1)
+/** The model is only to be explained or saved, so `device` may be a target that is not present. */
+#define BRAZE_COMPILE_ONLY (1U << 2)
 
 /** Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults. */
 struct braze_options {
 	size_t size;	      /**< Of this struct. */
-	const char *device;   /**< "auto", "cpu", or a name that braze_list_devices() gives. */
+	const char *device;   /**< "auto", "cpu", "cuda", or one from braze_list_devices(). */
 	const char *fusion;   /**< "full" or "none". A .bzp file defaults to its own level. */
 	int64_t threads;      /**< The default follows the affinity mask and the cgroup's quota. */
 	const char *priority; /**< On a device node's GPU: "low", "normal" or "high". */
-	uint64_t flags;	      /**< BRAZE_NO_FALLBACK, or zero. */
+	uint64_t flags;	      /**< The three flags above, or zero. */
 };
 
 #define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0, NULL, 0 }
@@ -91,8 +95,11 @@ size_t braze_model_output_count(const struct braze_model *model);
 const struct braze_port *braze_model_input(const struct braze_model *model, size_t index);
 const struct braze_port *braze_model_output(const struct braze_model *model, size_t index);
 
-/** What the model runs on, such as "cpu:avx2" or "/dev/accel/accel0". */
+/** What the model runs on, such as "cpu:avx2", "cuda:0" or "/dev/accel/accel0". */
 const char *braze_model_device(const struct braze_model *model);
+
+/** In braze_tensor: `data` is in a GPU's memory. See <braze/cuda.h>. */
+#define BRAZE_TENSOR_ON_GPU (1U << 0)
 
 /** Dense, row-major elements in the host's byte order. */
 struct braze_tensor {
@@ -101,7 +108,8 @@ struct braze_tensor {
 	enum braze_dtype dtype;
 	int rank;
 	int64_t shape[BRAZE_MAX_RANK];
-	uint64_t reserved[4]; /**< Zero. */
+	uint64_t flags;	      /**< BRAZE_TENSOR_ON_GPU, or zero. */
+	uint64_t reserved[3]; /**< Zero. */
 };
 
 /**
@@ -130,13 +138,14 @@ void braze_output_free(void *data);
  *   "json"                   the kernels, and why each pair of operations was fused or not
  *   "graph"                  the graph after its passes, in text form
  *   "kernel", "llvm", "asm"  the generated code at that stage; these need the compiler
+ *   "cuda"                   the source of its kernels for a GPU, likewise
  */
 struct braze_error *braze_model_explain(const struct braze_model *model, const char *what,
 					char **text);
 
 /**
- * Writes the model as a .bzp file, whole or not at all. It holds code for each of @targets, which
- * are named as processors are but need not be present; with none, for the device in use.
+ * Writes the model as a .bzp file, whole or not at all. It holds code for each of @targets, such
+ * as "cpu:avx2" or "cuda:sm_80", which need not be present; with none, for the device in use.
  */
 struct braze_error *braze_model_save(const struct braze_model *model, const char *path,
 				     const char *const *targets, size_t target_count);

@@ -21,7 +21,7 @@ static struct braze_error *run(struct braze_model *model, int64_t count, int64_t
 			       struct braze_tensor *outputs)
 {
 	int64_t ids[MAX_IDS];
-	struct braze_tensor input = { "ids", ids, BRAZE_INT64, 1, { count }, { 0 } };
+	struct braze_tensor input = { "ids", ids, BRAZE_INT64, 1, { count }, .flags = 0 };
 
 	for (int64_t i = 0; i < count; i++)
 		ids[i] = i + 1 < count ? (i + count) % VOCABULARY : last;
