@@ -30,7 +30,7 @@
 			    .library_work = 1 << 22 },      \
 		.tailoring = { .expands_single_rows = true, \
 			       .tasks = 512,                \
-			       .task_elements = 1 << 14,    \
+			       .task_elements = 1 << 13,    \
 			       .task_columns = 32 },        \
 	}
 
