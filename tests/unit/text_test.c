@@ -118,7 +118,7 @@ static void errors_name_the_line_and_cause(struct bz_arena *arena)
 		{ "%y: int8[n] = negate %x", "line 3: expected an operation" },
 		{ "%y: int8[n] = neg %y", "line 3: %y is not defined above" },
 		{ "%x: int8[n] = neg %x", "line 3: %x is defined twice" },
-		{ "%y: int8[k] = neg %x", "line 3: no input has the size k" },
+		{ "%y: int8[k] = neg %x", "line 3: nothing above gives a size of [k]" },
 		{ "%y: int8[n] = neg %x 5", "line 3: expected the end of the line at '5'" },
 		{ "%y: int8[n] = neg %x after %x", "line 3: a node can only be after other nodes" },
 		{ "\n%y: int8[n] = exp %x\noutput y = %y", "line 4: exp of int8[n]" },

@@ -14,44 +14,49 @@ struct bz_builder bz_builder_before(struct bz_graph *graph, struct bz_node *node
 	return (struct bz_builder){ graph, node->block, node, node->origin };
 }
 
-static void insert(struct bz_builder *b, struct bz_node *node)
+struct bz_node *bz_build_node(struct bz_builder *b, const struct bz_blueprint *plan)
 {
-	node->block = b->block;
-	node->next = b->before;
-	node->previous = b->before ? b->before->previous : b->block->last;
-	*(node->previous ? &node->previous->next : &b->block->first) = node;
-	*(node->next ? &node->next->previous : &b->block->last) = node;
+	struct bz_graph *graph = b->graph;
+	struct bz_node *node = bz_new(graph->arena, struct bz_node);
+
+	node->op = plan->op;
+	node->origin = b->origin;
+	if (plan->attributes)
+		node->attributes = *plan->attributes;
+	node->operand_count = plan->operand_count;
+	node->operands = bz_new_array(graph->arena, struct bz_use, plan->operand_count);
+	for (size_t i = 0; i < plan->operand_count; i++)
+		node->operands[i].value = plan->operands[i];
+	for (size_t i = 0; i < plan->block_count; i++)
+		bz_vec_push(graph->arena, &node->blocks, plan->blocks[i]);
+	node->result_count = plan->result_count;
+	node->results = bz_new_array(graph->arena, struct bz_value, plan->result_count);
+	for (size_t i = 0; i < plan->result_count; i++)
+		node->results[i] = (struct bz_value){ .dtype = plan->results[i].dtype,
+						      .shape = plan->results[i].shape,
+						      .node = node };
+
+	/* Nothing is linked before this, so a refused node leaves the graph whole. */
+	bz_node_verify(graph, b->block, node);
+	for (size_t i = 0; i < plan->operand_count; i++) {
+		node->operands[i] = (struct bz_use){ .node = node };
+		bz_use_set(&node->operands[i], plan->operands[i]);
+	}
+	for (size_t i = 0; i < plan->result_count; i++)
+		node->results[i].id = graph->value_count++;
+	bz_node_move(node, b->block, b->before);
+	return node;
 }
 
 struct bz_value *bz_build(struct bz_builder *b, enum bz_op op, struct bz_value *const *operands,
 			  size_t operand_count, const struct bz_attributes *attributes,
 			  enum braze_dtype dtype, const struct bz_shape *shape)
 {
-	struct bz_graph *graph = b->graph;
-	struct bz_node *node = bz_new(graph->arena, struct bz_node);
-	struct bz_value *result = bz_new(graph->arena, struct bz_value);
+	struct bz_type type = { dtype, *shape };
 
-	node->op = op;
-	node->origin = b->origin;
-	if (attributes)
-		node->attributes = *attributes;
-	node->operand_count = operand_count;
-	node->operands = bz_new_array(graph->arena, struct bz_use, operand_count);
-	for (size_t i = 0; i < operand_count; i++)
-		node->operands[i].value = operands[i];
-	node->result_count = 1;
-	node->results = result;
-	*result = (struct bz_value){ .dtype = dtype, .shape = *shape, .node = node };
-
-	/* Nothing is linked before this, so a refused node leaves the graph whole. */
-	bz_node_verify(graph, node);
-	for (size_t i = 0; i < operand_count; i++) {
-		node->operands[i] = (struct bz_use){ .node = node };
-		bz_use_set(&node->operands[i], operands[i]);
-	}
-	result->id = graph->value_count++;
-	insert(b, node);
-	return result;
+	return bz_build_node(b, &(struct bz_blueprint){ op, attributes, operands, operand_count,
+							.results = &type, .result_count = 1 })
+		->results;
 }
 
 struct bz_value *bz_build_constant(struct bz_builder *b, enum braze_dtype dtype,
@@ -107,7 +112,8 @@ static struct bz_value *coerce(struct bz_builder *b, struct bz_value *x,
 
 		if (have != want && !complexity(have) && !complexity(want))
 			return x;
-		bz_graph_require(b->graph, (struct bz_guard){ have, BZ_EQUAL, want, b->origin });
+		bz_graph_require(b->graph, b->block,
+				 (struct bz_guard){ have, BZ_EQUAL, want, b->origin });
 		starts[axis] = bz_expr_int(&b->graph->exprs, 0);
 		steps[axis] = 1;
 	}
@@ -297,4 +303,12 @@ struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, str
 		left.dims[last] = right.dims[batch + 1];
 	}
 	return bz_build(b, BZ_OP_CONTRACT, (struct bz_value *[]){ x, y }, 2, NULL, x->dtype, &left);
+}
+
+struct bz_value *bz_build_write(struct bz_builder *b, struct bz_value *target,
+				struct bz_value *source)
+{
+	struct bz_value *operands[] = { target, coerce(b, source, &target->shape) };
+
+	return bz_build(b, BZ_OP_WRITE, operands, 2, NULL, target->dtype, &target->shape);
 }

@@ -20,7 +20,26 @@ struct bz_builder bz_builder_at_end(struct bz_graph *graph);
 /* Inserts before @node, with its origin. */
 struct bz_builder bz_builder_before(struct bz_graph *graph, struct bz_node *node);
 
-/* Any primitive, spelled out in full. The calls below work out what they can, then come here. */
+struct bz_type {
+	enum braze_dtype dtype;
+	struct bz_shape shape;
+};
+
+/* Any node, spelled out in full. The calls below work out what they can, then come here. */
+struct bz_blueprint {
+	enum bz_op op;
+	const struct bz_attributes *attributes; /* or NULL */
+	struct bz_value *const *operands;
+	size_t operand_count;
+	struct bz_block *const *blocks;
+	size_t block_count;
+	const struct bz_type *results;
+	size_t result_count;
+};
+
+struct bz_node *bz_build_node(struct bz_builder *b, const struct bz_blueprint *plan);
+
+/* The same, for one result and no blocks. */
 struct bz_value *bz_build(struct bz_builder *b, enum bz_op op, struct bz_value *const *operands,
 			  size_t operand_count, const struct bz_attributes *attributes,
 			  enum braze_dtype dtype, const struct bz_shape *shape);
@@ -59,5 +78,7 @@ struct bz_value *bz_build_gather(struct bz_builder *b, struct bz_value *const *o
 struct bz_value *bz_build_reduce(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
 				 uint32_t reduced);
 struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y);
+struct bz_value *bz_build_write(struct bz_builder *b, struct bz_value *target,
+				struct bz_value *source);
 
 #endif

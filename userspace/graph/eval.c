@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Binds symbols, evaluates sizes and walks a graph. The primitives are in eval_node.c. */
+/* Binds symbols and evaluates sizes. The primitives are in eval_node.c, the walk in eval_graph.c.
+ */
 #include "graph/eval.h"
 
 #include <inttypes.h>
@@ -12,24 +13,49 @@ static int64_t **binding_of(struct bz_arena *arena, struct bz_bindings *bindings
 	return (int64_t **)bz_map_slot(arena, &bindings->values, &atom->id, sizeof(atom->id));
 }
 
+static const int64_t *look_up(const struct bz_bindings *bindings, const struct bz_atom *atom)
+{
+	const int64_t *value = NULL;
+
+	for (; bindings && !value; bindings = bindings->outer)
+		value = bz_map_get(&bindings->values, &atom->id, sizeof(atom->id));
+	return value;
+}
+
 void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
 	     int64_t value)
 {
-	int64_t **binding = binding_of(arena, bindings, symbol);
+	if (!look_up(bindings, symbol))
+		*binding_of(arena, bindings, symbol) = bz_memdup(arena, &value, sizeof(value));
+}
 
-	if (!*binding)
-		*binding = bz_memdup(arena, &value, sizeof(value));
+const struct bz_atom *bz_unbound_symbol(const struct bz_bindings *bindings, const struct bz_expr *e)
+{
+	const struct bz_atom *found = NULL;
+
+	for (size_t i = 0; i < e->term_count && !found; i++) {
+		for (int64_t j = 0; j < e->terms[i].degree && !found; j++) {
+			const struct bz_atom *atom = e->terms[i].factors[j];
+
+			if (atom->kind != BZ_ATOM_SYMBOL)
+				found = bz_unbound_symbol(bindings, atom->left) ?:
+						bz_unbound_symbol(bindings, atom->right);
+			else if (!look_up(bindings, atom))
+				found = atom;
+		}
+	}
+	return found;
 }
 
 /* Remembers every atom's value, since expressions share them. The nesting of atoms is bounded. */
 static int64_t evaluate_atom(struct bz_arena *arena, struct bz_bindings *bindings,
 			     const struct bz_atom *atom)
 {
-	int64_t **binding = binding_of(arena, bindings, atom);
+	const int64_t *known = look_up(bindings, atom);
 	int64_t left, right, value;
 
-	if (*binding)
-		return **binding;
+	if (known)
+		return *known;
 	if (atom->kind == BZ_ATOM_SYMBOL)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "no input gives the size %s", atom->name);
 
@@ -39,7 +65,7 @@ static int64_t evaluate_atom(struct bz_arena *arena, struct bz_bindings *binding
 		value = bz_floor_div(left, right);
 	else
 		value = atom->kind == BZ_ATOM_MIN ? BZ_MIN(left, right) : BZ_MAX(left, right);
-	*binding = bz_memdup(arena, &value, sizeof(value));
+	bz_bind(arena, bindings, atom, value);
 	return value;
 }
 
@@ -63,38 +89,24 @@ int64_t bz_expr_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 	return sum;
 }
 
-static struct bz_tensor fallback_of(struct bz_arena *arena, struct bz_bindings *bindings,
-				    const struct bz_input *input, const struct bz_value *parameter)
+void bz_bind_tensor(struct bz_arena *arena, struct bz_bindings *bindings, const char *name,
+		    const struct bz_value *value, const struct bz_tensor *tensor)
 {
-	struct bz_tensor tensor = {
-		.dtype = parameter->dtype,
-		.rank = parameter->shape.rank,
-		.data = input->fallback,
-	};
-
-	for (int i = 0; i < tensor.rank; i++)
-		tensor.dims[i] = bz_expr_evaluate(arena, bindings, parameter->shape.dims[i]);
-	return tensor;
-}
-
-static void bind_input(struct bz_arena *arena, struct bz_bindings *bindings, const char *name,
-		       const struct bz_value *parameter, const struct bz_tensor *tensor)
-{
-	if (tensor->dtype != parameter->dtype)
+	if (tensor->dtype != value->dtype)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: expected %s, got %s", name,
-			 bz_dtypes[parameter->dtype].name, bz_dtypes[tensor->dtype].name);
-	if (tensor->rank != parameter->shape.rank)
+			 bz_dtypes[value->dtype].name, bz_dtypes[tensor->dtype].name);
+	if (tensor->rank != value->shape.rank)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: expected %d axes, got %d", name,
-			 parameter->shape.rank, tensor->rank);
+			 value->shape.rank, tensor->rank);
 
 	for (int i = 0; i < tensor->rank; i++) {
-		const struct bz_expr *size = parameter->shape.dims[i];
+		const struct bz_expr *size = value->shape.dims[i];
 		const struct bz_atom *symbol = bz_expr_atom(size);
 		int64_t given = tensor->dims[i], expected;
 
 		if (given < 0 || given > BZ_MAX_SIZE)
 			bz_raise(BRAZE_ERROR_ARGUMENT, "%s: %" PRId64 " is no size", name, given);
-		if (symbol)
+		if (symbol && symbol->kind == BZ_ATOM_SYMBOL)
 			bz_bind(arena, bindings, symbol, given);
 		expected = bz_expr_evaluate(arena, bindings, size);
 		if (given != expected)
@@ -106,8 +118,8 @@ static void bind_input(struct bz_arena *arena, struct bz_bindings *bindings, con
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: the input has no data", name);
 }
 
-static void check_guard(struct bz_arena *arena, struct bz_bindings *bindings,
-			const struct bz_guard *guard)
+void bz_guard_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+		       const struct bz_guard *guard)
 {
 	int64_t left = bz_expr_evaluate(arena, bindings, guard->left);
 	int64_t right = bz_expr_evaluate(arena, bindings, guard->right);
@@ -118,35 +130,4 @@ static void check_guard(struct bz_arena *arena, struct bz_bindings *bindings,
 			 "%s needs %s %s %s, but they are %" PRId64 " and %" PRId64,
 			 guard->origin ? guard->origin : "the graph", bz_expr_string(guard->left),
 			 equality ? "==" : "<=", bz_expr_string(guard->right), left, right);
-}
-
-void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
-		       const struct bz_tensor *inputs, struct bz_tensor *outputs)
-{
-	struct bz_tensor *values = bz_new_array(arena, struct bz_tensor, graph->value_count);
-	struct bz_bindings bindings = { 0 };
-
-	for (size_t i = 0; i < graph->inputs.count; i++) {
-		const struct bz_input *input = &graph->inputs.items[i];
-		const struct bz_value *parameter = graph->body.parameters.items[i];
-		struct bz_tensor *tensor = &values[parameter->id];
-
-		*tensor = !inputs[i].data && input->fallback ?
-				  fallback_of(arena, &bindings, input, parameter) :
-				  inputs[i];
-		bind_input(arena, &bindings, input->name, parameter, tensor);
-	}
-	bz_vec_each(guard, &graph->guards)
-		check_guard(arena, &bindings, guard);
-
-	bz_each_node(node, &graph->body) {
-		struct bz_tensor *operands =
-			bz_new_array(arena, struct bz_tensor, node->operand_count);
-
-		for (size_t i = 0; i < node->operand_count; i++)
-			operands[i] = values[bz_operand(node, i)->id];
-		values[node->results->id] = bz_node_evaluate(arena, &bindings, node, operands);
-	}
-	for (size_t i = 0; i < graph->outputs.count; i++)
-		outputs[i] = values[graph->body.results.items[i]->value->id];
 }

@@ -137,7 +137,8 @@ struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node)
 	struct braze_error *error;
 	bool symbolic;
 
-	if (node->op == BZ_OP_IOTA || bz_splat_element(node->results))
+	if (bz_ops[node->op].kind >= BZ_KIND_EFFECT || node->op == BZ_OP_IOTA ||
+	    bz_splat_element(node->results))
 		return NULL;
 	if (node->op == BZ_OP_CONSTANT)
 		return fold_uniform_constant(b, node->results);

@@ -24,6 +24,34 @@ const struct bz_expr *bz_graph_symbol(struct bz_graph *graph, const char *name)
 	return bz_expr_of_atom(&graph->exprs, *slot);
 }
 
+const struct bz_expr *bz_graph_fresh_symbol(struct bz_graph *graph)
+{
+	for (size_t number = graph->symbols.count;; number++) {
+		const char *name = bz_format(graph->arena, "size%zu", number);
+
+		if (!bz_map_get(&graph->symbols, name, strlen(name)))
+			return bz_graph_symbol(graph, name);
+	}
+}
+
+struct bz_value *bz_block_add_parameter(struct bz_graph *graph, struct bz_block *block,
+					enum braze_dtype dtype, const struct bz_shape *shape)
+{
+	struct bz_value *value = bz_new(graph->arena, struct bz_value);
+
+	*value = (struct bz_value){ .id = graph->value_count++, .dtype = dtype, .shape = *shape };
+	bz_vec_push(graph->arena, &block->parameters, value);
+	return value;
+}
+
+void bz_block_add_result(struct bz_graph *graph, struct bz_block *block, struct bz_value *value)
+{
+	struct bz_use *use = bz_new(graph->arena, struct bz_use);
+
+	bz_vec_push(graph->arena, &block->results, use);
+	bz_use_set(use, value);
+}
+
 static const char *claim_name(struct bz_graph *graph, struct bz_map *names, const char *role,
 			      const char *name)
 {
@@ -48,28 +76,21 @@ static bool is_input_dim(const struct bz_expr *dim)
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 				    enum braze_dtype dtype, const struct bz_shape *shape)
 {
-	struct bz_value *value = bz_new(graph->arena, struct bz_value);
-
 	for (int axis = 0; axis < shape->rank; axis++)
 		if (!is_input_dim(shape->dims[axis]))
 			bz_raise(BRAZE_ERROR_MODEL,
 				 "input %s: axis %d is %s, which is neither a size nor a name",
 				 name, axis, bz_expr_string(shape->dims[axis]));
 	name = claim_name(graph, &graph->input_names, "input", name);
-	*value = (struct bz_value){ .id = graph->value_count++, .dtype = dtype, .shape = *shape };
 	bz_vec_push(graph->arena, &graph->inputs, (struct bz_input){ .name = name });
-	bz_vec_push(graph->arena, &graph->body.parameters, value);
-	return value;
+	return bz_block_add_parameter(graph, &graph->body, dtype, shape);
 }
 
 void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value)
 {
-	struct bz_use *use = bz_new(graph->arena, struct bz_use);
-
 	bz_vec_push(graph->arena, &graph->outputs,
 		    claim_name(graph, &graph->output_names, "output", name));
-	bz_vec_push(graph->arena, &graph->body.results, use);
-	bz_use_set(use, value);
+	bz_block_add_result(graph, &graph->body, value);
 }
 
 /* min(n, 512) = n says n <= 512, which reads better in an error and can narrow n's range. */
@@ -103,7 +124,7 @@ static bool proves_less(const struct bz_expr *a, const struct bz_expr *b)
 	return bz_expr_range(a).high < INT64_MAX && bz_expr_proves_le(bz_expr_offset(a, 1), b);
 }
 
-void bz_graph_require(struct bz_graph *graph, struct bz_guard guard)
+void bz_graph_require(struct bz_graph *graph, struct bz_block *block, struct bz_guard guard)
 {
 	bool equal;
 	void **slot;
@@ -113,18 +134,22 @@ void bz_graph_require(struct bz_graph *graph, struct bz_guard guard)
 	if (bz_expr_proves_le(guard.left, guard.right) &&
 	    (!equal || bz_expr_proves_le(guard.right, guard.left)))
 		return;
-	if (proves_less(guard.right, guard.left) || (equal && proves_less(guard.left, guard.right)))
+	/* A nested block may never run. */
+	if (!block->depth && (proves_less(guard.right, guard.left) ||
+			      (equal && proves_less(guard.left, guard.right))))
 		bz_raise(BRAZE_ERROR_MODEL, "size %s must be %s %s", bz_expr_string(guard.left),
 			 equal ? "equal to" : "at most", bz_expr_string(guard.right));
 
-	const uintptr_t key[] = { (uintptr_t)guard.left, guard.relation, (uintptr_t)guard.right };
+	const uintptr_t key[] = { (uintptr_t)block, (uintptr_t)guard.left, guard.relation,
+				  (uintptr_t)guard.right };
 
 	slot = bz_map_slot(graph->arena, &graph->guard_set, key, sizeof(key));
 	if (*slot)
 		return;
 	*slot = graph;
-	bz_vec_push(graph->arena, &graph->guards, guard);
-	narrow_range(guard);
+	bz_vec_push(graph->arena, &block->guards, guard);
+	if (!block->depth)
+		narrow_range(guard);
 }
 
 void bz_use_set(struct bz_use *use, struct bz_value *value)
@@ -160,19 +185,57 @@ static void empty_block(struct bz_block *block)
 		bz_node_remove(node);
 }
 
+static void unlink_node(struct bz_node *node)
+{
+	*(node->previous ? &node->previous->next : &node->block->first) = node->next;
+	*(node->next ? &node->next->previous : &node->block->last) = node->previous;
+	node->block = NULL;
+}
+
+void bz_node_move(struct bz_node *node, struct bz_block *block, struct bz_node *before)
+{
+	if (node->block)
+		unlink_node(node);
+	node->block = block;
+	node->next = before;
+	node->previous = before ? before->previous : block->last;
+	*(node->previous ? &node->previous->next : &block->first) = node;
+	*(node->next ? &node->next->previous : &block->last) = node;
+}
+
 void bz_node_remove(struct bz_node *node)
 {
-	struct bz_block *block = node->block;
-
 	for (size_t i = 0; i < node->result_count; i++)
 		bz_assert(!node->results[i].uses);
 	for (size_t i = 0; i < node->operand_count; i++)
 		bz_use_set(&node->operands[i], NULL);
 	bz_vec_each(inner, &node->blocks)
 		empty_block(*inner);
-	*(node->previous ? &node->previous->next : &block->first) = node->next;
-	*(node->next ? &node->next->previous : &block->last) = node->previous;
-	node->block = NULL;
+	unlink_node(node);
+}
+
+size_t bz_count_executed(const struct bz_block *block, size_t limit)
+{
+	size_t count = 0;
+
+	for (const struct bz_node *node = block->first; node && count < limit; node = node->next) {
+		count += bz_is_executed(node);
+		bz_vec_each(inner, &node->blocks)
+			count += bz_count_executed(*inner, limit - count);
+	}
+	return count;
+}
+
+bool bz_block_has(const struct bz_block *block, enum bz_op op)
+{
+	bz_each_node(node, block) {
+		if (node->op == op)
+			return true;
+		bz_vec_each(inner, &node->blocks)
+			if (bz_block_has(*inner, op))
+				return true;
+	}
+	return false;
 }
 
 bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b)

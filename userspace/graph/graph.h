@@ -2,9 +2,8 @@
 /*
  * The graph: SSA values, made by nodes that stand in order in blocks.
  *
- * Everything lives in the graph's arena, and every function here may raise. A node can have any
- * number of results and nested blocks, and can be ordered after other nodes without reading them;
- * passes keep all three, though each primitive has one result and no blocks.
+ * Everything lives in the graph's arena, and every function here may raise. A node has one result
+ * and no blocks, but for those of control.h. It can be ordered after nodes that it does not read.
  */
 #ifndef BZ_GRAPH_GRAPH_H
 #define BZ_GRAPH_GRAPH_H
@@ -68,18 +67,12 @@ struct bz_node {
 	struct bz_node *previous, *next;
 };
 
-struct bz_block {
-	BZ_VEC(struct bz_value *) parameters;
-	BZ_VEC(struct bz_use *) results;
-	struct bz_node *first, *last;
-};
-
 enum bz_relation {
 	BZ_EQUAL,
 	BZ_AT_MOST,
 };
 
-/* A fact about sizes that compiling relied on. It is checked when inputs are bound. */
+/* A fact about sizes that compiling relied on. It is checked as soon as they are known. */
 struct bz_guard {
 	const struct bz_expr *left;
 	enum bz_relation relation;
@@ -87,19 +80,27 @@ struct bz_guard {
 	const char *origin; /* the node that needs it, or NULL */
 };
 
+/* Its nodes may read the values above it in the blocks around it. */
+struct bz_block {
+	BZ_VEC(struct bz_value *) parameters;
+	BZ_VEC(struct bz_use *) results;
+	BZ_VEC(struct bz_guard) guards; /* that must hold only if the block runs */
+	struct bz_node *first, *last;
+	int depth; /* zero for a graph's body */
+};
+
 struct bz_input {
 	const char *name;
 	const void *fallback; /* the elements to use if the caller gives none, or NULL */
 };
 
-/* Each dimension of an input is a constant or a plain symbol; every symbol is in some input. */
+/* Each dimension of an input is a constant or a plain symbol. Other symbols come from data. */
 struct bz_graph {
 	struct bz_arena *arena;
 	struct bz_exprs exprs;
 	struct bz_block body;
-	BZ_VEC(struct bz_input) inputs; /* parallel to body.parameters */
-	BZ_VEC(const char *) outputs;	/* names, parallel to body.results */
-	BZ_VEC(struct bz_guard) guards;
+	BZ_VEC(struct bz_input) inputs;	 /* parallel to body.parameters */
+	BZ_VEC(const char *) outputs;	 /* names, parallel to body.results */
 	BZ_VEC(struct bz_span) mappings; /* memory that outlives the graph, for constants */
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
@@ -125,10 +126,34 @@ static inline bool bz_made_by(const struct bz_value *value, enum bz_op op)
 	return value->node && value->node->op == op;
 }
 
+/* Whether a run has to do anything for @node. Every limit on the size of a block goes by this. */
+static inline bool bz_is_executed(const struct bz_node *node)
+{
+	return node->op != BZ_OP_CONSTANT && node->op != BZ_OP_PROFILE;
+}
+
+/* Of @block and those within it, counted no further than @limit. */
+size_t bz_count_executed(const struct bz_block *block, size_t limit);
+
+/* Whether @block or one within it has an @op node. */
+bool bz_block_has(const struct bz_block *block, enum bz_op op);
+
+static inline bool bz_graph_writes(const struct bz_graph *graph)
+{
+	return bz_block_has(&graph->body, BZ_OP_WRITE) || bz_block_has(&graph->body, BZ_OP_STORE);
+}
+
 struct bz_graph *bz_graph_new(struct bz_arena *arena);
 
 /* The size symbol called @name, made on first use. */
 const struct bz_expr *bz_graph_symbol(struct bz_graph *graph, const char *name);
+
+/* A symbol that no other has the name of, for a size that will come from data. */
+const struct bz_expr *bz_graph_fresh_symbol(struct bz_graph *graph);
+
+struct bz_value *bz_block_add_parameter(struct bz_graph *graph, struct bz_block *block,
+					enum braze_dtype dtype, const struct bz_shape *shape);
+void bz_block_add_result(struct bz_graph *graph, struct bz_block *block, struct bz_value *value);
 
 /* These two copy @name, and raise if it is taken. */
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
@@ -136,10 +161,13 @@ struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value);
 
 /* Does nothing if the fact is proven, raises if it is false, and otherwise adds a guard. */
-void bz_graph_require(struct bz_graph *graph, struct bz_guard guard);
+void bz_graph_require(struct bz_graph *graph, struct bz_block *block, struct bz_guard guard);
 
 /* Unlinks @node, whose results have no uses. The loops above may remove their current node. */
 void bz_node_remove(struct bz_node *node);
+
+/* Moves @node in front of @before, or for NULL to the end of @block. It may be in no block yet. */
+void bz_node_move(struct bz_node *node, struct bz_block *block, struct bz_node *before);
 
 void bz_use_set(struct bz_use *use, struct bz_value *value);
 

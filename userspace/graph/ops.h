@@ -17,6 +17,8 @@ enum bz_op_kind {
 	BZ_KIND_INDEX_MAP,   /* moves elements and computes nothing */
 	BZ_KIND_REDUCTION,
 	BZ_KIND_CONTRACTION,
+	BZ_KIND_EFFECT,	 /* does something besides giving its result */
+	BZ_KIND_CONTROL, /* is done between kernels; see control.h */
 };
 
 #define BZ_VARIADIC (-1)
@@ -105,7 +107,26 @@ enum bz_op_kind {
 	 */                                                                                   \
 	X(REDUCE, "reduce", REDUCTION, 1, ANY, 1)                                             \
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
-	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)
+	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)                                    \
+                                                                                              \
+	/*                                                                                    \
+	 * target, source. Overwrites the target's memory, and gives the target. Reshape,     \
+	 * transpose, slice, broadcast, profile and write give views of their first operand's \
+	 * memory; every other value, and every parameter of a block, has memory of its own.  \
+	 */                                                                                   \
+	X(WRITE, "write", EFFECT, 2, ANY, 0)                                                  \
+	/*                                                                                    \
+	 * input, source. As a write to that `slice` of the input, but made when all else has \
+	 * been computed. Gives the source.                                                   \
+	 */                                                                                   \
+	X(STORE, "store", EFFECT, 2, ANY, 0)                                                  \
+	/* Gives its operand, and counts the shapes that runs give it. */                     \
+	X(PROFILE, "profile", EFFECT, 1, ANY, 0)                                              \
+                                                                                              \
+	X(RANGE, "range", CONTROL, 1, INTEGER, 0)                                             \
+	X(IF, "if", CONTROL, 1, ANY, 0)                                                       \
+	X(LOOP, "loop", CONTROL, BZ_VARIADIC, ANY, 0)                                         \
+	X(REGION, "region", CONTROL, 0, ANY, 0)
 /* clang-format on */
 
 enum bz_op {

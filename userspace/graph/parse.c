@@ -10,7 +10,9 @@
 
 #include "base/error.h"
 #include "graph/compose.h"
+#include "graph/control.h"
 #include "graph/scan.h"
+#include "graph/scope.h"
 #include "graph/syntax.h"
 
 enum statement_kind {
@@ -20,6 +22,19 @@ enum statement_kind {
 	OUTPUT
 };
 
+struct block;
+
+/* A value that a statement or a block introduces. */
+struct definition {
+	struct bz_type type;
+	enum bz_placement placement;
+	const struct block *block;
+	bool is_result;		/* of a node */
+	struct bz_value *value; /* once built */
+};
+
+typedef BZ_VEC(struct definition *) definitions;
+
 struct statement {
 	enum statement_kind kind;
 	size_t line;
@@ -27,13 +42,16 @@ struct statement {
 	struct bz_guard guard;
 
 	enum bz_op op;
-	enum braze_dtype dtype;
-	struct bz_shape shape;
-	enum bz_placement placement;
 	struct bz_attributes attributes; /* `data` also holds an input's fallback */
-	BZ_VEC(struct statement *) operands, after;
+	definitions results, operands, after;
+	BZ_VEC(struct block *) blocks;
+};
 
-	struct bz_value *value; /* once built */
+struct block {
+	definitions parameters, results;
+	BZ_VEC(struct statement *) statements;
+	int depth;
+	bool closed;
 };
 
 struct parser {
@@ -41,7 +59,8 @@ struct parser {
 	struct bz_graph *graph;
 	struct bz_scanner scanner;
 	struct bz_map numbered, named; /* apart, since an input may be called "1" */
-	BZ_VEC(struct statement *) statements;
+	struct block *block;	       /* being read */
+	struct bz_builder builder;
 };
 
 /* Reads a label, after its "%", and returns it with the table that it belongs in. */
@@ -51,27 +70,37 @@ static const char *parse_label(struct parser *p, struct bz_map **labels)
 	return bz_scan_name(&p->scanner);
 }
 
-static void define(struct parser *p, struct bz_map *labels, const char *label, struct statement *st)
+static struct definition *declare(struct parser *p, struct bz_map *labels, const char *label)
 {
 	void **slot = bz_map_slot(p->arena, labels, label, strlen(label));
 
 	if (*slot)
 		bz_raise(BRAZE_ERROR_MODEL, "%%%s is defined twice", label);
-	*slot = st;
+	*slot = bz_new(p->arena, struct definition);
+	return *slot;
 }
 
-static struct statement *parse_reference(struct parser *p)
+static struct definition *parse_reference(struct parser *p)
 {
-	struct statement *definition;
+	struct definition *definition;
 	struct bz_map *labels;
 	const char *label;
 
 	bz_scan_expect(&p->scanner, "%");
 	label = parse_label(p, &labels);
 	definition = bz_map_get(labels, label, strlen(label));
-	if (!definition)
+	if (!definition || !definition->block)
 		bz_raise(BRAZE_ERROR_MODEL, "%%%s is not defined above", label);
+	if (definition->block->closed)
+		bz_raise(BRAZE_ERROR_MODEL, "%%%s belongs to a block that has ended", label);
 	return definition;
+}
+
+static void parse_references(struct parser *p, definitions *list)
+{
+	for (bool more = bz_scan_peek(&p->scanner) == '%'; more;
+	     more = bz_scan_accept(&p->scanner, ","))
+		bz_vec_push(p->arena, list, parse_reference(p));
 }
 
 static enum braze_dtype parse_dtype(struct bz_scanner *s)
@@ -100,13 +129,30 @@ static enum bz_placement parse_placement(struct bz_scanner *s)
 	bz_scan_fail(s, "cpu or gpu");
 }
 
-static void parse_type(struct bz_scanner *s, struct statement *st)
+static void parse_type(struct bz_scanner *s, struct definition *definition, bool declares)
 {
+	struct bz_shape *shape = &definition->type.shape;
+
 	bz_scan_expect(s, ":");
-	st->dtype = parse_dtype(s);
-	while (bz_scan_list(s, st->shape.rank))
-		bz_shape_append(&st->shape, bz_scan_expr(s, st->kind == INPUT));
-	st->placement = parse_placement(s);
+	definition->type.dtype = parse_dtype(s);
+	while (bz_scan_list(s, shape->rank))
+		bz_shape_append(shape, bz_scan_expr(s, declares));
+	definition->placement = parse_placement(s);
+}
+
+/* They cannot be referred to until they are given a block. */
+static void parse_definitions(struct parser *p, definitions *list)
+{
+	for (bool more = bz_scan_peek(&p->scanner) == '%'; more;
+	     more = bz_scan_accept(&p->scanner, ",")) {
+		struct bz_map *labels;
+		const char *label;
+
+		bz_scan_expect(&p->scanner, "%");
+		label = parse_label(p, &labels);
+		bz_vec_push(p->arena, list, declare(p, labels, label));
+		parse_type(&p->scanner, list->items[list->count - 1], true);
+	}
 }
 
 static const char *parse_origin(struct bz_scanner *s)
@@ -116,12 +162,13 @@ static const char *parse_origin(struct bz_scanner *s)
 
 static size_t element_count(struct parser *p, const struct statement *st)
 {
+	const struct bz_shape *shape = &st->results.items[0]->type.shape;
 	int64_t count;
 
-	if (!bz_expr_constant(bz_shape_elements(&p->graph->exprs, &st->shape), &count) ||
-	    count < 0 || count > BZ_MAX_SIZE)
+	if (!bz_expr_constant(bz_shape_elements(&p->graph->exprs, shape), &count) || count < 0 ||
+	    count > BZ_MAX_SIZE)
 		bz_raise(BRAZE_ERROR_MODEL, "the elements of shape %s cannot be listed",
-			 bz_shape_string(p->arena, &st->shape));
+			 bz_shape_string(p->arena, shape));
 	return count;
 }
 
@@ -156,7 +203,8 @@ static const void *parse_location(struct parser *p, size_t bytes)
 
 static const void *parse_data(struct parser *p, const struct statement *st)
 {
-	size_t count = element_count(p, st), size = bz_dtypes[st->dtype].size, listed = 0;
+	enum braze_dtype dtype = st->results.items[0]->type.dtype;
+	size_t count = element_count(p, st), size = bz_dtypes[dtype].size, listed = 0;
 	struct bz_text data = { .arena = p->arena };
 
 	if (bz_scan_accept(&p->scanner, "segment"))
@@ -164,7 +212,7 @@ static const void *parse_data(struct parser *p, const struct statement *st)
 	for (; bz_scan_list(&p->scanner, listed); listed++) {
 		uint64_t element;
 
-		bz_scan_element(&p->scanner, st->dtype, &element);
+		bz_scan_element(&p->scanner, dtype, &element);
 		bz_text_append(&data, &element, size);
 	}
 	check_count(listed, count, "elements");
@@ -189,7 +237,7 @@ static int parse_axis(struct bz_scanner *s)
 /* The attributes that have something for each axis of the first operand. */
 static void parse_per_axis(struct bz_scanner *s, struct statement *st, enum bz_attribute_kind kind)
 {
-	size_t rank = st->operands.count ? st->operands.items[0]->shape.rank : 0, i;
+	size_t rank = st->operands.count ? st->operands.items[0]->type.shape.rank : 0, i;
 	struct bz_attributes *attributes = &st->attributes;
 
 	for (i = 0; bz_scan_list(s, i); i++) {
@@ -235,49 +283,90 @@ static void parse_attribute(struct parser *p, struct statement *st, enum bz_attr
 	}
 }
 
+static bool next_line(struct bz_scanner *s)
+{
+	if (bz_scan_peek(s) != '\n')
+		bz_scan_fail(s, "the end of the line");
+	return bz_scan_next_line(s);
+}
+
+static void parse_statement(struct parser *p);
+
+/* After its "{". */
+static struct block *parse_block(struct parser *p)
+{
+	struct block *outer = p->block, *block = bz_new(p->arena, struct block);
+	struct bz_scanner *s = &p->scanner;
+
+	block->depth = outer->depth + 1;
+	bz_check_depth(block->depth);
+	p->block = block;
+	parse_definitions(p, &block->parameters);
+	bz_vec_each(parameter, &block->parameters)
+		(*parameter)->block = block;
+	while (next_line(s) && !bz_scan_accept(s, "yield"))
+		parse_statement(p);
+	parse_references(p, &block->results);
+	next_line(s);
+	bz_scan_expect(s, "}");
+	block->closed = true;
+	p->block = outer;
+	return block;
+}
+
 static void parse_node(struct parser *p, struct statement *st)
 {
 	struct bz_scanner *s = &p->scanner;
-	struct bz_map *labels;
-	const char *label = parse_label(p, &labels);
+	size_t symbols = p->graph->symbols.count;
 
-	parse_type(s, st);
+	parse_definitions(p, &st->results);
 	bz_scan_expect(s, "=");
 	st->op = parse_op(s);
-	for (bool more = bz_scan_peek(s) == '%'; more; more = bz_scan_accept(s, ","))
-		bz_vec_push(p->arena, &st->operands, parse_reference(p));
+	if (p->graph->symbols.count > symbols && bz_ops[st->op].kind != BZ_KIND_CONTROL)
+		bz_raise(BRAZE_ERROR_MODEL, "nothing above gives a size of %s",
+			 bz_shape_string(p->arena, &st->results.items[0]->type.shape));
+	parse_references(p, &st->operands);
 	for (int kind = 0; kind < BZ_ATTRIBUTE_COUNT; kind++)
 		if (bz_op_has_attribute(st->op, kind))
 			parse_attribute(p, st, kind);
+	for (bool more = bz_scan_peek(s) == '{'; more; more = bz_scan_accept(s, "else")) {
+		bz_scan_expect(s, "{");
+		bz_vec_push(p->arena, &st->blocks, parse_block(p));
+	}
 	for (bool more = bz_scan_accept(s, "after"); more; more = bz_scan_accept(s, ",")) {
-		struct statement *earlier = parse_reference(p);
+		struct definition *earlier = parse_reference(p);
 
-		if (earlier->kind != NODE)
+		if (!earlier->is_result)
 			bz_raise(BRAZE_ERROR_MODEL, "a node can only be after other nodes");
 		bz_vec_push(p->arena, &st->after, earlier);
 	}
 	st->name = parse_origin(s);
-	define(p, labels, label, st);
+	bz_vec_each(result, &st->results) {
+		(*result)->block = p->block;
+		(*result)->is_result = true;
+	}
 }
 
 static void parse_input(struct parser *p, struct statement *st)
 {
 	st->name = bz_scan_name(&p->scanner);
-	parse_type(&p->scanner, st);
+	bz_vec_push(p->arena, &st->results, declare(p, &p->named, st->name));
+	st->results.items[0]->block = p->block;
+	parse_type(&p->scanner, st->results.items[0], true);
 	if (bz_scan_accept(&p->scanner, "="))
 		st->attributes.data = parse_data(p, st);
-	define(p, &p->named, st->name, st);
 }
 
 static void parse_guard(struct parser *p, struct statement *st)
 {
 	struct bz_scanner *s = &p->scanner;
 
-	st->guard.left = bz_scan_expr(s, false);
+	/* Guards come first, and may speak of sizes that nodes below take from data. */
+	st->guard.left = bz_scan_expr(s, true);
 	st->guard.relation = bz_scan_accept(s, "==") ? BZ_EQUAL : BZ_AT_MOST;
 	if (st->guard.relation == BZ_AT_MOST && !bz_scan_accept(s, "<="))
 		bz_scan_fail(s, "'==' or '<='");
-	st->guard.right = bz_scan_expr(s, false);
+	st->guard.right = bz_scan_expr(s, true);
 	st->guard.origin = parse_origin(s);
 }
 
@@ -288,31 +377,67 @@ static void parse_output(struct parser *p, struct statement *st)
 	bz_vec_push(p->arena, &st->operands, parse_reference(p));
 }
 
+static void give_value(struct definition *definition, struct bz_value *value)
+{
+	definition->value = value;
+	value->placement = definition->placement;
+}
+
 static void build_input(struct parser *p, struct statement *st)
 {
-	st->value = bz_graph_add_input(p->graph, st->name, st->dtype, &st->shape);
-	st->value->placement = st->placement;
+	struct definition *input = st->results.items[0];
+
+	give_value(input,
+		   bz_graph_add_input(p->graph, st->name, input->type.dtype, &input->type.shape));
 	p->graph->inputs.items[p->graph->inputs.count - 1].fallback = st->attributes.data;
 }
 
 static void build_guard(struct parser *p, struct statement *st)
 {
-	bz_graph_require(p->graph, st->guard);
+	bz_graph_require(p->graph, p->builder.block, st->guard);
+}
+
+static void build_statements(struct parser *p, const struct block *block);
+
+static struct bz_block *build_block(struct parser *p, const struct block *block)
+{
+	struct bz_builder outer = p->builder, inner = bz_builder_inside(&outer);
+
+	p->builder = inner;
+	bz_vec_each(parameter, &block->parameters)
+		give_value(*parameter,
+			   bz_block_add_parameter(p->graph, inner.block, (*parameter)->type.dtype,
+						  &(*parameter)->type.shape));
+	build_statements(p, block);
+	bz_vec_each(result, &block->results)
+		bz_block_add_result(p->graph, inner.block, (*result)->value);
+	p->builder = outer;
+	return inner.block;
 }
 
 static void build_node(struct parser *p, struct statement *st)
 {
 	struct bz_value **operands = bz_new_array(p->arena, struct bz_value *, st->operands.count);
-	struct bz_builder builder = bz_builder_at_end(p->graph);
+	struct bz_block **blocks = bz_new_array(p->arena, struct bz_block *, st->blocks.count);
+	struct bz_type *types = bz_new_array(p->arena, struct bz_type, st->results.count);
+	struct bz_node *node;
 
 	for (size_t i = 0; i < st->operands.count; i++)
 		operands[i] = st->operands.items[i]->value;
-	builder.origin = st->name;
-	st->value = bz_build(&builder, st->op, operands, st->operands.count, &st->attributes,
-			     st->dtype, &st->shape);
-	st->value->placement = st->placement;
+	for (size_t i = 0; i < st->blocks.count; i++)
+		blocks[i] = build_block(p, st->blocks.items[i]);
+	for (size_t i = 0; i < st->results.count; i++)
+		types[i] = st->results.items[i]->type;
+	p->scanner.line = st->line;
+	p->builder.origin = st->name;
+	node = bz_build_node(&p->builder,
+			     &(struct bz_blueprint){ st->op, &st->attributes, operands,
+						     st->operands.count, blocks, st->blocks.count,
+						     types, st->results.count });
+	for (size_t i = 0; i < st->results.count; i++)
+		give_value(st->results.items[i], &node->results[i]);
 	bz_vec_each(earlier, &st->after)
-		bz_vec_push(p->arena, &st->value->node->after, (*earlier)->value->node);
+		bz_vec_push(p->arena, &node->after, (*earlier)->value->node);
 }
 
 static void build_output(struct parser *p, struct statement *st)
@@ -321,38 +446,48 @@ static void build_output(struct parser *p, struct statement *st)
 }
 
 static const struct {
-	const char *opening;
 	void (*parse)(struct parser *p, struct statement *st);
 	void (*build)(struct parser *p, struct statement *st);
 } statement_kinds[] = {
-	[INPUT] = { "input", parse_input, build_input },
-	[GUARD] = { "guard", parse_guard, build_guard },
-	[NODE] = { "%", parse_node, build_node },
-	[OUTPUT] = { "output", parse_output, build_output },
+	[INPUT] = { parse_input, build_input },
+	[GUARD] = { parse_guard, build_guard },
+	[NODE] = { parse_node, build_node },
+	[OUTPUT] = { parse_output, build_output },
 };
+
+static enum statement_kind parse_opening(struct parser *p)
+{
+	struct bz_scanner *s = &p->scanner;
+
+	if (bz_scan_peek(s) == '%')
+		return NODE;
+	if (bz_scan_accept(s, "guard"))
+		return GUARD;
+	if (p->block->depth)
+		bz_scan_fail(s, "guard, yield or a %value");
+	if (bz_scan_accept(s, "input"))
+		return INPUT;
+	if (bz_scan_accept(s, "output"))
+		return OUTPUT;
+	bz_scan_fail(s, "input, guard, output or a %value");
+}
 
 static void parse_statement(struct parser *p)
 {
-	for (size_t kind = 0; kind < BZ_COUNT_OF(statement_kinds); kind++) {
-		struct statement *st;
+	struct statement *st = bz_new(p->arena, struct statement);
 
-		if (!bz_scan_accept(&p->scanner, statement_kinds[kind].opening))
-			continue;
-		st = bz_new(p->arena, struct statement);
-		st->kind = kind;
-		st->line = p->scanner.line;
-		statement_kinds[kind].parse(p, st);
-		bz_vec_push(p->arena, &p->statements, st);
-		return;
-	}
-	bz_scan_fail(&p->scanner, "input, guard, output or a %value");
+	st->kind = parse_opening(p);
+	st->line = p->scanner.line;
+	statement_kinds[st->kind].parse(p, st);
+	bz_vec_push(p->arena, &p->block->statements, st);
 }
 
-static bool next_line(struct bz_scanner *s)
+static void build_statements(struct parser *p, const struct block *block)
 {
-	if (bz_scan_peek(s) != '\n')
-		bz_scan_fail(s, "the end of the line");
-	return bz_scan_next_line(s);
+	bz_vec_each(st, &block->statements) {
+		p->scanner.line = (*st)->line;
+		statement_kinds[(*st)->kind].build(p, *st);
+	}
 }
 
 static void parse_graph(void *context)
@@ -375,12 +510,11 @@ static void parse_graph(void *context)
 			parse_statement(p);
 	}
 
-	bz_vec_each(st, &p->statements) {
-		s->line = (*st)->line;
-		statement_kinds[(*st)->kind].build(p, *st);
-	}
-	if (!p->graph->outputs.count)
+	p->builder = bz_builder_at_end(p->graph);
+	build_statements(p, p->block);
+	if (!p->graph->outputs.count && !bz_graph_writes(p->graph))
 		bz_raise(BRAZE_ERROR_MODEL, "the graph ends without an output");
+	bz_check_sizes_known(p->graph);
 }
 
 bool bz_graph_text_recognise(const char *text, size_t size)
@@ -393,7 +527,9 @@ bool bz_graph_text_recognise(const char *text, size_t size)
 struct bz_graph *bz_graph_parse(struct bz_arena *arena, const char *text, size_t size,
 				const struct bz_span *segments, size_t segment_count)
 {
-	struct parser p = { .arena = arena, .graph = bz_graph_new(arena) };
+	struct parser p = { .arena = arena,
+			    .graph = bz_graph_new(arena),
+			    .block = bz_new(arena, struct block) };
 	struct braze_error *error;
 
 	p.scanner = (struct bz_scanner){ p.graph, text, size ? text + size : text, 1 };

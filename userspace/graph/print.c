@@ -10,7 +10,8 @@ struct printer {
 	struct bz_text *text;
 	struct bz_graph *graph;
 	const struct bz_constant_locator *locator;
-	size_t *numbers; /* by value: which input it is, or which node's result */
+	size_t *numbers; /* by value: which input it is, or from the inputs' count on its label */
+	size_t labels;
 };
 
 static void put(struct printer *p, const char *string)
@@ -26,8 +27,8 @@ static void put_separator(struct printer *p, size_t index)
 static void print_value(struct printer *p, const struct bz_value *value)
 {
 	put(p, "%");
-	if (value->node)
-		bz_text_printf(p->text, "%zu", p->numbers[value->id]);
+	if (p->numbers[value->id] >= p->graph->inputs.count)
+		bz_text_printf(p->text, "%zu", p->numbers[value->id] - p->graph->inputs.count);
 	else
 		bz_print_name(p->text, p->graph->inputs.items[p->numbers[value->id]].name);
 }
@@ -137,10 +138,55 @@ static void end_line(struct printer *p, const char *origin)
 	put(p, "\n");
 }
 
+static void print_guard(struct printer *p, const struct bz_guard *guard)
+{
+	put(p, "guard ");
+	bz_expr_print(p->text, guard->left);
+	put(p, guard->relation == BZ_EQUAL ? " == " : " <= ");
+	bz_expr_print(p->text, guard->right);
+	end_line(p, guard->origin);
+}
+
+static void print_definition(struct printer *p, const struct bz_value *value, size_t position)
+{
+	p->numbers[value->id] = p->graph->inputs.count + p->labels++;
+	put_separator(p, position);
+	print_value(p, value);
+	print_type(p, value);
+}
+
+static void indent(struct printer *p, int depth)
+{
+	for (int i = 0; i < depth; i++)
+		put(p, "  ");
+}
+
+static void print_contents(struct printer *p, const struct bz_block *block);
+
+static void print_block(struct printer *p, const struct bz_block *block)
+{
+	put(p, " {");
+	for (size_t i = 0; i < block->parameters.count; i++) {
+		put(p, i ? "" : " ");
+		print_definition(p, block->parameters.items[i], i);
+	}
+	put(p, "\n");
+	print_contents(p, block);
+	indent(p, block->depth);
+	put(p, "yield");
+	for (size_t i = 0; i < block->results.count; i++) {
+		put(p, i ? ", " : " ");
+		print_value(p, block->results.items[i]->value);
+	}
+	put(p, "\n");
+	indent(p, block->depth - 1);
+	put(p, "}");
+}
+
 static void print_node(struct printer *p, const struct bz_node *node)
 {
-	print_value(p, node->results);
-	print_type(p, node->results);
+	for (size_t i = 0; i < node->result_count; i++)
+		print_definition(p, &node->results[i], i);
 	bz_text_printf(p->text, " = %s", bz_ops[node->op].name);
 	for (size_t i = 0; i < node->operand_count; i++) {
 		put(p, i ? ", " : " ");
@@ -149,11 +195,27 @@ static void print_node(struct printer *p, const struct bz_node *node)
 	for (int kind = 0; kind < BZ_ATTRIBUTE_COUNT; kind++)
 		if (bz_op_has_attribute(node->op, kind))
 			print_attribute(p, node, kind);
+	for (size_t i = 0; i < node->blocks.count; i++) {
+		put(p, i ? " else" : "");
+		print_block(p, node->blocks.items[i]);
+	}
 	for (size_t i = 0; i < node->after.count; i++) {
 		put(p, i ? ", " : " after ");
 		print_value(p, node->after.items[i]->results);
 	}
 	end_line(p, node->origin);
+}
+
+static void print_contents(struct printer *p, const struct bz_block *block)
+{
+	bz_vec_each(guard, &block->guards) {
+		indent(p, block->depth);
+		print_guard(p, guard);
+	}
+	bz_each_node(node, block) {
+		indent(p, block->depth);
+		print_node(p, node);
+	}
 }
 
 static void print_input(struct printer *p, const struct bz_input *input,
@@ -169,15 +231,6 @@ static void print_input(struct printer *p, const struct bz_input *input,
 	end_line(p, NULL);
 }
 
-static void print_guard(struct printer *p, const struct bz_guard *guard)
-{
-	put(p, "guard ");
-	bz_expr_print(p->text, guard->left);
-	put(p, guard->relation == BZ_EQUAL ? " == " : " <= ");
-	bz_expr_print(p->text, guard->right);
-	end_line(p, guard->origin);
-}
-
 void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
 		    const struct bz_constant_locator *locator)
 {
@@ -187,7 +240,6 @@ void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
 		.locator = locator,
 		.numbers = bz_new_array(text->arena, size_t, graph->value_count),
 	};
-	size_t node_count = 0;
 
 	bz_text_printf(text, "%s %d\n", BZ_TEXT_MAGIC, BZ_TEXT_VERSION);
 	if (graph->source_node_count)
@@ -196,12 +248,7 @@ void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
 		p.numbers[graph->body.parameters.items[i]->id] = i;
 		print_input(&p, &graph->inputs.items[i], graph->body.parameters.items[i]);
 	}
-	bz_vec_each(guard, &graph->guards)
-		print_guard(&p, guard);
-	bz_each_node(node, &graph->body) {
-		p.numbers[node->results->id] = node_count++;
-		print_node(&p, node);
-	}
+	print_contents(&p, &graph->body);
 	for (size_t i = 0; i < graph->outputs.count; i++) {
 		put(&p, "output ");
 		bz_print_name(p.text, graph->outputs.items[i]);

@@ -25,11 +25,17 @@ const char *const bz_placement_names[] = { [BZ_PLACE_CPU] = "cpu", [BZ_PLACE_GPU
 bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind)
 {
 	static const unsigned int attributes[BZ_OP_COUNT] = {
-		[BZ_OP_CONSTANT] = HAS(DATA),  [BZ_OP_IOTA] = HAS(AXIS),
-		[BZ_OP_SIZES] = HAS(SIZES),    [BZ_OP_BROADCAST] = HAS(AXES),
-		[BZ_OP_TRANSPOSE] = HAS(AXES), [BZ_OP_SLICE] = HAS(STARTS) | HAS(STEPS),
-		[BZ_OP_PAD] = HAS(STARTS),     [BZ_OP_CONCAT] = HAS(AXIS),
-		[BZ_OP_GATHER] = HAS(AXES),    [BZ_OP_REDUCE] = HAS(COMBINER) | HAS(REDUCED),
+		[BZ_OP_CONSTANT] = HAS(DATA),
+		[BZ_OP_IOTA] = HAS(AXIS),
+		[BZ_OP_SIZES] = HAS(SIZES),
+		[BZ_OP_BROADCAST] = HAS(AXES),
+		[BZ_OP_TRANSPOSE] = HAS(AXES),
+		[BZ_OP_SLICE] = HAS(STARTS) | HAS(STEPS),
+		[BZ_OP_PAD] = HAS(STARTS),
+		[BZ_OP_CONCAT] = HAS(AXIS),
+		[BZ_OP_STORE] = HAS(STARTS) | HAS(STEPS),
+		[BZ_OP_GATHER] = HAS(AXES),
+		[BZ_OP_REDUCE] = HAS(COMBINER) | HAS(REDUCED),
 	};
 
 	return attributes[op] >> kind & 1;

@@ -46,7 +46,7 @@ static void verify_block(struct verifier *v, const struct bz_block *block)
 			bz_assert((*earlier)->block && v->visible[(*earlier)->results->id]);
 		bz_vec_each(inner, &node->blocks)
 			verify_block(v, *inner);
-		bz_node_verify(v->graph, node);
+		bz_node_verify(v->graph, node->block, node);
 		for (size_t i = 0; i < node->result_count; i++) {
 			bz_assert(node->results[i].node == node);
 			define(v, &node->results[i]);

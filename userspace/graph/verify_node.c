@@ -2,9 +2,11 @@
 #include "graph/verify.h"
 
 #include "base/error.h"
+#include "graph/control.h"
 
 struct check {
 	struct bz_graph *graph;
+	struct bz_block *block;
 	const struct bz_node *node;
 	const struct bz_attributes *attributes;
 	const struct bz_shape *in; /* of the first operand */
@@ -35,7 +37,8 @@ static void demand(const struct check *c, bool holds, const char *problem)
 static void require(const struct check *c, const struct bz_expr *left, enum bz_relation relation,
 		    const struct bz_expr *right)
 {
-	bz_graph_require(c->graph, (struct bz_guard){ left, relation, right, c->node->origin });
+	bz_graph_require(c->graph, c->block,
+			 (struct bz_guard){ left, relation, right, c->node->origin });
 }
 
 static void check_types(const struct check *c)
@@ -250,6 +253,12 @@ static void check_operation(const struct check *c)
 	case BZ_OP_SLICE:
 		check_slice(c);
 		break;
+	case BZ_OP_STORE:
+		demand(c, !c->block->depth && !bz_operand(c->node, 0)->node,
+		       "must be to an input, from the graph's body");
+		check_shapes_from(c, 1);
+		check_slice(c);
+		break;
 	case BZ_OP_PAD:
 		check_starts(c);
 		demand(c, !bz_operand(c->node, 1)->shape.rank, "the fill must have rank 0");
@@ -271,23 +280,37 @@ static void check_operation(const struct check *c)
 	}
 }
 
-void bz_node_verify(struct bz_graph *graph, const struct bz_node *node)
+static void check_sizes(const struct check *c, const struct bz_shape *shape)
 {
-	const struct bz_shape *out = &node->results->shape;
-	struct check c = { graph, node, &node->attributes, out, out };
+	demand(c, shape->rank >= 0 && shape->rank <= BRAZE_MAX_RANK,
+	       "the result has too many axes");
+	for (int axis = 0; axis < shape->rank; axis++) {
+		demand(c, bz_expr_range(shape->dims[axis]).high >= 0, "a size is negative");
+		require(c, bz_expr_int(&c->graph->exprs, 0), BZ_AT_MOST, shape->dims[axis]);
+	}
+}
+
+void bz_node_verify(struct bz_graph *graph, struct bz_block *block, const struct bz_node *node)
+{
+	struct check c = { graph, block, node, .attributes = &node->attributes };
 	int operands = bz_ops[node->op].operands;
 
-	demand(&c, node->result_count == 1 && !node->blocks.count,
-	       "takes one result and no blocks");
 	demand(&c,
 	       operands == BZ_VARIADIC ? node->operand_count > 0 :
 					 node->operand_count == (size_t)operands,
 	       "wrong number of operands");
-	demand(&c, out->rank >= 0 && out->rank <= BRAZE_MAX_RANK, "the result has too many axes");
-	for (int axis = 0; axis < out->rank; axis++) {
-		demand(&c, bz_expr_range(out->dims[axis]).high >= 0, "a size is negative");
-		require(&c, bz_expr_int(&graph->exprs, 0), BZ_AT_MOST, out->dims[axis]);
+	demand(&c, node->result_count, "needs a result");
+	for (size_t i = 0; i < node->result_count; i++)
+		check_sizes(&c, &node->results[i].shape);
+	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {
+		const char *problem = bz_control_problem(node);
+
+		demand(&c, !problem, problem);
+		return;
 	}
+	demand(&c, node->result_count == 1 && !node->blocks.count,
+	       "takes one result and no blocks");
+	c.in = c.out = &node->results->shape;
 	if (node->operand_count)
 		c.in = &bz_operand(node, 0)->shape;
 	check_types(&c);

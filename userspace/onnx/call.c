@@ -72,7 +72,7 @@ const struct bz_expr *bz_onnx_number(const struct bz_onnx_call *call, int64_t va
 void bz_onnx_require(const struct bz_onnx_call *call, const struct bz_expr *left,
 		     enum bz_relation relation, const struct bz_expr *right)
 {
-	bz_graph_require(call->builder->graph,
+	bz_graph_require(call->builder->graph, call->builder->block,
 			 (struct bz_guard){ left, relation, right, call->builder->origin });
 }
 

@@ -48,26 +48,47 @@ static void describe(struct bz_text *key, const struct bz_node *node)
 		describe_elements(key, node);
 }
 
+struct merging {
+	struct bz_graph *graph;
+	struct bz_text key;
+	bool changed;
+};
+
+/* What has been met in one block, and in those around it. */
+struct seen {
+	struct bz_map values;
+	const struct seen *outer;
+};
+
+static void merge_block(struct merging *m, struct bz_block *block, const struct seen *outer)
+{
+	struct seen seen = { .outer = outer };
+
+	bz_each_node(node, block) {
+		struct bz_value *earlier = NULL;
+
+		bz_vec_each(inner, &node->blocks)
+			merge_block(m, *inner, &seen);
+		if (bz_ops[node->op].kind >= BZ_KIND_EFFECT || node->after.count ||
+		    !node->results->uses)
+			continue;
+		m->key.length = 0;
+		describe(&m->key, node);
+		for (const struct seen *s = &seen; s && !earlier; s = s->outer)
+			earlier = bz_map_get(&s->values, m->key.data, m->key.length);
+		if (earlier)
+			bz_value_replace(node->results, earlier);
+		else
+			*bz_map_slot(m->graph->arena, &seen.values, m->key.data, m->key.length) =
+				node->results;
+		m->changed |= earlier != NULL;
+	}
+}
+
 bool bz_pass_cse(struct bz_graph *graph)
 {
-	struct bz_text key = { .arena = graph->arena };
-	struct bz_map seen = { 0 };
-	bool changed = false;
+	struct merging m = { graph, .key.arena = graph->arena };
 
-	bz_each_node(node, &graph->body) {
-		void **earlier;
-
-		if (node->after.count || !node->results->uses)
-			continue;
-		key.length = 0;
-		describe(&key, node);
-		earlier = bz_map_slot(graph->arena, &seen, key.data, key.length);
-		if (*earlier) {
-			bz_value_replace(node->results, *earlier);
-			changed = true;
-		} else {
-			*earlier = node->results;
-		}
-	}
-	return changed;
+	merge_block(&m, &graph->body, NULL);
+	return m.changed;
 }

@@ -11,7 +11,7 @@ struct bz_block bz_tailor(struct bz_graph *graph, const struct bz_tailoring *tai
 	if (!tailoring->expands_single_rows && !tailoring->tasks)
 		return original;
 	graph->body = (struct bz_block){ 0 };
-	bz_clone_block(graph, &graph->body, &original);
+	bz_clone_block(&(struct bz_cloner){ .builder = bz_builder_at_end(graph) }, &original);
 
 	if (tailoring->expands_single_rows)
 		bz_pass_expand_single_rows(graph);

@@ -119,7 +119,7 @@ static void add_ports(struct assembler *as)
 
 static void add_guards(struct assembler *as)
 {
-	bz_vec_each(guard, &as->graph->guards) {
+	bz_vec_each(guard, &as->graph->body.guards) {
 		struct bz_size_guard record = { .or_less = guard->relation == BZ_AT_MOST };
 
 		record.left = add_quantity(as, guard->left);

@@ -103,11 +103,12 @@ static double choose(const struct chooser *c, const struct bz_loop *loop, bz_axe
 	bz_vec_each(child, &loop->children)
 		best += choose(c, *child, &axes);
 	bz_vec_each(axis, &loop->axes) {
+		bz_axes bit = bz_axis_bit(*axis);
 		double cost = price(c, loop, *axis);
 
 		if (cost <= best) {
 			best = cost;
-			axes = bz_axis_bit(*axis);
+			axes = bit;
 		}
 	}
 	*chosen |= axes;
