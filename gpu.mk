@@ -2,7 +2,7 @@
 #
 #   make stand-in    NVIDIA's libraries as tests need them without a GPU; see tests/stand-in/
 
-.PHONY: stand-in lint-nvidia
+.PHONY: stand-in nvcc lint-nvidia
 
 # The stand-in, twice: beside the unit tests, and beside their ASan builds.
 
@@ -31,12 +31,20 @@ endef
 $(eval $(call stand_in,$(STAND_IN),obj))
 $(eval $(call stand_in,$(BUILD)/tests/asan/stand-in,asan,$$(SANITIZE)))
 
-test-programs: stand-in
+test-programs: stand-in nvcc
+
+# Tests check that NVIDIA's compiler takes the generated source. Without the toolkit, a wheel.
+
+CUDA_HOME ?= /usr/local/cuda
+
+nvcc:
+ifeq ($(wildcard $(CUDA_HOME)/bin/nvcc),)
+	@$(MAKE_VENV) $(BUILD)/cuda-venv scripts/requirements-cuda.txt
+endif
 
 # Linters
 
-CUDA_HOME ?= /usr/local/cuda
-GPU_TIDY  := $(STAND_IN_SOURCES:%=tidy/%)
+GPU_TIDY := $(STAND_IN_SOURCES:%=tidy/%)
 
 C_FILES += $(STAND_IN_SOURCES) tests/stand-in/conformance.c
 LINTERS += $(GPU_TIDY) $(if $(wildcard $(CUDA_HOME)/include/cublasLt.h),lint-nvidia)

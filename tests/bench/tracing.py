@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
 from workloads import Workload
 
 OPSET, IR_VERSION = 23, 11

@@ -1,34 +1,20 @@
 # SPDX-License-Identifier: MIT
 """A real model, compiled once, against ONNX Runtime."""
 
-import os
-from pathlib import Path
-
-import huggingface_hub
 import numpy as np
 import pytest
 
 import braze
 from helpers import cli, cli_run, embed_from_c, output_of, reference, tokens
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 VOCABULARY = 30522
 SIZES = [(1, 1), (1, 16), (2, 7), (5, 33), (8, 128), (1, 512)]
 
 
 @pytest.fixture(scope="module")
-def source():
-    try:
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, "onnx/model.onnx"))
-    except Exception as error:  # the client's network errors share no base class
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"cannot download {REPOSITORY}: {type(error).__name__}: {error}")
-
-
-@pytest.fixture(scope="module")
-def program(source, tmp_path_factory):
+def program(minilm, tmp_path_factory):
     path = tmp_path_factory.mktemp("minilm") / "minilm.bzp"
-    output_of(cli("compile", source, "-o", path))
+    output_of(cli("compile", minilm, "-o", path))
     yield path
     path.unlink()
 
@@ -39,9 +25,9 @@ def model(program):
 
 
 @pytest.fixture(scope="module", params=SIZES, ids=str)
-def case(request, source):
+def case(request, minilm):
     feeds = tokens(*request.param, VOCABULARY)
-    return feeds, reference(source, feeds)
+    return feeds, reference(minilm, feeds)
 
 
 def assert_agrees(states, expected):
@@ -68,10 +54,10 @@ def test_from_c(program, case, example):
 
 @pytest.mark.parametrize("fusion", ["full", "none"])
 @pytest.mark.parametrize("device", [d.name for d in braze.devices() if d.usable])
-def test_on_every_device(source, device, fusion):
+def test_on_every_device(minilm, device, fusion):
     feeds = tokens(3, 19, VOCABULARY)
-    (states,) = braze.load(source, device=device, fusion=fusion).run(feeds)
-    assert_agrees(states, reference(source, feeds))
+    (states,) = braze.load(minilm, device=device, fusion=fusion).run(feeds)
+    assert_agrees(states, reference(minilm, feeds))
 
 
 def test_launches(model):

@@ -23,7 +23,7 @@ static void only_the_whole_file_is_read(void **state)
 {
 	struct fixture *f = *state;
 	int16_t values[] = { 1, 2, 3, 4, 5, 6 };
-	struct braze_tensor tensor = { NULL, values, BRAZE_INT16, 2, { 2, 3 }, { 0 } };
+	struct braze_tensor tensor = { NULL, values, BRAZE_INT16, 2, .shape = { 2, 3 } };
 	struct bz_draft *draft = bz_draft_new(&f->arena, AT_FDCWD, fixture_path(f, "a.npy"), 0600);
 	struct attempt attempt = { .arena = &f->arena };
 	const char *bytes;

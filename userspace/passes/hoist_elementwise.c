@@ -45,6 +45,11 @@ static struct bz_value *hoist(struct bz_builder *b, const struct bz_node *node)
 
 	if (bz_ops[node->op].kind != BZ_KIND_ELEMENTWISE || node->op == BZ_OP_COPY)
 		return NULL;
+	/* The kernel above would store wider elements, and a product's operand be no longer half.
+	 */
+	if (node->op == BZ_OP_CAST &&
+	    bz_dtypes[node->results->dtype].size > bz_dtypes[bz_operand(node, 0)->dtype].size)
+		return NULL;
 	x = sole_variable(node);
 	while (x && count < MAX_VIEWS && (views[count] = private_view(x)))
 		x = bz_operand(views[count++], 0);

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#include "trial.h"
+
+#include <braze/braze.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/parse.h"
+#include "graph/print.h"
+#include "graph/scalar.h"
+#include "passes/pipeline.h"
+
+static const char *element_string(struct bz_arena *arena, enum braze_dtype dtype, const void *data,
+				  size_t index)
+{
+	union bz_scalar value = bz_scalar_load(dtype, data, index);
+
+	return bz_dtype_is(dtype, BZ_CLASS_FLOAT) ? bz_format(arena, "%.17g", value.real) :
+						    bz_format(arena, "%" PRId64, value.integer);
+}
+
+static void compare(struct trial *t, int run, size_t output, const struct bz_tensor *actual)
+{
+	const struct bounded *expected = &t->expected[run][output];
+	const struct bz_tensor *wanted = &expected->tensor;
+	size_t count = bz_tensor_elements(wanted), bounded = 0;
+
+	if (actual->dtype != wanted->dtype || actual->rank != wanted->rank ||
+	    memcmp(actual->dims, wanted->dims, wanted->rank * sizeof(wanted->dims[0])) != 0)
+		bz_raise(BRAZE_ERROR_INTERNAL, "y%zu has the wrong type or shape", output);
+	for (size_t i = 0; i < count; i++) {
+		if (!bounded_admits(expected, actual->data, i))
+			bz_raise(BRAZE_ERROR_INTERNAL, "y%zu[%zu] of %zu is %s, not %s within %g",
+				 output, i, count,
+				 element_string(t->arena, wanted->dtype, actual->data, i),
+				 element_string(t->arena, wanted->dtype, wanted->data, i),
+				 expected->radii[i]);
+		bounded += isfinite(expected->radii[i]);
+	}
+	if (count) {
+		t->outputs++;
+		t->coverage += (double)bounded / count;
+	}
+}
+
+static void enter_run(struct trial *t, const char *subject, int run)
+{
+	struct bz_graph *graph = t->random.graph;
+	struct bz_bindings *bindings = &t->random.runs[run].bindings;
+
+	t->stage = bz_format(t->arena, "%s, n = %" PRId64 ", m = %" PRId64, subject,
+			     bz_expr_evaluate(t->arena, bindings, bz_graph_symbol(graph, "n")),
+			     bz_expr_evaluate(t->arena, bindings, bz_graph_symbol(graph, "m")));
+}
+
+void check_passes(struct trial *t)
+{
+	size_t count = t->random.graph->outputs.count;
+	struct bz_tensor *outputs = bz_new_array(t->arena, struct bz_tensor, count);
+	struct bz_text text = t->text;
+
+	for (int round = 0; round < 2; round++) {
+		struct bz_graph *graph;
+
+		t->stage = round ? "passes, again" : "passes";
+		graph = bz_graph_parse(t->arena, text.data, text.length, NULL, 0);
+		bz_run_pipeline(graph, true);
+		for (int run = 0; run < RANDOM_RUNS; run++) {
+			enter_run(t, round ? "passes, again" : "passes", run);
+			bz_graph_evaluate(t->arena, graph, t->random.runs[run].inputs, outputs);
+			for (size_t i = 0; i < count; i++)
+				compare(t, run, i, &outputs[i]);
+		}
+		text = (struct bz_text){ .arena = t->arena };
+		bz_graph_print(&text, graph, NULL);
+	}
+}
+
+static void run_model(struct trial *t, struct braze_model *model, int run)
+{
+	const struct bz_graph *graph = t->random.graph;
+	struct braze_tensor *inputs =
+		bz_new_array(t->arena, struct braze_tensor, graph->inputs.count);
+	struct braze_tensor *outputs =
+		bz_new_array(t->arena, struct braze_tensor, graph->outputs.count);
+
+	for (size_t i = 0; i < graph->inputs.count; i++) {
+		const struct bz_tensor *input = &t->random.runs[run].inputs[i];
+
+		inputs[i].data = (void *)input->data;
+		inputs[i].dtype = input->dtype;
+		inputs[i].rank = input->rank;
+		memcpy(inputs[i].shape, input->dims, sizeof(input->dims));
+	}
+	bz_raise_if(
+		braze_model_run(model, inputs, graph->inputs.count, outputs, graph->outputs.count));
+	for (size_t i = 0; i < graph->outputs.count; i++)
+		bz_arena_defer(t->arena, braze_output_free, outputs[i].data);
+
+	for (size_t i = 0; i < graph->outputs.count; i++) {
+		struct bz_tensor output = {
+			outputs[i].dtype, outputs[i].rank, { 0 }, outputs[i].data
+		};
+
+		memcpy(output.dims, outputs[i].shape, sizeof(output.dims));
+		compare(t, run, i, &output);
+	}
+}
+
+static void free_model(void *model)
+{
+	braze_model_free(model);
+}
+
+void check_model(struct trial *t, const char *device, const char *fusion)
+{
+	const char *subject = bz_format(t->arena, "%s, fusion %s", device, fusion);
+	struct braze_options options = BRAZE_OPTIONS_INIT;
+	struct braze_model *model;
+
+	t->stage = subject;
+	options.device = device;
+	options.fusion = fusion;
+	bz_raise_if(braze_model_load_memory(t->text.data, t->text.length, &options, &model));
+	bz_arena_defer(t->arena, free_model, model);
+	for (int run = 0; run < RANDOM_RUNS; run++) {
+		enter_run(t, subject, run);
+		run_model(t, model, run);
+	}
+}
+
+void trial_begin(struct trial *t, struct random_case random)
+{
+	t->text = (struct bz_text){ .arena = t->arena };
+	t->random = random;
+	bz_graph_print(&t->text, random.graph, NULL);
+	for (int run = 0; run < RANDOM_RUNS; run++)
+		t->expected[run] =
+			evaluate_bounded(t->arena, random.graph, &t->random.runs[run].bindings,
+					 random.runs[run].inputs);
+}
