@@ -171,6 +171,9 @@ static double elementwise_radius(const struct analysis *a, size_t index)
 		       first[element(&first->tensor, index).natural ? 1 : 2].radii[index];
 	if (isinf(x.radius) || isinf(y.radius))
 		return INFINITY;
+	/* The sign and payload of a NaN are open. */
+	if (op == BZ_OP_BITCAST)
+		return exact && !(is_float(first->tensor.dtype) && isnan(x.centre)) ? 0 : INFINITY;
 	if (op == BZ_OP_COPY || !is_float(first->tensor.dtype) || (exact && op == BZ_OP_CAST))
 		return x.radius;
 	if (bz_op_compares(op))
@@ -252,9 +255,13 @@ static double relative_growth(struct ball x)
 static double *reduce_by(const struct analysis *a, enum bz_op combiner,
 			 double (*measure)(struct ball x))
 {
-	struct bz_tensor operand = measured(a, a->operands, measure);
+	struct bz_tensor operands[2 + BRAZE_MAX_RANK];
 
-	return evaluate_on(a, combiner, &operand);
+	for (size_t i = 0; i < a->node->operand_count; i++)
+		operands[i] = i < bz_first_index(a->node->op) ?
+				      measured(a, &a->operands[i], measure) :
+				      a->operands[i].tensor;
+	return evaluate_on(a, combiner, operands);
 }
 
 static double *contract_by(const struct analysis *a, double (*left)(struct ball x),
@@ -305,9 +312,25 @@ static double *product_radii(const struct analysis *a, size_t terms)
 	return radii;
 }
 
+static double one(struct ball x __attribute__((unused)))
+{
+	return 1;
+}
+
+/* The most elements that a reduction, scan or scatter combines into one. */
+static size_t most_terms(const struct analysis *a)
+{
+	const double *counts = reduce_by(a, BZ_OP_ADD, one);
+	double most = 0;
+
+	for (size_t i = 0; i < a->count; i++)
+		most = fmax(most, counts[i]);
+	return (size_t)most;
+}
+
 static double *reduce_radii(const struct analysis *a)
 {
-	size_t terms = a->count ? bz_tensor_elements(&a->operands->tensor) / a->count : 0;
+	size_t terms = most_terms(a);
 	enum bz_op combiner = a->node->attributes.combiner;
 	const double *scales;
 	double *radii;
@@ -365,6 +388,30 @@ static double *index_map_radii(const struct analysis *a)
 	return radii;
 }
 
+static bool is_exact(const struct bounded *x)
+{
+	for (size_t i = 0; i < bz_tensor_elements(&x->tensor); i++)
+		if (x->radii[i] != 0)
+			return false;
+	return true;
+}
+
+/* One uncertain key or index can move any element. */
+static double *serial_radii(const struct analysis *a)
+{
+	bool sorts = a->node->op == BZ_OP_ARGSORT, certain = true;
+	double *radii = bz_new_array(a->arena, double, a->count);
+
+	for (size_t j = sorts ? 0 : bz_first_index(a->node->op); j < a->node->operand_count; j++)
+		certain &= is_exact(&a->operands[j]);
+	for (size_t i = 0; !certain && i < a->count; i++)
+		radii[i] = INFINITY;
+	if (sorts || !certain)
+		return radii;
+	return a->node->attributes.combiner == BZ_OP_COPY ? reduce_by(a, BZ_OP_COPY, radius_of) :
+							    reduce_radii(a);
+}
+
 static double *radii_of(const struct analysis *a)
 {
 	enum bz_op_kind kind = bz_ops[a->node->op].kind;
@@ -374,6 +421,8 @@ static double *radii_of(const struct analysis *a)
 		return index_map_radii(a);
 	if (kind == BZ_KIND_REDUCTION)
 		return reduce_radii(a);
+	if (kind == BZ_KIND_SERIAL)
+		return serial_radii(a);
 	if (kind == BZ_KIND_CONTRACTION)
 		return contract_radii(a);
 	radii = bz_new_array(a->arena, double, a->count);

@@ -67,6 +67,20 @@ static void primitives(struct bz_arena *arena)
 		  "%c: int64[2] = constant [0, 2]\n"
 		  "%y: int64[2] = gather %x, %r, %c axes=[*, *]",
 		  "4 3" },
+		{ "%y: int64[n, m - 1, 2] = window %x axes=[0, 1, 1] steps=[1, 1, 1]",
+		  "1 2 2 3 4 5 5 6" },
+		{ "%y: int64[n, m] = scan %x axis=0 combiner=mul", "1 2 3 4 10 18" },
+		{ "%k: int8[5] = constant [3, -1, 3, -7, -1]\n"
+		  "%y: int64[5] = argsort %k axis=0",
+		  "3 1 4 0 2" },
+		{ "%i: int64[3] = constant [-1, 0, 2]\n"
+		  "%j: int64[n, 3] = broadcast %i axes=[1]\n"
+		  "%u: int64[n, 3] = iota axis=1\n"
+		  "%y: int64[n, m] = scatter %x, %u, %j axes=[0, *] combiner=copy",
+		  "1 2 2 1 5 2" },
+		{ "%f: float32[] = constant [-2]\n"
+		  "%y: uint32[] = bitcast %f",
+		  "3221225472" },
 		{ "%y: int64[m] = reduce %x combiner=add axes=[0]", "5 7 9" },
 		{ "%y: int64[] = reduce %x combiner=mul axes=[0, 1]", "720" },
 		{ "%e: float32[2, 0] = constant []\n"

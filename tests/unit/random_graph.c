@@ -3,6 +3,8 @@
 #include "random_graph.h"
 
 #include "base/error.h"
+#include "graph/compose_index.h"
+#include "graph/compose_window.h"
 #include "random_values.h"
 
 #define MOST_STEPS 14
@@ -70,7 +72,7 @@ static struct bz_value *step_elementwise(struct generator *g, struct bz_value *x
 
 	do {
 		op = random_between(g->random, 0, BZ_OP_COUNT - 1);
-	} while (bz_ops[op].kind != BZ_KIND_ELEMENTWISE || op == BZ_OP_CAST ||
+	} while (bz_ops[op].kind != BZ_KIND_ELEMENTWISE || bz_op_converts(op) ||
 		 !bz_dtype_is(x->dtype, bz_ops[op].classes));
 	return apply(g, op, x);
 }
@@ -85,7 +87,12 @@ static struct bz_value *step_arithmetic(struct generator *g, struct bz_value *x)
 
 static struct bz_value *step_cast(struct generator *g, struct bz_value *x)
 {
-	return bz_build_cast(g->builder, x, random_dtype(g, BZ_CLASS_ANY));
+	enum braze_dtype dtype = random_dtype(g, BZ_CLASS_ANY);
+
+	if (dtype != BRAZE_BOOL && x->dtype != BRAZE_BOOL &&
+	    bz_dtypes[dtype].size == bz_dtypes[x->dtype].size && random_chance(g->random, 50))
+		return bz_build_bitcast(g->builder, x, dtype);
+	return bz_build_cast(g->builder, x, dtype);
 }
 
 static struct bz_value *step_broadcast(struct generator *g, struct bz_value *x)
@@ -264,35 +271,111 @@ static struct bz_value *step_take(struct generator *g, struct bz_value *x)
 }
 
 /* Several indexed axes at once, with the others in any order. */
+static bool random_indexing(struct generator *g, const struct bz_value *x, int *axes,
+			    struct bz_shape *shape)
+{
+	uint32_t indexed = random_axes(g, x);
+
+	*shape = x->shape;
+	shuffle(g, axes, shape->rank);
+	for (int i = 0; i < shape->rank; i++) {
+		shape->dims[axes[i]] = indexed >> i & 1 ? random_size(g) : x->shape.dims[i];
+		if (!(indexed >> i & 1))
+			continue;
+		if (!always_reaches(g, x->shape.dims[i], 1))
+			return false;
+		axes[i] = BZ_INDEXED;
+	}
+	return indexed && fits(g, shape);
+}
+
 static struct bz_value *step_gather(struct generator *g, struct bz_value *x)
 {
 	struct bz_value *operands[1 + BRAZE_MAX_RANK] = { x };
-	uint32_t indexed = random_axes(g, x);
 	int axes[BRAZE_MAX_RANK] = { 0 }, count = 1;
-	struct bz_shape shape = x->shape;
+	struct bz_shape shape;
 
-	shuffle(g, axes, shape.rank);
-	for (int i = 0; i < shape.rank; i++) {
-		shape.dims[axes[i]] = indexed >> i & 1 ? random_size(g) : x->shape.dims[i];
-		if (indexed >> i & 1 && !always_reaches(g, x->shape.dims[i], 1))
-			return NULL;
-	}
-	if (!indexed || !fits(g, &shape))
+	if (!random_indexing(g, x, axes, &shape))
 		return NULL;
-	for (int i = 0; i < shape.rank; i++) {
-		if (indexed >> i & 1) {
-			axes[i] = BZ_INDEXED;
+	for (int i = 0; i < shape.rank; i++)
+		if (axes[i] == BZ_INDEXED)
 			operands[count++] = random_indices(g, &shape, x->shape.dims[i]);
-		}
-	}
 	return bz_build_gather(g->builder, operands, count, axes);
+}
+
+static enum bz_op random_combiner(struct generator *g)
+{
+	static const enum bz_op combiners[] = { BZ_OP_ADD, BZ_OP_ADD, BZ_OP_ADD, BZ_OP_MUL,
+						BZ_OP_MIN, BZ_OP_MAX, BZ_OP_MAX };
+
+	return random_item(g->random, combiners);
+}
+
+static struct bz_value *step_scatter(struct generator *g, struct bz_value *x)
+{
+	enum bz_op combiner = random_chance(g->random, 40) ? BZ_OP_COPY : random_combiner(g);
+	struct bz_value *operands[2 + BRAZE_MAX_RANK];
+	int axes[BRAZE_MAX_RANK] = { 0 };
+	struct bz_shape shape;
+	size_t count = 2;
+
+	if (!random_indexing(g, x, axes, &shape))
+		return NULL;
+	operands[0] = as_class(g, x, bz_ops[combiner].classes);
+	operands[1] = random_operand(g, operands[0]->dtype, &shape);
+	for (int i = 0; i < shape.rank; i++)
+		if (axes[i] == BZ_INDEXED)
+			operands[count++] = random_indices(g, &shape, x->shape.dims[i]);
+	return bz_build_scatter(g->builder, combiner, operands, count, axes);
+}
+
+static struct bz_value *step_line(struct generator *g, struct bz_value *x)
+{
+	enum bz_op combiner = random_combiner(g);
+	bool backwards = random_chance(g->random, 30);
+	int axis;
+
+	if (!x->shape.rank)
+		return NULL;
+	axis = random_axis(g, x);
+	if (random_chance(g->random, 40))
+		return bz_compose_argsort(g->builder, x, axis, backwards);
+	x = as_class(g, x, bz_ops[combiner].classes);
+	return bz_compose_cumulative(g->builder, combiner, x, axis, random_chance(g->random, 30),
+				     backwards);
+}
+
+/* Windows along the last axis, as they are, pooled, or added up again. */
+static struct bz_value *step_window(struct generator *g, struct bz_value *x)
+{
+	struct bz_windows windows = { .rank = 1 };
+	struct bz_slide *slide = windows.slides;
+	struct bz_shape shape = x->shape;
+	const struct bz_expr *size;
+
+	if (!shape.rank || shape.rank >= RANDOM_MAX_RANK)
+		return NULL;
+	size = shape.dims[shape.rank - 1];
+	slide->taps = fixed_size(g, random_between(g->random, 1, 4));
+	slide->before = fixed_size(g, random_between(g->random, 0, 2));
+	slide->after = fixed_size(g, random_between(g->random, 0, 2));
+	slide->stride = random_between(g->random, 1, 3);
+	slide->dilation = random_between(g->random, 1, 2);
+	shape.dims[shape.rank - 1] = bz_expr_mul(slide->taps, bz_slide_count(slide, size));
+	if (!always_reaches(g, bz_slide_count(slide, size), 0) || !fits(g, &shape))
+		return NULL;
+	x = as_class(g, x, BZ_CLASS_NUMBER);
+	if (random_chance(g->random, 40))
+		return bz_compose_pool(g->builder, random_combiner(g), x, &windows);
+	x = bz_compose_windows(g->builder, x, &windows, (union bz_scalar){ 0 });
+	return random_chance(g->random, 30) ?
+		       bz_compose_overlap_add(g->builder, x, &windows, &size) :
+		       x;
 }
 
 static struct bz_value *step_reduce(struct generator *g, struct bz_value *x)
 {
-	static const enum bz_op combiners[] = { BZ_OP_ADD, BZ_OP_ADD, BZ_OP_ADD, BZ_OP_MUL,
-						BZ_OP_MIN, BZ_OP_MAX, BZ_OP_MAX };
-	enum bz_op combiner = random_item(g->random, combiners);
+	enum bz_op combiner = random_combiner(g);
 	uint32_t axes = random_axes(g, x);
 	struct bz_value *reduced;
 
@@ -374,11 +457,12 @@ static const struct step {
 	struct bz_value *(*take)(struct generator *g, struct bz_value *x);
 	int percent;
 } steps[] = {
-	{ step_elementwise, 24 }, { step_arithmetic, 10 }, { step_cast, 5 },
-	{ step_broadcast, 4 },	  { step_reshape, 7 },	   { step_transpose, 7 },
-	{ step_slice, 6 },	  { step_pad, 3 },	   { step_concat, 4 },
-	{ step_take, 3 },	  { step_gather, 2 },	   { step_reduce, 9 },
-	{ step_layer, 5 },	  { step_contract, 9 },	   { step_restart, 2 },
+	{ step_elementwise, 19 }, { step_arithmetic, 8 }, { step_cast, 5 },
+	{ step_broadcast, 4 },	  { step_reshape, 7 },	  { step_transpose, 7 },
+	{ step_slice, 6 },	  { step_pad, 3 },	  { step_concat, 4 },
+	{ step_take, 3 },	  { step_gather, 2 },	  { step_reduce, 9 },
+	{ step_layer, 5 },	  { step_contract, 9 },	  { step_restart, 2 },
+	{ step_window, 3 },	  { step_scatter, 2 },	  { step_line, 2 },
 };
 
 static void grow(struct generator *g)

@@ -106,7 +106,7 @@ static const char *name_of(const struct call *call)
 static enum bz_op elementwise_op(const struct call *call)
 {
 	for (enum bz_op op = 0; op < BZ_OP_COUNT; op++)
-		if (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && op != BZ_OP_CAST &&
+		if (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && !bz_op_converts(op) &&
 		    !strcmp(bz_ops[op].name, name_of(call)))
 			return op;
 	refuse("there is no elementwise operation called %s", call->name);

@@ -43,7 +43,7 @@ struct bz_formula {
 	const struct bz_expr *index;
 	struct bz_value *memory;
 	const struct bz_loop *loop;
-	const char *origin; /* of a position's gather */
+	const char *origin; /* of a position's node */
 
 	/* These follow from the fields above. */
 	size_t id; /* in the body's list */
@@ -63,6 +63,13 @@ struct bz_body {
 	BZ_VEC(struct bz_formula *) formulas; /* distinct, and operands first */
 	BZ_VEC(struct bz_store) stores;
 	struct bz_formula *product; /* of an output group */
+
+	/*
+	 * A serial group has one store, whose value is its root's first operand. A scatter then
+	 * makes these updates, each at its index plus the shift. That is NULL if the data is empty.
+	 */
+	struct bz_store update;
+	struct bz_formula *update_shift;
 };
 
 /* Also merges the group's axes wherever its accesses allow. */

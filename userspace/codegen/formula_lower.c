@@ -160,12 +160,13 @@ static struct bz_formula *operand(struct lowering *l, const struct bz_read *read
 static struct bz_formula *position_of(struct lowering *l, const struct bz_axis *axis)
 {
 	const struct bz_read *read = axis->source;
+	const struct bz_node *node = read->reader->node;
 	struct bz_formula f = {
 		BZ_FORMULA_POSITION,
 		BRAZE_INT64,
 		.operands = { operand(l, read), guard_of(l, read->access.condition) },
 		.index = axis->extent,
-		.origin = read->reader->node->origin,
+		.origin = node->origin ? node->origin : bz_ops[node->op].name,
 	};
 
 	return intern(l, f);
@@ -266,18 +267,32 @@ static struct bz_formula *fold(struct lowering *l, const struct bz_member *membe
 	return intern(l, f);
 }
 
-static struct bz_formula *gathered(struct lowering *l, const struct bz_member *member)
+/* The operand before the indices. It may not depend on a position, but each must be checked. */
+static struct bz_formula *checked(struct lowering *l, const struct bz_member *member)
 {
-	struct bz_formula *result = operand(l, &member->reads[0]);
+	size_t first = bz_first_index(member->node->op);
+	struct bz_formula *result = operand(l, &member->reads[first - 1]);
 
-	/* The data may not depend on a position at all, but every position must be checked. */
-	for (size_t i = 1; i < member->node->operand_count; i++)
+	for (size_t i = first; i < member->node->operand_count; i++)
 		result = intern(
 			l, (struct bz_formula){
 				   BZ_FORMULA_CHECKED, result->dtype,
 				   .operands = { result,
 						 position_of(l, member->reads[i].position) } });
 	return result;
+}
+
+static void add_update(struct lowering *l, const struct bz_member *scatter)
+{
+	struct bz_body *body = l->body;
+
+	body->update = (struct bz_store){
+		.memory = scatter->node->results,
+		.index = bz_access_offset(l->space, &body->group->destination),
+		.value = checked(l, scatter),
+		.loop = scatter->loop,
+	};
+	body->update_shift = take_shift(l, &body->update.index);
 }
 
 static struct bz_formula *lower_member(struct lowering *l, const struct bz_member *member)
@@ -291,7 +306,10 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	case BZ_OP_CONCAT:
 		return first_that_applies(l, member);
 	case BZ_OP_GATHER:
-		return gathered(l, member);
+		return checked(l, member);
+	case BZ_OP_SCATTER:
+		add_update(l, member);
+		return operand(l, &member->reads[0]);
 	case BZ_OP_REDUCE:
 		return fold(l, member, BZ_FORMULA_REDUCE);
 	case BZ_OP_CONTRACT:
@@ -302,6 +320,9 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	case BZ_OP_RESHAPE:
 	case BZ_OP_TRANSPOSE:
 	case BZ_OP_SLICE:
+	case BZ_OP_WINDOW:
+	case BZ_OP_SCAN:
+	case BZ_OP_ARGSORT:
 		return operand(l, &member->reads[0]);
 	default:
 		return elementwise(l, member);

@@ -78,7 +78,9 @@ bool bz_access_reshape(struct bz_space *space, struct bz_access *access,
 		       const struct bz_shape *shape)
 {
 	const struct bz_expr *zero = bz_expr_int(space->exprs, 0), *offset = zero;
-	struct bz_access result = { .shape = shape, .condition = access->condition };
+	struct bz_access result = { .shape = shape,
+				    .condition = access->condition,
+				    .overlaps = access->overlaps };
 	struct long_axes from = long_axes_of(access->shape), to = long_axes_of(shape);
 	const struct bz_expr *const *old = access->shape->dims;
 	int first = 0;
@@ -132,8 +134,8 @@ static bool add_condition(struct bz_space *space, struct bz_access *access,
 }
 
 /* Reads an operand that covers @axis of the result from @start on. */
-static bool window(struct bz_space *space, struct bz_access *access, int axis,
-		   const struct bz_expr *start, const struct bz_expr *result_size, bool likely)
+static bool inset(struct bz_space *space, struct bz_access *access, int axis,
+		  const struct bz_expr *start, const struct bz_expr *result_size, bool likely)
 {
 	const struct bz_expr *size = access->shape->dims[axis];
 	const struct bz_expr *index = bz_expr_sub(access->index[axis], start);
@@ -154,15 +156,15 @@ static bool concat_part(struct bz_space *space, const struct bz_node *node, size
 
 	for (size_t i = 0; i < part; i++)
 		start = bz_expr_add(start, bz_operand(node, i)->shape.dims[axis]);
-	return window(space, access, axis, start, node->results->shape.dims[axis], false);
+	return inset(space, access, axis, start, node->results->shape.dims[axis], false);
 }
 
 static bool padded_data(struct bz_space *space, const struct bz_node *node,
 			struct bz_access *access)
 {
 	for (int i = 0; i < access->shape->rank; i++)
-		if (!window(space, access, i, node->attributes.starts[i],
-			    node->results->shape.dims[i], true))
+		if (!inset(space, access, i, node->attributes.starts[i],
+			   node->results->shape.dims[i], true))
 			return false;
 	return true;
 }
@@ -194,6 +196,15 @@ bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_
 		for (int i = 0; i < shape->rank; i++)
 			to[i] = bz_expr_add(attributes->starts[i],
 					    bz_expr_scale(from[i], attributes->steps[i]));
+		return true;
+	case BZ_OP_WINDOW:
+		for (int i = 0; i < shape->rank; i++)
+			to[i] = bz_expr_int(space->exprs, 0);
+		for (int i = 0; i < access->shape->rank; i++)
+			to[attributes->axes[i]] =
+				bz_expr_add(to[attributes->axes[i]],
+					    bz_expr_scale(from[i], attributes->steps[i]));
+		result->overlaps = true;
 		return true;
 	case BZ_OP_PAD:
 		return operand == 1 || padded_data(space, node, result);

@@ -21,6 +21,7 @@ struct bz_access {
 	const struct bz_shape *shape;
 	const struct bz_expr *index[BRAZE_MAX_RANK];
 	const struct bz_condition *condition; /* where it fails, the indices are out of range */
+	bool overlaps; /* through a window: several iterations may reach one element */
 };
 
 /* Gives @loop an axis for each dimension of @shape that is not 1, and returns the walk over it. */

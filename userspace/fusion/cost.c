@@ -22,7 +22,7 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 
 	if (node->op == BZ_OP_CONSTANT)
 		return from_memory(node->results, true);
-	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
+	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION || kind == BZ_KIND_SERIAL)
 		return from_memory(node->results, false);
 
 	for (size_t i = 0; i < node->operand_count; i++) {

@@ -20,7 +20,7 @@ static void add_dependence(struct bz_dependence *dependence, const struct bz_exp
 
 struct bz_dependence bz_access_dependence(const struct bz_access *access)
 {
-	struct bz_dependence dependence = { .irregular = access->condition != NULL };
+	struct bz_dependence dependence = { .irregular = access->condition || access->overlaps };
 
 	for (int i = 0; i < access->shape->rank; i++)
 		add_dependence(&dependence, access->index[i]);
@@ -50,7 +50,8 @@ bool bz_group_covers(struct bz_group *group, const struct bz_access *access)
 	struct bz_space *space = &group->space;
 	const struct bz_expr *trips;
 
-	if (dependence.irregular || !loop || (loop->parent && loop->parent != &space->outer))
+	if (group->kind == BZ_GROUP_SERIAL || dependence.irregular || !loop ||
+	    (loop->parent && loop->parent != &space->outer))
 		return false;
 	/* Regular index maps are one-to-one on the axes that they use, so counting is enough. */
 	trips = bz_loop_trips(space, loop);
@@ -179,6 +180,65 @@ struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
 	return member;
 }
 
+static const struct bz_expr *whole_axis(struct bz_space *space, struct bz_loop *loop,
+					const struct bz_expr *extent)
+{
+	struct bz_axis *axis = bz_loop_add_axis(space, loop, extent);
+
+	axis->whole = true;
+	return axis->symbol;
+}
+
+/* The updates of one line have a loop of their own, beside the one that copies the line's data. */
+static void enter_scatter(struct bz_group *group, struct bz_member *root)
+{
+	struct bz_access walk = { .shape = &bz_operand(root->node, 1)->shape };
+	struct bz_read *index = &root->reads[bz_first_index(BZ_OP_SCATTER)];
+	const struct bz_shape *data = root->access.shape;
+	const int *axes = root->node->attributes.axes;
+	struct bz_space *space = &group->space;
+
+	root->loop = bz_loop_new(space, &space->outer);
+	for (int i = 0; i < data->rank; i++)
+		if (axes[i] != BZ_INDEXED)
+			walk.index[axes[i]] = root->access.index[i];
+	for (int i = 0; i < walk.shape->rank; i++)
+		if (!walk.index[i])
+			walk.index[i] = whole_axis(space, root->loop, walk.shape->dims[i]);
+	for (size_t i = 1; i < root->node->operand_count; i++)
+		root->reads[i].access = walk;
+
+	group->destination = root->access;
+	for (int i = 0; i < data->rank; i++) {
+		if (axes[i] != BZ_INDEXED)
+			continue;
+		index->position =
+			bz_position_new(space, data->dims[i], index, bz_loop_scope(root->loop));
+		group->destination.index[i] = index++->position->symbol;
+	}
+}
+
+/* The outer loop is over the lines that do not affect each other, and its first child along one. */
+static void start_serial(struct bz_group *group, struct bz_node *root)
+{
+	struct bz_access walk = { .shape = &root->results->shape };
+	struct bz_space *space = &group->space;
+	struct bz_loop *line = bz_loop_new(space, &space->outer);
+	bool scatters = root->op == BZ_OP_SCATTER;
+
+	group->kind = BZ_GROUP_SERIAL;
+	for (int i = 0; i < walk.shape->rank; i++) {
+		bool along = scatters ? root->attributes.axes[i] == BZ_INDEXED :
+					root->attributes.axis == i;
+
+		walk.index[i] =
+			whole_axis(space, along ? line : &space->outer, walk.shape->dims[i]);
+	}
+	bz_group_add(group, root, &walk, BZ_STAGE_BODY)->stored = true;
+	if (scatters)
+		enter_scatter(group, group->members.items[0]);
+}
+
 struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_node *root)
 {
 	struct bz_group *group = bz_new(graph->arena, struct bz_group);
@@ -186,6 +246,10 @@ struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_n
 
 	group->number = number;
 	group->space.exprs = &graph->exprs;
+	if (bz_ops[root->op].kind == BZ_KIND_SERIAL) {
+		start_serial(group, root);
+		return group;
+	}
 	walk = bz_access_walk(&group->space, &group->space.outer, &root->results->shape);
 	bz_group_add(group, root, &walk, BZ_STAGE_BODY)->stored = true;
 	return group;
@@ -197,6 +261,7 @@ const char *bz_group_kind_name(enum bz_group_kind kind)
 		[BZ_GROUP_LOOP] = "loop",
 		[BZ_GROUP_ROW] = "row",
 		[BZ_GROUP_OUTPUT] = "output",
+		[BZ_GROUP_SERIAL] = "serial",
 	};
 
 	return names[kind];

@@ -9,6 +9,7 @@ enum bz_group_kind {
 	BZ_GROUP_LOOP,	 /* elementwise work and index maps */
 	BZ_GROUP_ROW,	 /* those, around reductions */
 	BZ_GROUP_OUTPUT, /* a contraction and its epilogue */
+	BZ_GROUP_SERIAL, /* a scan, sort or scatter, and the work on its operands */
 };
 
 /* Where in the kernel a member is computed. */
@@ -24,7 +25,7 @@ struct bz_read {
 	enum bz_stage stage;
 	struct bz_member *reader;
 	struct bz_member *source; /* NULL for a read from memory */
-	struct bz_axis *position; /* that a gather's index operand drives */
+	struct bz_axis *position; /* that an index operand drives */
 };
 
 /* One node at one access. A node read at several accesses is a member several times. */
@@ -34,7 +35,8 @@ struct bz_member {
 	struct bz_node *node;
 	struct bz_access access;
 	struct bz_read *reads; /* one per operand */
-	struct bz_loop *loop;  /* that a reduction or contraction folds away */
+	struct bz_loop
+		*loop; /* that a reduction or contraction folds away, or a scatter's updates take */
 	bool stored;
 };
 
@@ -45,12 +47,13 @@ struct bz_group {
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *product;	    /* an output group's contraction */
 	struct bz_axis *columns;	    /* of that */
+	struct bz_access destination;	    /* of a scatter's updates */
 };
 
 /* What an access depends on. */
 struct bz_dependence {
 	bz_axes axes;
-	bool irregular; /* on data, or on a condition */
+	bool irregular; /* on data or on a condition, or through a window */
 };
 
 struct bz_dependence bz_access_dependence(const struct bz_access *access);

@@ -17,7 +17,7 @@ static const char *only_addressing(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
 
-	if (op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE ||
+	if (op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE || op == BZ_OP_WINDOW ||
 	    (bz_is_view(c->node) && c->estimate->constant))
 		return NULL;
 	return "fusion is off";
@@ -35,6 +35,21 @@ static const char *group_has_room(const struct bz_candidate *c)
 	if ((c->node->op == BZ_OP_REDUCE || c->node->op == BZ_OP_CONTRACT) &&
 	    c->group->space.axis_count + 2 * BRAZE_MAX_RANK > BZ_MAX_AXES)
 		return "the group has too many axes";
+	return NULL;
+}
+
+static const char *fits_serial_work(const struct bz_candidate *c)
+{
+	enum bz_op_kind kind = bz_ops[c->node->op].kind;
+
+	if (kind == BZ_KIND_SERIAL)
+		return "its elements depend on each other";
+	if (c->group->kind != BZ_GROUP_SERIAL)
+		return NULL;
+	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
+		return "the group works through its lines one element at a time";
+	if (c->group->members.items[0]->node->op == BZ_OP_ARGSORT && !bz_is_view(c->node))
+		return "a sort reads its keys many times";
 	return NULL;
 }
 
@@ -115,8 +130,13 @@ static const char *contraction_fits_tiles(const struct bz_candidate *c)
 static rule_fn *const no_fusion[] = { only_addressing, group_has_room, NULL };
 
 static rule_fn *const full_fusion[] = {
-	group_has_room,		fits_contraction_operand, reduction_fits_rows,
-	contraction_fits_tiles, bz_fits_library,	  NULL,
+	group_has_room,
+	fits_serial_work,
+	fits_contraction_operand,
+	reduction_fits_rows,
+	contraction_fits_tiles,
+	bz_fits_library,
+	NULL,
 };
 
 static const struct {

@@ -147,6 +147,11 @@ struct bz_value *bz_build_cast(struct bz_builder *b, struct bz_value *x, enum br
 	return elementwise(b, BZ_OP_CAST, &x, 1, dtype);
 }
 
+struct bz_value *bz_build_bitcast(struct bz_builder *b, struct bz_value *x, enum braze_dtype dtype)
+{
+	return elementwise(b, BZ_OP_BITCAST, &x, 1, dtype);
+}
+
 struct bz_value *bz_build_unary(struct bz_builder *b, enum bz_op op, struct bz_value *x)
 {
 	return elementwise(b, op, &x, 1, x->dtype);
@@ -220,6 +225,17 @@ struct bz_value *bz_build_slice(struct bz_builder *b, struct bz_value *x,
 	return bz_build(b, BZ_OP_SLICE, &x, 1, &attributes, x->dtype, shape);
 }
 
+struct bz_value *bz_build_window(struct bz_builder *b, struct bz_value *x,
+				 const struct bz_shape *shape, const int *axes,
+				 const int64_t *steps)
+{
+	struct bz_attributes attributes = with_axes(axes, shape->rank);
+
+	for (int i = 0; i < shape->rank; i++)
+		attributes.steps[i] = steps[i];
+	return bz_build(b, BZ_OP_WINDOW, &x, 1, &attributes, x->dtype, shape);
+}
+
 struct bz_value *bz_build_pad(struct bz_builder *b, struct bz_value *x, struct bz_value *fill,
 			      const struct bz_shape *shape, const struct bz_expr *const *starts)
 {
@@ -273,6 +289,43 @@ struct bz_value *bz_build_gather(struct bz_builder *b, struct bz_value *const *o
 	for (size_t i = 1; i < count; i++)
 		coerced[i] = coerce(b, operands[i], &shape);
 	return bz_build(b, BZ_OP_GATHER, coerced, count, &attributes, operands[0]->dtype, &shape);
+}
+
+struct bz_value *bz_build_scatter(struct bz_builder *b, enum bz_op combiner,
+				  struct bz_value *const *operands, size_t count, const int *axes)
+{
+	struct bz_value **coerced = copy_operands(b, operands, count);
+	struct bz_attributes attributes;
+	const struct bz_shape *data;
+	struct bz_shape shape;
+
+	if (count < 3)
+		bz_raise(BRAZE_ERROR_MODEL, "scatter: there are no indices");
+	data = &operands[0]->shape;
+	attributes = with_axes(axes, data->rank);
+	attributes.combiner = combiner;
+	shape = common_shape(operands + 1, count - 1);
+	for (int i = 0; i < data->rank; i++)
+		if (axes[i] >= 0 && axes[i] < shape.rank)
+			shape.dims[axes[i]] = data->dims[i];
+	for (size_t i = 1; i < count; i++)
+		coerced[i] = coerce(b, operands[i], &shape);
+	return bz_build(b, BZ_OP_SCATTER, coerced, count, &attributes, operands[0]->dtype, data);
+}
+
+struct bz_value *bz_build_scan(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
+			       int axis)
+{
+	struct bz_attributes attributes = { .axis = axis, .combiner = combiner };
+
+	return bz_build(b, BZ_OP_SCAN, &x, 1, &attributes, x->dtype, &x->shape);
+}
+
+struct bz_value *bz_build_argsort(struct bz_builder *b, struct bz_value *x, int axis)
+{
+	struct bz_attributes attributes = { .axis = axis };
+
+	return bz_build(b, BZ_OP_ARGSORT, &x, 1, &attributes, BRAZE_INT64, &x->shape);
 }
 
 struct bz_value *bz_build_reduce(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,

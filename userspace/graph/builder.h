@@ -52,6 +52,7 @@ struct bz_value *bz_build_sizes(struct bz_builder *b, const struct bz_shape *sha
 struct bz_value *bz_build_iota(struct bz_builder *b, const struct bz_shape *shape, int axis);
 
 struct bz_value *bz_build_cast(struct bz_builder *b, struct bz_value *x, enum braze_dtype dtype);
+struct bz_value *bz_build_bitcast(struct bz_builder *b, struct bz_value *x, enum braze_dtype dtype);
 struct bz_value *bz_build_unary(struct bz_builder *b, enum bz_op op, struct bz_value *x);
 struct bz_value *bz_build_binary(struct bz_builder *b, enum bz_op op, struct bz_value *x,
 				 struct bz_value *y);
@@ -66,6 +67,9 @@ struct bz_value *bz_build_transpose(struct bz_builder *b, struct bz_value *x, co
 struct bz_value *bz_build_slice(struct bz_builder *b, struct bz_value *x,
 				const struct bz_shape *shape, const struct bz_expr *const *starts,
 				const int64_t *steps);
+struct bz_value *bz_build_window(struct bz_builder *b, struct bz_value *x,
+				 const struct bz_shape *shape, const int *axes,
+				 const int64_t *steps);
 struct bz_value *bz_build_pad(struct bz_builder *b, struct bz_value *x, struct bz_value *fill,
 			      const struct bz_shape *shape, const struct bz_expr *const *starts);
 struct bz_value *bz_build_concat(struct bz_builder *b, struct bz_value *const *parts, size_t count,
@@ -75,6 +79,13 @@ struct bz_value *bz_build_concat(struct bz_builder *b, struct bz_value *const *p
 struct bz_value *bz_build_gather(struct bz_builder *b, struct bz_value *const *operands,
 				 size_t count, const int *axes);
 
+/* @operands are the data, the updates, then at least one index. */
+struct bz_value *bz_build_scatter(struct bz_builder *b, enum bz_op combiner,
+				  struct bz_value *const *operands, size_t count, const int *axes);
+
+struct bz_value *bz_build_scan(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
+			       int axis);
+struct bz_value *bz_build_argsort(struct bz_builder *b, struct bz_value *x, int axis);
 struct bz_value *bz_build_reduce(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
 				 uint32_t reduced);
 struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "graph/compose_index.h"
 
 int bz_normalise_axis(int64_t axis, int rank)
 {
@@ -113,6 +114,82 @@ struct bz_value *bz_compose_narrow(struct bz_builder *b, struct bz_value *x, int
 	return bz_build_slice(b, x, &shape, starts, steps);
 }
 
+struct bz_value *bz_compose_reverse(struct bz_builder *b, struct bz_value *x, uint32_t axes)
+{
+	const struct bz_expr *starts[BRAZE_MAX_RANK] = { 0 };
+	int64_t steps[BRAZE_MAX_RANK] = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++) {
+		steps[i] = axes >> i & 1 ? -1 : 1;
+		starts[i] = bz_expr_scale(bz_expr_offset(x->shape.dims[i], -1), steps[i] < 0);
+	}
+	return axes ? bz_build_slice(b, x, &x->shape, starts, steps) : x;
+}
+
+struct bz_value *bz_compose_pad_axis(struct bz_builder *b, struct bz_value *x, int axis,
+				     const struct bz_expr *start, const struct bz_expr *size,
+				     union bz_scalar fill)
+{
+	const struct bz_expr *starts[BRAZE_MAX_RANK] = { 0 };
+	struct bz_shape shape = x->shape;
+
+	if (bz_expr_is(start, 0) && size == shape.dims[axis])
+		return x;
+	for (int i = 0; i < shape.rank; i++)
+		starts[i] = i == axis ? start : bz_expr_int(&b->graph->exprs, 0);
+	shape.dims[axis] = size;
+	return bz_build_pad(b, x, bz_compose_splat(b, x->dtype, &(struct bz_shape){ 0 }, fill),
+			    &shape, starts);
+}
+
+struct bz_value *bz_compose_split_axis(struct bz_builder *b, struct bz_value *x, int axis,
+				       const struct bz_expr *outer, const struct bz_expr *inner)
+{
+	struct bz_shape shape = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++) {
+		if (i == axis)
+			bz_shape_append(&shape, outer);
+		bz_shape_append(&shape, i == axis ? inner : x->shape.dims[i]);
+	}
+	return bz_build_reshape(b, x, &shape);
+}
+
+struct bz_value *bz_compose_merge_axes(struct bz_builder *b, struct bz_value *x, int first,
+				       int count)
+{
+	const struct bz_expr *size = bz_expr_int(&b->graph->exprs, 1);
+	struct bz_shape shape = { 0 };
+
+	for (int i = 0; i < first; i++)
+		bz_shape_append(&shape, x->shape.dims[i]);
+	for (int i = first; i < first + count; i++)
+		size = bz_expr_mul(size, x->shape.dims[i]);
+	bz_shape_append(&shape, size);
+	for (int i = first + count; i < x->shape.rank; i++)
+		bz_shape_append(&shape, x->shape.dims[i]);
+	return bz_compose_reshape(b, x, &shape);
+}
+
+struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to)
+{
+	int axes[BRAZE_MAX_RANK] = { 0 };
+
+	for (int i = 0, next = 0; i < x->shape.rank; i++) {
+		next += next == from;
+		axes[i] = i == to ? from : next++;
+	}
+	return from == to ? x : bz_build_transpose(b, x, axes);
+}
+
+struct bz_value *bz_compose_size(struct bz_builder *b, const struct bz_expr *size)
+{
+	const struct bz_expr **element = bz_new(b->graph->arena, const struct bz_expr *);
+
+	*element = size;
+	return bz_build_sizes(b, &(struct bz_shape){ 0 }, element);
+}
+
 struct bz_value *bz_compose_transpose_matrix(struct bz_builder *b, struct bz_value *x)
 {
 	int axes[BRAZE_MAX_RANK] = { 0 };
@@ -131,9 +208,6 @@ struct bz_value *bz_compose_take(struct bz_builder *b, struct bz_value *data,
 	int axes[BRAZE_MAX_RANK] = { 0 };
 	struct bz_shape shape = { 0 };
 
-	if (!bz_dtype_is(indices->dtype, BZ_CLASS_INTEGER))
-		bz_raise(BRAZE_ERROR_MODEL, "indices must be integers, not %s",
-			 bz_dtypes[indices->dtype].name);
 	for (int i = 0; i < data->shape.rank; i++) {
 		axes[i] = i == axis ? BZ_INDEXED : shape.rank;
 		if (i != axis)
@@ -142,7 +216,7 @@ struct bz_value *bz_compose_take(struct bz_builder *b, struct bz_value *data,
 			for (int j = 0; j < indices->shape.rank; j++)
 				bz_shape_append(&shape, indices->shape.dims[j]);
 	}
-	indices = bz_compose_cast(b, indices, BRAZE_INT64);
+	indices = bz_compose_indices(b, indices);
 	indices = bz_compose_broadcast_at(b, indices, &shape, axis);
 	return bz_build_gather(b, (struct bz_value *[]){ data, indices }, 2, axes);
 }

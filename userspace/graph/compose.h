@@ -49,6 +49,27 @@ struct bz_value *bz_compose_broadcast_at(struct bz_builder *b, struct bz_value *
 struct bz_value *bz_compose_narrow(struct bz_builder *b, struct bz_value *x, int axis,
 				   const struct bz_expr *start, const struct bz_expr *size);
 
+/* Backwards along the @axes, a bit each. */
+struct bz_value *bz_compose_reverse(struct bz_builder *b, struct bz_value *x, uint32_t axes);
+
+/* As `pad` on one axis: @x begins at @start of the @size positions. */
+struct bz_value *bz_compose_pad_axis(struct bz_builder *b, struct bz_value *x, int axis,
+				     const struct bz_expr *start, const struct bz_expr *size,
+				     union bz_scalar fill);
+
+/* Reshapes: @axis as two, and the @count axes from @first on as one, of size 1 if there are none.
+ */
+struct bz_value *bz_compose_split_axis(struct bz_builder *b, struct bz_value *x, int axis,
+				       const struct bz_expr *outer, const struct bz_expr *inner);
+struct bz_value *bz_compose_merge_axes(struct bz_builder *b, struct bz_value *x, int first,
+				       int count);
+
+/* As numpy.moveaxis(). */
+struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to);
+
+/* The int64 of rank 0 that holds @size. */
+struct bz_value *bz_compose_size(struct bz_builder *b, const struct bz_expr *size);
+
 /* Exchanges the last two axes. */
 struct bz_value *bz_compose_transpose_matrix(struct bz_builder *b, struct bz_value *x);
 

@@ -37,13 +37,12 @@ struct bz_value *bz_compose_reduce(struct bz_builder *b, enum bz_op combiner, st
 static struct bz_value *count_along(struct bz_builder *b, const struct bz_shape *shape,
 				    uint32_t axes)
 {
-	const struct bz_expr **count = bz_new(b->graph->arena, const struct bz_expr *);
+	const struct bz_expr *count = bz_expr_int(&b->graph->exprs, 1);
 
-	*count = bz_expr_int(&b->graph->exprs, 1);
 	for (int i = 0; i < shape->rank; i++)
 		if (axes >> i & 1)
-			*count = bz_expr_mul(*count, shape->dims[i]);
-	return bz_build_sizes(b, &(struct bz_shape){ 0 }, count);
+			count = bz_expr_mul(count, shape->dims[i]);
+	return bz_compose_size(b, count);
 }
 
 struct bz_value *bz_compose_mean(struct bz_builder *b, struct bz_value *x, uint32_t axes, bool keep)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Evaluates one primitive, element by element, just as ops.h words it. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -102,20 +103,27 @@ static int64_t checked_index(const struct bz_node *node, int64_t index, int64_t 
 	if (index < -size || index >= size)
 		bz_raise(BRAZE_ERROR_INDEX,
 			 "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
-			 node->origin ? node->origin : "gather", index, size);
+			 node->origin ? node->origin : bz_ops[node->op].name, index, size);
 	return index < 0 ? index + size : index;
 }
 
 /*
  * Finds where the result's element number @index, which is at @position, comes from: returns the
- * operand, and stores the position within it in @source.
+ * operand, and stores the position within it in @source, which starts as zeros. For a scatter it
+ * is an update, and where that goes.
  */
 static const struct bz_tensor *trace(const struct evaluation *e, const int64_t *starts,
 				     size_t index, const int64_t *position, int64_t *source)
 {
 	const struct bz_attributes *attributes = &e->node->attributes;
-	const struct bz_tensor *data = e->operands, *indices = e->operands + 1;
+	const struct bz_tensor *data = e->operands,
+			       *indices = e->operands + 1 + (e->node->op == BZ_OP_SCATTER);
 
+	if (e->node->op == BZ_OP_WINDOW) {
+		for (int i = 0; i < e->result.rank; i++)
+			source[attributes->axes[i]] += position[i] * attributes->steps[i];
+		return data;
+	}
 	for (int i = 0; i < data->rank; i++) {
 		int axis = attributes->axes[i];
 
@@ -133,6 +141,7 @@ static const struct bz_tensor *trace(const struct evaluation *e, const int64_t *
 			source[i] = position[i] - starts[i];
 			break;
 		case BZ_OP_GATHER:
+		case BZ_OP_SCATTER:
 			source[i] = axis != BZ_INDEXED ?
 					    position[axis] :
 					    checked_index(e->node, load(indices++, index).integer,
@@ -222,6 +231,89 @@ static void evaluate_contract(struct evaluation *e)
 	}
 }
 
+static void evaluate_scatter(struct evaluation *e)
+{
+	const struct bz_tensor *updates = &e->operands[1];
+	enum bz_op combiner = e->node->attributes.combiner;
+	size_t size = bz_dtypes[updates->dtype].size, count = bz_tensor_elements(updates);
+	int64_t position[BRAZE_MAX_RANK] = { 0 };
+
+	if (e->count)
+		memcpy(e->elements, e->operands->data, e->count * size);
+	for (size_t i = 0; i < count; i++, advance(updates, position)) {
+		int64_t place[BRAZE_MAX_RANK] = { 0 };
+		size_t target = flatten(trace(e, NULL, i, position, place), place);
+		union bz_scalar pair[] = { load(&e->result, target), load(updates, i) };
+
+		store(e, target,
+		      combiner == BZ_OP_COPY ? pair[1] :
+					       bz_scalar_apply(combiner, updates->dtype, pair));
+	}
+}
+
+/* The elements of one line along the node's axis. */
+struct line {
+	size_t first, stride, length;
+};
+
+static void scan_line(struct evaluation *e, struct line line)
+{
+	enum bz_op combiner = e->node->attributes.combiner;
+	enum braze_dtype wide = accumulator_type(e->result.dtype);
+	union bz_scalar total = bz_scalar_identity(combiner, wide);
+
+	for (size_t i = 0, at = line.first; i < line.length; i++, at += line.stride) {
+		total = bz_scalar_apply(combiner, wide,
+					(union bz_scalar[]){ total, load(e->operands, at) });
+		store(e, at, bz_scalar_cast(e->result.dtype, wide, total));
+	}
+}
+
+struct keyed {
+	uint64_t key;
+	int64_t position;
+};
+
+static int compare_keyed(const void *left, const void *right)
+{
+	const struct keyed *a = left, *b = right;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	return (a->position > b->position) - (a->position < b->position);
+}
+
+static void sort_line(struct evaluation *e, struct line line)
+{
+	struct keyed *items = bz_new_array(e->arena, struct keyed, line.length);
+	uint64_t sign = (uint64_t)bz_dtype_is(e->operands->dtype, BZ_CLASS_SIGNED) << 63;
+
+	for (size_t i = 0; i < line.length; i++)
+		items[i] = (struct keyed){
+			load(e->operands, line.first + i * line.stride).natural ^ sign, (int64_t)i
+		};
+	qsort(items, line.length, sizeof(*items), compare_keyed);
+	for (size_t i = 0; i < line.length; i++)
+		store(e, line.first + i * line.stride,
+		      (union bz_scalar){ .integer = items[i].position });
+}
+
+static void evaluate_serial(struct evaluation *e)
+{
+	int axis = e->node->attributes.axis;
+	struct line line = { .stride = 1, .length = e->result.dims[axis] };
+
+	if (e->node->op == BZ_OP_SCATTER) {
+		evaluate_scatter(e);
+		return;
+	}
+	for (int i = axis + 1; i < e->result.rank; i++)
+		line.stride *= e->result.dims[i];
+	for (size_t block = 0; block < e->count; block += line.stride * line.length)
+		for (line.first = block; line.first < block + line.stride; line.first++)
+			(e->node->op == BZ_OP_SCAN ? scan_line : sort_line)(e, line);
+}
+
 struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 				  const struct bz_node *node, const struct bz_tensor *operands)
 {
@@ -231,6 +323,7 @@ struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bi
 		[BZ_KIND_INDEX_MAP] = evaluate_index_map,
 		[BZ_KIND_REDUCTION] = evaluate_reduce,
 		[BZ_KIND_CONTRACTION] = evaluate_contract,
+		[BZ_KIND_SERIAL] = evaluate_serial,
 	};
 	const struct bz_value *value = node->results;
 	struct evaluation e = {
@@ -247,7 +340,7 @@ struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bi
 	}
 	if (node->op == BZ_OP_CONSTANT) {
 		e.result.data = node->attributes.data;
-	} else if (node->op == BZ_OP_RESHAPE) {
+	} else if (node->op == BZ_OP_RESHAPE || node->op == BZ_OP_BITCAST) {
 		e.result.data = operands[0].data;
 	} else {
 		e.count = bz_tensor_elements(&e.result);

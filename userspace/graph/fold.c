@@ -52,7 +52,8 @@ static bool keeps_splats(const struct bz_node *node)
 		if (!bz_splat_element(bz_operand(node, i)))
 			return false;
 	return bz_ops[node->op].kind == BZ_KIND_ELEMENTWISE || node->op == BZ_OP_BROADCAST ||
-	       node->op == BZ_OP_RESHAPE || node->op == BZ_OP_TRANSPOSE || node->op == BZ_OP_SLICE;
+	       node->op == BZ_OP_RESHAPE || node->op == BZ_OP_TRANSPOSE ||
+	       node->op == BZ_OP_SLICE || node->op == BZ_OP_WINDOW;
 }
 
 static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *node)
@@ -61,7 +62,7 @@ static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *
 	enum braze_dtype dtype = bz_operand(node, node->operand_count - 1)->dtype;
 	union bz_scalar values[3] = { 0 };
 
-	if (bz_ops[node->op].kind == BZ_KIND_INDEX_MAP)
+	if (bz_ops[node->op].kind == BZ_KIND_INDEX_MAP || node->op == BZ_OP_BITCAST)
 		return build_splat(b, result, bz_splat_element(bz_operand(node, 0)));
 	for (size_t i = 0; i < node->operand_count; i++)
 		values[i] = bz_scalar_load(bz_operand(node, i)->dtype,

@@ -39,7 +39,7 @@ struct bz_value {
 	struct bz_use *uses;
 };
 
-/* In a gather's `axes`: an index operand drives this axis. */
+/* In a gather's or scatter's `axes`: an index operand drives this axis. */
 #define BZ_INDEXED (-1)
 
 /* What ops.h says an operation has; the rest stays zero. */

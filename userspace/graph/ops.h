@@ -17,6 +17,7 @@ enum bz_op_kind {
 	BZ_KIND_INDEX_MAP,   /* moves elements and computes nothing */
 	BZ_KIND_REDUCTION,
 	BZ_KIND_CONTRACTION,
+	BZ_KIND_SERIAL,	 /* an element depends on those before it */
 	BZ_KIND_EFFECT,	 /* does something besides giving its result */
 	BZ_KIND_CONTROL, /* is done between kernels; see control.h */
 };
@@ -38,6 +39,8 @@ enum bz_op_kind {
 	 * float: nearest, ties to even; through float32 if the result is a 16-bit float.     \
 	 */                                                                                   \
 	X(CAST, "cast", ELEMENTWISE, 1, ANY, 1)                                               \
+	/* The same bits, in another type of the same size. */                                \
+	X(BITCAST, "bitcast", ELEMENTWISE, 1, NUMBER, 1)                                      \
 	X(NEG, "neg", ELEMENTWISE, 1, NUMBER, 1)                                              \
 	X(ABS, "abs", ELEMENTWISE, 1, NUMBER, 1)                                              \
 	X(NOT, "not", ELEMENTWISE, 1, BITS, 1)                                                \
@@ -88,6 +91,11 @@ enum bz_op_kind {
 	/* Position p of axis i is `starts[i]` + p * `steps[i]`; a negative step reverses. */ \
 	X(SLICE, "slice", INDEX_MAP, 1, ANY, 0)                                               \
 	/*                                                                                    \
+	 * Position p of result axis i moves p * `steps[i]`, which is positive, along operand \
+	 * axis `axes[i]`. The moves along one axis add up, so windows may overlap.           \
+	 */                                                                                   \
+	X(WINDOW, "window", INDEX_MAP, 1, ANY, 0)                                             \
+	/*                                                                                    \
 	 * data, fill (rank 0). The data begins at `starts[i]`, which may be negative; what   \
 	 * falls outside the result is cut off, and the rest of the result is the fill.       \
 	 */                                                                                   \
@@ -108,6 +116,18 @@ enum bz_op_kind {
 	X(REDUCE, "reduce", REDUCTION, 1, ANY, 1)                                             \
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
 	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)                                    \
+                                                                                              \
+	/* Each element folded, as by reduce, with those before it on `axis`. */              \
+	X(SCAN, "scan", SERIAL, 1, ANY, 1)                                                    \
+	/* int64: the positions on `axis` by ascending element; equal ones keep their order. */\
+	X(ARGSORT, "argsort", SERIAL, 1, INTEGER, 100)                                        \
+	/*                                                                                    \
+	 * data, updates, then int64 indices of the updates' shape. Gives the data after each \
+	 * update, in row-major order, has met the element that gather would read for it:     \
+	 * `combiner` is copy, which replaces, or one of reduce's. An axis of the data that   \
+	 * follows one of the updates has the same size.                                      \
+	 */                                                                                   \
+	X(SCATTER, "scatter", SERIAL, BZ_VARIADIC, ANY, 4)                                    \
                                                                                               \
 	/*                                                                                    \
 	 * target, source. Overwrites the target's memory, and gives the target. Reshape,     \
@@ -145,6 +165,18 @@ struct bz_op_info {
 };
 
 extern const struct bz_op_info bz_ops[BZ_OP_COUNT];
+
+/* The first of the operands that are indices, for gather and scatter; else beyond them all. */
+static inline size_t bz_first_index(enum bz_op op)
+{
+	return op == BZ_OP_GATHER ? 1 : op == BZ_OP_SCATTER ? 2 : SIZE_MAX;
+}
+
+/* Whether the node, and not its operand, decides the element type. */
+static inline bool bz_op_converts(enum bz_op op)
+{
+	return op == BZ_OP_CAST || op == BZ_OP_BITCAST;
+}
 
 static inline bool bz_op_compares(enum bz_op op)
 {

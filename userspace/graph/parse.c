@@ -234,10 +234,11 @@ static int parse_axis(struct bz_scanner *s)
 	return bz_scan_integer(s, 0, BRAZE_MAX_RANK - 1);
 }
 
-/* The attributes that have something for each axis of the first operand. */
+/* The attributes that have something for each axis of the first operand, or of a window. */
 static void parse_per_axis(struct bz_scanner *s, struct statement *st, enum bz_attribute_kind kind)
 {
-	size_t rank = st->operands.count ? st->operands.items[0]->type.shape.rank : 0, i;
+	const definitions *listed = st->op == BZ_OP_WINDOW ? &st->results : &st->operands;
+	size_t rank = listed->count ? listed->items[0]->type.shape.rank : 0, i;
 	struct bz_attributes *attributes = &st->attributes;
 
 	for (i = 0; bz_scan_list(s, i); i++) {

@@ -77,15 +77,17 @@ static void print_data(struct printer *p, const struct bz_value *value, const ch
 	put(p, "]");
 }
 
-/* The attributes that have something for each axis of the first operand. */
+/* The attributes that have something for each axis of the first operand, or of a window. */
 static void print_per_axis(struct printer *p, const struct bz_node *node,
 			   enum bz_attribute_kind kind)
 {
 	const struct bz_attributes *attributes = &node->attributes;
+	const struct bz_value *owner =
+		node->op == BZ_OP_WINDOW ? node->results : bz_operand(node, 0);
 	size_t listed = 0;
 
 	put(p, "[");
-	for (int i = 0; i < bz_operand(node, 0)->shape.rank; i++) {
+	for (int i = 0; i < owner->shape.rank; i++) {
 		if (kind == BZ_ATTRIBUTE_REDUCED && !(attributes->reduced >> i & 1))
 			continue;
 		put_separator(p, listed++);

@@ -31,11 +31,15 @@ bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind)
 		[BZ_OP_BROADCAST] = HAS(AXES),
 		[BZ_OP_TRANSPOSE] = HAS(AXES),
 		[BZ_OP_SLICE] = HAS(STARTS) | HAS(STEPS),
+		[BZ_OP_WINDOW] = HAS(AXES) | HAS(STEPS),
 		[BZ_OP_PAD] = HAS(STARTS),
 		[BZ_OP_CONCAT] = HAS(AXIS),
 		[BZ_OP_STORE] = HAS(STARTS) | HAS(STEPS),
 		[BZ_OP_GATHER] = HAS(AXES),
 		[BZ_OP_REDUCE] = HAS(COMBINER) | HAS(REDUCED),
+		[BZ_OP_SCAN] = HAS(AXIS) | HAS(COMBINER),
+		[BZ_OP_ARGSORT] = HAS(AXIS),
+		[BZ_OP_SCATTER] = HAS(AXES) | HAS(COMBINER),
 	};
 
 	return attributes[op] >> kind & 1;

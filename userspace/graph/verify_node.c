@@ -55,14 +55,19 @@ static void check_types(const struct check *c)
 	demand(c, !first || bz_operand(node, 0)->dtype == BRAZE_BOOL, "the condition is not bool");
 	demand(c, bz_dtype_is(data, bz_ops[node->op].classes), "not defined for this element type");
 	for (size_t i = first + 1; i < node->operand_count; i++) {
-		if (node->op == BZ_OP_GATHER)
+		if (i >= bz_first_index(node->op))
 			demand(c, bz_operand(node, i)->dtype == BRAZE_INT64,
 			       "indices must be int64");
 		else
 			demand(c, bz_operand(node, i)->dtype == data, "the element types differ");
 	}
+	if (node->op == BZ_OP_BITCAST)
+		demand(c, result != BRAZE_BOOL && bz_dtypes[result].size == bz_dtypes[data].size,
+		       "the result must be a number of the same size");
+	if (node->op == BZ_OP_ARGSORT)
+		data = BRAZE_INT64;
 	demand(c,
-	       node->op == BZ_OP_CAST || result == (bz_op_compares(node->op) ? BRAZE_BOOL : data),
+	       bz_op_converts(node->op) || result == (bz_op_compares(node->op) ? BRAZE_BOOL : data),
 	       "wrong element type for the result");
 }
 
@@ -160,6 +165,32 @@ static void check_slice(const struct check *c)
 	}
 }
 
+static void check_window(const struct check *c)
+{
+	const struct bz_expr *one = bz_expr_int(&c->graph->exprs, 1);
+	uint32_t moved = 0;
+
+	for (int j = 0; j < c->out->rank; j++) {
+		check_axis(c, c->attributes->axes[j], c->in->rank, &(uint32_t){ 0 });
+		demand(c, c->attributes->steps[j] > 0, "a step is not positive");
+		moved |= 1U << c->attributes->axes[j];
+	}
+	demand(c, moved == (1U << c->in->rank) - 1, "an axis of the operand is left out");
+	for (int i = 0; i < c->in->rank; i++) {
+		const struct bz_expr *end = one, *any = one;
+
+		for (int j = 0; j < c->out->rank; j++) {
+			if (c->attributes->axes[j] != i)
+				continue;
+			end = bz_expr_add(end, bz_expr_scale(bz_expr_offset(c->out->dims[j], -1),
+							     c->attributes->steps[j]));
+			any = bz_expr_min(any, c->out->dims[j]);
+		}
+		if (!bz_expr_proves_le(end, c->in->dims[i]))
+			require(c, bz_expr_mul(any, end), BZ_AT_MOST, c->in->dims[i]);
+	}
+}
+
 static void check_concat(const struct check *c)
 {
 	const struct bz_expr *total = bz_expr_int(&c->graph->exprs, 0);
@@ -177,12 +208,15 @@ static void check_concat(const struct check *c)
 	demand(c, total == c->out->dims[axis], "wrong shape for the result");
 }
 
-static void check_gather(const struct check *c)
+/* @walked is the shape of the indices. */
+static void check_indexing(const struct check *c, const struct bz_shape *walked)
 {
-	size_t indexed = 0;
+	size_t first = bz_first_index(c->node->op), indexed = 0;
 	uint32_t seen = 0;
 
-	check_shapes_from(c, 1);
+	for (size_t i = first; i < c->node->operand_count; i++)
+		demand(c, bz_shape_equal(&bz_operand(c->node, i)->shape, walked),
+		       "the shapes differ");
 	for (int i = 0; i < c->in->rank; i++) {
 		int axis = c->attributes->axes[i];
 
@@ -190,17 +224,19 @@ static void check_gather(const struct check *c)
 			indexed++;
 			continue;
 		}
-		check_axis(c, axis, c->out->rank, &seen);
-		require(c, c->out->dims[axis], BZ_AT_MOST, c->in->dims[i]);
+		check_axis(c, axis, walked->rank, &seen);
+		if (c->node->op == BZ_OP_SCATTER)
+			demand(c, walked->dims[axis] == c->in->dims[i],
+			       "the updates differ from the data on an axis that is not indexed");
+		require(c, walked->dims[axis], BZ_AT_MOST, c->in->dims[i]);
 	}
-	demand(c, indexed && indexed == c->node->operand_count - 1,
+	demand(c, indexed && first + indexed == c->node->operand_count,
 	       "each indexed axis needs one index operand");
 }
 
-static void check_reduce(const struct check *c)
+static void check_combiner(const struct check *c)
 {
 	enum bz_op combiner = c->attributes->combiner;
-	struct bz_shape kept = { 0 };
 
 	demand(c,
 	       combiner == BZ_OP_ADD || combiner == BZ_OP_MUL || combiner == BZ_OP_MIN ||
@@ -208,6 +244,28 @@ static void check_reduce(const struct check *c)
 	       "the combiner must be add, mul, min or max");
 	demand(c, bz_dtype_is(c->node->results->dtype, bz_ops[combiner].classes),
 	       "not defined for this element type");
+}
+
+static void check_scatter(const struct check *c)
+{
+	demand(c, c->node->operand_count > 1, "the updates are missing");
+	demand(c, bz_shape_equal(c->in, c->out), "wrong shape for the result");
+	if (c->attributes->combiner != BZ_OP_COPY)
+		check_combiner(c);
+	check_indexing(c, &bz_operand(c->node, 1)->shape);
+}
+
+static void check_along_axis(const struct check *c)
+{
+	check_axis(c, c->attributes->axis, c->out->rank, &(uint32_t){ 0 });
+	check_shapes_from(c, 0);
+}
+
+static void check_reduce(const struct check *c)
+{
+	struct bz_shape kept = { 0 };
+
+	check_combiner(c);
 	demand(c, !(c->attributes->reduced >> c->in->rank), "an axis is out of range");
 	for (int i = 0; i < c->in->rank; i++)
 		if (!(c->attributes->reduced >> i & 1))
@@ -239,7 +297,18 @@ static void check_operation(const struct check *c)
 		check_listed_elements(c, c->attributes->sizes);
 		break;
 	case BZ_OP_IOTA:
-		check_axis(c, c->attributes->axis, c->out->rank, &(uint32_t){ 0 });
+	case BZ_OP_ARGSORT:
+		check_along_axis(c);
+		break;
+	case BZ_OP_SCAN:
+		check_along_axis(c);
+		check_combiner(c);
+		break;
+	case BZ_OP_SCATTER:
+		check_scatter(c);
+		break;
+	case BZ_OP_WINDOW:
+		check_window(c);
 		break;
 	case BZ_OP_BROADCAST:
 		check_broadcast(c);
@@ -267,7 +336,7 @@ static void check_operation(const struct check *c)
 		check_concat(c);
 		break;
 	case BZ_OP_GATHER:
-		check_gather(c);
+		check_indexing(c, c->out);
 		break;
 	case BZ_OP_REDUCE:
 		check_reduce(c);

@@ -11,6 +11,8 @@ static const struct bz_target *find_target(const char *name)
 
 static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
 {
+	if (body->group->kind == BZ_GROUP_SERIAL)
+		return bz_schedule_serial(body, target);
 	return body->product ? bz_schedule_matmul(body, target) : bz_schedule_loops(body, target);
 }
 

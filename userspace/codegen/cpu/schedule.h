@@ -8,6 +8,9 @@
 /* For loop and row groups. */
 struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target);
 
+/* For serial groups. */
+struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
+
 /* For output groups. */
 struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
 

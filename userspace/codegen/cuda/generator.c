@@ -54,6 +54,8 @@ static struct bz_schedule schedule(const struct bz_body *body, const struct bz_t
 	if (body->product) {
 		bz_cuda_schedule_matmul(&nest);
 		bz_cuda_describe_gemm(&nest, &kernel);
+	} else if (body->group->kind == BZ_GROUP_SERIAL) {
+		bz_cuda_schedule_serial(&nest);
 	} else if (!bz_cuda_schedule_transpose(&nest)) {
 		bz_cuda_schedule_teams(&nest);
 	}

@@ -12,6 +12,9 @@ void bz_cuda_schedule_teams(struct bz_nest *nest);
 /* For a loop group that reads across the rows that it writes. Does nothing and is false if not. */
 bool bz_cuda_schedule_transpose(struct bz_nest *nest);
 
+/* For serial groups. */
+void bz_cuda_schedule_serial(struct bz_nest *nest);
+
 /* For output groups. */
 void bz_cuda_schedule_matmul(struct bz_nest *nest);
 

@@ -113,7 +113,7 @@ static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 	if (bad->type.lanes > 1)
 		bad = bz_kir_both(k, bad, nest->scope.mask);
 
-	bz_vec_push(k->arena, &k->checks, f->origin ? f->origin : bz_ops[BZ_OP_GATHER].name);
+	bz_vec_push(k->arena, &k->checks, f->origin);
 	check.operands[0] = bad;
 	check.operands[1] = bz_kir_splat(k, given, bad->type.lanes);
 	check.operands[2] = extent;
@@ -168,6 +168,8 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 		bz_assert(f->kind == BZ_FORMULA_APPLY);
 		if (f->op == BZ_OP_CAST)
 			return bz_lower_cast(k, nest->target, operands[0], f->dtype);
+		if (f->op == BZ_OP_BITCAST)
+			return bz_kir_bitcast(k, operands[0], f->dtype);
 		return bz_lower_apply(k, nest->target, f->op, operands);
 	}
 }

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading, writing and ordering elements by position. Indices may have any integer type. */
+#ifndef BZ_GRAPH_COMPOSE_INDEX_H
+#define BZ_GRAPH_COMPOSE_INDEX_H
+
+#include "graph/compose.h"
+
+/* @indices as int64. Raises unless they are integers. */
+struct bz_value *bz_compose_indices(struct bz_builder *b, struct bz_value *indices);
+
+/* Each element's row-major position, as int64. */
+struct bz_value *bz_compose_positions(struct bz_builder *b, const struct bz_shape *shape);
+
+/* As torch.gather() and torch.scatter_reduce(). @combiner is that of `scatter`. */
+struct bz_value *bz_compose_take_along(struct bz_builder *b, struct bz_value *data,
+				       struct bz_value *indices, int axis);
+struct bz_value *bz_compose_put_along(struct bz_builder *b, enum bz_op combiner,
+				      struct bz_value *data, struct bz_value *indices,
+				      struct bz_value *updates, int axis);
+
+/* A stable order of any element type. NaN is the greatest, and the two zeros are equal. */
+struct bz_value *bz_compose_argsort(struct bz_builder *b, struct bz_value *x, int axis,
+				    bool descending);
+
+/* As `scan`. An @exclusive one leaves each element out of its own result. */
+struct bz_value *bz_compose_cumulative(struct bz_builder *b, enum bz_op combiner,
+				       struct bz_value *x, int axis, bool exclusive, bool reverse);
+
+/* The row-major positions at which the bool @mask holds. Their number comes from the data. */
+struct bz_value *bz_compose_where_true(struct bz_builder *b, struct bz_value *mask);
+
+#endif
