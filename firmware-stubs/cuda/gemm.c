@@ -309,7 +309,6 @@ struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
 				       struct bz_multiplier **result)
 {
 	struct bz_multiplier *multiplier;
-	struct braze_error *error;
 
 	*result = NULL;
 	if (!has_blas(context))
@@ -318,14 +317,12 @@ struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
 	if (!multiplier)
 		return bz_error_no_memory();
 	multiplier->context = context;
-	error = context->base.reserve(&context->base, &multiplier->workspace,
-				      context->gpu.sm >= 90 ? LARGE_WORKSPACE : SMALL_WORKSPACE,
-				      "cuBLASLt");
-	if (error)
-		free(multiplier);
-	else
-		*result = multiplier;
-	return error;
+	/* With no room for a workspace, it chooses among the algorithms that need none. */
+	braze_error_free(context->base.reserve(
+		&context->base, &multiplier->workspace,
+		context->gpu.sm >= 90 ? LARGE_WORKSPACE : SMALL_WORKSPACE, "cuBLASLt"));
+	*result = multiplier;
+	return NULL;
 }
 
 void bz_multiplier_close(struct bz_multiplier *multiplier)

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 /* The first to take 32 KiB of kernel parameters, in the form of cuDriverGetVersion(). */
 #define OLDEST_DRIVER 12010
@@ -55,26 +57,29 @@ static __attribute__((constructor)) void hold_lock_across_fork(void)
 	pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-static void *open_in(const char *folder, const struct library *library, int newest, int oldest)
+static void *open_release(const struct library *library, int release)
 {
-	void *handle = NULL;
 	char path[64];
+	const char *name = path + strlen(TOOLKIT_FOLDER);
 
-	for (int version = newest; !handle && version >= oldest; version--) {
-		snprintf(path, sizeof(path), "%s%s.so.%d", folder, library->stem, version);
-		handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-	}
-	return handle;
+	snprintf(path, sizeof(path), TOOLKIT_FOLDER "%s.so.%d", library->stem, release);
+	return dlopen(name, RTLD_NOW | RTLD_LOCAL) ?:
+		       access(path, F_OK)	   ? NULL :
+						     dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
 static struct braze_error *load_locked(struct library *library, int newest, int oldest)
 {
-	void *handle = open_in("", library, newest, oldest) ?:
-			       open_in(TOOLKIT_FOLDER, library, newest, oldest);
+	void *handle = open_release(library, newest);
+	struct braze_error *error = handle ? NULL :
+					     bz_error_new(BRAZE_ERROR_DEVICE, "%s is missing: %s",
+							  library->title, dlerror());
 
+	for (int release = newest - 1; !handle && release >= oldest; release--)
+		handle = open_release(library, release);
 	if (!handle)
-		return bz_error_new(BRAZE_ERROR_DEVICE, "%s is missing: cannot load %s.so.%d",
-				    library->title, library->stem, newest);
+		return error;
+	braze_error_free(error);
 	for (const struct symbol *symbol = library->symbols; symbol->name; symbol++) {
 		void *address = dlsym(handle, symbol->name);
 

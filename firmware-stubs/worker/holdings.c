@@ -37,12 +37,38 @@ struct bz_holding *bz_holdings_get(struct bz_holdings *holdings, uint64_t id)
 	return NULL;
 }
 
+struct braze_error *bz_holdings_map(struct bz_holdings *holdings,
+				    const struct drm_braze_work_buffer *entry,
+				    struct bz_holding **result)
+{
+	struct bz_holding *holding = *result = bz_holdings_get(holdings, entry->id);
+	struct bz_backend *backend = holdings->library->backend;
+	struct braze_error *error;
+
+	if (!holding)
+		return bz_error_no_memory();
+	if (holding->mapping)
+		return NULL;
+	error = holdings->channel->map(holdings->channel, entry, &holding->mapping);
+	if (error)
+		return error;
+	holding->mapped_bytes = entry->buffer_size;
+	/* The others are uploaded only once. */
+	if (backend->on_gpu && !(entry->flags & BZ_STAYS_ON_GPU))
+		holding->pinned = backend->pin(backend, holding->mapping, holding->mapped_bytes);
+	return NULL;
+}
+
 static void drop(struct bz_holdings *holdings, struct bz_holding *holding)
 {
 	struct bz_backend *backend = holdings->library->backend;
 
 	tdelete(holding, &holdings->tree, by_id);
-	backend->release(backend, &holding->scratch);
+	backend->release(backend, &holding->memory.scratch);
+	backend->release(backend, &holding->memory.mirrors);
+	backend->release(backend, &holding->on_gpu);
+	if (holding->pinned)
+		backend->unpin(backend, holding->mapping);
 	if (holding->stream)
 		holding->stream->close(holding->stream);
 	if (holding->code)

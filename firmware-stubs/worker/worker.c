@@ -1,122 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "firmware-stubs/worker/worker.h"
 
-#include <stdlib.h>
-
-#include "firmware-stubs/processor.h"
-#include "firmware-stubs/validate.h"
-#include "firmware-stubs/worker/holdings.h"
-
-#define READ_WRITE (BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE)
-
-enum stage {
-	PREPARING,
-	RUNNING,
-};
+#include "firmware-stubs/worker/table.h"
 
 struct worker {
 	struct bz_channel *channel;
 	struct bz_backend *backend;
 	struct bz_holdings holdings;
-	struct bz_buffer scratch; /* passes from job to job, unless one yields with it */
-
-	/* The work in hand, and its table of buffers as the command processor takes it */
+	struct bz_job_memory memory; /* passes from job to job, unless one yields with it */
 	const struct drm_braze_work *work;
-	struct bz_buffer *buffers;
-	uint32_t *access;
-	size_t table_capacity;
+	struct bz_work_table table;
 };
 
-static const void *part_of(const struct drm_braze_work *work, size_t offset)
-{
-	return (const char *)work + offset;
-}
-
-static struct braze_error *reserve_table(struct worker *worker)
-{
-	size_t count = worker->work->buffer_count;
-
-	if (count <= worker->table_capacity)
-		return NULL;
-	free(worker->buffers);
-	free(worker->access);
-	worker->buffers = calloc(count, sizeof(*worker->buffers));
-	worker->access = calloc(count, sizeof(*worker->access));
-	worker->table_capacity = worker->buffers && worker->access ? count : 0;
-	return worker->table_capacity ? NULL : bz_error_no_memory();
-}
-
-/* Engines work on the client's buffers in place, through a mapping that lasts until FORGET. */
-static struct braze_error *locate(struct worker *worker, const struct drm_braze_work_buffer *entry,
-				  struct bz_buffer *buffer)
-{
-	struct bz_holding *holding = bz_holdings_get(&worker->holdings, entry->id);
-
-	if (!holding)
-		return bz_error_no_memory();
-	if (!holding->mapping) {
-		struct braze_error *error =
-			worker->channel->map(worker->channel, entry, &holding->mapping);
-
-		if (error)
-			return error;
-		holding->mapped_bytes = entry->buffer_size;
-	}
-	*buffer =
-		(struct bz_buffer){ (char *)holding->mapping + entry->offset, entry->size, false };
-	return NULL;
-}
-
-static uint32_t allowed_access(const struct drm_braze_work_buffer *entry, enum stage stage)
-{
-	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
-		return READ_WRITE;
-	if (entry->access == DRM_BRAZE_ACCESS_CACHE)
-		return stage == PREPARING ? READ_WRITE : BRAZE_ACCESS_READ;
-	if (stage == PREPARING && entry->id && !(entry->flags & DRM_BRAZE_BUFFER_SEALED))
-		return 0;
-	return entry->access;
-}
-
-static struct braze_error *fill_table(struct worker *worker, const struct bz_code *code,
-				      enum stage stage)
-{
-	const struct drm_braze_work *work = worker->work;
-	struct braze_error *error = reserve_table(worker);
-
-	for (size_t i = 0; i < work->buffer_count && !error; i++) {
-		const struct drm_braze_work_buffer *entry =
-			part_of(work, work->buffer_offset + i * work->buffer_stride);
-		struct bz_buffer *buffer = &worker->buffers[i];
-
-		worker->access[i] = allowed_access(entry, stage);
-		if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
-			*buffer = worker->scratch;
-		else if (entry->access == DRM_BRAZE_ACCESS_CACHE)
-			*buffer = code->cache;
-		else if (entry->id)
-			error = locate(worker, entry, buffer);
-		else
-			*buffer = (struct bz_buffer){ 0 };
-	}
-	return error;
-}
-
-/* The driver cannot check kernel numbers, and another channel may have checked nothing. */
 static struct braze_error *set_up_job(struct worker *worker, const struct bz_code *code,
-				      enum stage stage, struct bz_job *job)
+				      enum bz_stage stage, struct bz_stream *stream)
 {
-	const struct drm_braze_work *work = worker->work;
-	struct bz_span preparation = { part_of(work, work->preparation_offset),
-				       work->preparation_bytes };
-	struct bz_span commands = { part_of(work, work->command_offset), work->command_bytes };
-	struct braze_error *error = fill_table(worker, code, stage);
-	struct bz_job_limits limits = { code->engine->kernel_count, work->parameter_count,
-					work->buffer_count, worker->access };
+	struct bz_work_setting setting = { worker->work,      stage,	       code,
+					   &worker->holdings, &worker->memory, stream };
 
-	*job = (struct bz_job){ stage == PREPARING ? preparation : commands, worker->buffers,
-				part_of(work, work->parameter_offset) };
-	return error ?: bz_validate_commands(job->commands, &limits);
+	return bz_work_table_fill(&worker->table, &setting);
 }
 
 static struct braze_error *fill_cache(struct worker *worker, const struct bz_code *code)
@@ -124,14 +26,13 @@ static struct braze_error *fill_cache(struct worker *worker, const struct bz_cod
 	struct braze_cmd_fault fault;
 	struct braze_error *error;
 	struct bz_stream *stream;
-	struct bz_job job;
 
-	error = set_up_job(worker, code, PREPARING, &job);
-	if (!error)
-		error = code->engine->open_stream(code->engine, &stream);
+	error = code->engine->open_stream(code->engine, &stream);
 	if (error)
 		return error;
-	error = bz_process_job(stream, &job, &fault);
+	error = set_up_job(worker, code, BZ_PREPARING, stream);
+	if (!error)
+		error = bz_process_job(stream, &worker->table.job, &fault);
 	stream->close(stream);
 
 	/* Reported as a fault, it would be blamed on the job's own command of that number. */
@@ -145,19 +46,23 @@ static struct braze_error *load_code(void *context, struct bz_code *code)
 {
 	struct worker *worker = context;
 	struct bz_backend *backend = worker->backend;
-	struct bz_buffer object = { 0 };
-	struct braze_error *error = locate(worker, &worker->work->code, &object);
+	const struct drm_braze_work_buffer *entry = &worker->work->code;
+	struct bz_holding *holding;
+	struct braze_error *error = bz_holdings_map(&worker->holdings, entry, &holding);
 
-	if (!error)
-		error = backend->load(backend, (struct bz_span){ object.data, object.size },
-				      &code->engine);
+	/* Memory comes first, or a job past its quota would be compiled each time in vain. */
 	if (!error)
 		error = backend->reserve(backend, &code->cache, worker->work->cache_bytes,
 					 "packed weights");
+	if (!error)
+		error = backend->load(
+			backend,
+			(struct bz_span){ (char *)holding->mapping + entry->offset, entry->size },
+			&code->engine);
 	return error ?: bz_error_wrap(fill_cache(worker, code), "preparation");
 }
 
-/* Leaves the holding of the work's code object with prepared code and an open stream. */
+/* Leaves the table filled in, and the code object's holding with prepared code and a stream. */
 static struct braze_error *prepare(struct worker *worker)
 {
 	const struct drm_braze_work *work = worker->work;
@@ -166,14 +71,14 @@ static struct braze_error *prepare(struct worker *worker)
 
 	if (!holding)
 		return bz_error_no_memory();
-	error = worker->backend->reserve(worker->backend, &worker->scratch, work->scratch_bytes,
-					 "intermediate results");
+	error = worker->backend->reserve(worker->backend, &worker->memory.scratch,
+					 work->scratch_bytes, "intermediate results");
 	if (!error && !holding->code)
 		error = bz_library_borrow(worker->holdings.library, work->code.id, load_code,
 					  worker, &holding->code);
 	if (!error && !holding->stream)
 		error = holding->code->engine->open_stream(holding->code->engine, &holding->stream);
-	return error;
+	return error ?: set_up_job(worker, holding->code, BZ_RUNNING, holding->stream);
 }
 
 static struct braze_error *suspend(struct worker *worker)
@@ -182,8 +87,8 @@ static struct braze_error *suspend(struct worker *worker)
 
 	if (!holding)
 		return bz_error_no_memory();
-	holding->scratch = worker->scratch;
-	worker->scratch = (struct bz_buffer){ 0 };
+	holding->memory = worker->memory;
+	worker->memory = (struct bz_job_memory){ 0 };
 	return NULL;
 }
 
@@ -191,17 +96,53 @@ static struct braze_error *resume(struct worker *worker)
 {
 	const struct drm_braze_work *work = worker->work;
 	struct bz_holding *holding = bz_holdings_find(&worker->holdings, work->id);
-	struct bz_buffer spare = worker->scratch;
+	struct bz_job_memory spare = worker->memory;
 
 	if (!holding && work->first_command)
 		return bz_error_new(BRAZE_ERROR_DEVICE,
 				    "cannot resume a job that did not yield on this worker");
 	if (holding) {
-		worker->scratch = holding->scratch;
-		holding->scratch = spare;
+		worker->memory = holding->memory;
+		holding->memory = spare;
 		bz_holdings_drop(&worker->holdings, work->id);
 	}
 	return NULL;
+}
+
+static struct braze_error *announce(const struct worker *worker)
+{
+	if (!(worker->work->flags & DRM_BRAZE_WORK_ANNOUNCE))
+		return NULL;
+	return worker->channel->announce(worker->channel, worker->work->ticket);
+}
+
+/* Announcing only after the kernels have run leaves the job replayable if one of them faults. */
+static struct braze_error *write_back(const struct worker *worker, struct bz_stream *stream,
+				      struct braze_cmd_fault *fault)
+{
+	struct braze_error *error = NULL;
+
+	if (worker->work->flags & DRM_BRAZE_WORK_ANNOUNCE && !worker->table.writes_in_place) {
+		error = stream->finish(stream, fault);
+		if (!error && !fault->check)
+			error = announce(worker);
+	}
+	return error || fault->check ? error : bz_mirrors_download(&worker->table.mirrors, stream);
+}
+
+static struct braze_error *run_slice(const struct worker *worker, struct bz_stream *stream,
+				     struct bz_slice *slice, struct braze_cmd_fault *fault)
+{
+	const struct bz_work_table *table = &worker->table;
+	struct braze_error *error = table->writes_in_place ? announce(worker) : NULL;
+
+	if (!error && !slice->first_command)
+		error = bz_mirrors_upload(&table->mirrors, stream);
+	if (!error)
+		error = bz_issue_slice(stream, &table->job, slice, fault);
+	if (!error && !slice->next_command)
+		error = write_back(worker, stream, fault);
+	return bz_stream_finish(stream, error, fault);
 }
 
 static struct braze_error *run(struct worker *worker, struct bz_report *report)
@@ -209,18 +150,12 @@ static struct braze_error *run(struct worker *worker, struct bz_report *report)
 	const struct drm_braze_work *work = worker->work;
 	struct bz_slice slice = { work->first_command, work->slice_ns, 0 };
 	struct braze_error *error = resume(worker) ?: prepare(worker);
-	const struct bz_holding *holding;
-	struct braze_cmd_fault fault;
-	struct bz_job job;
+	struct braze_cmd_fault fault = { 0 };
 
-	if (error)
-		return error;
-	holding = bz_holdings_find(&worker->holdings, work->code.id);
-	error = set_up_job(worker, holding->code, RUNNING, &job);
-	if (!error && work->flags & DRM_BRAZE_WORK_ANNOUNCE)
-		error = worker->channel->announce(worker->channel, work->ticket);
 	if (!error)
-		error = bz_process_slice(holding->stream, &job, &slice, &fault);
+		error = run_slice(worker,
+				  bz_holdings_find(&worker->holdings, work->code.id)->stream,
+				  &slice, &fault);
 	if (error)
 		return error;
 
@@ -259,6 +194,7 @@ struct braze_error *bz_worker_serve(struct bz_channel *channel, struct bz_librar
 		.backend = library->backend,
 		.holdings = { channel, library, NULL },
 	};
+	struct bz_budget *budget = worker.backend->budget;
 	struct bz_report report = { 0 };
 	struct drm_braze_work *work;
 	struct braze_error *error;
@@ -266,16 +202,22 @@ struct braze_error *bz_worker_serve(struct bz_channel *channel, struct bz_librar
 	while (!(error = channel->fetch(channel, &report, &work)) && work) {
 		report = (struct bz_report){ work->ticket, .outcome = DRM_BRAZE_OUTCOME_DONE };
 		worker.work = work;
+		if (budget)
+			budget->refused = false;
 		error = perform(&worker, &report);
+		/* Unreported, the job is replayed once this worker is gone. */
+		if (error && worker.backend->on_gpu && worker.backend->is_lost(worker.backend))
+			break;
 		if (error) {
-			report = (struct bz_report){ work->ticket,
-						     .outcome = DRM_BRAZE_OUTCOME_FAILED };
+			report.outcome = budget && budget->refused ? DRM_BRAZE_OUTCOME_OVER_QUOTA :
+								     DRM_BRAZE_OUTCOME_FAILED;
+			report.next_command = 0;
 			on_failure(context, error);
 		}
 	}
 	bz_holdings_drop_all(&worker.holdings);
-	worker.backend->release(worker.backend, &worker.scratch);
-	free(worker.buffers);
-	free(worker.access);
+	worker.backend->release(worker.backend, &worker.memory.scratch);
+	worker.backend->release(worker.backend, &worker.memory.mirrors);
+	bz_work_table_release(&worker.table);
 	return error;
 }

@@ -10,7 +10,8 @@
 typedef void bz_failure_fn(void *context, struct braze_error *error);
 
 /*
- * Returns when the worker has ended, or with an error if @channel broke, holding nothing.
+ * Returns when the worker has ended, or with an error if @channel broke or the device is lost,
+ * holding nothing.
  * @on_failure hears of each failure before the channel does.
  */
 struct braze_error *bz_worker_serve(struct bz_channel *channel, struct bz_library *library,

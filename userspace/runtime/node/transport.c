@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/node/transport.h"
 
-#include <string.h>
 #include <xf86drm.h>
 
+#include "firmware-stubs/cuda/target.h"
 #include "runtime/commands.h"
 #include "runtime/node/job.h"
 #include "runtime/node/result.h"
@@ -188,7 +188,7 @@ static void choose_engine(struct drm_braze_queue_create *queue, const struct bz_
 	bool unlike = false;
 
 	for (size_t i = 0; i < gpus->count; i++) {
-		if (strcmp(gpus->items[i].info.target, target) != 0)
+		if (!bz_target_runs_on(target, gpus->items[i].info.target))
 			unlike = true;
 		else if (!suitable)
 			suitable = &gpus->items[i];
