@@ -2,7 +2,6 @@
 /* Finds the elements behind a Python object, in place wherever they are dense. */
 #include "python/native.h"
 
-#include <dlpack/dlpack.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -27,6 +26,11 @@ static const struct {
 	[BRAZE_BFLOAT16] = { kDLBfloat, 2 }, [BRAZE_FLOAT32] = { kDLFloat, 4 },
 	[BRAZE_FLOAT64] = { kDLFloat, 8 },
 };
+
+DLDataType dlpack_type(enum braze_dtype dtype)
+{
+	return (DLDataType){ element_types[dtype].kind, element_types[dtype].bytes * 8, 1 };
+}
 
 static bool find_dtype(int kind, Py_ssize_t bytes, enum braze_dtype *dtype)
 {
@@ -83,13 +87,41 @@ static bool is_dense(const DLTensor *source)
 	return true;
 }
 
+static PyObject *export(PyObject *value, void *stream)
+{
+	PyObject *device = PyObject_CallMethod(value, "__dlpack_device__", NULL);
+	PyObject *method, *nothing, *keywords, *capsule = NULL;
+	int type = kDLCPU, id;
+
+	/* A producer that will not say is asked as if for the CPU, and its tensor tells. */
+	if (!device || !PyArg_ParseTuple(device, "ii", &type, &id))
+		PyErr_Clear();
+	Py_XDECREF(device);
+	if (type != kDLCUDA)
+		return PyObject_CallMethod(value, "__dlpack__", NULL);
+
+	method = PyObject_GetAttrString(value, "__dlpack__");
+	nothing = method ? PyTuple_New(0) : NULL;
+	keywords = nothing ? Py_BuildValue("{sK}", "stream",
+					   (unsigned long long)stream ?: DLPACK_DEFAULT_STREAM) :
+			     NULL;
+	if (keywords)
+		capsule = PyObject_Call(method, nothing, keywords);
+	Py_XDECREF(method);
+	Py_XDECREF(nothing);
+	Py_XDECREF(keywords);
+	return capsule;
+}
+
 /* The capsule is left unconsumed, so dropping it calls the producer's deleter. */
-static enum outcome borrow_dlpack(PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+static enum outcome borrow_dlpack(PyObject *value, void *stream, struct braze_tensor *tensor,
+				  struct loan *loan)
 {
 	const DLManagedTensor *managed;
 	const DLTensor *source;
+	bool usable;
 
-	loan->capsule = PyObject_CallMethod(value, "__dlpack__", NULL);
+	loan->capsule = export(value, stream);
 	if (!loan->capsule) {
 		if (!PyErr_ExceptionMatches(PyExc_BufferError))
 			return FAILED;
@@ -100,10 +132,17 @@ static enum outcome borrow_dlpack(PyObject *value, struct braze_tensor *tensor, 
 	if (!managed)
 		return FAILED;
 	source = &managed->dl_tensor;
-	if (source->device.device_type != kDLCPU || source->dtype.lanes != 1 ||
-	    source->dtype.bits % 8 || !is_dense(source) ||
-	    !find_dtype(source->dtype.code, source->dtype.bits / 8, &tensor->dtype))
+	usable = source->dtype.lanes == 1 && !(source->dtype.bits % 8) && is_dense(source) &&
+		 find_dtype(source->dtype.code, source->dtype.bits / 8, &tensor->dtype);
+	if (source->device.device_type == kDLCUDA)
+		tensor->flags = BRAZE_TENSOR_ON_GPU;
+	else if (source->device.device_type != kDLCPU || !usable)
 		return NEEDS_COPY;
+	if (!usable) {
+		Py_XDECREF(
+			PyObject_CallMethod(support_module, "refuse_gpu_input", "O", loan->name));
+		return FAILED;
+	}
 
 	tensor->data = source->data ? (char *)source->data + source->byte_offset : NULL;
 	tensor->rank = source->ndim;
@@ -131,7 +170,8 @@ static bool borrow_copy(PyObject *value, struct braze_tensor *tensor, struct loa
 	return borrowed;
 }
 
-bool borrow_input(PyObject *name, PyObject *value, struct braze_tensor *tensor, struct loan *loan)
+bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
+		  struct loan *loan)
 {
 	enum outcome outcome = NEEDS_COPY;
 	Py_ssize_t length;
@@ -153,7 +193,7 @@ bool borrow_input(PyObject *name, PyObject *value, struct braze_tensor *tensor, 
 	if (PyObject_CheckBuffer(value))
 		outcome = borrow_buffer(value, tensor, loan);
 	else if (PyObject_HasAttrString(value, "__dlpack__"))
-		outcome = borrow_dlpack(value, tensor, loan);
+		outcome = borrow_dlpack(value, stream, tensor, loan);
 	if (outcome == NEEDS_COPY)
 		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;
 	Py_DECREF(value);

@@ -2,6 +2,7 @@
 /* The base of braze.Model. The GIL is released around every call that does real work. */
 #include "python/native.h"
 
+#include <braze/cuda.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,8 @@ struct run {
 	struct braze_tensor *inputs, *outputs;
 	struct loan *loans;
 	size_t input_capacity, output_count;
+	bool on_stream; /* the outputs stay on the GPU */
+	void *stream;
 };
 
 static struct braze_model *model_of(PyObject *self)
@@ -38,12 +41,13 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	Py_buffer contents;
 	const char *path;
 	PyObject *self;
-	int fallback;
+	int fallback, tf32;
 
-	if (!PyArg_ParseTuple(arguments, "yy*sLzsp", &path, &contents, &options.device,
-			      &options.threads, &options.fusion, &options.priority, &fallback))
+	if (!PyArg_ParseTuple(arguments, "yy*sLzspp", &path, &contents, &options.device,
+			      &options.threads, &options.fusion, &options.priority, &fallback,
+			      &tf32))
 		return NULL;
-	options.flags = fallback ? 0 : BRAZE_NO_FALLBACK;
+	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0);
 	thread = PyEval_SaveThread();
 	error = *path ? braze_model_load(path, &options, &model) :
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);
@@ -70,25 +74,29 @@ static void model_dealloc(PyObject *self)
 	Py_DECREF((PyObject *)type);
 }
 
-static PyObject *adopt_outputs(const struct run *run)
+static PyObject *adopt_outputs(const struct run *run, int gpu)
 {
 	PyObject *list = PyList_New((Py_ssize_t)run->output_count);
 
 	for (size_t i = 0; i < run->output_count; i++) {
 		PyObject *array;
 
-		if (!list) {
+		if (list) {
+			array = run->on_stream ?
+					adopt_gpu_output(&run->outputs[i], gpu, run->stream) :
+					adopt_output(&run->outputs[i]);
+			if (!array || PyList_SetItem(list, (Py_ssize_t)i, array))
+				Py_CLEAR(list);
+		} else if (run->on_stream) {
+			braze_cuda_free(gpu, run->stream, run->outputs[i].data);
+		} else {
 			braze_output_free(run->outputs[i].data);
-			continue;
 		}
-		array = adopt_output(&run->outputs[i]);
-		if (!array || PyList_SetItem(list, (Py_ssize_t)i, array))
-			Py_CLEAR(list);
 	}
 	return list;
 }
 
-static PyObject *perform(struct braze_model *model, PyObject *feeds, const struct run *run)
+static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run *run)
 {
 	struct braze_error *error = NULL;
 	Py_ssize_t position = 0;
@@ -98,27 +106,37 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, const struc
 
 	for (; borrowed && count < run->input_capacity &&
 	       PyDict_Next(feeds, &position, &name, &value);
-	     count++)
-		borrowed = borrow_input(name, value, &run->inputs[count], &run->loans[count]);
+	     count++) {
+		borrowed = borrow_input(name, value, run->stream, &run->inputs[count],
+					&run->loans[count]);
+		run->on_stream |= borrowed && run->inputs[count].flags & BRAZE_TENSOR_ON_GPU;
+	}
 	if (borrowed) {
 		PyThreadState *thread = PyEval_SaveThread();
 
-		error = braze_model_run(model, run->inputs, count, run->outputs, run->output_count);
+		if (run->on_stream)
+			error = braze_model_run_on_stream(model, run->stream, run->inputs, count,
+							  run->outputs, run->output_count);
+		else
+			error = braze_model_run(model, run->inputs, count, run->outputs,
+						run->output_count);
 		PyEval_RestoreThread(thread);
 	}
 	for (size_t i = 0; i < count; i++)
 		end_loan(&run->loans[i]);
 	if (!borrowed)
 		return NULL;
-	return error ? raise_error(error) : adopt_outputs(run);
+	return error ? raise_error(error) : adopt_outputs(run, braze_model_gpu(model));
 }
 
-static PyObject *run_dict(struct braze_model *model, PyObject *feeds)
+static PyObject *run_dict(struct braze_model *model, PyObject *feeds, bool on_stream, void *stream)
 {
 	struct braze_tensor inputs[FEW], outputs[FEW];
 	struct loan loans[FEW];
-	struct run run = { inputs, outputs, loans, PyDict_Size(feeds),
-			   braze_model_output_count(model) };
+	struct run run = {
+		inputs,	   outputs, loans, PyDict_Size(feeds), braze_model_output_count(model),
+		on_stream, stream
+	};
 	PyObject *result;
 
 	if (run.input_capacity <= FEW && run.output_count <= FEW)
@@ -135,16 +153,31 @@ static PyObject *run_dict(struct braze_model *model, PyObject *feeds)
 	return result;
 }
 
-static PyObject *model_run(PyObject *self, PyObject *feeds)
+static PyObject *run_mapping(PyObject *self, PyObject *feeds, bool on_stream, void *stream)
 {
 	PyObject *dict, *result;
 
 	if (PyDict_Check(feeds))
-		return run_dict(model_of(self), feeds);
+		return run_dict(model_of(self), feeds, on_stream, stream);
 	dict = PyObject_CallMethod(support_module, "as_dict", "(O)", feeds);
-	result = dict ? run_dict(model_of(self), dict) : NULL;
+	result = dict ? run_dict(model_of(self), dict, on_stream, stream) : NULL;
 	Py_XDECREF(dict);
 	return result;
+}
+
+static PyObject *model_run(PyObject *self, PyObject *feeds)
+{
+	return run_mapping(self, feeds, false, NULL);
+}
+
+static PyObject *model_run_on_stream(PyObject *self, PyObject *arguments)
+{
+	PyObject *feeds, *number = Py_None;
+	void *stream;
+
+	if (!PyArg_ParseTuple(arguments, "O|O", &feeds, &number) || !parse_stream(number, &stream))
+		return NULL;
+	return run_mapping(self, feeds, true, stream);
 }
 
 static PyObject *describe_port(const struct braze_port *port)
@@ -247,6 +280,8 @@ static PyObject *model_save(PyObject *self, PyObject *arguments)
 static PyMethodDef model_methods[] = {
 	{ "run", model_run, METH_O,
 	  "run($self, inputs, /)\n--\n\nRun once on a mapping from names to arrays, and return the outputs in order." },
+	{ "run_on_stream", model_run_on_stream, METH_VARARGS,
+	  "run_on_stream($self, inputs, stream=None, /)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
 	{ "_ports", model_ports, METH_O, NULL },
 	{ "_device", model_device, METH_NOARGS, NULL },
 	{ "_placement", model_placement, METH_NOARGS, NULL },

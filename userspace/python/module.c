@@ -55,7 +55,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	if (!module)
 		return NULL;
 	model_type = PyType_FromSpec(&model_spec);
-	if (PyModule_AddObjectRef(module, "Model", model_type) ||
+	if (PyModule_AddObjectRef(module, "Model", model_type) || !set_up_gpu_arrays(module) ||
 	    PyModule_AddStringConstant(module, "version", braze_version()))
 		Py_CLEAR(module);
 	Py_XDECREF(model_type);

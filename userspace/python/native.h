@@ -10,6 +10,11 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <braze/braze.h>
+#include <dlpack/dlpack.h>
+
+/* What __dlpack__() takes in place of a CUDA stream */
+#define DLPACK_DEFAULT_STREAM 1
+#define DLPACK_NO_WAIT (-1)
 
 #pragma GCC visibility push(hidden)
 
@@ -25,14 +30,28 @@ struct loan {
 	Py_buffer view;
 };
 
-/* False, with an exception set, on failure. Either way, @loan is to be ended. */
-bool borrow_input(PyObject *name, PyObject *value, struct braze_tensor *tensor, struct loan *loan);
+/*
+ * False, with an exception set, on failure. Either way, @loan is to be ended. A tensor on a GPU is
+ * ready for work on @stream.
+ */
+bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
+		  struct loan *loan);
 void end_loan(struct loan *loan);
 
+DLDataType dlpack_type(enum braze_dtype dtype);
+
+/* From None or an integer, to NULL for the default stream. */
+bool parse_stream(PyObject *number, void **stream);
+
 bool set_up_outputs(void);
+bool set_up_gpu_arrays(PyObject *module);
+PyObject *shape_of(const struct braze_tensor *tensor);
 
 /* A NumPy array over @tensor's data, which it takes over even if it fails. */
 PyObject *adopt_output(const struct braze_tensor *tensor);
+
+/* Likewise a braze.GpuArray. */
+PyObject *adopt_gpu_output(const struct braze_tensor *tensor, int gpu, void *stream);
 
 #pragma GCC visibility pop
 

@@ -62,7 +62,7 @@ static PyObject *numpy_dtype(enum braze_dtype dtype)
 	return numpy_dtypes[dtype];
 }
 
-static PyObject *shape_of(const struct braze_tensor *tensor)
+PyObject *shape_of(const struct braze_tensor *tensor)
 {
 	PyObject *shape = PyTuple_New(tensor->rank);
 

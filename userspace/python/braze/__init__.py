@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypedDict
 
 from braze import _native
+from braze._native import GpuArray
 from braze.errors import (
     ArgumentError,
     BadIndexError,
@@ -31,6 +32,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "FileError",
+    "GpuArray",
     "InternalError",
     "Kernel",
     "Model",
@@ -115,7 +117,7 @@ class Model(_native.Model):
         report: Report = json.loads(self._explain("json"))
         return report
 
-    def emit(self, stage: Literal["graph", "kernel", "llvm", "asm"]) -> str:
+    def emit(self, stage: Literal["graph", "kernel", "llvm", "asm", "cuda"]) -> str:
         """Return the optimised graph, or the generated code, as text."""
         return self._explain(stage)
 
@@ -132,15 +134,16 @@ def load(
     *,
     priority: Literal["low", "normal", "high"] = "normal",
     fallback: bool = True,
+    tf32: bool = False,
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
     `threads` defaults to the processors that this process may use. `fusion` is "full" or "none";
     it defaults to "full", or to the level that a .bzp program was compiled at. `priority` is the
     class of its jobs on a device node's GPU. Without `fallback`, a run that was meant for a GPU
-    fails rather than use the CPU.
+    fails rather than use the CPU. With `tf32`, a GPU's matrix products may round float32 to TF32.
     """
-    options = (device, threads or 0, fusion, priority, fallback)
+    options = (device, threads or 0, fusion, priority, fallback, tf32)
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

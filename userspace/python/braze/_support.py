@@ -41,6 +41,12 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
+def refuse_gpu_input(name: str) -> NoReturn:
+    raise errors.ArgumentError(
+        f"{name}: a tensor on a GPU must be contiguous, and of a type that braze has"
+    )
+
+
 def densify(name: str, value: Any) -> tuple[NDArray[Any], bool]:
     """Return `value` dense and in native byte order, and whether its bits are bfloat16."""
     is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
