@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-#   make          the CLI, the libraries and the Python package; no network, no root
+#   make          the CLI, brazed, the libraries and the Python package; no network, no root
 #   make deps     installs what is missing
 #   make demo     deps, build, then a real model
 #   make test     deps, build, every test
@@ -21,11 +21,20 @@ BENCH_ARGS  ?= fusion minilm_1x16 minilm_8x128
 
 ABI := 0
 
+# Without LLVM, braze compiles for GPUs only. `make LLVM_CONFIG=` asks for such a build.
+HAS_LLVM := $(and $(LLVM_CONFIG),$(shell command -v '$(LLVM_CONFIG)'))
+
+# A kit, from `make gpu-kit`, takes the place of the system's packages.
+KIT := $(abspath $(wildcard $(BUILD)/kit))
+
 .DELETE_ON_ERROR:
 .SUFFIXES:
 .PHONY: all libraries python examples test-programs packages deps demo test lint bench clean
 
-all: $(BUILD)/bin/braze libraries python
+all: $(BUILD)/bin/braze $(BUILD)/bin/brazed libraries python
+ifeq ($(HAS_LLVM),)
+	@echo "Built without LLVM 19: this braze cannot compile for the CPU. \`make deps\` installs it."
+endif
 
 # Sources
 
@@ -34,10 +43,15 @@ objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 
 # libbraze is SHARED + COMPILER, and libbraze-rt is SHARED + NO_COMPILER.
 NO_COMPILER := userspace/api/no_compiler.c
-COMPILER    := $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen)) \
+FOR_CPU     := $(call sources,userspace/codegen/cpu)
+NO_CPU      := userspace/codegen/no_cpu.c
+LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
+COMPILER    := $(filter-out $(LEFT_OUT), \
+		 $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen))) \
 	       $(wildcard $(addprefix userspace/program/,assemble.c constants.c flatten.c plan.c) \
 			  $(addprefix userspace/api/,compiler.c graph.c))
-SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER), \
+DAEMON      := $(call sources,firmware-stubs/brazed)
+SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER) $(DAEMON), \
 		 $(call sources,firmware-stubs $(addprefix userspace/,base program runtime api)))
 CLI         := $(call sources,userspace/cli)
 EXTENSION   := $(call sources,userspace/python)
@@ -51,8 +65,10 @@ E2E_SOURCES := $(wildcard $(E2E_SUPPORT)/*.c)
 
 once = $(eval $1 := $$(shell $2))$($1)
 
-LLVM_INCLUDE   = $(call once,LLVM_INCLUDE,$(LLVM_CONFIG) --includedir)
+ifneq ($(HAS_LLVM),)
+LLVM_CFLAGS    = -isystem $(call once,LLVM_INCLUDE,$(LLVM_CONFIG) --includedir)
 LLVM_LIBS      = $(call once,LLVM_LIBS,$(LLVM_CONFIG) --link-shared --ldflags --libs)
+endif
 JSON_CFLAGS    = $(call once,JSON_CFLAGS,$(PKG_CONFIG) --cflags json-c)
 JSON_LIBS      = $(call once,JSON_LIBS,$(PKG_CONFIG) --libs json-c)
 DRM_CFLAGS     = $(patsubst -I%,-isystem %,$(call once,DRM_INCLUDE,$(PKG_CONFIG) --cflags libdrm))
@@ -60,13 +76,21 @@ DRM_LIBS       = $(call once,DRM_LIBS,$(PKG_CONFIG) --libs libdrm)
 PYTHON_INCLUDE = $(call once,PYTHON_INCLUDE,$(PYTHON) -c '$(ASK_INCLUDE)')
 ASK_INCLUDE   := import sysconfig; print(sysconfig.get_path("include"))
 
+ifneq ($(KIT),)
+JSON_CFLAGS      := -isystem $(KIT)/include -isystem $(KIT)/include/json-c
+JSON_LIBS        := -ljson-c
+DRM_CFLAGS       := -isystem $(KIT)/include/libdrm
+DRM_LIBS         := -ldrm
+override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib
+endif
+
 # Cached machine code is valid only for the generator that made it.
 CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir*.[ch] \
 				   userspace/codegen/kir/*) firmware-stubs/cpu/abi.h)
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
-	    -isystem $(LLVM_INCLUDE) $(JSON_CFLAGS) $(DRM_CFLAGS)
+	    $(LLVM_CFLAGS) $(JSON_CFLAGS) $(DRM_CFLAGS)
 COMPILE   = $(CC) $(BZ_CFLAGS) -pthread -fPIC -fno-semantic-interposition -ffp-contract=off \
 	    -MMD -MP $(CPPFLAGS) $(CFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -96,7 +120,7 @@ $(KEYED): $(CODEGEN_FILES)
 $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
-ALL_SOURCES := $(SHARED) $(COMPILER) $(NO_COMPILER) $(CLI) $(EXTENSION) $(UNIT_TESTS) \
+ALL_SOURCES := $(SHARED) $(COMPILER) $(LEFT_OUT) $(NO_COMPILER) $(CLI) $(DAEMON) $(EXTENSION) $(UNIT_TESTS) \
 	       $(UNIT_COMMON) $(EXAMPLES) $(E2E_SOURCES)
 -include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
 
@@ -106,6 +130,14 @@ libraries: $(BUILD)/lib/libbraze.so $(BUILD)/lib/libbraze-rt.so
 
 EXPORTS     := userspace/api/exports.map
 LINK_SHARED  = $(CC) -shared -Wl,-soname,$(@F),--version-script=$(EXPORTS),-z,defs $(LDFLAGS)
+
+# It is new whenever LLVM has come or gone, so that what holds the compiler is linked again.
+VARIANT := $(BUILD)/obj/$(if $(HAS_LLVM),with,without)-llvm.variant
+
+$(VARIANT):
+	@mkdir -p $(@D) && rm -f $(@D)/*.variant && touch $@
+
+$(call objects,userspace/codegen/codegen.c) $(call objects,userspace/codegen/codegen.c,asan): $(VARIANT)
 
 $(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
 	$(call step,LD)
@@ -121,6 +153,10 @@ $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
 $(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(SHARED) $(NO_COMPILER))
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lseccomp -o $@
 
 # Usable in place, with PYTHONPATH=$(BUILD)/python.
 PACKAGE := $(wildcard $(addprefix userspace/python/braze/,*.py *.pyi py.typed))
@@ -153,7 +189,7 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libbraze.so
 # Tests. Each unit test is built twice: $(BUILD)/tests/NAME and $(BUILD)/tests/asan/NAME.
 
 UNIT_PROGRAMS := $(foreach folder,tests tests/asan,$(UNIT_TESTS:tests/unit/%.c=$(BUILD)/$(folder)/%))
-INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI))
+INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI) $(DAEMON))
 
 test-programs: all examples $(UNIT_PROGRAMS)
 
@@ -169,11 +205,11 @@ $(BUILD)/obj/internals.a $(BUILD)/asan/internals.a:
 
 $(BUILD)/tests/asan/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/internals.a
 	$(call step,LD)
-	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBS) -lseccomp -lcmocka -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -lseccomp -lcmocka -o $@
 
 # What the scripts in tests/vm/e2e need. Models are compiled here, for an emulated guest is slow.
 
@@ -182,7 +218,7 @@ E2E_PROGRAMS := $(BUILD)/bin/braze $(BUILD)/examples/ioctl $(addprefix $(E2E)/, 
 		  test-gpu cpu-test gpu-test $(addsuffix .bzp,encoder tapped greedy product huge))
 E2E_RUNTIME  := $(call objects,$(SHARED) $(NO_COMPILER))
 E2E_COMPILE   = BRAZE_CACHE_DIR= $(BUILD)/bin/braze compile $< -o $@ \
-		--target cpu:baseline --target cpu:avx2
+		--target cpu:baseline --target cpu:avx2 --target cuda
 
 $(E2E)/test-gpu: $(call objects,$(E2E_SUPPORT)/test_gpu.c) $(E2E_RUNTIME)
 	$(call step,LD)
@@ -229,10 +265,11 @@ demo: packages
 
 test: deps
 	@$(SUBMAKE) test-programs
-	@$(IN_PLACE) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS) $(TAP_SUITES)
+	@$(IN_PLACE) $(WITH_NVRTC) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS) $(TAP_SUITES) \
+		--stand-in $(abspath $(STAND_IN))
 
 C_FILES = $(ALL_SOURCES) $(shell find uapi firmware-stubs userspace tests -name '*.h')
-SCRIPTS := .ci/run scripts/install-packages scripts/make-venv $(E2E_SUPPORT)/common.sh
+SCRIPTS := .ci/run scripts/install-packages scripts/make-venv $(wildcard $(E2E_SUPPORT)/*.sh)
 LINTERS := lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
 
 .PHONY: $(LINTERS)
@@ -267,5 +304,5 @@ endif
 clean:
 	rm -rf $(BUILD)
 
-include kernel.mk
 include gpu.mk
+include kernel.mk

@@ -7,6 +7,7 @@ The totals also go to BRAZE_BUILD/test-totals, as three numbers.
 import argparse
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -41,7 +42,7 @@ def show(name: str, counts: Counter[str], output: str) -> None:
 
 
 def run_cmocka(program: str) -> Counter[str]:
-    done = capture(["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), program])
+    done = capture(["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), *shlex.split(program)])
     # cmocka names failed and skipped tests twice, hence the set.
     results = set(
         re.findall(r"^\[ *(OK|FAILED|SKIPPED) *\] (?!.*test\(s\))(.*)$", done.stdout, re.M)
@@ -73,9 +74,9 @@ def run_tap(command: str) -> Counter[str]:
     return counts
 
 
-def run_pytest(report: Path) -> Counter[str]:
-    command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}"]
-    status = subprocess.run(command, check=False).returncode
+def run_pytest(report: Path, folder: str, **environment: str) -> Counter[str]:
+    command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", folder]
+    status = subprocess.run(command, check=False, env=os.environ | environment).returncode
     counts: Counter[str] = Counter()
     if report.exists():
         for case in ElementTree.parse(report).iter("testcase"):
@@ -95,6 +96,8 @@ def main() -> int:
     parser.add_argument(
         "--tap", action="append", default=[], metavar="COMMAND", help="a shell command"
     )
+    parser.add_argument("--python-tests", default="tests", metavar="FOLDER")
+    parser.add_argument("--stand-in", metavar="FOLDER", help="run tests/gpu on these libraries")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -110,7 +113,10 @@ def main() -> int:
             suites = [pool.submit(run_tap, command) for command in arguments.tap]
             suites += [pool.submit(run_cmocka, program) for program in arguments.programs]
             totals = sum((suite.result() for suite in suites), Counter[str]())
-        totals += run_pytest(Path(scratch, "pytest.xml"))
+        totals += run_pytest(Path(scratch, "pytest.xml"), arguments.python_tests)
+        if arguments.stand_in:
+            report = Path(scratch, "stand-in.xml")
+            totals += run_pytest(report, "tests/gpu", LD_LIBRARY_PATH=arguments.stand_in)
     numbers = " ".join(str(totals[outcome]) for outcome in OUTCOMES)
     Path(os.environ.get("BRAZE_BUILD", "build"), "test-totals").write_text(f"{numbers}\n")
     print(summary(totals))

@@ -48,3 +48,10 @@ holds_product() {
 run_cmocka() {
 	cd "$programs" && CMOCKA_MESSAGE_OUTPUT=TAP "./$1"
 }
+
+# Puts the stand-in for NVIDIA's libraries in the given folder, where any user can reach it.
+use_stand_in() {
+	cp -r "$build/tests/stand-in/." "$1"
+	chmod -R a+rX "$1"
+	export LD_LIBRARY_PATH="$1" BRAZE_STAND_IN_MODULES="$1/modules"
+}

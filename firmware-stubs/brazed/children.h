@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The daemon's workers, from start to reaping. */
+#ifndef BZ_BRAZED_CHILDREN_H
+#define BZ_BRAZED_CHILDREN_H
+
+#include <sys/types.h>
+
+#include "firmware-stubs/brazed/config.h"
+
+#define BZ_MAX_CHILDREN 1024
+
+/* A worker is this program, run as `brazed --worker GPU UID CONTEXT_BYTES` with these fds. */
+#define BZ_WORKER_OPTION "--worker"
+#define BZ_WORKER_FD 3
+#define BZ_LEDGER_FD 4
+
+struct bz_child {
+	pid_t pid;  /* zero for a free slot */
+	int ledger; /* the socket on which it asks for memory, or -1 once that is closed */
+	uint64_t client;
+	struct drm_braze_tenant tenant;
+	uint64_t charged_bytes, measured_bytes;
+};
+
+/* A slot's position decides its worker's uid. A zeroed one is empty. */
+struct bz_children {
+	struct bz_child slots[BZ_MAX_CHILDREN];
+};
+
+#define bz_each_child(child, children)                             \
+	for (struct bz_child *child = (children)->slots;           \
+	     child < (children)->slots + BZ_MAX_CHILDREN; child++) \
+		if (!child->pid) {                                 \
+		} else
+
+/* The worker's fd stays the caller's. */
+struct braze_error *bz_children_start(struct bz_children *children, const struct bz_config *config,
+				      int gpu, const struct drm_braze_engine_accept *client);
+
+/* Frees the slots of those that have exited, and with them their share of the quota. */
+void bz_children_reap(struct bz_children *children);
+
+/* Kills them all, and waits. */
+void bz_children_end(struct bz_children *children);
+
+#endif

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: MIT
+"""Tensors that stay on the GPU, and the streams that they are used on."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+import braze
+from cuda_driver import capsule_pointer, data_of
+
+DOUBLE = b"""braze-graph 1
+input x: float32[n]
+%y: float32[n] = add %x, %x
+output y = %y
+"""
+VALUES = np.arange(1000, dtype=np.float32)
+STRIDES_OFFSET = 32  # in a DLPack tensor
+
+
+class Altered:
+    """Exports `tensor`, and lets `change` at the capsule."""
+
+    def __init__(self, tensor, change):
+        self.tensor, self.change = tensor, change
+        self.__dlpack_device__ = tensor.__dlpack_device__
+
+    def __dlpack__(self, stream=None):
+        capsule = self.tensor.__dlpack__(stream=stream)
+        self.change(capsule)
+        return capsule
+
+
+@pytest.fixture
+def double():
+    return braze.load(DOUBLE, "cuda")
+
+
+def test_auto_takes_the_gpu():
+    assert braze.load(DOUBLE).device == "cuda:0"
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000])
+def test_outputs_follow_inputs(gpu, double, count):
+    (y,) = double.run({"x": gpu.upload(VALUES[:count])})
+    assert (y.shape, y.dtype, y.__dlpack_device__()) == ((count,), "float32", (2, 0))
+    np.testing.assert_array_equal(gpu.download(y), 2 * VALUES[:count])
+
+
+def test_a_chain_across_streams(gpu, double):
+    streams = [gpu.new_stream(), None, gpu.new_stream()]
+    x = gpu.upload(VALUES)
+    for stream in streams * 3:
+        (x,) = double.run_on_stream({"x": x}, stream)
+    del double
+    np.testing.assert_array_equal(gpu.download(x, streams[0]), 512 * VALUES)
+
+
+def test_runs_on_two_streams_do_not_share_memory_at_once(gpu):
+    """A misaligned input is copied into memory that the next run reuses."""
+    model = braze.load(DOUBLE.replace(b"[n]", b"[999]"), "cuda")
+    sizes = (ctypes.c_int64 * 1)(999)
+
+    def skip_one(capsule):
+        data_of(capsule).value += 4
+        field(capsule, STRIDES_OFFSET - 8).value = ctypes.addressof(sizes)
+
+    streams = gpu.new_stream(), gpu.new_stream()
+    inputs = [Altered(gpu.upload(sign * VALUES), skip_one) for sign in (1, -1)]
+    outputs = [model.run_on_stream({"x": x}, s)[0] for x, s in zip(inputs, streams, strict=True)]
+    np.testing.assert_array_equal(gpu.download(outputs[1], streams[1]), -2 * VALUES[1:])
+    np.testing.assert_array_equal(gpu.download(outputs[0], streams[0]), 2 * VALUES[1:])
+
+
+def field(capsule, offset):
+    return ctypes.c_void_p.from_address(capsule_pointer(capsule, b"dltensor") + offset)
+
+
+def test_what_cannot_be_used_is_refused(gpu, double):
+    x, strides = gpu.upload(VALUES), (ctypes.c_int64 * 1)(2)
+
+    def make_strided(capsule):
+        field(capsule, STRIDES_OFFSET).value = ctypes.addressof(strides)
+
+    def point_at_the_host(capsule):
+        data_of(capsule).value = VALUES.ctypes.data
+
+    with pytest.raises(braze.ArgumentError, match="x: a tensor on a GPU must be contiguous"):
+        double.run({"x": Altered(x, make_strided)})
+    with pytest.raises(braze.ArgumentError, match="x: the tensor is not on GPU 0"):
+        double.run({"x": Altered(x, point_at_the_host)})
+
+
+def test_torch(gpu, double):
+    if not gpu.is_real:
+        pytest.skip("no GPU, which PyTorch needs")
+    torch = pytest.importorskip("torch")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.arange(1 << 24, dtype=torch.float32, device="cuda")
+        (y,) = double.run_on_stream({"x": x}, torch.cuda.current_stream().cuda_stream)
+        assert torch.equal(torch.from_dlpack(y), 2 * x)

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+/* brazed's configuration, its accounts, and its compiler, which here is the real NVRTC. */
+#include <elf.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "firmware-stubs/brazed/compiler_process.h"
+#include "firmware-stubs/brazed/ledger.h"
+#include "firmware-stubs/brazed/nvml.h"
+#include "firmware-stubs/cuda/nvidia.h"
+#include "tests/unit/fixture.h"
+#include "tests/unit/gpu_fixture.h"
+
+#define MIB ((int64_t)1 << 20)
+
+static struct braze_error *read_config(struct fixture *fixture, const char *text,
+				       struct bz_config *config)
+{
+	fixture_write(fixture, "brazed.conf", text, strlen(text));
+	return bz_config_read(fixture_path(fixture, "brazed.conf"), config);
+}
+
+static void a_configuration_is_read(void **state)
+{
+	struct bz_config config;
+	const struct drm_braze_tenant *policy;
+
+	expect_success(read_config(*state,
+				   "# A comment\nmax_workers=3\n\n[tenant /a b]\n  weight = 7 \r\n"
+				   "gpu_memory = 2G\nmax_priority = high\n[tenant /c]",
+				   &config));
+	assert_true(config.max_workers == 3 && config.context_bytes == 512 * MIB);
+	assert_int_equal(config.tenants.count, 2);
+	assert_string_equal(config.tenants.items[0].path, "/a b");
+	policy = &config.tenants.items[0].policy;
+	assert_true(policy->weight == 7 && policy->gpu_memory_bytes == 2048 * MIB &&
+		    policy->max_priority == DRM_BRAZE_PRIORITY_HIGH);
+	assert_int_equal(config.tenants.items[1].policy.weight, DRM_BRAZE_WEIGHT_DEFAULT);
+	bz_arena_release(&config.arena);
+}
+
+static void mistakes_are_named_with_their_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "\nweight = 1", "brazed.conf:2: unknown setting weight" },
+		{ "first_uid = 0", "first_uid: expected a number from 1 to" },
+		{ "max_workers", "expected KEY = VALUE" },
+		{ "context_memory = 1MB", "expected a size" },
+		{ "context_memory = 99999999999T", "expected a size" },
+		{ "[tenant a]", "expected [tenant /CGROUP]" },
+		{ "[tenant /a]\n[tenant /a]", "given twice" },
+		{ "[tenant /a]\nweight = -1", "weight: expected a number from 1 to 10000" },
+		{ "[tenant /a]\nmax_priority = top", "expected low, normal or high" },
+		{ "[tenant /a]\nmax_workers = 1", "unknown setting max_workers of a tenant" },
+	};
+	struct bz_config config;
+
+	for (size_t i = 0; i < BZ_COUNT_OF(cases); i++)
+		expect_failure(read_config(*state, cases[i][0], &config), BRAZE_ERROR_ARGUMENT,
+			       cases[i][1]);
+	expect_failure(bz_config_read(fixture_path(*state, "absent"), &config), BRAZE_ERROR_FILE,
+		       "absent");
+}
+
+static bool is_granted(struct bz_children *children, size_t slot, int64_t bytes)
+{
+	bool granted;
+	int sockets[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
+	children->slots[slot].ledger = sockets[0];
+	assert_int_equal(write(sockets[1], &bytes, sizeof(bytes)), sizeof(bytes));
+	bz_ledger_answer(children, &children->slots[slot]);
+	assert_int_equal(read(sockets[1], &granted, sizeof(granted)), sizeof(granted));
+	close(sockets[0]);
+	close(sockets[1]);
+	return granted;
+}
+
+static void a_quota_covers_all_of_a_tenants_workers(void **state)
+{
+	struct bz_children *children =
+		bz_new(&((struct fixture *)*state)->arena, struct bz_children);
+
+	for (int i = 0; i < 3; i++)
+		children->slots[i] =
+			(struct bz_child){ .pid = getpid(),
+					   .tenant = { .cgroup = i / 2, .gpu_memory_bytes = 10 } };
+	assert_true(is_granted(children, 0, 6));
+	assert_false(is_granted(children, 1, 5));
+	assert_true(is_granted(children, 2, 10));
+	assert_true(is_granted(children, 1, INT64_MIN));
+	assert_false(is_granted(children, 1, 5));
+	assert_false(is_granted(children, 1, INT64_MAX));
+	assert_true(is_granted(children, 0, -1));
+	assert_true(is_granted(children, 1, 5));
+}
+
+static void audit(struct bz_children *children, struct bz_arena *arena, int64_t held)
+{
+	setenv("BRAZE_STAND_IN_PID", bz_format(arena, "%d", children->slots[0].pid), true);
+	setenv("BRAZE_STAND_IN_HELD", bz_format(arena, "%lld", (long long)held), true);
+	bz_ledger_audit(children, 4 * MIB);
+}
+
+static void a_worker_that_evades_its_quota_is_killed(void **state)
+{
+	struct bz_arena *arena = &((struct fixture *)*state)->arena;
+	struct bz_children *children = bz_new(arena, struct bz_children);
+	pid_t worker = fork();
+	int status;
+
+	if (!worker)
+		_exit((int)sleep(60));
+	children->slots[0] = (struct bz_child){ worker, .tenant.gpu_memory_bytes = 10 * MIB };
+	use_test_gpu();
+	expect_success(bz_nvml_start());
+	audit(children, arena, 9 * MIB);
+	assert_false(is_granted(children, 0, 2 * MIB));
+	assert_int_equal(waitpid(worker, &status, WNOHANG), 0);
+	audit(children, arena, 11 * MIB);
+	assert_int_equal(waitpid(worker, &status, 0), worker);
+	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
+struct compilation {
+	struct bz_arena *arena;
+	struct bz_compiler_process *process;
+	struct bz_cuda_source source;
+	struct bz_span image;
+};
+
+static void compile(void *context)
+{
+	struct compilation *c = context;
+
+	c->image = bz_compiler_process_run(c->process, c->arena, &c->source);
+}
+
+static struct braze_error *compile_body(struct compilation *c, const char *before, const char *body)
+{
+	c->source = (struct bz_cuda_source){
+		bz_format(c->arena, "%s\nextern \"C\" __global__ void f(float *x) { %s }", before,
+			  body),
+		90, BZ_CUDA_NEWEST_RELEASE
+	};
+	return bz_try(compile, c);
+}
+
+static void the_compiler_reads_no_files(void **state)
+{
+	static const char header[] = "#define SECRET 42\n";
+	struct fixture *fixture = *state;
+	const char *path = fixture_path(fixture, "secret.h");
+	const char *include = bz_format(&fixture->arena, "#include \"%s\"", path);
+	const char *probe =
+		bz_format(&fixture->arena, "#if __has_include(\"%s\")\n#error\n#endif", path);
+	struct bz_compiler_process process;
+	struct compilation c = { &fixture->arena, .process = &process };
+
+	fixture_write(fixture, "secret.h", header, strlen(header));
+	expect_success(bz_compiler_process_start(&process));
+	expect_failure(compile_body(&c, include, "*x = SECRET;"), BRAZE_ERROR_MODEL, "cannot open");
+	expect_success(compile_body(&c, probe, "*x = erff(*x);"));
+	assert_int_equal(((const Elf64_Ehdr *)c.image.data)->e_machine, EM_CUDA);
+
+	kill(process.pid, SIGKILL);
+	expect_failure(compile_body(&c, "", ""), BRAZE_ERROR_DEVICE, "process has ended");
+	assert_true(process.broken);
+	bz_compiler_process_stop(&process);
+}
+
+int main(void)
+{
+	/* The last test loads the stand-in, which would hide the real NVRTC. */
+	const struct CMUnitTest tests[] = {
+		fixture_test(a_configuration_is_read),
+		fixture_test(mistakes_are_named_with_their_line),
+		fixture_test(a_quota_covers_all_of_a_tenants_workers),
+		fixture_test(the_compiler_reads_no_files),
+		fixture_test(a_worker_that_evades_its_quota_is_killed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/*
+ * brazed's worker in its sandbox, on whichever libcuda.so.1 the dynamic linker finds. A script
+ * takes the driver's place, so this also runs where the module cannot be loaded.
+ *
+ * With --load, it only loads its kernels, for the stand-in to keep.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "firmware-stubs/brazed/gpu_worker.h"
+#include "firmware-stubs/cuda/backend.h"
+#include "tests/unit/fixture.h"
+#include "tests/unit/work_script.h"
+
+#define WORKER_UID 65000
+#define ADD "if (i < n) a[i] += b[i];"
+#define FAULT "*(volatile int *)16 = 0;"
+
+static bool charge(struct bz_budget *budget, size_t size)
+{
+	(void)budget;
+	return size < BZ_MAX_SIZE;
+}
+
+static void refund(struct bz_budget *budget, size_t size)
+{
+	(void)budget;
+	(void)size;
+}
+
+/* The error's message, or "". The process stays in the sandbox. */
+static const char *serve(struct script *script, size_t context_bytes)
+{
+	struct bz_gpu_worker worker = { 0, geteuid() ? 0 : WORKER_UID, context_bytes, &script->base,
+					&(struct bz_budget){ charge, refund, false } };
+	struct braze_error *error;
+
+	script_add(script, DRM_BRAZE_WORK_PREPARE);
+	for (int i = 0; i < 3; i++)
+		script_add(script, DRM_BRAZE_WORK_RUN);
+	error = bz_gpu_worker_run(&worker);
+	if (error)
+		print_message("%s\n", braze_error_message(error));
+	return error ? braze_error_message(error) : "";
+}
+
+static bool runs_jobs(void *context)
+{
+	struct script *script = script_new(&((struct fixture *)context)->arena, ADD);
+
+	return !*serve(script, 0) && script->a[5] == 5 + 3 * SCRIPT_COMMANDS;
+}
+
+static void it_compiles_and_runs_jobs(void **state)
+{
+	expect_in_child(runs_jobs, *state);
+}
+
+static bool ends_at_a_fault(void *context)
+{
+	struct script *script = script_new(&((struct fixture *)context)->arena, FAULT);
+
+	return strstr(serve(script, 0), "this process cannot use the GPU again") &&
+	       script->next == 1 && !script->announcements;
+}
+
+static void a_fault_ends_it_and_leaves_the_job_replayable(void **state)
+{
+	expect_in_child(ends_at_a_fault, *state);
+}
+
+static bool turns_work_away(void *context)
+{
+	struct script *script = script_new(&((struct fixture *)context)->arena, ADD);
+
+	return !*serve(script, BZ_MAX_SIZE) &&
+	       script->steps[3].report.outcome == DRM_BRAZE_OUTCOME_OVER_QUOTA;
+}
+
+static void without_room_for_a_context_it_turns_work_away(void **state)
+{
+	expect_in_child(turns_work_away, *state);
+}
+
+static bool is_confined(void *context)
+{
+	struct fixture *fixture = context;
+	const char *path = fixture_path(fixture, "public");
+
+	return !chmod(fixture->folder, 0777) && !chmod(path, 0666) &&
+	       !*serve(script_new(&fixture->arena, ADD), BZ_MAX_SIZE) && geteuid() &&
+	       open(path, O_RDONLY) < 0 && errno == EACCES &&
+	       creat(fixture_path(fixture, "new"), 0600) < 0 && errno == EACCES &&
+	       socket(AF_INET, SOCK_STREAM, 0) < 0 && errno == EPERM && fork() < 0 &&
+	       errno == EPERM;
+}
+
+static void it_has_no_files_no_network_and_no_children(void **state)
+{
+	fixture_write(*state, "public", "text", 4);
+	expect_in_child(is_confined, *state);
+}
+
+static void load_kernels(void *arena)
+{
+	const char *const bodies[] = { ADD, FAULT };
+	struct bz_backend *backend;
+	struct bz_engine *engine;
+
+	bz_raise_if(bz_cuda_backend_open(0, bz_nvrtc_compile, NULL, &backend));
+	for (size_t i = 0; i < BZ_COUNT_OF(bodies); i++)
+		bz_raise_if(backend->load(backend, script_new(arena, bodies[i])->code, &engine));
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		fixture_test(it_compiles_and_runs_jobs),
+		fixture_test(a_fault_ends_it_and_leaves_the_job_replayable),
+		fixture_test(without_room_for_a_context_it_turns_work_away),
+		fixture_test(it_has_no_files_no_network_and_no_children),
+	};
+
+	if (argc == 2 && !strcmp(argv[1], "--load")) {
+		expect_success(bz_try(load_kernels, &(struct bz_arena){ 0 }));
+		return EXIT_SUCCESS;
+	}
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
