@@ -49,6 +49,7 @@ LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
 COMPILER    := $(filter-out $(LEFT_OUT), \
 		 $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen))) \
 	       $(wildcard $(addprefix userspace/program/,assemble.c constants.c flatten.c plan.c) \
+			  $(addprefix userspace/program/,stage.c stages.c) \
 			  $(addprefix userspace/api/,compiler.c graph.c))
 DAEMON      := $(call sources,firmware-stubs/brazed)
 SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER) $(DAEMON), \

@@ -51,8 +51,8 @@ def test_one_model_serves_every_size(encoder, device, fusion):
 def test_signature(encoder):
     model = braze.load(encoder)
     assert [port.name for port in model.inputs] == list(tokens(1, 1))
-    assert model.inputs[0] == ("input_ids", "int64", ("batch", "seq"), False)
-    assert model.outputs == [("states", "float32", ("batch", "seq", WIDTH), False)]
+    assert model.inputs[0] == ("input_ids", "int64", ("batch", "seq"), False, False)
+    assert model.outputs == [("states", "float32", ("batch", "seq", WIDTH), False, False)]
 
 
 @pytest.mark.parametrize("dtype", [np.dtype(dtype) for dtype in DTYPES], ids=str)

@@ -8,7 +8,7 @@
 #include "gpu_fixture.h"
 #include "graph/compose.h"
 #include "graph_fixture.h"
-#include "random_data.h"
+#include "random_values.h"
 #include "trial.h"
 
 /* In place of a size: the symbols, with their values in each run. */
@@ -112,17 +112,6 @@ static const struct example examples[] = {
 	{ dense, BRAZE_FLOAT32, { 1, 1100 }, 2, SHARES },
 };
 
-static struct bz_tensor random_input(struct bz_arena *arena, struct random *random,
-				     struct bz_bindings *bindings, const struct bz_value *input)
-{
-	struct bz_tensor tensor = { input->dtype, .rank = input->shape.rank };
-
-	for (int axis = 0; axis < tensor.rank; axis++)
-		tensor.dims[axis] = bz_expr_evaluate(arena, bindings, input->shape.dims[axis]);
-	tensor.data = random_elements(arena, random, tensor.dtype, bz_tensor_elements(&tensor));
-	return tensor;
-}
-
 static struct random_case build_case(struct bz_arena *arena, const struct example *example)
 {
 	struct random_case built = { .graph = bz_graph_new(arena) };
@@ -139,17 +128,11 @@ static struct random_case build_case(struct bz_arena *arena, const struct exampl
 	bz_graph_add_output(
 		b.graph, "y",
 		example->build(&b, bz_graph_add_input(b.graph, "x", example->dtype, &shape)));
-	for (int run = 0; run < RANDOM_RUNS; run++) {
-		struct random_run *r = &built.runs[run];
-
+	for (int run = 0; run < RANDOM_RUNS; run++)
 		for (size_t i = 0; i < BZ_COUNT_OF(symbols); i++)
-			bz_bind(arena, &r->bindings, bz_expr_atom(symbols[i]),
+			bz_bind(arena, &built.runs[run].bindings, bz_expr_atom(symbols[i]),
 				symbol_values[i][run]);
-		r->inputs = bz_new_array(arena, struct bz_tensor, b.graph->inputs.count);
-		for (size_t i = 0; i < b.graph->inputs.count; i++)
-			r->inputs[i] = random_input(arena, &random, &r->bindings,
-						    b.graph->body.parameters.items[i]);
-	}
+	random_inputs(&(struct generator){ arena, &random, &b, .runs = built.runs });
 	return built;
 }
 

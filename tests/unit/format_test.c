@@ -82,11 +82,12 @@ static void layout_is_pinned(void **state)
 
 	/* A change to any of these needs a new revision. */
 	assert_int_equal(BZ_EXECUTABLE_REVISION, 1);
-	assert_int_equal(sizeof(struct bz_summary), 32);
+	assert_int_equal(sizeof(struct bz_summary), 36);
 	assert_int_equal(sizeof(struct bz_port), 128);
 	assert_int_equal(sizeof(struct bz_step), 24);
 	assert_int_equal(sizeof(struct bz_size_guard), 24);
 	assert_int_equal(sizeof(struct bz_blame), 16);
+	assert_int_equal(sizeof(struct bz_instruction), 28);
 }
 
 static void saving_is_repeatable(void **state)

@@ -26,7 +26,9 @@
 static struct bz_fusion *fuse_at(struct bz_arena *arena, enum bz_fusion_level level,
 				 const char *lines)
 {
-	return bz_fuse(parse_lines(arena, lines), level, &bz_cpu_targets[BZ_ISA_AVX2].prices);
+	return bz_fuse(parse_lines(arena, lines),
+		       &(struct bz_fusion_setup){ .options.level = level,
+						  .prices = &bz_cpu_targets[BZ_ISA_AVX2].prices });
 }
 
 static struct bz_fusion *fuse(struct bz_arena *arena, const char *lines)

@@ -504,25 +504,6 @@ static void declare_outputs(struct generator *g)
 				graph, bz_format(g->arena, "y%zu", graph->outputs.count), *value);
 }
 
-static void fill_inputs(struct generator *g, struct random_run *run)
-{
-	const struct bz_graph *graph = g->builder->graph;
-
-	run->inputs = bz_new_array(g->arena, struct bz_tensor, graph->inputs.count);
-	for (size_t i = 0; i < graph->inputs.count; i++) {
-		const struct bz_value *parameter = graph->body.parameters.items[i];
-		struct bz_tensor *input = &run->inputs[i];
-
-		input->dtype = parameter->dtype;
-		input->rank = parameter->shape.rank;
-		for (int axis = 0; axis < input->rank; axis++)
-			input->dims[axis] = bz_expr_evaluate(g->arena, &run->bindings,
-							     parameter->shape.dims[axis]);
-		input->data = random_elements(g->arena, g->random, input->dtype,
-					      bz_tensor_elements(input));
-	}
-}
-
 struct random_case random_case(struct bz_arena *arena, uint64_t seed)
 {
 	struct random_case result = { .graph = bz_graph_new(arena) };
@@ -541,7 +522,6 @@ struct random_case random_case(struct bz_arena *arena, uint64_t seed)
 	for (int count = random_between(&random, 1, MOST_STEPS); count > 0; count--)
 		grow(&g);
 	declare_outputs(&g);
-	for (int run = 0; run < RANDOM_RUNS; run++)
-		fill_inputs(&g, &result.runs[run]);
+	random_inputs(&g);
 	return result;
 }

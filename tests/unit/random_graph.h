@@ -16,8 +16,10 @@ struct random_run {
 struct random_case {
 	struct bz_graph *graph;
 	struct random_run runs[RANDOM_RUNS];
+	bool exact; /* it rounds nothing, and may have writes and blocks */
 };
 
 struct random_case random_case(struct bz_arena *arena, uint64_t seed);
+struct random_case random_program(struct bz_arena *arena, uint64_t seed);
 
 #endif

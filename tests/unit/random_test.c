@@ -19,6 +19,8 @@
 #define GRAPHS_FOR_PASSES 400
 #define GRAPHS_FOR_CODE 200
 #define GRAPHS_FOR_CUDA 100
+#define PROGRAMS_FOR_CODE 50
+#define PROGRAMS_FOR_CUDA 20
 
 /* Over this many graphs, the bounds must leave few outputs open, or the test would prove little. */
 #define GRAPHS_FOR_COVERAGE 100
@@ -27,11 +29,22 @@
 struct series {
 	struct trial trial;
 	uint64_t seed;
+	struct random_case (*generate)(struct bz_arena *arena, uint64_t seed);
 	void (*check)(struct trial *trial);
 };
 
+static void check_levels(struct trial *t)
+{
+	static const char *const levels[] = { "none", "basic", "loop", "full" };
+
+	for (size_t i = 0; i < BZ_COUNT_OF(levels); i++)
+		check_model(t, "cpu", levels[i]);
+}
+
 static void check_code(struct trial *t)
 {
+	check_model(t, "cpu", "basic");
+	check_model(t, "cpu", "loop");
 	for (int isa = 0; isa < BZ_ISA_COUNT; isa++) {
 		if (bz_isa_available(isa)) {
 			check_model(t, bz_isa_target(isa), "none");
@@ -51,7 +64,7 @@ static void run_trial(void *context)
 
 	s->trial.stage = "generating";
 	s->trial.text = (struct bz_text){ 0 };
-	trial_begin(&s->trial, random_case(s->trial.arena, s->seed));
+	trial_begin(&s->trial, s->generate(s->trial.arena, s->seed));
 	s->check(&s->trial);
 }
 
@@ -62,12 +75,13 @@ static uint64_t setting(const char *name, uint64_t fallback)
 	return value ? strtoull(value, NULL, 10) : fallback;
 }
 
-static void run_trials(void (*check)(struct trial *trial), uint64_t default_count)
+static void run_trials(struct random_case (*generate)(struct bz_arena *arena, uint64_t seed),
+		       void (*check)(struct trial *trial), uint64_t default_count)
 {
 	uint64_t first = setting("BRAZE_TEST_SEED", 1);
 	uint64_t count = setting("BRAZE_TEST_COUNT", default_count), failures = 0;
 	struct bz_arena arena = { 0 };
-	struct series s = { .trial.arena = &arena, .check = check };
+	struct series s = { .trial.arena = &arena, .generate = generate, .check = check };
 
 	for (s.seed = first; s.seed < first + count; s.seed++) {
 		struct braze_error *error = bz_try(run_trial, &s);
@@ -90,17 +104,32 @@ static void run_trials(void (*check)(struct trial *trial), uint64_t default_coun
 
 static void passes_keep_results(void **state __attribute__((unused)))
 {
-	run_trials(check_passes, GRAPHS_FOR_PASSES);
+	run_trials(random_case, check_passes, GRAPHS_FOR_PASSES);
 }
 
 static void generated_code_agrees(void **state __attribute__((unused)))
 {
-	run_trials(check_code, GRAPHS_FOR_CODE);
+	run_trials(random_case, check_code, GRAPHS_FOR_CODE);
 }
 
 static void cuda_code_agrees(void **state __attribute__((unused)))
 {
-	run_trials(check_cuda, GRAPHS_FOR_CUDA);
+	run_trials(random_case, check_cuda, GRAPHS_FOR_CUDA);
+}
+
+static void passes_keep_effects(void **state __attribute__((unused)))
+{
+	run_trials(random_program, check_passes, GRAPHS_FOR_PASSES);
+}
+
+static void programs_agree_at_each_level(void **state __attribute__((unused)))
+{
+	run_trials(random_program, check_levels, PROGRAMS_FOR_CODE);
+}
+
+static void programs_agree_across_devices(void **state __attribute__((unused)))
+{
+	run_trials(random_program, check_cuda, PROGRAMS_FOR_CUDA);
 }
 
 int main(void)
@@ -109,6 +138,9 @@ int main(void)
 		cmocka_unit_test(passes_keep_results),
 		cmocka_unit_test(generated_code_agrees),
 		cmocka_unit_test(cuda_code_agrees),
+		cmocka_unit_test(passes_keep_effects),
+		cmocka_unit_test(programs_agree_at_each_level),
+		cmocka_unit_test(programs_agree_across_devices),
 	};
 
 	/* No folder, so no cache: each kernel is really compiled. */

@@ -191,3 +191,28 @@ struct bz_value *random_operand(struct generator *g, enum braze_dtype dtype,
 	return spread_source(g, dtype, shape, constant,
 			     random_chance(g->random, 50) ? random_bits(g->random) : 0);
 }
+
+static void fill_inputs(struct generator *g, struct random_run *run)
+{
+	const struct bz_graph *graph = g->builder->graph;
+
+	run->inputs = bz_new_array(g->arena, struct bz_tensor, graph->inputs.count);
+	for (size_t i = 0; i < graph->inputs.count; i++) {
+		const struct bz_value *parameter = graph->body.parameters.items[i];
+		struct bz_tensor *input = &run->inputs[i];
+
+		input->dtype = parameter->dtype;
+		input->rank = parameter->shape.rank;
+		for (int axis = 0; axis < input->rank; axis++)
+			input->dims[axis] = bz_expr_evaluate(g->arena, &run->bindings,
+							     parameter->shape.dims[axis]);
+		input->data = random_elements(g->arena, g->random, input->dtype,
+					      bz_tensor_elements(input));
+	}
+}
+
+void random_inputs(struct generator *g)
+{
+	for (int run = 0; run < RANDOM_RUNS; run++)
+		fill_inputs(g, &g->runs[run]);
+}

@@ -49,4 +49,7 @@ struct bz_value *random_source(struct generator *g, enum braze_dtype dtype,
 struct bz_value *random_operand(struct generator *g, enum braze_dtype dtype,
 				const struct bz_shape *shape);
 
+/* For each run, once the graph is complete. */
+void random_inputs(struct generator *g);
+
 #endif

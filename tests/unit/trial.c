@@ -45,6 +45,31 @@ static void compare(struct trial *t, int run, size_t output, const struct bz_ten
 	}
 }
 
+static size_t byte_count(const struct bz_tensor *tensor)
+{
+	return bz_tensor_elements(tensor) * bz_dtypes[tensor->dtype].size;
+}
+
+/* For a graph may write to them. */
+static struct bz_tensor *copy_inputs(struct trial *t, int run)
+{
+	size_t count = t->random.graph->inputs.count;
+	struct bz_tensor *inputs =
+		bz_memdup(t->arena, t->random.runs[run].inputs, count * sizeof(*inputs));
+
+	for (size_t i = 0; i < count; i++)
+		inputs[i].data = bz_memdup(t->arena, inputs[i].data, byte_count(&inputs[i]));
+	return inputs;
+}
+
+static void compare_inputs(struct trial *t, int run, const struct bz_tensor *inputs)
+{
+	for (size_t i = 0; i < t->random.graph->inputs.count; i++)
+		if (memcmp(inputs[i].data, t->final_inputs[run][i].data, byte_count(&inputs[i])) !=
+		    0)
+			bz_raise(BRAZE_ERROR_INTERNAL, "input %zu ends up wrong", i);
+}
+
 static void enter_run(struct trial *t, const char *subject, int run)
 {
 	struct bz_graph *graph = t->random.graph;
@@ -68,8 +93,11 @@ void check_passes(struct trial *t)
 		graph = bz_graph_parse(t->arena, text.data, text.length, NULL, 0);
 		bz_run_pipeline(graph, true);
 		for (int run = 0; run < RANDOM_RUNS; run++) {
+			const struct bz_tensor *inputs = copy_inputs(t, run);
+
 			enter_run(t, round ? "passes, again" : "passes", run);
-			bz_graph_evaluate(t->arena, graph, t->random.runs[run].inputs, outputs);
+			bz_graph_evaluate(t->arena, graph, inputs, outputs);
+			compare_inputs(t, run, inputs);
 			for (size_t i = 0; i < count; i++)
 				compare(t, run, i, &outputs[i]);
 		}
@@ -81,13 +109,14 @@ void check_passes(struct trial *t)
 static void run_model(struct trial *t, struct braze_model *model, int run)
 {
 	const struct bz_graph *graph = t->random.graph;
+	const struct bz_tensor *copies = copy_inputs(t, run);
 	struct braze_tensor *inputs =
 		bz_new_array(t->arena, struct braze_tensor, graph->inputs.count);
 	struct braze_tensor *outputs =
 		bz_new_array(t->arena, struct braze_tensor, graph->outputs.count);
 
 	for (size_t i = 0; i < graph->inputs.count; i++) {
-		const struct bz_tensor *input = &t->random.runs[run].inputs[i];
+		const struct bz_tensor *input = &copies[i];
 
 		inputs[i].data = (void *)input->data;
 		inputs[i].dtype = input->dtype;
@@ -99,6 +128,7 @@ static void run_model(struct trial *t, struct braze_model *model, int run)
 	for (size_t i = 0; i < graph->outputs.count; i++)
 		bz_arena_defer(t->arena, braze_output_free, outputs[i].data);
 
+	compare_inputs(t, run, copies);
 	for (size_t i = 0; i < graph->outputs.count; i++) {
 		struct bz_tensor output = {
 			outputs[i].dtype, outputs[i].rank, { 0 }, outputs[i].data
@@ -131,13 +161,30 @@ void check_model(struct trial *t, const char *device, const char *fusion)
 	}
 }
 
+static struct bounded *evaluate_exactly(struct trial *t, const struct bz_tensor *inputs)
+{
+	size_t count = t->random.graph->outputs.count;
+	struct bz_tensor *outputs = bz_new_array(t->arena, struct bz_tensor, count);
+	struct bounded *expected = bz_new_array(t->arena, struct bounded, count);
+
+	bz_graph_evaluate(t->arena, t->random.graph, inputs, outputs);
+	for (size_t i = 0; i < count; i++)
+		expected[i] = (struct bounded){
+			outputs[i], bz_new_array(t->arena, double, bz_tensor_elements(&outputs[i]))
+		};
+	return expected;
+}
+
 void trial_begin(struct trial *t, struct random_case random)
 {
 	t->text = (struct bz_text){ .arena = t->arena };
 	t->random = random;
 	bz_graph_print(&t->text, random.graph, NULL);
-	for (int run = 0; run < RANDOM_RUNS; run++)
-		t->expected[run] =
-			evaluate_bounded(t->arena, random.graph, &t->random.runs[run].bindings,
-					 random.runs[run].inputs);
+	for (int run = 0; run < RANDOM_RUNS; run++) {
+		t->final_inputs[run] = copy_inputs(t, run);
+		t->expected[run] = random.exact ? evaluate_exactly(t, t->final_inputs[run]) :
+						  evaluate_bounded(t->arena, random.graph,
+								   &t->random.runs[run].bindings,
+								   random.runs[run].inputs);
+	}
 }

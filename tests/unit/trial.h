@@ -12,6 +12,7 @@ struct trial {
 	struct random_case random;
 	struct bz_text text;
 	struct bounded *expected[RANDOM_RUNS];
+	struct bz_tensor *final_inputs[RANDOM_RUNS];
 	const char *stage;
 
 	size_t outputs;

@@ -7,9 +7,12 @@
 #include "base/error.h"
 #include "codegen/codegen.h"
 #include "firmware-stubs/cuda/target.h"
+#include "fusion/report.h"
+#include "graph/clone.h"
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "onnx/import.h"
+#include "passes/differentiate.h"
 #include "passes/pipeline.h"
 #include "program/assemble.h"
 #include "program/cache.h"
@@ -25,6 +28,8 @@ static const char *const stage_names[] = {
 	[BZ_LIST_CUDA] = "cuda",
 };
 
+typedef BZ_VEC(struct bz_module *) bz_modules;
+
 struct compilation {
 	const struct bz_source *source;
 	const bz_targets *targets;
@@ -32,23 +37,13 @@ struct compilation {
 	struct bz_program program;
 };
 
-static enum bz_fusion_level fusion_level(const char *name)
-{
-	if (!name)
-		return BZ_FUSION_FULL;
-	for (enum bz_fusion_level level = 0; level < BZ_FUSION_LEVEL_COUNT; level++)
-		if (!strcmp(bz_fusion_level_name(level), name))
-			return level;
-	bz_raise(BRAZE_ERROR_ARGUMENT, "unknown fusion level %s; use full or none", name);
-}
-
 static enum bz_listing listing_of(const char *stage)
 {
 	for (size_t listing = BZ_LIST_KERNEL; listing < BZ_COUNT_OF(stage_names); listing++)
 		if (!strcmp(stage_names[listing], stage))
 			return listing;
 	bz_raise(BRAZE_ERROR_ARGUMENT,
-		 "cannot explain %s; use json, graph, kernel, llvm, asm or cuda", stage);
+		 "cannot explain %s; use json, shapes, graph, kernel, llvm, asm or cuda", stage);
 }
 
 static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_source *source)
@@ -65,12 +60,43 @@ static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_sourc
 	return bz_onnx_import(arena, source->file);
 }
 
-static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source)
+static struct bz_graph *with_fixed_sizes(struct bz_graph *graph, const struct bz_source *source)
+{
+	struct bz_graph *copy = bz_graph_new(graph->arena);
+	struct bz_cloner cloner = { bz_builder_at_end(copy), .crosses_graphs = true };
+
+	bz_vec_each(dim, &source->fixed)
+		bz_clone_symbol_as(&cloner, bz_expr_atom(bz_graph_symbol(graph, dim->name)),
+				   bz_expr_int(&copy->exprs, dim->size));
+	bz_clone_block(&cloner, &graph->body);
+	copy->inputs = graph->inputs;
+	copy->outputs = graph->outputs;
+	copy->mappings = graph->mappings;
+	return copy;
+}
+
+static bool verifies(void)
+{
+	const char *setting = secure_getenv("BRAZE_VERIFY");
+
+	return setting && !strcmp(setting, "1");
+}
+
+static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source,
+					const struct bz_fusion_options *fusion)
 {
 	struct bz_graph *graph = read_graph(arena, source);
-	const char *verify = secure_getenv("BRAZE_VERIFY");
 
-	bz_run_pipeline(graph, verify && !strcmp(verify, "1"));
+	if (source->fixed.count)
+		graph = with_fixed_sizes(graph, source);
+	graph->smallest_region = fusion->smallest_region;
+	bz_optimise(graph, verifies());
+	if (source->wrt) {
+		bz_differentiate(graph, source->wrt, source->wrt_count);
+		bz_optimise(graph, verifies());
+	}
+	bz_place_by_groups(graph, fusion);
+	bz_select_kernels(graph, verifies());
 	return graph;
 }
 
@@ -96,16 +122,63 @@ static struct bz_span store_graph(struct bz_arena *arena, struct bz_constants *c
 	return (struct bz_span){ bz_memdup(arena, text.data, text.length), text.length };
 }
 
+/* One module for each of the @stages, or without any for all of @graph. */
+static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stages,
+			   struct bz_codegen_options options)
+{
+	const char *target = options.target, *cpu = target;
+	bz_modules modules = { 0 };
+
+	if (bz_isa_of_target(target) == BZ_ISA_COUNT)
+		cpu = bz_device_target(graph->arena, bz_device_parse("cpu"));
+	if (!stages)
+		bz_vec_push(graph->arena, &modules, bz_codegen(graph, &options));
+	for (size_t i = 0; stages && i < stages->stages.count; i++) {
+		struct bz_codegen_options own = options;
+
+		own.target = stages->stages.items[i].on_cpu ? cpu : target;
+		if (own.target != target && own.listing == BZ_LIST_CUDA)
+			own.listing = BZ_LIST_NOTHING;
+		bz_vec_push(graph->arena, &modules,
+			    bz_codegen(stages->stages.items[i].graph, &own));
+	}
+	return modules;
+}
+
+static struct bz_executable build_executable(struct bz_arena *arena, struct bz_constants *constants,
+					     const struct bz_stages *stages,
+					     const struct bz_codegen_options *options)
+{
+	bz_modules modules = generate(constants->graph, stages, *options);
+	struct bz_report *report = bz_report_new(constants->graph);
+	struct bz_executable executable;
+
+	bz_vec_each(module, &modules)
+		bz_report_add(report, (*module)->fusion, (*module)->target);
+	if (!stages)
+		return bz_assemble(arena, modules.items[0], bz_report_text(report), constants);
+
+	executable = bz_assemble_script(arena, stages, options->target, bz_report_text(report),
+					constants);
+	executable.stages = bz_new_array(arena, struct bz_executable, modules.count);
+	bz_vec_each(module, &modules)
+		executable.stages[executable.stage_count++] =
+			bz_assemble(arena, *module, NULL, constants);
+	return executable;
+}
+
 static void compile(void *context)
 {
 	struct compilation *c = context;
 	struct bz_codegen_options options = {
-		.fusion = fusion_level(c->source->fusion),
+		.fusion = bz_fusion_options_parse(&c->scratch, c->source->fusion),
 		.threads = c->source->threads,
 	};
-	struct bz_constants constants = { .graph = optimised_graph(&c->scratch, c->source) };
+	struct bz_constants constants = { .graph = optimised_graph(&c->scratch, c->source,
+								   &options.fusion) };
+	const struct bz_stages *stages = bz_cut_into_stages(constants.graph);
 
-	c->program.fusion = bz_fusion_level_name(options.fusion);
+	c->program.fusion = bz_fusion_options_text(c->lasting, &options.fusion);
 	c->program.graph = store_graph(c->lasting, &constants);
 	options.cache = bz_cache_open(&c->scratch);
 	bz_vec_each(target, c->targets) {
@@ -113,8 +186,7 @@ static void compile(void *context)
 			continue;
 		options.target = *target;
 		bz_vec_push(c->lasting, &c->program.executables,
-			    bz_assemble(c->lasting, bz_codegen(constants.graph, &options), *target,
-					&constants));
+			    build_executable(c->lasting, &constants, stages, &options));
 	}
 	bz_constants_seal(&constants, c->lasting, &c->program);
 }
@@ -140,10 +212,13 @@ const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *s
 {
 	struct bz_codegen_options options = {
 		.target = target,
-		.fusion = fusion_level(source->fusion),
+		.fusion = bz_fusion_options_parse(arena, source->fusion),
 		.threads = source->threads,
 		.listing = listing_of(stage),
 	};
+	struct bz_graph *graph = optimised_graph(arena, source, &options.fusion);
+	struct bz_text text = { .arena = arena };
+	bz_modules modules;
 	char oldest[BZ_TARGET_BYTES];
 
 	/* CUDA source can be read on a machine that cannot run it. */
@@ -152,5 +227,39 @@ const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *s
 		bz_cuda_target_name((struct bz_cuda_target){ .sm = BZ_CUDA_OLDEST_SM }, oldest);
 		options.target = oldest;
 	}
-	return bz_codegen(optimised_graph(arena, source), &options)->listing ?: "";
+	modules = generate(graph, bz_cut_into_stages(graph), options);
+	bz_vec_each(module, &modules)
+		bz_text_printf(&text, "%s", (*module)->listing);
+	return bz_text_string(&text);
+}
+
+static void run_named_pass(struct bz_graph *graph, const char *name)
+{
+	const struct bz_pass *pass = bz_find_pass(name);
+
+	if (!strcmp(name, "all")) {
+		bz_run_pipeline(graph, true);
+		return;
+	}
+	if (!pass)
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "there is no pass called \"%s\"; use all, or some of %s", name,
+			 bz_pass_names(graph->arena));
+	if (pass->scope == BZ_NO_WRITES && bz_block_has(&graph->body, BZ_OP_WRITE))
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "%s could change what a write reaches; run purify_writes before it", name);
+	bz_run_pass(graph, pass, true);
+}
+
+const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,
+			      const char *passes)
+{
+	struct bz_graph *graph = read_graph(arena, source);
+	struct bz_text text = { .arena = arena };
+
+	graph->smallest_region = bz_fusion_options_parse(arena, source->fusion).smallest_region;
+	for (char *rest = passes ? bz_strdup(arena, passes) : NULL; rest;)
+		run_named_pass(graph, strsep(&rest, ","));
+	bz_graph_print(&text, graph, NULL);
+	return bz_text_string(&text);
 }

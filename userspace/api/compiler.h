@@ -6,6 +6,8 @@
 #ifndef BZ_API_COMPILER_H
 #define BZ_API_COMPILER_H
 
+#include <braze/graph.h>
+
 #include "program/program.h"
 
 struct bz_graph;
@@ -18,6 +20,10 @@ struct bz_source {
 
 	const char *fusion; /* NULL for the default */
 	int threads;
+
+	BZ_VEC(struct braze_dim) fixed; /* sizes to compile for, in place of their names */
+	const char *const *wrt;		/* the inputs to take the gradient for, or NULL */
+	size_t wrt_count;
 };
 
 typedef BZ_VEC(const char *) bz_targets;
@@ -32,5 +38,9 @@ struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *sou
 /* The generated code for @target, at the @stage that braze_model_explain() names. */
 const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,
 			       const char *target, const char *stage);
+
+/* The text of the graph after the comma-separated @passes, which may be NULL. For `braze opt`. */
+const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,
+			      const char *passes);
 
 #endif

@@ -6,7 +6,7 @@
 
 int braze_model_gpu(const struct braze_model *model)
 {
-	return model->gpu;
+	return model->site.gpu_ordinal;
 }
 
 struct braze_error *braze_model_run_on_stream(struct braze_model *model, void *stream,
@@ -15,7 +15,7 @@ struct braze_error *braze_model_run_on_stream(struct braze_model *model, void *s
 {
 	struct bz_call call = { inputs, input_count, outputs, true, stream };
 
-	if (model->gpu < 0)
+	if (model->site.gpu_ordinal < 0)
 		return bz_error_new(
 			BRAZE_ERROR_ARGUMENT,
 			"tensors on a GPU need a model that is loaded on cuda, and this one is on %s",

@@ -6,6 +6,7 @@
 
 #include "api/model.h"
 #include "graph/compose.h"
+#include "graph/syntax.h"
 
 #define refuse(...) bz_raise(BRAZE_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -158,7 +159,8 @@ struct braze_error *braze_graph_compile(struct braze_graph *graph,
 		return bz_error_no_memory();
 	if (graph->error)
 		error = graph->error;
-	else if (!graph->builder.graph || !graph->builder.graph->outputs.count)
+	else if (!graph->builder.graph ||
+		 (!graph->builder.graph->outputs.count && !bz_graph_writes(graph->builder.graph)))
 		error = bz_error_new(BRAZE_ERROR_ARGUMENT, "the graph has no outputs");
 	else
 		error = bz_model_from_graph(graph->builder.graph, options, model);
@@ -265,7 +267,7 @@ struct braze_value *braze_graph_select(struct braze_graph *graph, struct braze_v
 
 static struct bz_value *cast_body(struct bz_builder *b, const struct call *call)
 {
-	return bz_compose_cast(b, operand(call, 0), call->dtype);
+	return bz_build_cast(b, operand(call, 0), call->dtype);
 }
 
 struct braze_value *braze_graph_cast(struct braze_graph *graph, struct braze_value *x,
@@ -382,4 +384,58 @@ struct braze_value *braze_graph_matmul(struct braze_graph *graph, struct braze_v
 				       struct braze_value *y)
 {
 	return PERFORM(graph, matmul, OPERANDS(x, y));
+}
+
+static struct bz_value *write_body(struct bz_builder *b, const struct call *call)
+{
+	return bz_build_write(b, operand(call, 0),
+			      bz_compose_broadcast(b, operand(call, 1), &operand(call, 0)->shape));
+}
+
+struct braze_value *braze_graph_write(struct braze_graph *graph, struct braze_value *target,
+				      struct braze_value *source)
+{
+	return PERFORM(graph, write, OPERANDS(target, source));
+}
+
+static struct bz_value *profile_body(struct bz_builder *b, const struct call *call)
+{
+	b->origin = bz_strdup(b->graph->arena, name_of(call));
+	return bz_build_profile(b, operand(call, 0));
+}
+
+struct braze_value *braze_graph_profile(struct braze_graph *graph, const char *name,
+					struct braze_value *x)
+{
+	return PERFORM(graph, profile, OPERANDS(x), .name = name);
+}
+
+static struct bz_value *place_body(struct bz_builder *b __attribute__((unused)),
+				   const struct call *call)
+{
+	operand(call, 0)->placement = bz_placement_named(name_of(call));
+	return NULL;
+}
+
+void braze_graph_place(struct braze_graph *graph, struct braze_value *x, const char *device)
+{
+	PERFORM(graph, place, OPERANDS(x), .name = device);
+}
+
+static struct bz_value *after_body(struct bz_builder *b, const struct call *call)
+{
+	struct bz_value *later = operand(call, 0), *earlier = operand(call, 1);
+
+	if (!later->node || !earlier->node)
+		refuse("an input is not computed, so it has no place in the order");
+	if (later->id <= earlier->id)
+		refuse("a value can only be after one that was made before it");
+	bz_vec_push(b->graph->arena, &later->node->after, earlier->node);
+	return NULL;
+}
+
+void braze_graph_after(struct braze_graph *graph, struct braze_value *later,
+		       struct braze_value *earlier)
+{
+	PERFORM(graph, after, OPERANDS(later, earlier));
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/compiler.h"
 #include "api/model.h"
 #include "base/file.h"
 #include "base/pages.h"
@@ -11,10 +10,8 @@
 #include "firmware-stubs/cpu/quota.h"
 #include "program/format.h"
 #include "runtime/device.h"
-#include "runtime/in_process.h"
 #include "runtime/in_process_gpu.h"
 #include "runtime/node/discover.h"
-#include "runtime/node/transport.h"
 
 /* The size of struct braze_options in the first release. */
 #define OLDEST_OPTIONS_SIZE (offsetof(struct braze_options, threads) + sizeof(int64_t))
@@ -25,6 +22,7 @@ struct loader {
 	const struct braze_options *options;
 	const char *path;
 	struct bz_span memory;
+	const struct braze_model *original; /* to take the gradient of */
 	struct bz_source source;
 	struct bz_device device;
 	struct bz_node_options node; /* with no path, the model runs in-process */
@@ -129,19 +127,39 @@ static void read_options(struct loader *loader)
 	choose_device(loader, options.device ?: "auto");
 }
 
+static struct bz_span copy_to_pages(struct bz_arena *arena, struct bz_span bytes)
+{
+	if (bytes.size)
+		bytes.data = memcpy(bz_alloc_pages(arena, bytes.size), bytes.data, bytes.size);
+	return bytes;
+}
+
+/* The new model may outlive the original. */
+static void take_graph(struct loader *loader, const struct bz_program *original)
+{
+	struct bz_arena *arena = &loader->model->arena;
+	struct bz_program *program = bz_new(arena, struct bz_program);
+
+	program->graph = original->graph;
+	program->fusion = original->fusion;
+	bz_vec_each(segment, &original->segments)
+		bz_vec_push(arena, &program->segments, copy_to_pages(arena, *segment));
+	loader->source.program = program;
+	loader->source.fusion = loader->source.fusion ?: original->fusion;
+}
+
 static void gather(void *context)
 {
 	struct loader *loader = context;
 	struct bz_arena *arena = &loader->model->arena;
-	struct bz_span memory = loader->memory;
 
 	read_options(loader);
 	if (loader->path)
 		loader->source.file = bz_map_file(arena, loader->path);
-	else if (memory.size)
-		loader->source.file = (struct bz_span){ memcpy(bz_alloc_pages(arena, memory.size),
-							       memory.data, memory.size),
-							memory.size };
+	else if (loader->original)
+		take_graph(loader, &loader->original->program);
+	else
+		loader->source.file = copy_to_pages(arena, loader->memory);
 }
 
 /* Of the first GPU that there is, or can be, code for. With none, a node's jobs fall back. */
@@ -200,7 +218,7 @@ static void obtain_code(struct loader *loader)
 	struct bz_source *source = &loader->source;
 	const char *gpu;
 
-	if (!source->graph && !source->file.size)
+	if (!source->graph && !source->program && !source->file.size)
 		bz_raise(BRAZE_ERROR_MODEL, "the model is empty");
 	if (bz_program_recognise(source->file)) {
 		model->program = bz_program_read(&model->arena, source->file);
@@ -225,6 +243,7 @@ static struct braze_port describe_port(const struct bz_executable *executable,
 		.dtype = record->dtype,
 		.rank = (int)record->rank,
 		.optional = record->has_fallback,
+		.written = record->written,
 	};
 
 	for (int axis = 0; axis < port.rank; axis++) {
@@ -248,20 +267,6 @@ static void describe_ports(struct braze_model *model)
 		model->ports[i] = describe_port(model->executable, &records[i]);
 }
 
-static struct bz_transport *open_transport(const struct loader *loader)
-{
-	struct braze_model *model = loader->model;
-
-	if (loader->node.path)
-		return bz_node_transport(&model->arena, &model->program, model->executable,
-					 model->gpu_executable, &loader->node);
-	if (loader->gpu)
-		return bz_in_process_gpu_transport(&model->arena, &model->program,
-						   model->executable, loader->gpu, model->gpu);
-	return bz_in_process_transport(&model->arena, &model->program, model->executable,
-				       model->threads);
-}
-
 static void build(void *context)
 {
 	struct loader *loader = context;
@@ -269,14 +274,14 @@ static void build(void *context)
 
 	obtain_code(loader);
 	describe_ports(model);
-	model->threads = loader->source.threads;
+	model->site = (struct bz_site){ loader->node, loader->gpu,
+					loader->gpu ? loader->device.gpu : -1 };
 	model->device = loader->node.path ?: bz_executable_target(model->executable);
-	model->gpu = loader->gpu ? loader->device.gpu : -1;
 	if (loader->gpu)
-		model->device = bz_format(&model->arena, "cuda:%d", model->gpu);
+		model->device = bz_format(&model->arena, "cuda:%d", loader->device.gpu);
 	if (!loader->compile_only)
-		model->runner = bz_runner_new(&model->arena, &model->program, model->executable,
-					      open_transport(loader));
+		model->runner = bz_site_open(&model->arena, &model->site, &model->program,
+					     model->executable, model->gpu_executable);
 }
 
 static struct braze_error *load(struct loader *loader, struct braze_model **model)
@@ -320,10 +325,24 @@ struct braze_error *bz_model_from_graph(struct bz_graph *graph, const struct bra
 	return load(&(struct loader){ .options = options, .source.graph = graph }, model);
 }
 
+struct braze_error *braze_model_grad(const struct braze_model *model, const char *const *wrt,
+				     size_t wrt_count, const struct braze_options *options,
+				     struct braze_model **gradient)
+{
+	static const char *const none;
+
+	return load(&(struct loader){ .options = options,
+				      .original = model,
+				      .source = { .wrt = wrt_count ? wrt : &none,
+						  .wrt_count = wrt_count } },
+		    gradient);
+}
+
 void braze_model_free(struct braze_model *model)
 {
 	if (!model)
 		return;
+	bz_free_variants(model);
 	bz_arena_release(&model->arena);
 	free(model);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "api/compiler.h"
+#include "api/shapes.h"
 #include "program/format.h"
 #include "runtime/device.h"
 
@@ -89,22 +89,24 @@ const struct braze_placement *braze_model_placement(const struct braze_model *mo
 	return model->runner ? bz_runner_placement(model->runner) : NULL;
 }
 
-static struct bz_source stored_source(const struct braze_model *model)
+struct bz_source bz_stored_source(const struct braze_model *model)
 {
 	return (struct bz_source){ .program = &model->program,
 				   .fusion = model->program.fusion,
-				   .threads = model->threads };
+				   .threads = model->site.node.threads };
 }
 
 static void explain(void *context)
 {
 	struct explanation *e = context;
 	const struct bz_executable *executable = e->model->executable;
-	struct bz_source source = stored_source(e->model);
+	struct bz_source source = bz_stored_source(e->model);
 	struct bz_span graph = e->model->program.graph;
 
 	if (!strcmp(e->what, "json"))
 		e->text = bz_string_at(executable, bz_summary_of(executable)->report);
+	else if (!strcmp(e->what, "shapes"))
+		e->text = bz_describe_shapes(&e->scratch, e->model);
 	else if (!strcmp(e->what, "graph"))
 		e->text = bz_strndup(&e->scratch, graph.data, graph.size);
 	else
@@ -156,7 +158,7 @@ static void save(void *context)
 	struct saving *s = context;
 	const struct bz_program *held = &s->model->program;
 	struct bz_program program = { held->graph, held->fusion, .segments = held->segments };
-	struct bz_source source = stored_source(s->model);
+	struct bz_source source = bz_stored_source(s->model);
 	bz_targets targets = targets_to_save(s);
 
 	bz_vec_each(target, &targets) {

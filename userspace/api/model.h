@@ -4,7 +4,8 @@
 
 #include <braze/braze.h>
 
-#include "runtime/runner.h"
+#include "api/compiler.h"
+#include "api/site.h"
 
 struct braze_model {
 	struct bz_arena arena; /* holds everything below */
@@ -15,15 +16,18 @@ struct braze_model {
 	struct bz_runner *runner;		    /* NULL with BRAZE_COMPILE_ONLY */
 	struct braze_port *ports;		    /* the inputs, then the outputs */
 	size_t input_count, output_count;
-	int threads;
-	int gpu; /* as braze_model_gpu() */
+	struct bz_site site;
+	_Atomic(struct bz_variant *) variants; /* from braze_model_specialize(), as a list */
 	bool tf32;
 };
 
 struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
 				 size_t output_count);
 
-struct bz_graph;
+/* For compiling the model's stored graph again. */
+struct bz_source bz_stored_source(const struct braze_model *model);
+
+void bz_free_variants(struct braze_model *model);
 
 /* As braze_model_load(). It changes @graph, and keeps nothing of it. */
 struct braze_error *bz_model_from_graph(struct bz_graph *graph, const struct braze_options *options,

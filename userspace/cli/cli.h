@@ -13,16 +13,17 @@
 struct cli {
 	struct bz_arena arena;
 	struct braze_options options;
-	const char *model_path, *output, *output_folder, *emit;
+	const char *model_path, *output, *output_folder, *emit, *passes;
 	BZ_VEC(const char *) inputs; /* NAME=FILE */
 	BZ_VEC(const char *) targets;
 	BZ_VEC(struct braze_dim) dims;
 	double seconds;
-	bool json;
+	bool json, dot;
 };
 
 void cli_run(struct cli *cli);
 void cli_explain(struct cli *cli);
+void cli_opt(struct cli *cli);
 void cli_compile(struct cli *cli);
 void cli_bench(struct cli *cli);
 void cli_devices(struct cli *cli);

@@ -1,55 +1,63 @@
 // SPDX-License-Identifier: MIT
-#include <json.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/report.h"
 #include "firmware-stubs/cuda/target.h"
 
-static void free_json(void *object)
-{
-	json_object_put(object);
-}
+/* Of a kernel's source nodes; --json has them all. */
+#define MOST_NODES 6
 
-static const char *string_at(struct json_object *object, const char *key)
-{
-	return json_object_get_string(json_object_object_get(object, key)) ?: "?";
-}
+enum {
+	NAME,
+	KIND,
+	BYTES,
+	OPERATIONS,
+	SOURCE,
+	COLUMNS
+};
 
-static struct json_object *array_at(struct json_object *object, const char *key)
-{
-	struct json_object *array = json_object_object_get(object, key);
-
-	if (!json_object_is_type(array, json_type_array))
-		bz_raise(BRAZE_ERROR_MODEL, "the program's report has no list of %s", key);
-	return array;
-}
-
-static const char *joined(struct bz_arena *arena, struct json_object *array)
-{
-	struct bz_text text = { .arena = arena };
-
-	for (size_t i = 0; i < json_object_array_length(array); i++)
-		bz_text_printf(&text, "%s%s", i ? " " : "",
-			       json_object_get_string(json_object_array_get_idx(array, i)) ?: "?");
-	return bz_text_string(&text);
-}
+typedef const char *row[COLUMNS];
 
 static void print_port(struct cli *cli, const char *role, const struct braze_port *port)
 {
 	cli_print(stdout, "%-6s  %s: %s%s", role, port->name, cli_port_type(&cli->arena, port),
-		  port->optional ? ", optional" : "");
+		  port->optional ? ", optional" :
+		  port->written	 ? ", written in place" :
+				   "");
+}
+
+static void fill_row(struct bz_arena *arena, struct json_object *kernel, row cells)
+{
+	bool once = json_object_get_boolean(json_object_object_get(kernel, "once"));
+
+	cells[NAME] = report_string(kernel, "name");
+	cells[KIND] = bz_format(arena, "%s%s", report_string(kernel, "kind"), once ? ", once" : "");
+	cells[BYTES] = report_string(kernel, "bytes");
+	cells[OPERATIONS] = report_string(kernel, "operations");
+	cells[SOURCE] = report_list(arena, kernel, "nodes", MOST_NODES);
+	if (!*cells[SOURCE])
+		cells[SOURCE] = report_list(arena, kernel, "ops", MOST_NODES);
 }
 
 static void print_kernels(struct cli *cli, struct json_object *kernels)
 {
-	puts("\nKernels, in the order of launch:");
-	for (size_t i = 0; i < json_object_array_length(kernels); i++) {
-		struct json_object *kernel = json_object_array_get_idx(kernels, i);
+	static const row heading = { "Kernel", "Kind", "Bytes", "Operations", "Nodes" };
+	size_t count = json_object_array_length(kernels) + 1;
+	row *rows = bz_new_array(&cli->arena, row, count);
+	int widths[COLUMNS] = { 0 };
 
-		cli_print(stdout, "  %s (%s): %s", string_at(kernel, "name"),
-			  string_at(kernel, "kind"), joined(&cli->arena, array_at(kernel, "ops")));
-	}
+	memcpy(rows[0], heading, sizeof(heading));
+	for (size_t i = 1; i < count; i++)
+		fill_row(&cli->arena, json_object_array_get_idx(kernels, i - 1), rows[i]);
+	for (size_t i = 0; i < count; i++)
+		for (int column = 0; column < COLUMNS; column++)
+			widths[column] = BZ_MAX(widths[column], (int)strlen(rows[i][column]));
+	putchar('\n');
+	for (size_t i = 0; i < count; i++)
+		cli_print(stdout, "%-*s  %-*s  %*s  %*s  %s", widths[NAME], rows[i][NAME],
+			  widths[KIND], rows[i][KIND], widths[BYTES], rows[i][BYTES],
+			  widths[OPERATIONS], rows[i][OPERATIONS], rows[i][SOURCE]);
 }
 
 static void print_refusals(struct json_object *decisions)
@@ -63,20 +71,18 @@ static void print_refusals(struct json_object *decisions)
 			continue;
 		fputs(heading, stdout);
 		heading = "";
-		cli_print(stdout, "  %s into %s: %s", string_at(decision, "producer"),
-			  string_at(decision, "consumer"), string_at(decision, "reason"));
+		cli_print(stdout, "  %s into %s: %s", report_string(decision, "producer"),
+			  report_string(decision, "consumer"), report_string(decision, "reason"));
 	}
 }
 
 static void print_summary(struct cli *cli, const struct braze_model *model, const char *text)
 {
-	struct json_object *report = json_tokener_parse(text), *kernels, *decisions;
+	struct json_object *report = report_parse(&cli->arena, text);
+	struct json_object *kernels = report_array(report, "kernels"),
+			   *decisions = report_array(report, "decisions");
 
-	bz_arena_defer(&cli->arena, free_json, report);
-	kernels = array_at(report, "kernels");
-	decisions = array_at(report, "decisions");
-
-	cli_print(stdout, "%s nodes in, %zu kernels out, for %s", string_at(report, "nodes"),
+	cli_print(stdout, "%s nodes in, %zu kernels out, for %s", report_string(report, "nodes"),
 		  json_object_array_length(kernels), braze_model_device(model));
 	for (size_t i = 0; i < braze_model_input_count(model); i++)
 		print_port(cli, "input", braze_model_input(model, i));
@@ -99,6 +105,8 @@ void cli_explain(struct cli *cli)
 	bz_arena_defer(&cli->arena, free, text);
 	if (cli->emit || cli->json)
 		printf("%s%s", text, *text && text[strlen(text) - 1] != '\n' ? "\n" : "");
+	else if (cli->dot)
+		report_print_dot(&cli->arena, report_parse(&cli->arena, text));
 	else
 		print_summary(cli, model, text);
 }

@@ -30,8 +30,10 @@ static const char usage[] =
 	"\n"
 	"  run MODEL --input NAME=FILE.npy... --output-dir DIR\n"
 	"                    run once, and write DIR/NAME.npy for each output\n"
-	"  explain MODEL [--json | --emit graph|kernel|llvm|asm|cuda]\n"
+	"  explain MODEL [--json | --dot | --emit graph|kernel|llvm|asm|cuda]\n"
 	"                    show the kernels and the fusion decisions, or the code\n"
+	"  opt GRAPH [--passes PASS,...]\n"
+	"                    print an ONNX file or a text graph after those passes\n"
 	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]|cuda[:sm_NN]...]\n"
 	"                    write a program that loads without the compiler\n"
 	"  bench MODEL [--input NAME=FILE.npy...] [--seconds S] [--json]\n"
@@ -44,7 +46,8 @@ static const char usage[] =
 	"  --no-fallback     fail rather than fall back to the CPU\n"
 	"  --tf32            let a GPU's matrix products round float32 to TF32\n"
 	"  --threads N       by default, the processors that this process may use\n"
-	"  --fusion LEVEL    full (the default) or none\n"
+	"  --fusion LEVEL    full (the default), loop, basic or none; add ,cpu=off or\n"
+	"                    ,gpu=off to stop fusion on that kind of device\n"
 	"  --dim NAME=N      the value of a named size\n"
 	"\n"
 	"  -h, --help        show this text\n"
@@ -61,6 +64,8 @@ static const struct option options[] = {
 	{ "target", required_argument, NULL, 'T' },
 	{ "emit", required_argument, NULL, 'e' },
 	{ "json", no_argument, NULL, 'j' },
+	{ "dot", no_argument, NULL, 'G' },
+	{ "passes", required_argument, NULL, 'P' },
 	{ "seconds", required_argument, NULL, 's' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "priority", required_argument, NULL, 'p' },
@@ -74,7 +79,8 @@ static const struct option options[] = {
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iO", true },
-	{ "explain", cli_explain, MODEL_OPTIONS "ej", true },
+	{ "explain", cli_explain, MODEL_OPTIONS "ejG", true },
+	{ "opt", cli_opt, "fP", true },
 	{ "compile", cli_compile, MODEL_OPTIONS "oT", true },
 	{ "bench", cli_bench, MODEL_OPTIONS "isj", true },
 	{ "devices", cli_devices, "", false },
@@ -168,6 +174,12 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 'e':
 		cli->emit = value;
 		break;
+	case 'G':
+		cli->dot = true;
+		break;
+	case 'P':
+		cli->passes = value;
+		break;
 	case 's':
 		cli->seconds = parse_seconds(value);
 		break;
@@ -193,8 +205,8 @@ static void check_options(const struct command *command, const char *given, cons
 		misuse("run needs --output-dir DIR");
 	if (command->run == cli_compile && (!cli->output || !*cli->output))
 		misuse("compile needs -o FILE.bzp");
-	if (cli->json && cli->emit)
-		misuse("--json and --emit exclude each other");
+	if (cli->json + cli->dot + !!cli->emit > 1)
+		misuse("--json, --dot and --emit exclude each other");
 }
 
 static void parse(void *context)

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "codegen/generator.h"
-#include "fusion/fusion.h"
+#include "codegen/in_place.h"
 
 static const struct bz_generator *const generators[] = { &bz_cpu_generator, &bz_cuda_generator };
 
@@ -14,6 +14,7 @@ struct generation {
 	struct bz_module *module;
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
+	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
 	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
 	BZ_VEC(struct bz_unit) units;
 };
@@ -51,6 +52,8 @@ static void place_ports(struct generation *g)
 
 static struct bz_storage *storage_of(struct generation *g, const struct bz_value *value)
 {
+	if (g->homes[value->id])
+		value = g->homes[value->id];
 	if (g->storages[value->id])
 		return g->storages[value->id];
 	if (bz_made_by(value, BZ_OP_CONSTANT))
@@ -100,10 +103,37 @@ static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir
 	return launch;
 }
 
+static bool is_fixed(const struct bz_expr *size)
+{
+	return bz_expr_constant(size, &(int64_t){ 0 });
+}
+
+/* Work on weights alone is done once, unless keeping its results would take more room than they do.
+ */
+static bool can_prepare(const struct bz_launch *launch)
+{
+	int64_t spare = 0, bytes;
+
+	bz_vec_each(size, &launch->sizes)
+		if (!is_fixed(*size))
+			return false;
+	bz_vec_each(binding, &launch->bindings) {
+		enum bz_storage_role role = binding->storage->role;
+
+		if (!bz_expr_constant(binding->storage->bytes, &bytes) ||
+		    (binding->written ? role != BZ_STORAGE_TEMPORARY :
+					role != BZ_STORAGE_CONSTANT && role != BZ_STORAGE_PREPARED))
+			return false;
+		spare += binding->written ? -bytes : bytes;
+	}
+	return spare >= 0 && !launch->checks.count && is_fixed(launch->tasks);
+}
+
 static void generate_group(struct generation *g, struct bz_group *group)
 {
 	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->target);
 	struct bz_storage *prepared = NULL;
+	struct bz_launch launch;
 
 	if (schedule.preparation) {
 		prepared = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
@@ -111,8 +141,16 @@ static void generate_group(struct generation *g, struct bz_group *group)
 		bz_vec_push(g->arena, &g->module->preparations,
 			    launch_of(g, schedule.preparation, "pack", prepared));
 	}
-	bz_vec_push(g->arena, &g->module->launches,
-		    launch_of(g, schedule.kernel, bz_group_name(group), prepared));
+	launch = launch_of(g, schedule.kernel, bz_group_name(group), prepared);
+	if (!can_prepare(&launch)) {
+		bz_vec_push(g->arena, &g->module->launches, launch);
+		return;
+	}
+	bz_vec_each(binding, &launch.bindings)
+		if (binding->written)
+			binding->storage->role = BZ_STORAGE_PREPARED;
+	bz_vec_push(g->arena, &g->module->preparations, launch);
+	group->runs_once = true;
 }
 
 static const struct bz_generator *generator_of(const char *target)
@@ -133,7 +171,9 @@ struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_opt
 	const struct bz_generator *generator = generator_of(options->target);
 	const struct bz_target *target = generator->target(options->target);
 	struct bz_block original = bz_tailor(graph, &target->tailoring);
-	struct bz_fusion *fusion = bz_fuse(graph, options->fusion, &target->prices);
+	struct bz_fusion *fusion =
+		bz_fuse(graph, &(struct bz_fusion_setup){ options->fusion, &target->prices,
+							  .placement = target->placement });
 	struct bz_text listing = { .arena = graph->arena };
 	struct generation g = {
 		.generator = generator,
@@ -144,7 +184,9 @@ struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_opt
 	};
 
 	g.module->graph = graph;
-	g.module->report = bz_fusion_report(fusion);
+	g.module->target = options->target;
+	g.module->fusion = fusion;
+	g.homes = bz_store_in_place(fusion);
 	place_ports(&g);
 	bz_vec_each(group, &fusion->groups)
 		generate_group(&g, *group);

@@ -4,7 +4,7 @@
 
 #include "base/code_cache.h"
 #include "codegen/module.h"
-#include "fusion/level.h"
+#include "fusion/options.h"
 
 enum bz_listing {
 	BZ_LIST_NOTHING,
@@ -16,7 +16,7 @@ enum bz_listing {
 
 struct bz_codegen_options {
 	const char *target; /* one that bz_codegen_knows() */
-	enum bz_fusion_level fusion;
+	struct bz_fusion_options fusion;
 	int threads; /* to compile with */
 	enum bz_listing listing;
 	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */

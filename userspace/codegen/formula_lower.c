@@ -310,6 +310,8 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	case BZ_OP_SCATTER:
 		add_update(l, member);
 		return operand(l, &member->reads[0]);
+	case BZ_OP_STORE:
+		return operand(l, &member->reads[1]);
 	case BZ_OP_REDUCE:
 		return fold(l, member, BZ_FORMULA_REDUCE);
 	case BZ_OP_CONTRACT:
@@ -329,6 +331,12 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	}
 }
 
+/* Where in its memory a stored member goes. */
+static const struct bz_access *destination(const struct bz_member *member)
+{
+	return member->node->op == BZ_OP_STORE ? &member->reads[0].access : &member->access;
+}
+
 /* Merges axes as far as every index that will appear in a formula or a store allows. */
 static void coalesce(struct lowering *l, struct bz_group *group)
 {
@@ -340,7 +348,7 @@ static void coalesce(struct lowering *l, struct bz_group *group)
 
 		if (member->stored || node->op == BZ_OP_SIZES)
 			bz_vec_push(l->arena, &indices,
-				    bz_access_offset(l->space, &member->access));
+				    bz_access_offset(l->space, destination(member)));
 		if (node->op == BZ_OP_IOTA)
 			bz_vec_push(l->arena, &indices,
 				    member->access.index[node->attributes.axis]);
@@ -361,8 +369,9 @@ static void coalesce(struct lowering *l, struct bz_group *group)
 static void add_store(struct lowering *l, const struct bz_member *member)
 {
 	struct bz_store store = {
-		.memory = member->node->results,
-		.index = bz_access_offset(l->space, &member->access),
+		.memory = member->node->op == BZ_OP_STORE ? bz_operand(member->node, 0) :
+							    member->node->results,
+		.index = bz_access_offset(l->space, destination(member)),
 		.value = l->results[member->number],
 		.loop = bz_space_home(l->space, bz_access_dependence(&member->access).axes),
 	};

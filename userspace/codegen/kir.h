@@ -129,6 +129,7 @@ struct bz_kir {
 
 	/* That run one task together. Zero on a CPU, where a lone thread runs a range of tasks. */
 	int threads;
+	bool in_place;		   /* a buffer that is written may be one that is read */
 	struct bz_span descriptor; /* what else the back end puts in the kernel's code */
 };
 

@@ -59,5 +59,7 @@ static void print_region(struct bz_text *text, const struct bz_kir_region *regio
 
 void bz_kir_print(struct bz_text *text, const struct bz_kir *k)
 {
+	if (k->in_place)
+		bz_text_printf(text, "in place\n");
 	print_region(text, &k->top);
 }

@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 enum bz_storage_role {
-	BZ_STORAGE_INPUT,
+	BZ_STORAGE_INPUT,  /* written only if the graph stores to it */
 	BZ_STORAGE_OUTPUT, /* written by one launch; later ones may read it */
 	BZ_STORAGE_CONSTANT,
 	BZ_STORAGE_TEMPORARY, /* lives from the launch that writes it to the last that reads it */
@@ -52,8 +52,9 @@ struct bz_module {
 	BZ_VEC(struct bz_blob) kernels;
 	BZ_VEC(struct bz_launch) preparations; /* run once; they depend on constants alone */
 	BZ_VEC(struct bz_launch) launches;
-	const char *report;  /* JSON: see bz_fusion_report() */
-	const char *listing; /* of the kernels, if the options asked for one */
+	const char *target;
+	const struct bz_fusion *fusion; /* for the report */
+	const char *listing;		/* of the kernels, if the options asked for one */
 };
 
 #endif

@@ -7,6 +7,7 @@
 #include "passes/tailor.h"
 
 struct bz_target {
+	enum bz_placement placement;
 	const char *llvm_cpu;
 	int vector_bytes;
 	int registers;

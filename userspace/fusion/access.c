@@ -169,6 +169,12 @@ static bool padded_data(struct bz_space *space, const struct bz_node *node,
 	return true;
 }
 
+static const struct bz_expr *sliced(const struct bz_attributes *slice, int axis,
+				    const struct bz_expr *position)
+{
+	return bz_expr_add(slice->starts[axis], bz_expr_scale(position, slice->steps[axis]));
+}
+
 bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_t operand,
 		       const struct bz_access *access, const struct bz_expr *const *free,
 		       struct bz_access *result)
@@ -192,10 +198,14 @@ bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_
 		for (int i = 0; i < shape->rank; i++)
 			to[attributes->axes[i]] = from[i];
 		return true;
+	case BZ_OP_STORE:
+		/* Nothing is read of the input, but that access is where the elements go. */
+		for (int i = 0; !operand && i < shape->rank; i++)
+			to[i] = sliced(attributes, i, from[i]);
+		return operand;
 	case BZ_OP_SLICE:
 		for (int i = 0; i < shape->rank; i++)
-			to[i] = bz_expr_add(attributes->starts[i],
-					    bz_expr_scale(from[i], attributes->steps[i]));
+			to[i] = sliced(attributes, i, from[i]);
 		return true;
 	case BZ_OP_WINDOW:
 		for (int i = 0; i < shape->rank; i++)

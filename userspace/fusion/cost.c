@@ -11,7 +11,8 @@ static double elements_of(struct bz_exprs *exprs, const struct bz_value *value)
 
 static struct bz_estimate from_memory(const struct bz_value *value, bool constant)
 {
-	return (struct bz_estimate){ 1, (double)bz_dtypes[value->dtype].size, constant };
+	return (struct bz_estimate){ 1, (double)bz_dtypes[value->dtype].size, constant,
+				     .source = constant ? NULL : value };
 }
 
 static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_node *node,
@@ -22,8 +23,12 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 
 	if (node->op == BZ_OP_CONSTANT)
 		return from_memory(node->results, true);
-	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION || kind == BZ_KIND_SERIAL)
-		return from_memory(node->results, false);
+	if (kind > BZ_KIND_INDEX_MAP) {
+		total = from_memory(node->results, false);
+		if (kind == BZ_KIND_REDUCTION)
+			total.source = estimates[bz_operand(node, 0)->id].source;
+		return total;
+	}
 
 	for (size_t i = 0; i < node->operand_count; i++) {
 		const struct bz_value *operand = bz_operand(node, i);
@@ -36,6 +41,11 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 		total.operations = BZ_MIN(total.operations + share * part->operations, CEILING);
 		total.bytes = BZ_MIN(total.bytes + share * part->bytes, CEILING);
 		total.constant &= part->constant;
+		total.reads_stored |= part->reads_stored;
+		if (part->source &&
+		    (!total.source || elements_of(&graph->exprs, part->source) >
+					      elements_of(&graph->exprs, total.source)))
+			total.source = part->source;
 	}
 	return total;
 }
@@ -44,9 +54,12 @@ struct bz_estimate *bz_estimate_values(struct bz_graph *graph)
 {
 	struct bz_estimate *estimates =
 		bz_new_array(graph->arena, struct bz_estimate, graph->value_count);
+	const bool *stored = bz_stored_inputs(graph);
 
-	bz_vec_each(input, &graph->body.parameters)
+	bz_vec_each(input, &graph->body.parameters) {
 		estimates[(*input)->id] = from_memory(*input, false);
+		estimates[(*input)->id].reads_stored = stored[(*input)->id];
+	}
 	bz_each_node(node, &graph->body)
 		estimates[node->results->id] = estimate_node(graph, node, estimates);
 	return estimates;

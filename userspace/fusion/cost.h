@@ -21,8 +21,10 @@ struct bz_prices {
 /* Of one element of a value, if all the elementwise work and index maps behind it were fused. */
 struct bz_estimate {
 	double operations;
-	double bytes;  /* read from memory */
-	bool constant; /* depends on no input */
+	double bytes;		       /* read from memory */
+	bool constant;		       /* depends on no input */
+	bool reads_stored;	       /* an input that a store changes */
+	const struct bz_value *source; /* the largest that it would read, through reductions too */
 };
 
 /* By value. */
@@ -32,6 +34,7 @@ struct bz_estimate *bz_estimate_values(struct bz_graph *graph);
 struct bz_demand {
 	double evaluations; /* of elements, over all groups */
 	size_t groups;
+	bool packed;	   /* as the right operand of a matrix product, which is read once */
 	bool needs_launch; /* to be kept in memory, since none of the groups can store it */
 };
 

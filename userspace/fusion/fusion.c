@@ -5,6 +5,7 @@
  *
  *  - joins all of those groups and never reaches memory, if the rules let it and that is cheapest;
  *  - or joins the one that runs first, which also stores it for the others;
+ *  - or becomes a second root of a sibling: a group that streams the same input;
  *  - or starts a group of its own.
  *
  * A group runs where its root stands in the graph, and a value is stored by a group that runs
@@ -13,7 +14,7 @@
 #include "fusion/fusion.h"
 
 #include "base/error.h"
-#include "fusion/rules.h"
+#include "fusion/levels.h"
 
 /* Of one node in one group. Chained stencils multiply them. */
 #define MAX_ACCESSES 64
@@ -21,21 +22,39 @@
 struct pending {
 	BZ_VEC(struct bz_read *) reads;
 	bool is_output;
+	const struct bz_group *waiter; /* the first to run of those that are ordered after it */
+	struct bz_group *streamer; /* the first to run of those whose root has it as its source */
 };
 
 struct engine {
 	struct bz_fusion *fusion;
 	struct bz_arena *arena;
-	enum bz_fusion_level level;
-	const struct bz_prices *prices;
+	const struct bz_fusion_setup *setup;
+	const struct bz_level *level;
 	const struct bz_estimate *estimates; /* by value */
 	struct pending *pending;	     /* by value */
 	size_t *candidate_of;		     /* by group: a position in @candidates, if current */
 	BZ_VEC(struct bz_candidate) candidates; /* of the node being visited */
 };
 
+static bool runs_before(const struct bz_group *a, const struct bz_group *b)
+{
+	return a->number > b->number;
+}
+
+/* Tells the nodes above what a new member needs of them. */
 static void post_reads(struct engine *engine, struct bz_member *member)
 {
+	struct bz_group *group = member->group;
+
+	if (!group->placement && (!member->number || !bz_is_view(member->node)))
+		group->placement = bz_placement_of(engine->setup, member->node);
+	bz_vec_each(earlier, &member->node->after) {
+		struct pending *awaited = &engine->pending[(*earlier)->results->id];
+
+		if (!awaited->waiter || runs_before(group, awaited->waiter))
+			awaited->waiter = group;
+	}
 	for (size_t i = 0; i < member->node->operand_count; i++) {
 		struct bz_read *read = &member->reads[i];
 
@@ -58,7 +77,7 @@ static void collect_candidates(struct engine *engine, struct bz_node *node)
 				    (struct bz_candidate){
 					    .node = node,
 					    .estimate = &engine->estimates[node->results->id],
-					    .prices = engine->prices,
+					    .setup = engine->setup,
 					    .group = group,
 				    });
 		}
@@ -89,19 +108,37 @@ static const char *judge(struct engine *engine, struct bz_candidate *c)
 			return "it is read at too many different places";
 		bz_vec_push(engine->arena, &c->distinct, *read);
 	}
-	return bz_rules_refusal(engine->level, c);
+	return bz_rules_refusal(c);
+}
+
+/* The candidate whose group runs first, or NULL. */
+static struct bz_candidate *first_candidate(struct engine *engine)
+{
+	struct bz_candidate *first = NULL;
+
+	bz_vec_each(c, &engine->candidates)
+		if (!first || runs_before(c->group, first->group))
+			first = c;
+	return first;
+}
+
+/* If so, whatever waits for the node can wait for that group instead. */
+static bool is_computed_in_time(struct engine *engine, const struct bz_node *node)
+{
+	const struct bz_group *waiter = engine->pending[node->results->id].waiter;
+	const struct bz_candidate *first = first_candidate(engine);
+
+	return !waiter || (first && !runs_before(waiter, first->group));
 }
 
 /* The candidate whose group could store the node for all the others, if there is one. */
-static struct bz_candidate *find_host(struct engine *engine)
+static struct bz_candidate *find_host(struct engine *engine, const struct bz_node *node)
 {
-	struct bz_candidate *first = NULL;
+	struct bz_candidate *first = first_candidate(engine);
 	const struct bz_read *read;
 
-	bz_vec_each(c, &engine->candidates)
-		if (!first || c->group->number > first->group->number)
-			first = c;
-	if (!first || first->refusal || first->distinct.count > 1)
+	if (!first || first->refusal || first->distinct.count > 1 ||
+	    !is_computed_in_time(engine, node))
 		return NULL;
 	read = first->distinct.items[0];
 	return read->stage == BZ_STAGE_BODY && bz_group_covers(first->group, &read->access) ?
@@ -114,16 +151,16 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 {
 	struct bz_demand demand = { .groups = engine->candidates.count, .needs_launch = !has_host };
 	enum bz_op_kind kind = bz_ops[node->op].kind;
-	const struct bz_value *value = node->results;
-	bool packed = false;
 
-	if (engine->pending[value->id].is_output)
+	if (engine->pending[node->results->id].is_output)
 		return "it is an output of the graph";
+	if (!is_computed_in_time(engine, node))
+		return "a node that is ordered after it runs earlier";
 	bz_vec_each(c, &engine->candidates) {
 		if (c->refusal)
 			return "another reader needs it in memory";
 		bz_vec_each(read, &c->distinct) {
-			packed |= (*read)->stage == BZ_STAGE_RIGHT;
+			demand.packed |= (*read)->stage == BZ_STAGE_RIGHT;
 			if ((*read)->stage == BZ_STAGE_BODY)
 				demand.evaluations += bz_space_repeats(
 					&c->group->space,
@@ -132,11 +169,9 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 	}
 	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
 		return demand.groups > 1 ? "several groups read it" : NULL;
-	if (kind == BZ_KIND_SOURCE || bz_is_view(node) || (packed && demand.groups == 1) ||
-	    bz_recomputing_pays(engine->prices, &engine->fusion->graph->exprs, value,
-				&engine->estimates[value->id], &demand))
+	if (kind == BZ_KIND_SOURCE || bz_is_view(node))
 		return NULL;
-	return "computing it again would cost more than storing it";
+	return engine->level->reason_to_store(engine->candidates.items, &demand);
 }
 
 static void join(struct engine *engine, struct bz_candidate *c, bool stored)
@@ -144,19 +179,66 @@ static void join(struct engine *engine, struct bz_candidate *c, bool stored)
 	bz_vec_each(read, &c->distinct) {
 		(*read)->source = bz_group_add(c->group, c->node, &(*read)->access, (*read)->stage);
 		(*read)->source->stored = stored;
+		(*read)->source->reader = (*read)->reader;
 		post_reads(engine, (*read)->source);
 	}
 	bz_vec_each(read, &c->reads)
 		(*read)->source = find_twin(c, *read)->source;
 }
 
+/* Where to note the groups that read all of the node's source as it does; or NULL. */
+static struct bz_group **streamer_of(struct engine *engine, const struct bz_node *node)
+{
+	const struct bz_value *source = engine->estimates[node->results->id].source;
+	struct bz_exprs *exprs = &engine->fusion->graph->exprs;
+
+	if (!engine->level->merges_siblings || !source ||
+	    bz_ops[node->op].kind > BZ_KIND_REDUCTION ||
+	    bz_expr_estimate(bz_shape_elements(exprs, &source->shape)) <
+		    bz_expr_estimate(bz_shape_elements(exprs, &node->results->shape)))
+		return NULL;
+	return &engine->pending[source->id].streamer;
+}
+
+/* The node is offered to the group as if the root had read it, element for element. */
+static bool join_sibling(struct engine *engine, struct bz_node *node, struct bz_group *group)
+{
+	const struct bz_candidate *first = first_candidate(engine);
+	const struct bz_group *waiter = engine->pending[node->results->id].waiter;
+	struct bz_read read = { node->results, group->members.items[0]->access,
+				.reader = group->members.items[0] };
+	struct bz_candidate c = { engine->setup, node, &engine->estimates[node->results->id],
+				  .group = group };
+	struct bz_member *member;
+
+	if ((first && !runs_before(group, first->group)) ||
+	    (waiter && !runs_before(group, waiter)) || group->product ||
+	    !bz_shape_equal(&node->results->shape, &bz_group_root(group)->results->shape))
+		return false;
+	bz_vec_push(engine->arena, &c.reads, &read);
+	if (judge(engine, &c) || !bz_group_covers(group, &read.access))
+		return false;
+	member = bz_group_add(group, node, &read.access, BZ_STAGE_BODY);
+	member->stored = true;
+	post_reads(engine, member);
+	bz_vec_push(engine->arena, &engine->fusion->decisions,
+		    (struct bz_decision){ node, bz_group_root(group), true,
+					  "they are siblings, which read the same input" });
+	return true;
+}
+
 static void start_group(struct engine *engine, struct bz_node *node)
 {
+	struct bz_group **streamer = streamer_of(engine, node), *group;
 	struct bz_fusion *fusion = engine->fusion;
-	struct bz_group *group = bz_group_new(fusion->graph, fusion->groups.count, node);
 
+	if (streamer && *streamer && join_sibling(engine, node, *streamer))
+		return;
+	group = bz_group_new(fusion->graph, fusion->groups.count, node);
 	bz_vec_push(engine->arena, &fusion->groups, group);
 	post_reads(engine, group->members.items[0]);
+	if (streamer)
+		*streamer = group;
 }
 
 static const char *reason_to_join(const struct engine *engine, const struct bz_node *node,
@@ -183,7 +265,7 @@ static void visit(struct engine *engine, struct bz_node *node)
 	collect_candidates(engine, node);
 	bz_vec_each(c, &engine->candidates)
 		c->refusal = judge(engine, c);
-	host = find_host(engine);
+	host = find_host(engine, node);
 	must_store = reason_to_store(engine, node, host != NULL);
 
 	bz_vec_each(c, &engine->candidates) {
@@ -211,28 +293,40 @@ static void visit(struct engine *engine, struct bz_node *node)
 		(vec)->items[j - 1] = swapped;                       \
 	}
 
-struct bz_fusion *bz_fuse(struct bz_graph *graph, enum bz_fusion_level level,
-			  const struct bz_prices *prices)
+static void consider(struct engine *engine, struct bz_node *node)
+{
+	const struct pending *pending = &engine->pending[node->results->id];
+
+	if (!bz_is_executed(node))
+		return;
+	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {
+		for (size_t i = 0; i < node->operand_count; i++)
+			engine->pending[bz_operand(node, i)->id].is_output = true;
+	} else if (node->op == BZ_OP_STORE) {
+		start_group(engine, node);
+	} else if (pending->reads.count || pending->is_output || pending->waiter) {
+		visit(engine, node);
+	}
+}
+
+struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup)
 {
 	struct engine engine = {
 		.fusion = bz_new(graph->arena, struct bz_fusion),
 		.arena = graph->arena,
-		.level = level,
-		.prices = prices,
+		.setup = setup,
+		.level = &bz_levels[setup->options.level],
 		.estimates = bz_estimate_values(graph),
 		.pending = bz_new_array(graph->arena, struct pending, graph->value_count),
 		.candidate_of = bz_new_array(graph->arena, size_t, graph->value_count),
 	};
 
 	engine.fusion->graph = graph;
+	engine.fusion->level = setup->options.level;
 	bz_vec_each(result, &graph->body.results)
 		engine.pending[(*result)->value->id].is_output = true;
-	bz_each_node_reverse(node, &graph->body) {
-		const struct pending *pending = &engine.pending[node->results->id];
-
-		if (node->op != BZ_OP_CONSTANT && (pending->reads.count || pending->is_output))
-			visit(&engine, node);
-	}
+	bz_each_node_reverse(node, &graph->body)
+		consider(&engine, node);
 	reverse(&engine.fusion->groups);
 	reverse(&engine.fusion->decisions);
 	return engine.fusion;

@@ -2,9 +2,7 @@
 #ifndef BZ_FUSION_FUSION_H
 #define BZ_FUSION_FUSION_H
 
-#include "fusion/cost.h"
-#include "fusion/group.h"
-#include "fusion/level.h"
+#include "fusion/rules.h"
 
 struct bz_decision {
 	const struct bz_node *producer, *consumer;
@@ -14,19 +12,15 @@ struct bz_decision {
 
 struct bz_fusion {
 	struct bz_graph *graph;
+	enum bz_fusion_level level;
 	BZ_VEC(struct bz_group *) groups;     /* in the order that they run */
 	BZ_VEC(struct bz_decision) decisions; /* in the order of their producers */
 };
 
-/* Divides @graph into groups. Its nodes are left as they are. */
-struct bz_fusion *bz_fuse(struct bz_graph *graph, enum bz_fusion_level level,
-			  const struct bz_prices *prices);
+/* Divides @graph's body into groups. Its nodes are left as they are. */
+struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup);
 
-/*
- * JSON: { "nodes": the source model's count,
- *         "kernels": [{ "name", "kind", "ops": […], "nodes": [source nodes] }…],
- *         "decisions": [{ "producer", "consumer", "fused", "reason" }…] }
- */
-const char *bz_fusion_report(const struct bz_fusion *fusion);
+/* The first of the two rounds. It comes before kernel selection, and only places values. */
+void bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options);
 
 #endif

@@ -37,18 +37,27 @@ struct bz_member {
 	struct bz_read *reads; /* one per operand */
 	struct bz_loop
 		*loop; /* that a reduction or contraction folds away, or a scatter's updates take */
+	const struct bz_member *reader; /* the first, or NULL for one that is only stored */
 	bool stored;
 };
 
 struct bz_group {
 	size_t number; /* in order of creation: a higher one runs earlier */
 	enum bz_group_kind kind;
+	enum bz_placement placement; /* of the members that have one */
+	bool in_place;		     /* it stores over memory that it may read */
+	bool runs_once;		     /* when the model is loaded */
 	struct bz_space space;
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *product;	    /* an output group's contraction */
 	struct bz_axis *columns;	    /* of that */
 	struct bz_access destination;	    /* of a scatter's updates */
 };
+
+static inline struct bz_node *bz_group_root(const struct bz_group *group)
+{
+	return group->members.items[0]->node;
+}
 
 /* What an access depends on. */
 struct bz_dependence {

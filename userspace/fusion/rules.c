@@ -4,26 +4,46 @@
 /* Bounds one kernel's compile time, and the work of the passes that are quadratic in a group. */
 #define MAX_MEMBERS 320
 
-/* Returns its objection, or NULL. */
-typedef const char *rule_fn(const struct bz_candidate *c);
-
 bool bz_is_view(const struct bz_node *node)
 {
 	return bz_ops[node->op].kind == BZ_KIND_INDEX_MAP && !bz_ops[node->op].cost;
 }
 
-/* ONNX and PyTorch launch nothing for these either, so without them "unfused" would mislead. */
-static const char *only_addressing(const struct bz_candidate *c)
+bool bz_is_addressing(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
 
-	if (op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE || op == BZ_OP_WINDOW ||
-	    (bz_is_view(c->node) && c->estimate->constant))
-		return NULL;
-	return "fusion is off";
+	return op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE || op == BZ_OP_WINDOW ||
+	       (bz_is_view(c->node) && c->estimate->constant);
 }
 
-static const char *group_has_room(const struct bz_candidate *c)
+const char *bz_stays_on_device(const struct bz_candidate *c)
+{
+	enum bz_placement own = bz_placement_of(c->setup, c->node), group = c->group->placement;
+
+	if (c->setup->options.off[own] && !bz_is_addressing(c))
+		return own == BZ_PLACE_CPU ? "fusion is off for the CPU" :
+					     "fusion is off for the GPU";
+	return own && group && own != group && !bz_is_view(c->node) ?
+		       "they are on different devices" :
+		       NULL;
+}
+
+/* Stores run last, one after the other. A whole one mostly vanishes: see codegen/in_place.h. */
+const char *bz_fits_store(const struct bz_candidate *c)
+{
+	const struct bz_node *root = bz_group_root(c->group);
+
+	if (root->op != BZ_OP_STORE)
+		return NULL;
+	if (bz_stores_whole(root))
+		return "its own kernel can store it";
+	if (c->estimate->reads_stored)
+		return "it reads an input that a store changes";
+	return bz_ops[c->node->op].kind > BZ_KIND_INDEX_MAP ? "a store is a plain loop" : NULL;
+}
+
+const char *bz_group_has_room(const struct bz_candidate *c)
 {
 	size_t members = c->group->members.count + c->distinct.count;
 
@@ -38,7 +58,7 @@ static const char *group_has_room(const struct bz_candidate *c)
 	return NULL;
 }
 
-static const char *fits_serial_work(const struct bz_candidate *c)
+const char *bz_fits_serial_work(const struct bz_candidate *c)
 {
 	enum bz_op_kind kind = bz_ops[c->node->op].kind;
 
@@ -48,18 +68,18 @@ static const char *fits_serial_work(const struct bz_candidate *c)
 		return NULL;
 	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
 		return "the group works through its lines one element at a time";
-	if (c->group->members.items[0]->node->op == BZ_OP_ARGSORT && !bz_is_view(c->node))
+	if (bz_group_root(c->group)->op == BZ_OP_ARGSORT && !bz_is_view(c->node))
 		return "a sort reads its keys many times";
 	return NULL;
 }
 
-static const char *fits_contraction_operand(const struct bz_candidate *c)
+const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
 	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
-	if (op == BZ_OP_CAST && c->prices->casts_operands)
+	if (op == BZ_OP_CAST && c->setup->prices->casts_operands)
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->stage == BZ_STAGE_LEFT && !bz_is_view(c->node))
@@ -79,10 +99,11 @@ static bool is_too_long_to_nest(const struct bz_candidate *c)
 	for (int axis = 0; axis < shape->rank; axis++)
 		if (c->node->attributes.reduced >> axis & 1)
 			elements *= (double)bz_expr_range(shape->dims[axis]).high;
-	return c->prices->serial_elements && elements > (double)c->prices->serial_elements;
+	return c->setup->prices->serial_elements &&
+	       elements > (double)c->setup->prices->serial_elements;
 }
 
-static const char *reduction_fits_rows(const struct bz_candidate *c)
+const char *bz_reduction_fits_rows(const struct bz_candidate *c)
 {
 	struct bz_dependence dependence = bz_access_dependence(&c->distinct.items[0]->access);
 	struct bz_space *space = &c->group->space;
@@ -107,10 +128,11 @@ static const char *reduction_fits_rows(const struct bz_candidate *c)
 	bz_vec_each(axis, &space->outer.axes)
 		if (!(dependence.axes & bz_axis_bit(*axis)))
 			row_bytes *= bz_expr_estimate((*axis)->extent);
-	return row_bytes > c->prices->cache_bytes ? "a row would not stay in the cache" : NULL;
+	return row_bytes > c->setup->prices->cache_bytes ? "a row would not stay in the cache" :
+							   NULL;
 }
 
-static const char *contraction_fits_tiles(const struct bz_candidate *c)
+const char *bz_contraction_fits_tiles(const struct bz_candidate *c)
 {
 	const struct bz_access *access = &c->distinct.items[0]->access;
 
@@ -125,38 +147,4 @@ static const char *contraction_fits_tiles(const struct bz_candidate *c)
 	if (!bz_index_axis(access->index[access->shape->rank - 1]))
 		return "the group splits or reverses the product's columns";
 	return NULL;
-}
-
-static rule_fn *const no_fusion[] = { only_addressing, group_has_room, NULL };
-
-static rule_fn *const full_fusion[] = {
-	group_has_room,
-	fits_serial_work,
-	fits_contraction_operand,
-	reduction_fits_rows,
-	contraction_fits_tiles,
-	bz_fits_library,
-	NULL,
-};
-
-static const struct {
-	const char *name;
-	rule_fn *const *rules;
-} levels[BZ_FUSION_LEVEL_COUNT] = {
-	[BZ_FUSION_FULL] = { "full", full_fusion },
-	[BZ_FUSION_NONE] = { "none", no_fusion },
-};
-
-const char *bz_fusion_level_name(enum bz_fusion_level level)
-{
-	return levels[level].name;
-}
-
-const char *bz_rules_refusal(enum bz_fusion_level level, const struct bz_candidate *candidate)
-{
-	const char *refusal = NULL;
-
-	for (rule_fn *const *rule = levels[level].rules; *rule && !refusal; rule++)
-		refusal = (*rule)(candidate);
-	return refusal;
 }

@@ -18,7 +18,7 @@ bool bz_gives_view(const struct bz_node *node)
 	case BZ_OP_SLICE:
 	case BZ_OP_PROFILE:
 	case BZ_OP_WRITE:
-		return true;
+		return node->operand_count;
 	default:
 		return false;
 	}

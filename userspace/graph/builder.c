@@ -365,3 +365,8 @@ struct bz_value *bz_build_write(struct bz_builder *b, struct bz_value *target,
 
 	return bz_build(b, BZ_OP_WRITE, operands, 2, NULL, target->dtype, &target->shape);
 }
+
+struct bz_value *bz_build_profile(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_build(b, BZ_OP_PROFILE, &x, 1, NULL, x->dtype, &x->shape);
+}

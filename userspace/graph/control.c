@@ -16,11 +16,9 @@ static bool is_scalar(const struct bz_value *value, enum braze_dtype dtype)
 	return value->dtype == dtype && !value->shape.rank;
 }
 
-static bool is_symbol(const struct bz_expr *size)
+static bool always_goes_on(const struct bz_value *condition, const struct bz_block *body)
 {
-	const struct bz_atom *atom = bz_expr_atom(size);
-
-	return atom && atom->kind == BZ_ATOM_SYMBOL;
+	return bz_splat_is(condition, 1) && bz_splat_is(yielded(body, 0), 1);
 }
 
 static const struct bz_expr *known_trips(struct bz_exprs *exprs, const struct bz_value *limit,
@@ -34,9 +32,14 @@ static const struct bz_expr *known_trips(struct bz_exprs *exprs, const struct bz
 		trips = bz_expr_int(exprs, bz_scalar_load(BRAZE_INT64, constant, 0).integer);
 	else if (bz_made_by(limit, BZ_OP_SIZES))
 		trips = limit->node->attributes.sizes[0];
-	if (!trips || !bz_splat_is(condition, 1) || !bz_splat_is(yielded(body, 0), 1))
+	if (!trips || !always_goes_on(condition, body))
 		return NULL;
 	return bz_expr_max(trips, bz_expr_int(exprs, 0));
+}
+
+bool bz_loop_is_counted(const struct bz_node *loop)
+{
+	return always_goes_on(bz_operand(loop, BZ_LOOP_CONDITION), loop->blocks.items[0]);
 }
 
 const struct bz_expr *bz_loop_trips_known(struct bz_exprs *exprs, const struct bz_node *loop)
@@ -71,8 +74,9 @@ static enum fit fit(enum fit worst, const struct bz_value *taker, int first,
 		return MISFIT;
 	for (int axis = first; axis < taker->shape.rank; axis++)
 		if (taker->shape.dims[axis] != given->shape.dims[axis - first])
-			worst = BZ_MAX(worst,
-				       is_symbol(taker->shape.dims[axis]) ? BY_SYMBOL : MISFIT);
+			worst = BZ_MAX(worst, bz_expr_is_symbol(taker->shape.dims[axis]) ?
+						      BY_SYMBOL :
+						      MISFIT);
 	return worst;
 }
 
@@ -97,7 +101,7 @@ static enum fit fit_stack(enum fit worst, const struct bz_node *loop, size_t ind
 	worst = fit(worst, stack, 1, yielded(loop->blocks.items[0], 1 + index));
 	if (worst == MISFIT || rows == bz_loop_trips_known(rows->pool, loop))
 		return worst;
-	return is_symbol(rows) ? BY_SYMBOL : MISFIT;
+	return bz_expr_is_symbol(rows) ? BY_SYMBOL : MISFIT;
 }
 
 static enum fit fit_loop(const struct bz_node *loop)
@@ -133,6 +137,53 @@ bool bz_defines_sizes(const struct bz_node *node)
 	return (node->op == BZ_OP_LOOP ? fit_loop(node) : fit_branches(node)) != SAME;
 }
 
+bool bz_block_defines_sizes(const struct bz_block *block)
+{
+	bz_each_node(node, block)
+		if (bz_defines_sizes(node))
+			return true;
+	return false;
+}
+
+static void add_operands(struct bz_graph *graph, struct bz_node *node,
+			 struct bz_value *const *values, size_t count)
+{
+	struct bz_use *operands =
+		bz_new_array(graph->arena, struct bz_use, node->operand_count + count);
+
+	for (size_t i = 0; i < node->operand_count + count; i++) {
+		operands[i].node = node;
+		bz_use_set(&operands[i], i < node->operand_count ? bz_operand(node, i) :
+								   values[i - node->operand_count]);
+		if (i < node->operand_count)
+			bz_use_set(&node->operands[i], NULL);
+	}
+	node->operands = operands;
+	node->operand_count += count;
+}
+
+void bz_control_widen(struct bz_graph *graph, struct bz_node *node, size_t position,
+		      struct bz_value *const *values, size_t count)
+{
+	struct bz_value *results =
+		bz_new_array(graph->arena, struct bz_value, node->result_count + count);
+
+	for (size_t i = 0; i < node->result_count; i++) {
+		struct bz_value *moved = &results[i < position ? i : i + count];
+
+		*moved = node->results[i];
+		moved->uses = NULL;
+		bz_value_replace(&node->results[i], moved);
+	}
+	for (size_t i = 0; i < count; i++)
+		results[position + i] = (struct bz_value){ graph->value_count++, values[i]->dtype,
+							   values[i]->shape, .node = node };
+	node->results = results;
+	node->result_count += count;
+	if (node->op == BZ_OP_LOOP)
+		add_operands(graph, node, values, count);
+}
+
 const char *bz_control_problem(const struct bz_node *node)
 {
 	size_t blocks = node->op == BZ_OP_IF ? 2 : node->op != BZ_OP_RANGE;
@@ -144,10 +195,14 @@ const char *bz_control_problem(const struct bz_node *node)
 		if (!is_scalar(bz_operand(node, 0), BRAZE_INT64))
 			return "the count must be int64[]";
 		return node->result_count == 1 && result->dtype == BRAZE_INT64 &&
-				       result->shape.rank == 1 && is_symbol(result->shape.dims[0]) ?
+				       result->shape.rank == 1 &&
+				       bz_expr_is_symbol(result->shape.dims[0]) ?
 			       NULL :
 			       "the result must be int64[name]";
 	}
+	if (node->op == BZ_OP_REGION &&
+	    (fit_branches(node) == BY_SYMBOL || bz_block_defines_sizes(node->blocks.items[0])))
+		return "no size may come from data within it";
 	if (node->op != BZ_OP_LOOP) {
 		if (node->op == BZ_OP_IF && !is_scalar(bz_operand(node, 0), BRAZE_BOOL))
 			return "the condition must be bool[]";

@@ -35,7 +35,10 @@ static inline size_t bz_loop_carried(const struct bz_node *loop)
 	return loop->operand_count - BZ_LOOP_FIRST_CARRIED;
 }
 
-/* The number of trips, if the limit is a known size and the condition always holds; else NULL. */
+/* Whether its condition always holds. */
+bool bz_loop_is_counted(const struct bz_node *loop);
+
+/* The number of trips of a counted loop whose limit is a known size; else NULL. */
 const struct bz_expr *bz_loop_trips_known(struct bz_exprs *exprs, const struct bz_node *loop);
 
 /* The shape of a stacked result after no trips: only sizes that the rows must have are kept. */
@@ -43,6 +46,16 @@ struct bz_shape bz_loop_empty_stack(const struct bz_node *loop, size_t result);
 
 /* Whether a symbol may take its value at @node itself. */
 bool bz_defines_sizes(const struct bz_node *node);
+
+/* Whether one may take it at a node of @block. */
+bool bz_block_defines_sizes(const struct bz_block *block);
+
+/*
+ * Gives @node, from @position on, more results of the types of @values; a loop also carries them
+ * in. Its blocks have been given their part. Its old results move, but keep their ids and uses.
+ */
+void bz_control_widen(struct bz_graph *graph, struct bz_node *node, size_t position,
+		      struct bz_value *const *values, size_t count);
 
 /* What is wrong with a control node, or NULL. */
 const char *bz_control_problem(const struct bz_node *node);

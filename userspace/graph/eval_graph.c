@@ -210,6 +210,8 @@ static void run_node(struct walk *w, struct bz_bindings *bindings, const struct 
 	struct bz_tensor *operands = bz_new_array(w->arena, struct bz_tensor, node->operand_count);
 	struct cell *cell = &w->cells[node->results->id];
 
+	if (node->op == BZ_OP_PROFILE && !node->operand_count)
+		return;
 	for (size_t i = 0; i < node->operand_count; i++)
 		operands[i] = read_value(w, bz_operand(node, i));
 	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {

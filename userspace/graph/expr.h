@@ -88,6 +88,13 @@ bool bz_expr_is(const struct bz_expr *e, int64_t value);
 /* The atom that @e consists of, or NULL if it is anything more. */
 struct bz_atom *bz_expr_atom(const struct bz_expr *e);
 
+static inline bool bz_expr_is_symbol(const struct bz_expr *e)
+{
+	const struct bz_atom *atom = bz_expr_atom(e);
+
+	return atom && atom->kind == BZ_ATOM_SYMBOL;
+}
+
 struct bz_range bz_expr_range(const struct bz_expr *e);
 
 /* Of an atom that is no symbol, from its operands. */

@@ -52,6 +52,18 @@ void bz_block_add_result(struct bz_graph *graph, struct bz_block *block, struct 
 	bz_use_set(use, value);
 }
 
+void bz_block_insert_result(struct bz_graph *graph, struct bz_block *block, size_t position,
+			    struct bz_value *value)
+{
+	struct bz_use *use;
+
+	bz_block_add_result(graph, block, value);
+	use = block->results.items[block->results.count - 1];
+	for (size_t i = block->results.count - 1; i > position; i--)
+		block->results.items[i] = block->results.items[i - 1];
+	block->results.items[position] = use;
+}
+
 static const char *claim_name(struct bz_graph *graph, struct bz_map *names, const char *role,
 			      const char *name)
 {
@@ -63,21 +75,20 @@ static const char *claim_name(struct bz_graph *graph, struct bz_map *names, cons
 	return *slot;
 }
 
-static bool is_input_dim(const struct bz_expr *dim)
+bool bz_is_input_size(const struct bz_expr *dim)
 {
-	const struct bz_atom *atom = bz_expr_atom(dim);
 	int64_t size;
 
 	if (bz_expr_constant(dim, &size))
 		return size >= 0 && size <= BZ_MAX_SIZE;
-	return atom && atom->kind == BZ_ATOM_SYMBOL;
+	return bz_expr_is_symbol(dim);
 }
 
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 				    enum braze_dtype dtype, const struct bz_shape *shape)
 {
 	for (int axis = 0; axis < shape->rank; axis++)
-		if (!is_input_dim(shape->dims[axis]))
+		if (!bz_is_input_size(shape->dims[axis]))
 			bz_raise(BRAZE_ERROR_MODEL,
 				 "input %s: axis %d is %s, which is neither a size nor a name",
 				 name, axis, bz_expr_string(shape->dims[axis]));
@@ -203,15 +214,44 @@ void bz_node_move(struct bz_node *node, struct bz_block *block, struct bz_node *
 	*(node->next ? &node->next->previous : &block->last) = node;
 }
 
+void bz_node_let_go(struct bz_node *node)
+{
+	while (node->operand_count)
+		bz_use_set(&node->operands[--node->operand_count], NULL);
+	while (node->blocks.count)
+		empty_block(node->blocks.items[--node->blocks.count]);
+}
+
 void bz_node_remove(struct bz_node *node)
 {
 	for (size_t i = 0; i < node->result_count; i++)
 		bz_assert(!node->results[i].uses);
-	for (size_t i = 0; i < node->operand_count; i++)
-		bz_use_set(&node->operands[i], NULL);
-	bz_vec_each(inner, &node->blocks)
-		empty_block(*inner);
+	bz_node_let_go(node);
 	unlink_node(node);
+}
+
+void bz_node_become_copy(struct bz_graph *graph, struct bz_node *node, struct bz_value *value)
+{
+	bz_node_let_go(node);
+	node->op = BZ_OP_COPY;
+	node->result_count = node->operand_count = 1;
+	node->operands = bz_new(graph->arena, struct bz_use);
+	node->operands->node = node;
+	bz_use_set(node->operands, value);
+}
+
+void bz_sink_stores(struct bz_graph *graph, const struct bz_node *last)
+{
+	bool more = last;
+
+	for (struct bz_node *node = graph->body.first, *next; more; node = next) {
+		next = node->next;
+		more = node != last;
+		if (node->op != BZ_OP_STORE)
+			continue;
+		bz_value_replace(node->results, bz_operand(node, 1));
+		bz_node_move(node, &graph->body, NULL);
+	}
 }
 
 size_t bz_count_executed(const struct bz_block *block, size_t limit)
@@ -236,6 +276,25 @@ bool bz_block_has(const struct bz_block *block, enum bz_op op)
 				return true;
 	}
 	return false;
+}
+
+bool *bz_stored_inputs(const struct bz_graph *graph)
+{
+	bool *stored = bz_new_array(graph->arena, bool, graph->value_count);
+
+	bz_each_node(node, &graph->body)
+		if (node->op == BZ_OP_STORE)
+			stored[bz_operand(node, 0)->id] = true;
+	return stored;
+}
+
+bool bz_stores_whole(const struct bz_node *store)
+{
+	for (int axis = 0; axis < store->results->shape.rank; axis++)
+		if (!bz_expr_is(store->attributes.starts[axis], 0) ||
+		    store->attributes.steps[axis] != 1)
+			return false;
+	return bz_shape_equal(&store->results->shape, &bz_operand(store, 0)->shape);
 }
 
 bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b)

@@ -105,6 +105,7 @@ struct bz_graph {
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
 	size_t folded_bytes;	  /* that folding has written, which it bounds */
+	size_t smallest_region;	  /* that outlining keeps; zero for the default */
 	size_t source_node_count; /* in the model as the user gave it */
 };
 
@@ -138,6 +139,9 @@ size_t bz_count_executed(const struct bz_block *block, size_t limit);
 /* Whether @block or one within it has an @op node. */
 bool bz_block_has(const struct bz_block *block, enum bz_op op);
 
+/* Whether a `store` replaces all of its input, element for element. */
+bool bz_stores_whole(const struct bz_node *store);
+
 static inline bool bz_graph_writes(const struct bz_graph *graph)
 {
 	return bz_block_has(&graph->body, BZ_OP_WRITE) || bz_block_has(&graph->body, BZ_OP_STORE);
@@ -154,6 +158,13 @@ const struct bz_expr *bz_graph_fresh_symbol(struct bz_graph *graph);
 struct bz_value *bz_block_add_parameter(struct bz_graph *graph, struct bz_block *block,
 					enum braze_dtype dtype, const struct bz_shape *shape);
 void bz_block_add_result(struct bz_graph *graph, struct bz_block *block, struct bz_value *value);
+void bz_block_insert_result(struct bz_graph *graph, struct bz_block *block, size_t position,
+			    struct bz_value *value);
+
+bool bz_is_input_size(const struct bz_expr *dim);
+
+/* By value: whether it is an input that a `store` changes. */
+bool *bz_stored_inputs(const struct bz_graph *graph);
 
 /* These two copy @name, and raise if it is taken. */
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
@@ -165,6 +176,16 @@ void bz_graph_require(struct bz_graph *graph, struct bz_block *block, struct bz_
 
 /* Unlinks @node, whose results have no uses. The loops above may remove their current node. */
 void bz_node_remove(struct bz_node *node);
+
+/* Takes away @node's operands and blocks. */
+void bz_node_let_go(struct bz_node *node);
+
+/* Turns @node, whose results have no uses, into a copy of @value, for what is ordered after it. */
+void bz_node_become_copy(struct bz_graph *graph, struct bz_node *node, struct bz_value *value);
+
+/* Moves the stores up to @last, in order, to the end of the graph. Their readers get their sources.
+ */
+void bz_sink_stores(struct bz_graph *graph, const struct bz_node *last);
 
 /* Moves @node in front of @before, or for NULL to the end of @block. It may be in no block yet. */
 void bz_node_move(struct bz_node *node, struct bz_block *block, struct bz_node *before);

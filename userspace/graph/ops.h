@@ -140,7 +140,7 @@ enum bz_op_kind {
 	 * been computed. Gives the source.                                                   \
 	 */                                                                                   \
 	X(STORE, "store", EFFECT, 2, ANY, 0)                                                  \
-	/* Gives its operand, and counts the shapes that runs give it. */                     \
+	/* Gives its operand, and counts its shapes. One with no operand cannot be read. */   \
 	X(PROFILE, "profile", EFFECT, 1, ANY, 0)                                              \
                                                                                               \
 	X(RANGE, "range", CONTROL, 1, INTEGER, 0)                                             \

@@ -23,14 +23,15 @@ enum statement_kind {
 };
 
 struct block;
+struct statement;
 
 /* A value that a statement or a block introduces. */
 struct definition {
 	struct bz_type type;
 	enum bz_placement placement;
 	const struct block *block;
-	bool is_result;		/* of a node */
-	struct bz_value *value; /* once built */
+	const struct statement *node; /* that makes it, or NULL */
+	struct bz_value *value;	      /* once built */
 };
 
 typedef BZ_VEC(struct definition *) definitions;
@@ -96,11 +97,22 @@ static struct definition *parse_reference(struct parser *p)
 	return definition;
 }
 
+static struct definition *parse_operand(struct parser *p)
+{
+	struct definition *definition = parse_reference(p);
+	const struct statement *node = definition->node;
+
+	if (node && node->op == BZ_OP_PROFILE && !node->operands.count)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "a profile node with no operand has no elements to read");
+	return definition;
+}
+
 static void parse_references(struct parser *p, definitions *list)
 {
 	for (bool more = bz_scan_peek(&p->scanner) == '%'; more;
 	     more = bz_scan_accept(&p->scanner, ","))
-		bz_vec_push(p->arena, list, parse_reference(p));
+		bz_vec_push(p->arena, list, parse_operand(p));
 }
 
 static enum braze_dtype parse_dtype(struct bz_scanner *s)
@@ -123,10 +135,7 @@ static enum bz_placement parse_placement(struct bz_scanner *s)
 {
 	if (!bz_scan_accept(s, "on"))
 		return BZ_PLACE_UNKNOWN;
-	for (size_t i = BZ_PLACE_CPU; i < BZ_COUNT_OF(bz_placement_names); i++)
-		if (bz_scan_accept(s, bz_placement_names[i]))
-			return i;
-	bz_scan_fail(s, "cpu or gpu");
+	return bz_placement_named(bz_scan_name(s));
 }
 
 static void parse_type(struct bz_scanner *s, struct definition *definition, bool declares)
@@ -337,14 +346,17 @@ static void parse_node(struct parser *p, struct statement *st)
 	for (bool more = bz_scan_accept(s, "after"); more; more = bz_scan_accept(s, ",")) {
 		struct definition *earlier = parse_reference(p);
 
-		if (!earlier->is_result)
+		if (!earlier->node)
 			bz_raise(BRAZE_ERROR_MODEL, "a node can only be after other nodes");
+		if (earlier->node->op == BZ_OP_STORE)
+			bz_raise(BRAZE_ERROR_MODEL,
+				 "nothing can be after a store, which comes last");
 		bz_vec_push(p->arena, &st->after, earlier);
 	}
 	st->name = parse_origin(s);
 	bz_vec_each(result, &st->results) {
 		(*result)->block = p->block;
-		(*result)->is_result = true;
+		(*result)->node = st;
 	}
 }
 
@@ -375,7 +387,7 @@ static void parse_output(struct parser *p, struct statement *st)
 {
 	st->name = bz_scan_name(&p->scanner);
 	bz_scan_expect(&p->scanner, "=");
-	bz_vec_push(p->arena, &st->operands, parse_reference(p));
+	bz_vec_push(p->arena, &st->operands, parse_operand(p));
 }
 
 static void give_value(struct definition *definition, struct bz_value *value)

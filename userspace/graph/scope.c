@@ -6,10 +6,8 @@
 
 static void add_size(struct bz_arena *arena, struct bz_bindings *scope, const struct bz_expr *size)
 {
-	const struct bz_atom *atom = bz_expr_atom(size);
-
-	if (atom && atom->kind == BZ_ATOM_SYMBOL)
-		bz_bind(arena, scope, atom, 0);
+	if (bz_expr_is_symbol(size))
+		bz_bind(arena, scope, bz_expr_atom(size), 0);
 }
 
 void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struct bz_value *value)

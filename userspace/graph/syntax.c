@@ -22,6 +22,14 @@ const char *const bz_attribute_names[BZ_ATTRIBUTE_COUNT] = {
 
 const char *const bz_placement_names[] = { [BZ_PLACE_CPU] = "cpu", [BZ_PLACE_GPU] = "gpu" };
 
+enum bz_placement bz_placement_named(const char *name)
+{
+	for (enum bz_placement kind = BZ_PLACE_CPU; kind <= BZ_PLACE_GPU; kind++)
+		if (!strcmp(bz_placement_names[kind], name))
+			return kind;
+	bz_raise(BRAZE_ERROR_ARGUMENT, "unknown kind of device %s; use cpu or gpu", name);
+}
+
 bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind)
 {
 	static const unsigned int attributes[BZ_OP_COUNT] = {

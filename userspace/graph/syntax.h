@@ -30,6 +30,9 @@ bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind);
 /* NULL for BZ_PLACE_UNKNOWN, which is not written. */
 extern const char *const bz_placement_names[BZ_PLACE_GPU + 1];
 
+/* Raises if there is none. */
+enum bz_placement bz_placement_named(const char *name);
+
 /* Writes @element so that bz_element_parse() gives the same bits, whatever the locale. */
 void bz_element_print(struct bz_text *text, enum braze_dtype dtype, const void *element);
 

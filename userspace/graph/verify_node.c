@@ -48,7 +48,10 @@ static void check_types(const struct check *c)
 	size_t first = node->op == BZ_OP_SELECT;
 
 	if (!node->operand_count) {
-		demand(c, node->op == BZ_OP_CONSTANT || result == BRAZE_INT64, "must give int64");
+		demand(c,
+		       node->op == BZ_OP_CONSTANT || node->op == BZ_OP_PROFILE ||
+			       result == BRAZE_INT64,
+		       "must give int64");
 		return;
 	}
 	data = bz_operand(node, first)->dtype;
@@ -365,8 +368,10 @@ void bz_node_verify(struct bz_graph *graph, struct bz_block *block, const struct
 	int operands = bz_ops[node->op].operands;
 
 	demand(&c,
-	       operands == BZ_VARIADIC ? node->operand_count > 0 :
-					 node->operand_count == (size_t)operands,
+	       operands == BZ_VARIADIC ?
+		       node->operand_count > 0 :
+		       node->operand_count == (size_t)operands ||
+			       (node->op == BZ_OP_PROFILE && !node->operand_count),
 	       "wrong number of operands");
 	demand(&c, node->result_count, "needs a result");
 	for (size_t i = 0; i < node->result_count; i++)

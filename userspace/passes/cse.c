@@ -51,6 +51,7 @@ static void describe(struct bz_text *key, const struct bz_node *node)
 struct merging {
 	struct bz_graph *graph;
 	struct bz_text key;
+	bool only_constants; /* and each block keeps its own */
 	bool changed;
 };
 
@@ -68,7 +69,9 @@ static void merge_block(struct merging *m, struct bz_block *block, const struct 
 		struct bz_value *earlier = NULL;
 
 		bz_vec_each(inner, &node->blocks)
-			merge_block(m, *inner, &seen);
+			merge_block(m, *inner, m->only_constants ? NULL : &seen);
+		if (m->only_constants && node->op != BZ_OP_CONSTANT)
+			continue;
 		if (bz_ops[node->op].kind >= BZ_KIND_EFFECT || node->after.count ||
 		    !node->results->uses)
 			continue;
@@ -85,10 +88,26 @@ static void merge_block(struct merging *m, struct bz_block *block, const struct 
 	}
 }
 
+static bool merge(struct bz_graph *graph, struct bz_block *block, bool only_constants)
+{
+	struct merging m = { graph, { .arena = graph->arena }, .only_constants = only_constants };
+
+	merge_block(&m, block, NULL);
+	return m.changed;
+}
+
+bool bz_cse_block(struct bz_graph *graph, struct bz_block *block)
+{
+	return merge(graph, block, false);
+}
+
 bool bz_pass_cse(struct bz_graph *graph)
 {
-	struct merging m = { graph, .key.arena = graph->arena };
+	return merge(graph, &graph->body, false);
+}
 
-	merge_block(&m, &graph->body, NULL);
-	return m.changed;
+/* Constants cannot be written to, so this is safe beside writes. */
+bool bz_pass_pool_constants(struct bz_graph *graph)
+{
+	return merge(graph, &graph->body, true);
 }

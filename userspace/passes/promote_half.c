@@ -24,8 +24,9 @@ static bool computes(const struct bz_node *node)
 
 	if (op == BZ_OP_SCATTER)
 		op = node->attributes.combiner;
-	return bz_ops[op].kind != BZ_KIND_SOURCE && bz_ops[op].kind != BZ_KIND_INDEX_MAP &&
-	       op != BZ_OP_COPY && op != BZ_OP_SELECT && op != BZ_OP_BITCAST;
+	return bz_ops[op].kind < BZ_KIND_EFFECT && bz_ops[op].kind != BZ_KIND_SOURCE &&
+	       bz_ops[op].kind != BZ_KIND_INDEX_MAP && op != BZ_OP_COPY && op != BZ_OP_SELECT &&
+	       op != BZ_OP_BITCAST;
 }
 
 static struct bz_value *promote(struct bz_builder *b, const struct bz_node *node)

@@ -57,7 +57,12 @@ static struct bz_value *call_plain(struct bz_builder *b, const struct bz_node *n
 	return (*(bz_rule_fn *const *)rule)(b, node);
 }
 
+bool bz_rewrite_block(struct bz_graph *graph, struct bz_block *block, bz_rule_fn *rule)
+{
+	return rewrite_block(graph, block, call_plain, &rule);
+}
+
 bool bz_rewrite(struct bz_graph *graph, bz_rule_fn *rule)
 {
-	return bz_rewrite_with(graph, call_plain, &rule);
+	return bz_rewrite_block(graph, &graph->body, rule);
 }

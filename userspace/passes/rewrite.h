@@ -15,6 +15,7 @@ typedef struct bz_value *bz_rule_with_fn(struct bz_builder *b, const struct bz_n
  * one's placement and control dependences, and are not offered. Returns whether any use moved.
  */
 bool bz_rewrite(struct bz_graph *graph, bz_rule_fn *rule);
+bool bz_rewrite_block(struct bz_graph *graph, struct bz_block *block, bz_rule_fn *rule);
 
 /* The same, for a rule that needs more than the node. */
 bool bz_rewrite_with(struct bz_graph *graph, bz_rule_with_fn *rule, const void *context);

@@ -176,6 +176,11 @@ static struct bz_value *simplify(struct bz_builder *b, const struct bz_node *nod
 	}
 }
 
+bool bz_simplify_block(struct bz_graph *graph, struct bz_block *block)
+{
+	return bz_rewrite_block(graph, block, simplify);
+}
+
 bool bz_pass_simplify(struct bz_graph *graph)
 {
 	return bz_rewrite(graph, simplify);

@@ -43,33 +43,29 @@ static uint32_t add_string(struct assembler *as, const char *string)
 	return (uint32_t)offset;
 }
 
-static const struct bz_atom *as_symbol(const struct bz_expr *e)
-{
-	const struct bz_atom *atom = bz_expr_atom(e);
-
-	return atom && atom->kind == BZ_ATOM_SYMBOL ? atom : NULL;
-}
-
 static struct bz_quantity add_quantity(struct assembler *as, const struct bz_expr *e)
 {
 	struct bz_quantity quantity = { .parameter = bz_flatten(&as->sizes, e) };
-	const struct bz_atom *symbol = as_symbol(e);
 	int64_t constant;
 
 	if (!bz_expr_constant(e, &constant))
-		quantity.name = add_string(as, symbol ? symbol->name : bz_expr_string(e));
+		quantity.name = add_string(as, bz_expr_is_symbol(e) ? bz_expr_atom(e)->name :
+								      bz_expr_string(e));
 	return quantity;
 }
 
-static void add_symbols(struct assembler *as)
+static void add_symbols(struct assembler *as, const struct bz_stages *stages)
 {
 	bz_vec_each(input, &as->graph->body.parameters) {
 		const struct bz_shape *shape = &(*input)->shape;
 
 		for (int axis = 0; axis < shape->rank; axis++)
-			if (as_symbol(shape->dims[axis]))
+			if (bz_expr_is_symbol(shape->dims[axis]))
 				bz_flatten_symbol(&as->sizes, shape->dims[axis]);
 	}
+	for (size_t i = 0; stages && i < stages->script.count; i++)
+		if (stages->script.items[i].symbol)
+			bz_flatten_symbol(&as->sizes, stages->script.items[i].symbol);
 	as->summary.symbol_count = (uint32_t)as->sizes.steps.count;
 }
 
@@ -81,23 +77,34 @@ static size_t fixed_size(const struct bz_expr *bytes)
 	return (size_t)size;
 }
 
-static void add_port(struct assembler *as, const char *name, const struct bz_value *value,
-		     const void *fallback)
+static struct bz_port port_for(struct assembler *as, const char *name, const struct bz_value *value)
 {
-	const struct bz_expr *bytes = bz_value_bytes(&as->graph->exprs, value);
 	struct bz_port port = {
 		.name = add_string(as, name),
 		.dtype = value->dtype,
 		.rank = (uint32_t)value->shape.rank,
-		.bytes = bz_flatten(&as->sizes, bytes),
+		.bytes = bz_flatten(&as->sizes, bz_value_bytes(&as->graph->exprs, value)),
 	};
 
 	for (int axis = 0; axis < value->shape.rank; axis++)
 		port.dims[axis] = add_quantity(as, value->shape.dims[axis]);
-	if (fallback) {
-		struct bz_location location =
-			bz_constants_place(as->constants, fallback, fixed_size(bytes));
+	return port;
+}
 
+static void add_input(struct assembler *as, const struct bz_input *input,
+		      const struct bz_value *value, bool written)
+{
+	struct bz_port port = port_for(as, input->name, value);
+
+	port.written = written;
+	if (input->fallback) {
+		struct bz_location location =
+			bz_constants_place(as->constants, input->fallback,
+					   fixed_size(bz_value_bytes(&as->graph->exprs, value)));
+
+		if (written)
+			bz_raise(BRAZE_ERROR_MODEL,
+				 "input %s is written to, so it cannot be optional", input->name);
 		port.has_fallback = true;
 		port.fallback_segment = (uint32_t)location.segment;
 		port.fallback_offset = location.offset;
@@ -108,13 +115,30 @@ static void add_port(struct assembler *as, const char *name, const struct bz_val
 static void add_ports(struct assembler *as)
 {
 	const struct bz_graph *graph = as->graph;
+	const bool *stored = bz_stored_inputs(graph);
 
 	as->summary.input_count = (uint32_t)graph->inputs.count;
 	for (size_t i = 0; i < graph->inputs.count; i++)
-		add_port(as, graph->inputs.items[i].name, graph->body.parameters.items[i],
-			 graph->inputs.items[i].fallback);
-	for (size_t i = 0; i < graph->outputs.count; i++)
-		add_port(as, graph->outputs.items[i], graph->body.results.items[i]->value, NULL);
+		add_input(as, &graph->inputs.items[i], graph->body.parameters.items[i],
+			  stored[graph->body.parameters.items[i]->id]);
+	for (size_t i = 0; i < graph->outputs.count; i++) {
+		struct bz_port port =
+			port_for(as, graph->outputs.items[i], graph->body.results.items[i]->value);
+
+		add_record(as, BZ_TABLE_PORTS, port);
+	}
+}
+
+static void add_profiles(struct assembler *as)
+{
+	bz_each_node(node, &as->graph->body) {
+		struct bz_port port;
+
+		if (node->op != BZ_OP_PROFILE)
+			continue;
+		port = port_for(as, node->origin, node->results);
+		add_record(as, BZ_TABLE_PROFILES, port);
+	}
 }
 
 static void add_guards(struct assembler *as)
@@ -303,42 +327,75 @@ static void add_code(struct assembler *as, const char *target)
 	}
 }
 
-struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
-				 const char *target, struct bz_constants *constants)
+static void begin(struct assembler *as, const char *target, const char *report,
+		  const struct bz_stages *stages)
 {
-	struct assembler as = {
-		.module = module,
-		.graph = module->graph,
-		.constants = constants,
-		.sizes = { .arena = module->graph->arena },
-		.summary = { .revision = BZ_EXECUTABLE_REVISION },
-		.copies_constants = bz_cuda_target_parse(target, &(struct bz_cuda_target){ 0 }),
-	};
-	struct bz_executable executable;
-
+	as->sizes.arena = as->graph->arena;
 	for (int table = 0; table < BZ_TABLE_COUNT; table++)
-		as.tables[table].arena = as.graph->arena;
-	add_string(&as, "");
-	as.summary.target = add_string(&as, target);
-	as.summary.report = add_string(&as, module->report);
+		as->tables[table].arena = as->graph->arena;
+	add_string(as, "");
+	as->summary.revision = BZ_EXECUTABLE_REVISION;
+	as->summary.target = add_string(as, target);
+	as->summary.report = add_string(as, report);
+	add_symbols(as, stages);
+	add_ports(as);
+}
 
-	add_symbols(&as);
-	add_ports(&as);
-	add_guards(&as);
-	lay_out_prepared(&as);
-	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
-	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);
-	add_code(&as, target);
-	bz_vec_each(step, &as.sizes.steps)
-		add_record(&as, BZ_TABLE_STEPS, *step);
-	add_record(&as, BZ_TABLE_SUMMARY, as.summary);
+static struct bz_executable finish(struct assembler *as, struct bz_arena *arena)
+{
+	struct bz_executable executable = { 0 };
 
+	bz_vec_each(step, &as->sizes.steps)
+		add_record(as, BZ_TABLE_STEPS, *step);
+	add_record(as, BZ_TABLE_SUMMARY, as->summary);
 	for (int table = 0; table < BZ_TABLE_COUNT; table++) {
-		const struct bz_text *text = &as.tables[table];
+		const struct bz_text *text = &as->tables[table];
 
 		executable.tables[table] =
 			(struct bz_span){ bz_memdup(arena, text->data, text->length),
 					  text->length };
 	}
 	return executable;
+}
+
+struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
+				 const char *report, struct bz_constants *constants)
+{
+	struct assembler as = {
+		.module = module,
+		.graph = module->graph,
+		.constants = constants,
+		.copies_constants =
+			bz_cuda_target_parse(module->target, &(struct bz_cuda_target){ 0 }),
+	};
+
+	begin(&as, module->target, report, NULL);
+	add_profiles(&as);
+	add_guards(&as);
+	lay_out_prepared(&as);
+	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
+	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);
+	add_code(&as, module->target);
+	return finish(&as, arena);
+}
+
+struct bz_executable bz_assemble_script(struct bz_arena *arena, const struct bz_stages *stages,
+					const char *target, const char *report,
+					struct bz_constants *constants)
+{
+	struct assembler as = { .graph = constants->graph,
+				.constants = constants,
+				.summary.slot_count = BZ_MAX(stages->slot_count, 1) };
+
+	begin(&as, target, report, stages);
+	as.summary.prepared_bytes = bz_flatten_constant(&as.sizes, 0);
+	bz_vec_each(direction, &stages->script) {
+		struct bz_instruction instruction = direction->instruction;
+
+		if (direction->symbol)
+			instruction.symbol = bz_flatten(&as.sizes, direction->symbol);
+		instruction.origin = add_string(&as, direction->origin);
+		add_record(&as, BZ_TABLE_SCRIPT, instruction);
+	}
+	return finish(&as, arena);
 }

@@ -4,9 +4,15 @@
 
 #include "codegen/module.h"
 #include "program/constants.h"
+#include "program/stages.h"
 
-/* Makes @module, whose code is for @target, into an executable that lives in @arena. Raises. */
+/* The tables live in @arena, and the constants that they need join @constants. Both raise. */
 struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
-				 const char *target, struct bz_constants *constants);
+				 const char *report, struct bz_constants *constants);
+
+/* The script of the constants' graph, as yet without the stages' executables. */
+struct bz_executable bz_assemble_script(struct bz_arena *arena, const struct bz_stages *stages,
+					const char *target, const char *report,
+					struct bz_constants *constants);
 
 #endif

@@ -76,6 +76,30 @@ static struct bz_span read_section(struct bz_span file, const struct bz_section 
 	return bytes;
 }
 
+/* Each time that their number reaches a power of two, they move to twice the room. */
+static void take_stage_table(struct bz_arena *arena, struct bz_executable *owner, uint64_t table,
+			     struct bz_span bytes)
+{
+	size_t capacity = owner->stage_count;
+
+	if (table == BZ_TABLE_SUMMARY) {
+		if (!(capacity & (capacity - 1)))
+			owner->stages = bz_vec_reserve(arena, owner->stages, &capacity,
+						       2 * capacity + 1, sizeof(*owner->stages));
+		owner->stages[owner->stage_count++] = (struct bz_executable){ 0 };
+	}
+	if (!owner->stage_count)
+		damaged("a table belongs to no stage");
+	owner->stages[owner->stage_count - 1].tables[table] = bytes;
+}
+
+static struct bz_executable *last_executable(const struct bz_program *program)
+{
+	if (!program->executables.count)
+		damaged("a table belongs to no executable");
+	return &program->executables.items[program->executables.count - 1];
+}
+
 static void take_section(struct bz_arena *arena, struct bz_program *program, uint64_t kind,
 			 struct bz_span bytes)
 {
@@ -90,9 +114,10 @@ static void take_section(struct bz_arena *arena, struct bz_program *program, uin
 	} else if (table < BZ_TABLE_COUNT) {
 		if (table == BZ_TABLE_SUMMARY)
 			bz_vec_push(arena, &program->executables, (struct bz_executable){ 0 });
-		if (!program->executables.count)
-			damaged("a table belongs to no executable");
-		program->executables.items[program->executables.count - 1].tables[table] = bytes;
+		last_executable(program)->tables[table] = bytes;
+	} else if (kind - BZ_SECTION_STAGE_TABLE < BZ_TABLE_COUNT) {
+		take_stage_table(arena, last_executable(program), kind - BZ_SECTION_STAGE_TABLE,
+				 bytes);
 	}
 }
 
@@ -141,14 +166,22 @@ static void add_part(struct parts *parts, uint64_t kind, struct bz_span bytes)
 	bz_vec_push(parts->arena, &parts->list, (struct part){ kind, bytes });
 }
 
+static void add_tables(struct parts *parts, uint64_t first_kind,
+		       const struct bz_executable *executable)
+{
+	for (int table = 0; table < BZ_TABLE_COUNT; table++)
+		add_part(parts, first_kind + table, executable->tables[table]);
+	for (size_t i = 0; i < executable->stage_count; i++)
+		add_tables(parts, BZ_SECTION_STAGE_TABLE, &executable->stages[i]);
+}
+
 static void list_parts(struct parts *parts, const struct bz_program *program)
 {
 	add_part(parts, BZ_SECTION_GRAPH, program->graph);
 	add_part(parts, BZ_SECTION_FUSION,
 		 (struct bz_span){ program->fusion, strlen(program->fusion) });
 	bz_vec_each(executable, &program->executables)
-		for (int table = 0; table < BZ_TABLE_COUNT; table++)
-			add_part(parts, BZ_SECTION_TABLE + table, executable->tables[table]);
+		add_tables(parts, BZ_SECTION_TABLE, executable);
 	bz_vec_each(segment, &program->segments)
 		add_part(parts, BZ_SECTION_SEGMENT, *segment);
 }

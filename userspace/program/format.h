@@ -26,6 +26,7 @@ enum bz_section_kind {
 	BZ_SECTION_FUSION = 2,
 	BZ_SECTION_SEGMENT = 3,	  /* in order */
 	BZ_SECTION_TABLE = 0x100, /* plus an enum bz_table; each summary begins an executable */
+	BZ_SECTION_STAGE_TABLE = 0x200, /* likewise, for the stages of the executable before */
 };
 
 struct bz_section {

@@ -15,6 +15,8 @@ static const size_t record_sizes[BZ_TABLE_COUNT] = {
 	[BZ_TABLE_STEPS] = sizeof(struct bz_step),
 	[BZ_TABLE_GUARDS] = sizeof(struct bz_size_guard),
 	[BZ_TABLE_BLAME] = sizeof(struct bz_blame),
+	[BZ_TABLE_PROFILES] = sizeof(struct bz_port),
+	[BZ_TABLE_SCRIPT] = sizeof(struct bz_instruction),
 };
 
 static void expect(bool valid, const char *what)
@@ -51,7 +53,8 @@ static void check_port(const struct bounds *bounds, const struct bz_port *port, 
 		expect(quantity_valid(bounds, dim), "axis");
 		expect(!is_input || bounds->steps[dim.parameter].op <= BZ_STEP_CONSTANT, "axis");
 	}
-	expect(!port->has_fallback || fallback_valid(bounds, port), "default for an input");
+	expect(!port->has_fallback || (!port->written && fallback_valid(bounds, port)),
+	       "default for an input");
 }
 
 static void check_summary(const struct bounds *bounds, const struct bz_summary *summary,
@@ -67,10 +70,43 @@ static void check_summary(const struct bounds *bounds, const struct bz_summary *
 	       "size arithmetic");
 }
 
+static void check_script(const struct bounds *bounds, const struct bz_executable *executable,
+			 size_t port_count)
+{
+	const struct bz_instruction *script = executable->tables[BZ_TABLE_SCRIPT].data;
+	size_t length = bz_record_count(executable, BZ_TABLE_SCRIPT, *script);
+	const struct bz_summary *summary = bz_summary_of(executable);
+	const size_t numbers[BZ_SCRIPT_OP_COUNT] = {
+		[BZ_SCRIPT_RUN] = executable->stage_count,
+		[BZ_SCRIPT_TAKE] = UINT32_MAX,
+		[BZ_SCRIPT_AXIS] = BRAZE_MAX_RANK,
+		[BZ_SCRIPT_OUTPUT] = port_count - summary->input_count,
+	};
+
+	expect(!length || summary->input_count <= summary->slot_count, "script");
+	for (const struct bz_instruction *at = script; at < script + length; at++) {
+		bool has_symbol = at->op == BZ_SCRIPT_PASS_SIZE || at->op == BZ_SCRIPT_SIZE ||
+				  at->op == BZ_SCRIPT_AXIS;
+		bool has_number =
+			at->number || at->op == BZ_SCRIPT_RUN || at->op == BZ_SCRIPT_OUTPUT;
+
+		expect(at->op < BZ_SCRIPT_OP_COUNT && at->to < summary->slot_count &&
+			       at->from < summary->slot_count && at->origin < bounds->strings &&
+			       (!has_symbol || at->symbol < summary->symbol_count) &&
+			       (!has_number ||
+				at->number <
+					(bz_script_jumps(at->op) ? length + 1 : numbers[at->op])),
+		       "script");
+	}
+	for (size_t i = 0; i < executable->stage_count; i++)
+		bz_executable_check(&executable->stages[i], bounds->program);
+}
+
 void bz_executable_check(const struct bz_executable *executable, const struct bz_program *program)
 {
 	const struct bz_span *tables = executable->tables;
 	const struct bz_port *ports = tables[BZ_TABLE_PORTS].data;
+	const struct bz_port *profiles = tables[BZ_TABLE_PROFILES].data;
 	const struct bz_size_guard *guards = tables[BZ_TABLE_GUARDS].data;
 	const struct bz_blame *blames = tables[BZ_TABLE_BLAME].data;
 	size_t port_count = bz_record_count(executable, BZ_TABLE_PORTS, *ports);
@@ -97,4 +133,7 @@ void bz_executable_check(const struct bz_executable *executable, const struct bz
 		       "guard");
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_BLAME, *blames); i++)
 		expect(blames[i].origin < bounds.strings, "index check");
+	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_PROFILES, *profiles); i++)
+		check_port(&bounds, &profiles[i], false);
+	check_script(&bounds, executable, port_count);
 }

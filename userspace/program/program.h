@@ -11,6 +11,7 @@
 
 #include "base/dtype.h"
 #include "base/vec.h"
+#include "program/script.h"
 #include "program/sizes.h"
 
 /*
@@ -21,15 +22,17 @@
 
 /* Files store these numbers. */
 enum bz_table {
-	BZ_TABLE_SUMMARY, /* one struct bz_summary */
-	BZ_TABLE_STRINGS, /* each terminated; the first is empty */
-	BZ_TABLE_PORTS,	  /* struct bz_port: the inputs, then the outputs */
-	BZ_TABLE_STEPS,	  /* struct bz_step */
-	BZ_TABLE_GUARDS,  /* struct bz_size_guard */
-	BZ_TABLE_BLAME,	  /* struct bz_blame */
-	BZ_TABLE_PREPARE, /* the command buffer that runs once */
-	BZ_TABLE_RUN,	  /* the command buffer of every run */
-	BZ_TABLE_CODE,	  /* a code object */
+	BZ_TABLE_SUMMARY,  /* one struct bz_summary */
+	BZ_TABLE_STRINGS,  /* each terminated; the first is empty */
+	BZ_TABLE_PORTS,	   /* struct bz_port: the inputs, then the outputs */
+	BZ_TABLE_STEPS,	   /* struct bz_step */
+	BZ_TABLE_GUARDS,   /* struct bz_size_guard */
+	BZ_TABLE_BLAME,	   /* struct bz_blame */
+	BZ_TABLE_PREPARE,  /* the command buffer that runs once */
+	BZ_TABLE_RUN,	   /* the command buffer of every run */
+	BZ_TABLE_CODE,	   /* a code object */
+	BZ_TABLE_PROFILES, /* struct bz_port: what passes through each profile node */
+	BZ_TABLE_SCRIPT,   /* struct bz_instruction; if there are any, there are no commands */
 	BZ_TABLE_COUNT
 };
 
@@ -53,6 +56,7 @@ struct bz_summary {
 	uint32_t input_count, symbol_count;
 	uint32_t prepared_bytes;	      /* parameter */
 	uint32_t arena_bytes[BZ_PHASE_COUNT]; /* parameters */
+	uint32_t slot_count;		      /* of the script */
 };
 
 /* A symbolic integer. */
@@ -64,8 +68,10 @@ struct bz_quantity {
 struct bz_port {
 	uint32_t name; /* string */
 	uint32_t dtype, rank;
-	uint32_t bytes; /* parameter */
-	uint32_t has_fallback, fallback_segment;
+	uint32_t bytes;	  /* parameter */
+	uint16_t written; /* an input that runs change */
+	uint16_t has_fallback;
+	uint32_t fallback_segment;
 	uint64_t fallback_offset;
 	struct bz_quantity dims[BRAZE_MAX_RANK];
 };
@@ -85,6 +91,8 @@ struct bz_blame {
 
 struct bz_executable {
 	struct bz_span tables[BZ_TABLE_COUNT];
+	struct bz_executable *stages; /* of the script; they have none of their own */
+	size_t stage_count;
 };
 
 struct bz_program {
@@ -109,6 +117,11 @@ static inline const char *bz_string_at(const struct bz_executable *executable, u
 static inline const char *bz_executable_target(const struct bz_executable *executable)
 {
 	return bz_string_at(executable, bz_summary_of(executable)->target);
+}
+
+static inline bool bz_has_script(const struct bz_executable *executable)
+{
+	return executable->tables[BZ_TABLE_SCRIPT].size;
 }
 
 static inline enum bz_table bz_commands_table(enum bz_phase phase)

@@ -194,7 +194,8 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 		outcome = borrow_buffer(value, tensor, loan);
 	else if (PyObject_HasAttrString(value, "__dlpack__"))
 		outcome = borrow_dlpack(value, stream, tensor, loan);
-	if (outcome == NEEDS_COPY)
+	loan->copied = outcome == NEEDS_COPY;
+	if (loan->copied)
 		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;
 	Py_DECREF(value);
 	return outcome == BORROWED;

@@ -32,6 +32,19 @@ static PyObject *decode(const char *text)
 	return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
+/* Consumes @error, or else takes over @model. */
+static PyObject *adopt_model(PyTypeObject *type, struct braze_model *model,
+			     struct braze_error *error)
+{
+	PyObject *self = error ? raise_error(error) : PyType_GenericAlloc(type, 0);
+
+	if (self)
+		((struct model *)self)->model = model;
+	else
+		braze_model_free(model);
+	return self;
+}
+
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
 	struct braze_options options = BRAZE_OPTIONS_INIT;
@@ -40,7 +53,6 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	PyThreadState *thread;
 	Py_buffer contents;
 	const char *path;
-	PyObject *self;
 	int fallback, tf32;
 
 	if (!PyArg_ParseTuple(arguments, "yy*sLzspp", &path, &contents, &options.device,
@@ -53,15 +65,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);
 	PyEval_RestoreThread(thread);
 	PyBuffer_Release(&contents);
-	if (error)
-		return raise_error(error);
-
-	self = PyType_GenericAlloc(type, 0);
-	if (self)
-		((struct model *)self)->model = model;
-	else
-		braze_model_free(model);
-	return self;
+	return adopt_model(type, model, error);
 }
 
 static void model_dealloc(PyObject *self)
@@ -96,6 +100,26 @@ static PyObject *adopt_outputs(const struct run *run, int gpu)
 	return list;
 }
 
+/* Only the rare input that was copied, or is read-only, needs looking up. */
+static bool is_fit_to_write(struct braze_model *model, const struct braze_tensor *tensor,
+			    const struct loan *loan)
+{
+	const struct braze_port *port;
+
+	if (!loan->copied && !loan->view.readonly)
+		return true;
+	for (size_t i = 0; (port = braze_model_input(model, i)); i++) {
+		if (port->written && !strcmp(port->name, tensor->name)) {
+			PyErr_Format(
+				PyExc_ValueError,
+				"%U: the model writes to it, so it must be a dense, writable array",
+				loan->name);
+			return false;
+		}
+	}
+	return true;
+}
+
 static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run *run)
 {
 	struct braze_error *error = NULL;
@@ -108,7 +132,8 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run 
 	       PyDict_Next(feeds, &position, &name, &value);
 	     count++) {
 		borrowed = borrow_input(name, value, run->stream, &run->inputs[count],
-					&run->loans[count]);
+					&run->loans[count]) &&
+			   is_fit_to_write(model, &run->inputs[count], &run->loans[count]);
 		run->on_stream |= borrowed && run->inputs[count].flags & BRAZE_TENSOR_ON_GPU;
 	}
 	if (borrowed) {
@@ -193,8 +218,8 @@ static PyObject *describe_port(const struct braze_port *port)
 	}
 	if (!shape)
 		return NULL;
-	return Py_BuildValue("NsNN", decode(port->name), braze_dtype_name(port->dtype), shape,
-			     PyBool_FromLong(port->optional));
+	return Py_BuildValue("NsNNN", decode(port->name), braze_dtype_name(port->dtype), shape,
+			     PyBool_FromLong(port->optional), PyBool_FromLong(port->written));
 }
 
 static PyObject *model_ports(PyObject *self, PyObject *wants_inputs)
@@ -248,33 +273,74 @@ static PyObject *model_explain(PyObject *self, PyObject *arguments)
 	return result;
 }
 
-static PyObject *save(struct braze_model *model, const char *path, PyObject *names,
-		      const char **targets)
+/* For PyMem_Free(). The strings belong to the tuple @names. */
+static const char **strings_of(PyObject *names)
 {
-	Py_ssize_t count = PyTuple_Size(names);
-	struct braze_error *error;
-	PyThreadState *thread;
+	const char **strings = PyMem_Calloc(PyTuple_Size(names), sizeof(*strings));
 
-	for (Py_ssize_t i = 0; i < count; i++)
-		if (!PyArg_Parse(PyTuple_GetItem(names, i), "s", &targets[i]))
+	if (!strings)
+		PyErr_NoMemory();
+	for (Py_ssize_t i = 0; strings && i < PyTuple_Size(names); i++) {
+		if (!PyArg_Parse(PyTuple_GetItem(names, i), "s", &strings[i])) {
+			PyMem_Free(strings);
 			return NULL;
-	thread = PyEval_SaveThread();
-	error = braze_model_save(model, path, targets, count);
-	PyEval_RestoreThread(thread);
-	return error ? raise_error(error) : Py_NewRef(Py_None);
+		}
+	}
+	return strings;
 }
 
 static PyObject *model_save(PyObject *self, PyObject *arguments)
 {
-	PyObject *names, *result;
 	const char *path, **targets;
+	struct braze_error *error;
+	PyThreadState *thread;
+	Py_ssize_t count;
+	PyObject *names;
 
 	if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
 		return NULL;
-	targets = PyMem_Calloc(PyTuple_Size(names), sizeof(*targets));
-	result = targets ? save(model_of(self), path, names, targets) : PyErr_NoMemory();
+	count = PyTuple_Size(names);
+	targets = strings_of(names);
+	if (!targets)
+		return NULL;
+	thread = PyEval_SaveThread();
+	error = braze_model_save(model_of(self), path, targets, count);
+	PyEval_RestoreThread(thread);
 	PyMem_Free(targets);
-	return result;
+	return error ? raise_error(error) : Py_NewRef(Py_None);
+}
+
+static PyObject *model_grad(PyObject *self, PyObject *arguments)
+{
+	struct braze_options options = BRAZE_OPTIONS_INIT;
+	struct braze_model *gradient;
+	struct braze_error *error;
+	PyThreadState *thread;
+	Py_ssize_t count;
+	const char **wrt;
+	PyObject *names;
+
+	if (!PyArg_ParseTuple(arguments, "O!sLz", &PyTuple_Type, &names, &options.device,
+			      &options.threads, &options.fusion))
+		return NULL;
+	count = PyTuple_Size(names);
+	wrt = strings_of(names);
+	if (!wrt)
+		return NULL;
+	thread = PyEval_SaveThread();
+	error = braze_model_grad(model_of(self), wrt, count, &options, &gradient);
+	PyEval_RestoreThread(thread);
+	PyMem_Free(wrt);
+	return adopt_model(Py_TYPE(self), gradient, error);
+}
+
+static PyObject *model_specialize(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	PyThreadState *thread = PyEval_SaveThread();
+	struct braze_error *error = braze_model_specialize(model_of(self));
+
+	PyEval_RestoreThread(thread);
+	return error ? raise_error(error) : Py_NewRef(Py_None);
 }
 
 static PyMethodDef model_methods[] = {
@@ -282,6 +348,9 @@ static PyMethodDef model_methods[] = {
 	  "run($self, inputs, /)\n--\n\nRun once on a mapping from names to arrays, and return the outputs in order." },
 	{ "run_on_stream", model_run_on_stream, METH_VARARGS,
 	  "run_on_stream($self, inputs, stream=None, /)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
+	{ "specialize", model_specialize, METH_NOARGS,
+	  "specialize($self, /)\n--\n\nCompile kernels for the sizes that runs have had most often." },
+	{ "_grad", model_grad, METH_VARARGS, NULL },
 	{ "_ports", model_ports, METH_O, NULL },
 	{ "_device", model_device, METH_NOARGS, NULL },
 	{ "_placement", model_placement, METH_NOARGS, NULL },

@@ -28,6 +28,7 @@ PyObject *raise_error(struct braze_error *error);
 struct loan {
 	PyObject *name, *capsule;
 	Py_buffer view;
+	bool copied;
 };
 
 /*

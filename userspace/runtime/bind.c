@@ -252,6 +252,7 @@ static struct braze_error *bind_data(struct bz_binder *binder)
 	for (size_t i = 0; i < input_count(binder); i++) {
 		struct bz_buffer *buffer = &binder->buffers[BZ_BUFFER_FIRST_PORT + i];
 		const struct bz_port *port = &ports_of(binder)[i];
+		struct bz_buffer before = *buffer;
 
 		buffer->size = (size_t)binder->parameters[port->bytes];
 		buffer->on_gpu = binder->given[i] && binder->given[i]->flags & BRAZE_TENSOR_ON_GPU;
@@ -262,10 +263,45 @@ static struct braze_error *bind_data(struct bz_binder *binder)
 				(char *)binder->program->segments.items[port->fallback_segment]
 					.data +
 				port->fallback_offset;
+		binder->apart &= buffer->data == before.data && buffer->size == before.size;
 		if (buffer->size && !buffer->data)
 			return wrong("%s: the tensor has no data", string_at(binder, port->name));
 	}
 	return NULL;
+}
+
+static bool overlap(struct bz_buffer a, struct bz_buffer b)
+{
+	return a.size && b.size &&
+	       ((uintptr_t)a.data - (uintptr_t)b.data < b.size ||
+		(uintptr_t)b.data - (uintptr_t)a.data < a.size);
+}
+
+static struct braze_error *check_apart(struct bz_binder *binder)
+{
+	const struct bz_buffer *buffers = binder->buffers + BZ_BUFFER_FIRST_PORT;
+	const struct bz_port *ports = ports_of(binder);
+
+	for (size_t i = 0; !binder->apart && i < input_count(binder); i++)
+		for (size_t j = 0; ports[i].written && j < input_count(binder); j++)
+			if (i != j && overlap(buffers[i], buffers[j]))
+				return wrong(
+					"%s: the model writes to it, and it shares memory with %s",
+					string_at(binder, ports[i].name),
+					string_at(binder, ports[j].name));
+	binder->apart = true;
+	return NULL;
+}
+
+struct braze_tensor bz_port_tensor(const struct bz_binder *binder, const struct bz_port *port)
+{
+	struct braze_tensor tensor = { .name = string_at(binder, port->name),
+				       .dtype = port->dtype,
+				       .rank = (int)port->rank };
+
+	for (uint32_t axis = 0; axis < port->rank; axis++)
+		tensor.shape[axis] = binder->parameters[port->dims[axis].parameter];
+	return tensor;
 }
 
 struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_tensor *inputs,
@@ -275,7 +311,7 @@ struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_
 
 	if (!error && !binder->settled)
 		error = settle(binder);
-	return error ?: bind_data(binder);
+	return error ?: bind_data(binder) ?: check_apart(binder);
 }
 
 struct braze_error *bz_bind_like(struct bz_binder *binder, const struct bz_binder *bound)

@@ -16,6 +16,8 @@ struct bz_binder {
 	int64_t *parameters;
 	bool settled; /* the parameters follow from their symbols, and pass the guards */
 
+	bool apart; /* the inputs are where they were when no written one overlapped another */
+
 	/* The run is on the caller's CUDA stream, and its tensors may be on the GPU. */
 	bool on_stream;
 	void *stream;
@@ -31,6 +33,9 @@ void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
 /* Fills in all parameters, and the buffers of the inputs. */
 struct braze_error *bz_bind_inputs(struct bz_binder *binder, const struct braze_tensor *inputs,
 				   size_t count);
+
+/* A tensor of @port's name, type and present sizes, with no data. */
+struct braze_tensor bz_port_tensor(const struct bz_binder *binder, const struct bz_port *port);
 
 /* Fills in the parameters for the sizes that @bound has, for another executable of its program. */
 struct braze_error *bz_bind_like(struct bz_binder *binder, const struct bz_binder *bound);

@@ -9,7 +9,8 @@ static bool is_result(const struct bz_executable *executable, enum bz_phase phas
 {
 	if (phase == BZ_PHASE_PREPARE)
 		return buffer == BZ_BUFFER_PREPARED;
-	return buffer >= bz_first_output(executable) && buffer < bz_first_segment(executable);
+	return bz_is_written_input(executable, buffer) ||
+	       (buffer >= bz_first_output(executable) && buffer < bz_first_segment(executable));
 }
 
 void bz_commands_check(struct bz_arena *arena, const struct bz_program *program,
@@ -48,6 +49,10 @@ void bz_commands_add_access(const struct bz_executable *executable, uint32_t *ac
 			access[bz_range_at(command, i)->buffer] |= bz_range_at(command, i)->access;
 		offset += command->length;
 	}
+	/* What a run does not write of an input has to stay as it is. */
+	for (size_t i = 0; i < bz_first_output(executable); i++)
+		if (bz_is_written_input(executable, i))
+			access[i] |= BRAZE_ACCESS_READ;
 }
 
 static const char *blamed_node(const struct bz_executable *executable, enum bz_phase phase,

@@ -19,6 +19,14 @@ static inline size_t bz_first_segment(const struct bz_executable *executable)
 	return BZ_BUFFER_FIRST_PORT + bz_record_count(executable, BZ_TABLE_PORTS, struct bz_port);
 }
 
+static inline bool bz_is_written_input(const struct bz_executable *executable, size_t buffer)
+{
+	const struct bz_port *ports = executable->tables[BZ_TABLE_PORTS].data;
+
+	return buffer >= BZ_BUFFER_FIRST_PORT && buffer < bz_first_output(executable) &&
+	       ports[buffer - BZ_BUFFER_FIRST_PORT].written;
+}
+
 /* Validates them once, for every job has the same commands and kinds of buffer. Raises. */
 void bz_commands_check(struct bz_arena *arena, const struct bz_program *program,
 		       const struct bz_executable *executable);

@@ -8,6 +8,7 @@
 #include "firmware-stubs/cuda/backend.h"
 #include "runtime/commands.h"
 #include "runtime/output.h"
+#include "runtime/script.h"
 
 #define MAX_IDLE_WORKSPACES 64
 
@@ -16,13 +17,17 @@ struct workspace {
 	struct bz_runner *runner;
 	struct bz_arena arena;
 	struct bz_binder binder;
-	struct bz_queue *queue;
+	struct bz_queue *queue; /* or, for a script: */
+	struct bz_interpreter *interpreter;
+	struct bz_tally_entry *sizes; /* of the last run */
 };
 
 struct bz_runner {
 	const struct bz_program *program;
 	const struct bz_executable *executable;
-	struct bz_transport *transport;
+	struct bz_transport *transport; /* or, for a script: */
+	struct bz_runner *const *stages;
+	struct bz_tally *tally;
 	const struct bz_port *outputs;
 	size_t output_count;
 	/* No lock guards these, so a fork can leave none held. */
@@ -44,7 +49,12 @@ static void set_up_workspace(void *context)
 	const struct bz_runner *runner = workspace->runner;
 
 	bz_binder_init(&workspace->binder, &workspace->arena, runner->program, runner->executable);
-	workspace->queue = runner->transport->open_queue(runner->transport, &workspace->arena);
+	if (!runner->transport)
+		workspace->interpreter =
+			bz_interpreter_new(&workspace->arena, runner->executable, runner->stages);
+	else
+		workspace->queue =
+			runner->transport->open_queue(runner->transport, &workspace->arena);
 }
 
 /* NULL, with an @error, if there is none to be had. */
@@ -119,32 +129,15 @@ static struct braze_error *bind_output(struct workspace *workspace, size_t index
 	bool on_gpu = workspace->binder.on_stream;
 	struct braze_error *error;
 
-	*tensor = (struct braze_tensor){
-		.name = bz_string_at(executable, port->name),
-		.dtype = port->dtype,
-		.rank = (int)port->rank,
-		.flags = on_gpu ? BRAZE_TENSOR_ON_GPU : 0,
-	};
-	for (uint32_t axis = 0; axis < port->rank; axis++)
-		tensor->shape[axis] = parameters[port->dims[axis].parameter];
+	*tensor = bz_port_tensor(&workspace->binder, port);
+	tensor->flags = on_gpu ? BRAZE_TENSOR_ON_GPU : 0;
 	error = allocate(workspace, tensor, bytes);
 	workspace->binder.buffers[buffer] = (struct bz_buffer){ tensor->data, bytes, on_gpu };
 	return error;
 }
 
-static struct braze_error *submit(struct workspace *workspace)
-{
-	_Atomic(const struct braze_placement *) *latest = &workspace->runner->placement;
-	const struct braze_placement *placement;
-	struct braze_error *error =
-		workspace->queue->run(workspace->queue, &workspace->binder, &placement);
-
-	if (!error)
-		atomic_store_explicit(latest, placement, memory_order_relaxed);
-	return error;
-}
-
-static struct braze_error *produce(struct workspace *workspace, struct braze_tensor *outputs)
+static struct braze_error *produce(struct workspace *workspace, struct braze_tensor *outputs,
+				   const struct braze_placement **placement)
 {
 	struct braze_error *error = NULL;
 	size_t bound = 0;
@@ -152,9 +145,34 @@ static struct braze_error *produce(struct workspace *workspace, struct braze_ten
 	for (; bound < workspace->runner->output_count && !error; bound++)
 		error = bind_output(workspace, bound, &outputs[bound]);
 	if (!error)
-		error = submit(workspace);
+		error = workspace->queue->run(workspace->queue, &workspace->binder, placement);
 	while (error && bound--)
 		discard(workspace, &outputs[bound]);
+	return error;
+}
+
+/* The inputs are bound, so the sizes are known and have passed the guards. */
+static struct braze_error *run_bound(struct workspace *workspace, const struct bz_call *call)
+{
+	struct bz_runner *runner = workspace->runner, *specialised = NULL;
+	const struct braze_placement *placement = NULL;
+	struct braze_error *error;
+
+	workspace->sizes =
+		bz_tally_count(runner->tally, workspace->binder.parameters, workspace->sizes);
+	if (workspace->sizes)
+		specialised = atomic_load(&workspace->sizes->specialised);
+	if (specialised) {
+		error = bz_runner_run(specialised, call);
+		placement = bz_runner_placement(specialised);
+	} else if (workspace->interpreter) {
+		error = bz_interpret(workspace->interpreter, &workspace->binder, call->outputs,
+				     &placement);
+	} else {
+		error = produce(workspace, call->outputs, &placement);
+	}
+	if (!error)
+		atomic_store_explicit(&runner->placement, placement, memory_order_relaxed);
 	return error;
 }
 
@@ -169,7 +187,7 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 	workspace->binder.stream = call->stream;
 	error = bz_bind_inputs(&workspace->binder, call->inputs, call->input_count);
 	if (!error)
-		error = produce(workspace, call->outputs);
+		error = run_bound(workspace, call);
 	return_workspace(runner, workspace);
 	return error;
 }
@@ -177,6 +195,16 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 const struct braze_placement *bz_runner_placement(const struct bz_runner *runner)
 {
 	return atomic_load_explicit(&runner->placement, memory_order_relaxed);
+}
+
+struct bz_tally *bz_runner_tally(const struct bz_runner *runner)
+{
+	return runner->tally;
+}
+
+struct bz_runner *bz_runner_stage(const struct bz_runner *runner, size_t stage)
+{
+	return runner->stages[stage];
 }
 
 static void release_runner(void *object)
@@ -189,7 +217,7 @@ static void release_runner(void *object)
 
 struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program *program,
 				const struct bz_executable *executable,
-				struct bz_transport *transport)
+				struct bz_transport *transport, struct bz_runner *const *stages)
 {
 	const struct bz_port *ports = executable->tables[BZ_TABLE_PORTS].data;
 	size_t input_count = bz_summary_of(executable)->input_count;
@@ -200,6 +228,8 @@ struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program 
 	runner->program = program;
 	runner->executable = executable;
 	runner->transport = transport;
+	runner->stages = stages;
+	runner->tally = bz_tally_new(arena, bz_summary_of(executable)->symbol_count);
 	runner->outputs = ports + input_count;
 	runner->output_count = bz_record_count(executable, BZ_TABLE_PORTS, *ports) - input_count;
 	bz_arena_defer(arena, release_runner, runner);

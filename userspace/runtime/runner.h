@@ -5,14 +5,18 @@
 
 #include <braze/braze.h>
 
+#include "runtime/tally.h"
 #include "runtime/transport.h"
 
 struct bz_runner;
 
-/* The runner goes with @arena. Raises. */
+/* Takes a @transport, or for a script its @stages' runners. It goes with @arena. Raises. */
 struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program *program,
 				const struct bz_executable *executable,
-				struct bz_transport *transport);
+				struct bz_transport *transport, struct bz_runner *const *stages);
+
+struct bz_tally *bz_runner_tally(const struct bz_runner *runner);
+struct bz_runner *bz_runner_stage(const struct bz_runner *runner, size_t stage);
 
 /* The arguments of braze_model_run(), or of braze_model_run_on_stream(). */
 struct bz_call {

@@ -9,12 +9,14 @@
  */
 const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 	[BZ_ISA_BASELINE] = {
+		.placement = BZ_PLACE_CPU,
 		.llvm_cpu = "x86-64",
 		.vector_bytes = 16,
 		.registers = 16,
 		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB },
 	},
 	[BZ_ISA_AVX2] = {
+		.placement = BZ_PLACE_CPU,
 		.llvm_cpu = "x86-64-v3",
 		.vector_bytes = 32,
 		.registers = 16,
@@ -24,6 +26,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB },
 	},
 	[BZ_ISA_AVX512] = {
+		.placement = BZ_PLACE_CPU,
 		.llvm_cpu = "x86-64-v4",
 		.vector_bytes = 64,
 		.registers = 32,

@@ -179,10 +179,9 @@ static void emit_signature(struct bz_text *text, const struct bz_kir *k, const c
 	bz_vec_each(buffer, &k->buffers) {
 		enum braze_dtype dtype = buffer->value->dtype;
 
-		bz_text_printf(text, ",\n\t%s%s *__restrict__ buffer%td",
-			       buffer->written ? "" : "const ",
+		bz_text_printf(text, ",\n\t%s%s *%sbuffer%td", buffer->written ? "" : "const ",
 			       bz_cuda_type(dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype),
-			       buffer - k->buffers.items);
+			       k->in_place ? "" : "__restrict__ ", buffer - k->buffers.items);
 	}
 	for (size_t i = 0; i < k->sizes.count; i++)
 		bz_text_printf(text, ",\n\ti64 size%zu", i);

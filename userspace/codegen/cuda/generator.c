@@ -15,6 +15,7 @@
  */
 #define TARGET(tf32)                                        \
 	{                                                   \
+		.placement = BZ_PLACE_GPU,                  \
 		.vector_bytes = BZ_CUDA_ALIGN,              \
 		.has_fma = true,                            \
 		.has_rounding = true,                       \
@@ -29,6 +30,7 @@
 			    .serial_elements = 32,          \
 			    .library_work = 1 << 22 },      \
 		.tailoring = { .expands_single_rows = true, \
+			       .merges_products = true,     \
 			       .tasks = 512,                \
 			       .task_elements = 1 << 13,    \
 			       .task_columns = 32 },        \

@@ -20,6 +20,7 @@ void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct
 	struct bz_kir *k = bz_kir_new(body->group->space.exprs);
 
 	*nest = (struct bz_nest){ .kir = k, .target = target, .body = body };
+	k->in_place = body->group->in_place;
 	nest->kept = bz_new_array(k->arena, struct bz_kept, body->formulas.count);
 	nest->scope.values = bz_new_array(k->arena, bz_kir_ref, body->formulas.count);
 	for (int i = 0; i < BZ_MAX_AXES; i++)

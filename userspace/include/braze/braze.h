@@ -49,11 +49,17 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 /** The model is only to be explained or saved, so `device` may be a target that is not present. */
 #define BRAZE_COMPILE_ONLY (1U << 2)
 
-/** Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults. */
+/**
+ * Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults.
+ *
+ * `fusion` is a level: "full", "loop", "basic" or "none". Settings may follow it, or stand alone,
+ * as in "loop,gpu=off": cpu=off and gpu=off stop fusion on that kind of device, and region=N sets
+ * the fewest nodes in a region.
+ */
 struct braze_options {
 	size_t size;	      /**< Of this struct. */
 	const char *device;   /**< "auto", "cpu", "cuda", or one from braze_list_devices(). */
-	const char *fusion;   /**< "full" or "none". A .bzp file defaults to its own level. */
+	const char *fusion;   /**< See below. A .bzp file defaults to its own. */
 	int64_t threads;      /**< The default follows the affinity mask and the cgroup's quota. */
 	const char *priority; /**< On a device node's GPU: "low", "normal" or "high". */
 	uint64_t flags;	      /**< The three flags above, or zero. */
@@ -76,6 +82,21 @@ struct braze_error *braze_model_load_memory(const void *data, size_t size,
 					    const struct braze_options *options,
 					    struct braze_model **model);
 
+/**
+ * Compiles the gradient of @model with respect to the float inputs that @wrt names. It takes the
+ * model's inputs, and for each float output NAME that output's gradient, grad_NAME; a scalar's is
+ * optional, and one. It gives grad_NAME for each of @wrt. It writes to no input.
+ */
+struct braze_error *braze_model_grad(const struct braze_model *model, const char *const *wrt,
+				     size_t wrt_count, const struct braze_options *options,
+				     struct braze_model **gradient);
+
+/**
+ * Compiles kernels for the sizes that runs have had most often, up to four sets in all. Runs with
+ * other sizes keep the generic ones. Other threads may go on running meanwhile.
+ */
+struct braze_error *braze_model_specialize(struct braze_model *model);
+
 /** Accepts NULL. No run may be in progress. The outputs of earlier runs stay valid. */
 void braze_model_free(struct braze_model *model);
 
@@ -86,6 +107,7 @@ struct braze_port {
 	int rank;
 	struct braze_dim dims[BRAZE_MAX_RANK];
 	bool optional; /**< An input for which the model has a value of its own. */
+	bool written;  /**< An input that each run changes in place. It may overlap no other. */
 };
 
 size_t braze_model_input_count(const struct braze_model *model);
@@ -104,7 +126,7 @@ const char *braze_model_device(const struct braze_model *model);
 /** Dense, row-major elements in the host's byte order. */
 struct braze_tensor {
 	const char *name; /**< NULL in an input: the model's input at the same position. */
-	void *data;	  /**< An input is never written, and needs no alignment. */
+	void *data;	  /**< An input needs no alignment. Only a `written` one is changed. */
 	enum braze_dtype dtype;
 	int rank;
 	int64_t shape[BRAZE_MAX_RANK];
@@ -136,6 +158,7 @@ void braze_output_free(void *data);
 /**
  * Describes the compiled model in *@text, for free(). @what is one of:
  *   "json"                   the kernels, and why each pair of operations was fused or not
+ *   "shapes"                 JSON: how many runs had each shape, at inputs and profile nodes
  *   "graph"                  the graph after its passes, in text form
  *   "kernel", "llvm", "asm"  the generated code at that stage; these need the compiler
  *   "cuda"                   the source of its kernels for a GPU, likewise

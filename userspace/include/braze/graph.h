@@ -86,6 +86,26 @@ struct braze_value *braze_graph_reduce(struct braze_graph *graph, const char *co
 struct braze_value *braze_graph_matmul(struct braze_graph *graph, struct braze_value *x,
 				       struct braze_value *y);
 
+/**
+ * Overwrites @target with @source, which broadcasts to it, and returns @target. Reshapes,
+ * transposes and slices are views: a write to one shows in all that share its memory, from this
+ * call on. A run changes an input that is written to in place. The unary "copy" gives a value
+ * memory of its own.
+ */
+struct braze_value *braze_graph_write(struct braze_graph *graph, struct braze_value *target,
+				      struct braze_value *source);
+
+/** Returns @x, and counts its shapes under @name: see braze_model_explain(). */
+struct braze_value *braze_graph_profile(struct braze_graph *graph, const char *name,
+					struct braze_value *x);
+
+/** Has @x computed on a "cpu" or a "gpu". A model that is loaded on the CPU computes all there. */
+void braze_graph_place(struct braze_graph *graph, struct braze_value *x, const char *device);
+
+/** Has @later computed no sooner than @earlier, which was made before it. */
+void braze_graph_after(struct braze_graph *graph, struct braze_value *later,
+		       struct braze_value *earlier);
+
 #ifdef __cplusplus
 }
 #endif

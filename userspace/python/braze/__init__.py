@@ -41,8 +41,10 @@ __all__ = [
     "Placement",
     "Port",
     "Report",
+    "SeenShape",
     "UnsupportedError",
     "devices",
+    "grad",
     "load",
 ]
 __version__ = _native.version
@@ -55,12 +57,16 @@ class Device(NamedTuple):
 
 
 class Port(NamedTuple):
-    """An input or an output. A string in `shape` is a size that each run decides."""
+    """An input or an output. A string in `shape` is a size that each run decides.
+
+    Each run changes a `written` input in place.
+    """
 
     name: str
     dtype: str
     shape: tuple[int | str, ...]
     optional: bool
+    written: bool
 
 
 class Placement(NamedTuple):
@@ -74,8 +80,15 @@ class Placement(NamedTuple):
 class Kernel(TypedDict):
     name: str
     kind: str
+    target: str
+    stage: int
+    group: bool
+    once: bool
     ops: list[str]
     nodes: list[str]
+    bytes: int | str
+    operations: int | str
+    reads: list[int]
 
 
 class Decision(TypedDict):
@@ -89,6 +102,13 @@ class Report(TypedDict):
     nodes: int
     kernels: list[Kernel]
     decisions: list[Decision]
+
+
+class SeenShape(TypedDict):
+    name: str
+    shape: list[int]
+    runs: int
+    specialised: bool
 
 
 class Model(_native.Model):
@@ -117,6 +137,11 @@ class Model(_native.Model):
         report: Report = json.loads(self._explain("json"))
         return report
 
+    def shapes(self) -> list[SeenShape]:
+        """Return how many runs had each shape, at the inputs and at profile nodes."""
+        shapes: list[SeenShape] = json.loads(self._explain("shapes"))
+        return shapes
+
     def emit(self, stage: Literal["graph", "kernel", "llvm", "asm", "cuda"]) -> str:
         """Return the optimised graph, or the generated code, as text."""
         return self._explain(stage)
@@ -138,10 +163,11 @@ def load(
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
-    `threads` defaults to the processors that this process may use. `fusion` is "full" or "none";
-    it defaults to "full", or to the level that a .bzp program was compiled at. `priority` is the
-    class of its jobs on a device node's GPU. Without `fallback`, a run that was meant for a GPU
-    fails rather than use the CPU. With `tf32`, a GPU's matrix products may round float32 to TF32.
+    `threads` defaults to the processors that this process may use. `fusion` is "full", "loop",
+    "basic" or "none", and ",cpu=off" or ",gpu=off" may follow; it defaults to "full", or to what a
+    .bzp program was compiled with. `priority` is the class of its jobs on a device node's GPU.
+    Without `fallback`, a run that was meant for a GPU fails rather than use the CPU. With
+    `tf32`, a GPU's matrix products may round float32 to TF32.
     """
     options = (device, threads or 0, fusion, priority, fallback, tf32)
     if isinstance(source, bytes | bytearray | memoryview):
@@ -149,6 +175,23 @@ def load(
     if not os.fspath(source):
         raise FileError("the model's path is empty")
     return Model(os.fsencode(source), b"", *options)
+
+
+def grad(
+    model: Model,
+    wrt: str | Iterable[str],
+    device: str | None = None,
+    threads: int | None = None,
+    fusion: str | None = None,
+) -> Model:
+    """Compile the gradient of `model` with respect to the inputs that `wrt` names.
+
+    It takes the model's inputs, and for each float output NAME that output's gradient,
+    "grad_NAME", which for a scalar defaults to one. It returns a gradient for each of `wrt`.
+    `device` and `fusion` default to the model's.
+    """
+    names = (wrt,) if isinstance(wrt, str) else tuple(wrt)
+    return model._grad(names, device or model.device, threads or 0, fusion)
 
 
 def devices() -> list[Device]:

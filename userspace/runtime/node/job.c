@@ -24,7 +24,8 @@ static void set_access(struct bz_node_job *job, struct bz_arena *arena,
 	for (size_t i = BZ_BUFFER_FIRST_PORT; i < job->table_length; i++) {
 		bool is_output = i >= bz_first_output(cpu) && i < bz_first_segment(cpu);
 
-		job->table[i].access = is_output ? BRAZE_ACCESS_WRITE | used[i] : BRAZE_ACCESS_READ;
+		job->table[i].access =
+			used[i] | (is_output ? BRAZE_ACCESS_WRITE : BRAZE_ACCESS_READ);
 	}
 }
 
@@ -130,10 +131,14 @@ void bz_node_job_collect(const struct bz_node_job *job, const struct bz_binder *
 {
 	const struct bz_executable *executable = binder->executable;
 
-	for (size_t i = bz_first_output(executable); i < bz_first_segment(executable); i++)
-		if (job->table[i].size)
-			memcpy(binder->buffers[i].data, job->outputs.data + job->table[i].offset,
+	for (size_t i = BZ_BUFFER_FIRST_PORT; i < bz_first_segment(executable); i++) {
+		const struct bz_staging *staging =
+			i < bz_first_output(executable) ? &job->inputs : &job->outputs;
+
+		if (job->table[i].size && job->table[i].access & BRAZE_ACCESS_WRITE)
+			memcpy(binder->buffers[i].data, staging->data + job->table[i].offset,
 			       job->table[i].size);
+	}
 }
 
 void bz_node_job_drop_buffers(struct bz_node_job *job, const struct bz_client *client)

@@ -106,9 +106,10 @@ static struct braze_error *submit_and_wait(const struct queue *queue, size_t str
 
 /*
  * The driver will not replay a job that reads one of its outputs. It cannot know what we do: that
- * a run writes each output before reading it.
+ * a run writes each output before reading it, and only ever writes to copies of its inputs.
  */
-static struct braze_error *replay_on_cpu(const struct queue *queue, struct drm_braze_result *result)
+static struct braze_error *replay_on_cpu(struct queue *queue, const struct bz_binder *binder,
+					 struct drm_braze_result *result)
 {
 	uint32_t reason = result->fallback;
 	struct braze_error *error = NULL;
@@ -116,7 +117,8 @@ static struct braze_error *replay_on_cpu(const struct queue *queue, struct drm_b
 	if (queue->transport->submit_flags & DRM_BRAZE_SUBMIT_NO_FALLBACK)
 		result->status = DRM_BRAZE_STATUS_NO_FALLBACK;
 	else
-		error = submit_and_wait(queue, BZ_STREAM_CPU + 1, result);
+		error = bz_node_job_fill(&queue->job, queue->client, binder) ?:
+				submit_and_wait(queue, BZ_STREAM_CPU + 1, result);
 	result->fallback = reason;
 	return error;
 }
@@ -130,7 +132,7 @@ static struct braze_error *execute(struct queue *queue, const struct bz_binder *
 	if (!error)
 		error = submit_and_wait(queue, queue->transport->setup.stream_count, result);
 	if (!error && result->status == DRM_BRAZE_STATUS_NOT_REPLAYABLE)
-		error = replay_on_cpu(queue, result);
+		error = replay_on_cpu(queue, binder, result);
 	if (error || result->status == DRM_BRAZE_STATUS_OK ||
 	    result->status == DRM_BRAZE_STATUS_FAULT)
 		return error;
