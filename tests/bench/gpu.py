@@ -32,6 +32,7 @@ ROUNDS = 5
 NOT_MEMORY_BOUND = {"tiny_chain", "nearest_centroid", "mlp_block", "attention"}
 GROWING_AXES = {  # the others grow along the first axis of every input
     "tiny_chain": {},
+    "masked_softmax": {"scores": 0},
     "box_iou": {"a": 0},
     "matvec_add": {"x": 1, "w": 0, "mask": 0},
     "nearest_centroid": {"points": 0},
