@@ -260,6 +260,57 @@ static void every_builder_call_works(void **state)
 	braze_model_free(model);
 }
 
+/* Doubles the second row of x in place, and gives the sum of x after that. */
+static struct braze_model *doubling_model(void)
+{
+	const struct braze_dim dims[] = { { .size = 2 }, { .name = "n" } };
+	struct braze_graph *g = braze_graph_new();
+	struct braze_value *x = braze_graph_input(g, "x", BRAZE_FLOAT32, 2, dims);
+	struct braze_value *row = braze_graph_slice(g, x, 0, 1, 1), *sums;
+	struct braze_value *twice = braze_graph_binary(g, "add", row, row);
+	struct braze_model *model;
+
+	braze_graph_write(g, row, braze_graph_profile(g, "twice", twice));
+	sums = braze_graph_reduce(g, "add", x, 0, false);
+	braze_graph_place(g, sums, "cpu");
+	braze_graph_after(g, sums, twice);
+	braze_graph_output(g, "sums", sums);
+	expect_success(braze_graph_compile(g, NULL, &model));
+	return model;
+}
+
+static void effects_gradients_and_hot_shapes(void **state __attribute__((unused)))
+{
+	struct braze_model *model = doubling_model(), *gradient;
+	float x[] = { 1, 2, 3, 4 }, seed[] = { 1, 10 };
+	struct braze_tensor inputs[] = {
+		{ "x", x, BRAZE_FLOAT32, 2, { 2, 2 }, .flags = 0 },
+		{ "grad_sums", seed, BRAZE_FLOAT32, 1, { 2 }, .flags = 0 },
+	}, output;
+	char *shapes;
+
+	assert_true(braze_model_input(model, 0)->written);
+	for (int run = 0; run < 2; run++) {
+		expect_success(braze_model_run(model, inputs, 1, &output, 1));
+		assert_memory_equal(output.data, ((float[]){ x[0] + x[2], x[1] + x[3] }),
+				    2 * sizeof(float));
+		braze_output_free(output.data);
+		expect_success(braze_model_specialize(model));
+	}
+	assert_memory_equal(x, ((float[]){ 1, 2, 12, 16 }), sizeof(x));
+	expect_success(braze_model_explain(model, "shapes", &shapes));
+	assert_non_null(
+		strstr(shapes, "{\"name\":\"x\",\"shape\":[2,2],\"runs\":2,\"specialised\":true}"));
+	free(shapes);
+
+	expect_success(braze_model_grad(model, (const char *[]){ "x" }, 1, NULL, &gradient));
+	braze_model_free(model);
+	expect_success(braze_model_run(gradient, inputs, 2, &output, 1));
+	assert_memory_equal(output.data, ((float[]){ 1, 10, 2, 20 }), sizeof(x));
+	braze_output_free(output.data);
+	braze_model_free(gradient);
+}
+
 static void a_graph_keeps_its_first_error(void **state)
 {
 	struct braze_graph *g = braze_graph_new(), *other = braze_graph_new();
@@ -319,6 +370,7 @@ int main(void)
 		fixture_test(wrong_inputs_are_explained),
 		fixture_test(options_are_checked),
 		fixture_test(every_builder_call_works),
+		fixture_test(effects_gradients_and_hot_shapes),
 		fixture_test(a_graph_keeps_its_first_error),
 		fixture_test(models_are_explained_and_saved),
 	};

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/report.h"
 #include "firmware-stubs/cuda/target.h"
+#include "graph/eval.h"
+#include "graph/scan.h"
 
 /* Of a kernel's source nodes; --json has them all. */
 #define MOST_NODES 6
@@ -27,14 +30,32 @@ static void print_port(struct cli *cli, const char *role, const struct braze_por
 				   "");
 }
 
-static void fill_row(struct bz_arena *arena, struct json_object *kernel, row cells)
+/* As a number, if --dim gives all the sizes in it. */
+static const char *amount_at(struct cli *cli, struct json_object *kernel, const char *key)
 {
+	const char *amount = report_string(kernel, key);
+	struct bz_scanner scanner = { bz_graph_new(&cli->arena), amount,
+				      .end = amount + strlen(amount) };
+	const struct bz_expr *e = bz_scan_expr(&scanner, true);
+	struct bz_bindings sizes = { 0 };
+
+	bz_vec_each(dim, &cli->dims)
+		bz_bind(&cli->arena, &sizes,
+			bz_expr_atom(bz_graph_symbol(scanner.graph, dim->name)), dim->size);
+	return bz_unbound_symbol(&sizes, e) ?
+		       amount :
+		       bz_format(&cli->arena, "%" PRId64, bz_expr_evaluate(&cli->arena, &sizes, e));
+}
+
+static void fill_row(struct cli *cli, struct json_object *kernel, row cells)
+{
+	struct bz_arena *arena = &cli->arena;
 	bool once = json_object_get_boolean(json_object_object_get(kernel, "once"));
 
 	cells[NAME] = report_string(kernel, "name");
 	cells[KIND] = bz_format(arena, "%s%s", report_string(kernel, "kind"), once ? ", once" : "");
-	cells[BYTES] = report_string(kernel, "bytes");
-	cells[OPERATIONS] = report_string(kernel, "operations");
+	cells[BYTES] = amount_at(cli, kernel, "bytes");
+	cells[OPERATIONS] = amount_at(cli, kernel, "operations");
 	cells[SOURCE] = report_list(arena, kernel, "nodes", MOST_NODES);
 	if (!*cells[SOURCE])
 		cells[SOURCE] = report_list(arena, kernel, "ops", MOST_NODES);
@@ -49,7 +70,7 @@ static void print_kernels(struct cli *cli, struct json_object *kernels)
 
 	memcpy(rows[0], heading, sizeof(heading));
 	for (size_t i = 1; i < count; i++)
-		fill_row(&cli->arena, json_object_array_get_idx(kernels, i - 1), rows[i]);
+		fill_row(cli, json_object_array_get_idx(kernels, i - 1), rows[i]);
 	for (size_t i = 0; i < count; i++)
 		for (int column = 0; column < COLUMNS; column++)
 			widths[column] = BZ_MAX(widths[column], (int)strlen(rows[i][column]));

@@ -158,6 +158,11 @@ static struct bz_value *simplify(struct bz_builder *b, const struct bz_node *nod
 	case BZ_OP_MUL:
 	case BZ_OP_DIV:
 		return simplify_arithmetic(node);
+	case BZ_OP_MIN:
+	case BZ_OP_MAX:
+	case BZ_OP_AND:
+	case BZ_OP_OR:
+		return bz_operand(node, 0) == bz_operand(node, 1) ? bz_operand(node, 0) : NULL;
 	case BZ_OP_POW:
 		return simplify_pow(b, node);
 	case BZ_OP_SELECT:

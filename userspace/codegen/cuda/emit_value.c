@@ -21,34 +21,20 @@ static const struct spelling {
 	const char *function; /* for floats, in place of the symbol */
 	bool wraps;	      /* which in C only unsigned integers do */
 } spellings[BZ_OP_COUNT] = {
-	[BZ_OP_ADD] = { "+", .wraps = true },
-	[BZ_OP_SUB] = { "-", .wraps = true },
-	[BZ_OP_MUL] = { "*", .wraps = true },
-	[BZ_OP_NEG] = { "-", .wraps = true },
-	[BZ_OP_SHL] = { "<<", .wraps = true },
-	[BZ_OP_SHR] = { ">>" },
-	[BZ_OP_DIV] = { "/" },
-	[BZ_OP_REM] = { "%", "fmod" },
-	[BZ_OP_AND] = { "&" },
-	[BZ_OP_OR] = { "|" },
-	[BZ_OP_XOR] = { "^" },
-	[BZ_OP_NOT] = { "~" },
-	[BZ_OP_EQ] = { "==" },
-	[BZ_OP_NE] = { "!=" },
-	[BZ_OP_LT] = { "<" },
-	[BZ_OP_LE] = { "<=" },
-	[BZ_OP_ABS] = { .function = "fabs" },
-	[BZ_OP_SQRT] = { .function = "sqrt" },
-	[BZ_OP_FLOOR] = { .function = "floor" },
-	[BZ_OP_CEIL] = { .function = "ceil" },
-	[BZ_OP_ROUND] = { .function = "rint" },
-	[BZ_OP_EXP] = { .function = "exp" },
-	[BZ_OP_LOG] = { .function = "log" },
-	[BZ_OP_TANH] = { .function = "tanh" },
-	[BZ_OP_ERF] = { .function = "erf" },
-	[BZ_OP_SIN] = { .function = "sin" },
-	[BZ_OP_COS] = { .function = "cos" },
-	[BZ_OP_POW] = { .function = "pow" },
+	[BZ_OP_ADD] = { "+", .wraps = true },	 [BZ_OP_SUB] = { "-", .wraps = true },
+	[BZ_OP_MUL] = { "*", .wraps = true },	 [BZ_OP_NEG] = { "-", .wraps = true },
+	[BZ_OP_SHL] = { "<<", .wraps = true },	 [BZ_OP_SHR] = { .symbol = ">>" },
+	[BZ_OP_DIV] = { .symbol = "/" },	 [BZ_OP_REM] = { "%", .function = "fmod" },
+	[BZ_OP_AND] = { .symbol = "&" },	 [BZ_OP_OR] = { .symbol = "|" },
+	[BZ_OP_XOR] = { .symbol = "^" },	 [BZ_OP_NOT] = { .symbol = "~" },
+	[BZ_OP_EQ] = { .symbol = "==" },	 [BZ_OP_NE] = { .symbol = "!=" },
+	[BZ_OP_LT] = { .symbol = "<" },		 [BZ_OP_LE] = { .symbol = "<=" },
+	[BZ_OP_ABS] = { .function = "fabs" },	 [BZ_OP_SQRT] = { .function = "sqrt" },
+	[BZ_OP_FLOOR] = { .function = "floor" }, [BZ_OP_CEIL] = { .function = "ceil" },
+	[BZ_OP_ROUND] = { .function = "rint" },	 [BZ_OP_EXP] = { .function = "exp" },
+	[BZ_OP_LOG] = { .function = "log" },	 [BZ_OP_TANH] = { .function = "tanh" },
+	[BZ_OP_ERF] = { .function = "erf" },	 [BZ_OP_SIN] = { .function = "sin" },
+	[BZ_OP_COS] = { .function = "cos" },	 [BZ_OP_POW] = { .function = "pow" },
 };
 
 const char *bz_cuda_type(enum braze_dtype dtype)
@@ -117,9 +103,9 @@ static const char *apply_float(struct bz_emitter *e, enum bz_op op, bool single,
 		   bz_format(e->arena, "%s%s", s->symbol, a);
 }
 
-static const char *apply(struct bz_emitter *e, const struct bz_kir_value *value, const char **x)
+static const char *apply(struct bz_emitter *e, const struct bz_kir_value *value,
+			 enum braze_dtype dtype, const char **x)
 {
-	enum braze_dtype dtype = value->operands[0]->type.dtype;
 	const struct spelling *s = &spellings[value->op];
 	const char *cast = !s->wraps ? "" : bz_dtypes[dtype].size == 8 ? "(u64)" : "(u32)";
 
@@ -164,7 +150,7 @@ const char *bz_emit_expression(struct bz_emitter *e, const struct bz_kir_value *
 	case BZ_KIR_THREAD:
 		return "threadIdx.x";
 	case BZ_KIR_APPLY:
-		return apply(e, value, x);
+		return apply(e, value, from, x);
 	case BZ_KIR_MULADD:
 		return bz_format(e->arena, "fma%s(%s, %s, %s)", dtype == BRAZE_FLOAT32 ? "f" : "",
 				 x[0], x[1], x[2]);
