@@ -186,18 +186,16 @@ static void join(struct engine *engine, struct bz_candidate *c, bool stored)
 		(*read)->source = find_twin(c, *read)->source;
 }
 
-/* Where to note the groups that read all of the node's source as it does; or NULL. */
-static struct bz_group **streamer_of(struct engine *engine, const struct bz_node *node)
+/* Whether the node reads all of its source, so that a sibling could share the trip to memory. */
+static bool streams(struct engine *engine, const struct bz_node *node,
+		    const struct bz_value *source)
 {
-	const struct bz_value *source = engine->estimates[node->results->id].source;
 	struct bz_exprs *exprs = &engine->fusion->graph->exprs;
 
-	if (!engine->level->merges_siblings || !source ||
-	    bz_ops[node->op].kind > BZ_KIND_REDUCTION ||
-	    bz_expr_estimate(bz_shape_elements(exprs, &source->shape)) <
-		    bz_expr_estimate(bz_shape_elements(exprs, &node->results->shape)))
-		return NULL;
-	return &engine->pending[source->id].streamer;
+	return engine->level->merges_siblings && source &&
+	       bz_ops[node->op].kind <= BZ_KIND_REDUCTION &&
+	       bz_expr_estimate(bz_shape_elements(exprs, &source->shape)) >=
+		       bz_expr_estimate(bz_shape_elements(exprs, &node->results->shape));
 }
 
 /* The node is offered to the group as if the root had read it, element for element. */
@@ -229,16 +227,18 @@ static bool join_sibling(struct engine *engine, struct bz_node *node, struct bz_
 
 static void start_group(struct engine *engine, struct bz_node *node)
 {
-	struct bz_group **streamer = streamer_of(engine, node), *group;
+	const struct bz_value *source = engine->estimates[node->results->id].source;
+	bool streaming = streams(engine, node, source);
+	struct bz_group *group = streaming ? engine->pending[source->id].streamer : NULL;
 	struct bz_fusion *fusion = engine->fusion;
 
-	if (streamer && *streamer && join_sibling(engine, node, *streamer))
+	if (group && join_sibling(engine, node, group))
 		return;
 	group = bz_group_new(fusion->graph, fusion->groups.count, node);
 	bz_vec_push(engine->arena, &fusion->groups, group);
 	post_reads(engine, group->members.items[0]);
-	if (streamer)
-		*streamer = group;
+	if (streaming)
+		engine->pending[source->id].streamer = group;
 }
 
 static const char *reason_to_join(const struct engine *engine, const struct bz_node *node,

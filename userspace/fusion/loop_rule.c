@@ -52,13 +52,12 @@ static const struct bz_node *product_fed(const struct bz_read *read, bool *feeds
 	const struct bz_value *operand = read->value;
 
 	for (const struct bz_member *member = read->reader; member; member = member->reader) {
-		const struct bz_node *node = member->node,
-				     *sum = member->reader ? member->reader->node : NULL;
-		const struct bz_node *product = node->op == BZ_OP_CONTRACT	    ? node :
-						sum && spelled_product(sum) == node ? sum :
-										      NULL;
+		const struct bz_node *node = member->node, *product = node;
 
-		if (product && bz_is_matvec(product)) {
+		if (node->op == BZ_OP_MUL && member->reader &&
+		    spelled_product(member->reader->node))
+			product = member->reader->node;
+		if ((product != node || node->op == BZ_OP_CONTRACT) && bz_is_matvec(product)) {
 			*feeds_matrix =
 				operand ==
 				bz_operand(node, bz_expr_is(product->results->shape.dims[0], 1));
