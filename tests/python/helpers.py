@@ -10,9 +10,13 @@ import numpy as np
 import onnx
 import onnxruntime
 
+import braze
+
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("BRAZE_BUILD", ROOT / "build"))
 VOCABULARY, POSITIONS, WIDTH = 600, 16, 40
+
+LEVELS = ("none", "basic", "loop", "full")
 
 Feeds = dict[str, np.ndarray]
 
@@ -22,6 +26,57 @@ def onnx_model(text: str) -> onnx.ModelProto:
     for node in model.graph.node:
         node.name = node.output[0]
     return model
+
+
+def assert_same(actual, expected, rtol, atol):
+    for got, wanted in zip(actual, map(np.asarray, expected), strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind in "biu":
+            np.testing.assert_array_equal(got, wanted)
+        else:
+            # ONNX's own runner allows bfloat16 this much.
+            relative = 2**-6 if wanted.dtype.name == "bfloat16" else rtol
+            np.testing.assert_allclose(got.astype(float), wanted.astype(float), relative, atol)
+
+
+def build(inputs: str, body: str, outputs="y", opset=21, functions="", **constants):
+    """A model from ONNX's text form, in which `ms.` is short for ONNX Runtime's own domain."""
+    imports = f'["" : {opset}, "com.microsoft" : 1, "local" : 1]'
+    text = f"<ir_version: 10, opset_import: {imports}> g ({inputs}) => ({outputs}) {{ {body} }}"
+    model = onnx.parser.parse_model(text.replace("ms.", "com.microsoft.") + functions)
+    for name, value in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    return model
+
+
+def noise(*shape: int, dtype=np.float32) -> np.ndarray:
+    """Floats around zero, or integers from all of their range. One shape gives the same ones."""
+    rng = np.random.default_rng([len(shape), *shape])
+    if np.dtype(dtype).kind == "f":
+        return rng.standard_normal(shape).astype(dtype)
+    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def assert_agrees(model: onnx.ModelProto, *runs: dict, tolerance=1e-4, levels=("none", "full")):
+    """Compiled once, the model gives what ONNX Runtime does on each run.
+
+    A run maps the names of sizes to numbers, and those of inputs that are not noise to arrays.
+    """
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1  # its quantised LSTM quantises each thread's rows apart
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    theirs = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    for level in levels:
+        ours = braze.load(model.SerializeToString(), fusion=level)
+        for run in runs or [{}]:
+            feeds = {
+                port.name: np.asarray(run[port.name], port.dtype)
+                if port.name in run
+                else noise(*(run.get(size, size) for size in port.shape), dtype=port.dtype)
+                for port in ours.inputs
+            }
+            assert_same(ours.run(feeds), theirs.run(None, feeds), tolerance, tolerance)
 
 
 def small_encoder() -> onnx.ModelProto:

@@ -1,109 +1,16 @@
 # SPDX-License-Identifier: MIT
-"""ONNX operators, against the onnx package's node tests, ONNX Runtime and NumPy."""
-
-import warnings
+"""ONNX operators on symbolic sizes and hard values, against ONNX Runtime and NumPy."""
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
 
 import braze
+from helpers import assert_same
 
-# Each with the position of its first input that must be known while compiling, if it has one.
-SUPPORTED = dict.fromkeys(
-    """
-    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh BatchNormalization BitShift
-    BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu Clip Concat Constant Cos
-    Cosh Div Elu Equal Erf Exp Expm1 Flatten Floor Gather GatherElements GatherND GeGLU Gelu Gemm
-    Greater GreaterOrEqual HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN
-    LayerNormalization LeakyRelu Less LessOrEqual Log Log1p LogSoftmax MatMul Max Mean Min Mish Mod
-    Mul Neg Not Or PRelu Pow RMSNormalization Reciprocal Relu Round Selu Shape Shrink Sigmoid Sign
-    Sin Sinh Size Softmax Softplus Softsign Sqrt Sub Sum SwiGLU Swish Tan Tanh ThresholdedRelu
-    Transpose Trilu Where Xor
-    """.split()  # noqa: SIM905
-)
-SUPPORTED |= dict.fromkeys(["ConstantOfShape", "Range"], 0)
-SUPPORTED |= dict.fromkeys(
-    """
-    Dropout Expand Pad ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
-    ReduceMin ReduceProd ReduceSum ReduceSumSquare Reshape Slice Split Squeeze Tile Unsqueeze
-    """.split(),  # noqa: SIM905
-    1,
-)
-ELEMENT_TYPES = {
-    *("bool", "float16", "bfloat16", "float32", "float64"),
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-}
-OLDEST_OPSET = 7
 FIRST, LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-
-
-def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
-
-
-def is_plain(value):
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.name in ELEMENT_TYPES
-
-
-def node_tests():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
-    for case in cases:
-        nodes = case.model.graph.node
-        if len(nodes) != 1 or nodes[0].op_type not in SUPPORTED or "expanded" in case.name:
-            continue
-        inputs, outputs = ([as_array(value) for value in side] for side in case.data_sets[0])
-        if all(map(is_plain, inputs + outputs)):
-            yield pytest.param(case, inputs, outputs, id=case.name)
-
-
-def refusal(case, inputs):
-    """What the error says, for the variants of supported operators that braze lacks."""
-    node = case.model.graph.node[0]
-    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-    if attributes.get("mode", b"constant") != b"constant":
-        return "mode"
-    if attributes.get("training_mode"):
-        return "training_mode"
-    if node.op_type == "Dropout" and len(inputs) == 3 and inputs[1] and inputs[2]:
-        return "training_mode"
-    return None
-
-
-def assert_same(actual, expected, rtol, atol):
-    for got, wanted in zip(actual, map(np.asarray, expected), strict=True):
-        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind in "biu":
-            np.testing.assert_array_equal(got, wanted)
-        else:
-            # ONNX's own runner allows bfloat16 this much.
-            relative = 2**-6 if wanted.dtype.name == "bfloat16" else rtol
-            np.testing.assert_allclose(got.astype(float), wanted.astype(float), relative, atol)
-
-
-@pytest.mark.parametrize(("case", "inputs", "outputs"), list(node_tests()))
-def test_node(case, inputs, outputs):
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    model.opset_import[0].version = max(model.opset_import[0].version, OLDEST_OPSET)
-    graph = model.graph
-    feeds = {port.name: np.asarray(value) for port, value in zip(graph.input, inputs, strict=True)}
-    first_constant = SUPPORTED[graph.node[0].op_type]
-    if first_constant is not None:
-        for port in graph.input[first_constant:]:
-            graph.initializer.append(numpy_helper.from_array(feeds.pop(port.name), port.name))
-        del graph.input[first_constant:]
-
-    if message := refusal(case, inputs):
-        with pytest.raises(braze.UnsupportedError, match=message):
-            braze.load(model.SerializeToString())
-    else:
-        assert_same(braze.load(model.SerializeToString()).run(feeds), outputs, case.rtol, case.atol)
 
 
 def op(kind, inputs, outputs, **attributes):

@@ -158,7 +158,9 @@ static void import_and_optimise(void *context)
 {
 	struct attempt *attempt = context;
 
-	attempt->graph = bz_onnx_import(attempt->arena, attempt->file);
+	attempt->graph = bz_onnx_import(
+		attempt->arena,
+		&(struct bz_onnx_source){ attempt->file, .lasting = attempt->arena });
 	bz_graph_verify(attempt->graph);
 	bz_run_pipeline(attempt->graph, true);
 }
@@ -267,7 +269,7 @@ static void unsupported_operators_are_listed_at_once(struct bz_arena *arena)
 	put_message(&body, 1, &choice);
 	assert_error(try_graph(&body, 18), BRAZE_ERROR_UNSUPPORTED,
 		     "unsupported operators: Frobnicate (2 nodes), com.example.Add (1 node), "
-		     "If (1 node), Hidden (1 node)");
+		     "Hidden (1 node)");
 }
 
 static void bad_nodes_are_named(struct bz_arena *arena)
@@ -279,20 +281,19 @@ static void bad_nodes_are_named(struct bz_arena *arena)
 	} rows[] = {
 		{ "Add", "x", "y", BRAZE_ERROR_MODEL, "Add node 'Add:y': input 1 is missing" },
 		{ "Neg", "x x", "y", BRAZE_ERROR_MODEL, "it takes at most 1 inputs, but has 2" },
-		{ "Neg", "y", "y", BRAZE_ERROR_MODEL, "'y' is no input, initializer or earlier" },
+		{ "Neg", "y", "y", BRAZE_ERROR_MODEL, "the graph has a cycle" },
 		{ "Neg", "x", "x", BRAZE_ERROR_MODEL, "'x' is defined twice" },
 		{ "Neg", "x", "z", BRAZE_ERROR_MODEL, "output 'y': 'y' is no input" },
 		{ "Neg", "x", "y z", BRAZE_ERROR_UNSUPPORTED, "output 1 is not supported" },
 		{ "Add", "x four", "y", BRAZE_ERROR_MODEL, "sizes 3 and 4 do not broadcast" },
 		{ "Add", "x i", "y", BRAZE_ERROR_MODEL, "the element types differ" },
 		{ "Cast", "x", "y", BRAZE_ERROR_MODEL, "attribute to is missing" },
-		{ "Reshape", "x i", "y", BRAZE_ERROR_UNSUPPORTED,
-		  "shape ('i') depends on run-time" },
+		{ "Unsqueeze", "x i", "y", BRAZE_ERROR_UNSUPPORTED, "axes follows from input 'i'" },
 		{ "Unsqueeze", "x nine", "y", BRAZE_ERROR_MODEL, "axis 9 is out of range" },
 		{ "Neg", "short", "y", BRAZE_ERROR_MODEL,
 		  "'short': the tensor has 16 bytes of data" },
 		{ "Neg", "words", "y", BRAZE_ERROR_UNSUPPORTED, "element type string" },
-		{ "Neg", "outside", "y", BRAZE_ERROR_UNSUPPORTED, "'outside': external data" },
+		{ "Neg", "outside", "y", BRAZE_ERROR_MODEL, "'outside': its data is external" },
 		{ "Neg", "\x1b[0m", "y", BRAZE_ERROR_MODEL, "not printable UTF-8" },
 	};
 

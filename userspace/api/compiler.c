@@ -57,7 +57,9 @@ static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_sourc
 				      program->segments.items, program->segments.count);
 	if (bz_graph_text_recognise(source->file.data, source->file.size))
 		return bz_graph_parse(arena, source->file.data, source->file.size, NULL, 0);
-	return bz_onnx_import(arena, source->file);
+	return bz_onnx_import(arena, source->onnx ?:
+					     &(struct bz_onnx_source){ source->file, source->path,
+								       .lasting = arena });
 }
 
 static struct bz_graph *with_fixed_sizes(struct bz_graph *graph, const struct bz_source *source)

@@ -11,6 +11,7 @@
 #include "program/program.h"
 
 struct bz_graph;
+struct bz_onnx_source;
 
 /* One of the first three is set. The memory behind it outlives the program that it becomes. */
 struct bz_source {
@@ -18,7 +19,9 @@ struct bz_source {
 	const struct bz_program *program;
 	struct bz_graph *graph;
 
-	const char *fusion; /* NULL for the default */
+	const char *path;	     /* of the file, or NULL */
+	struct bz_onnx_source *onnx; /* for the file, if the program is to last; or NULL */
+	const char *fusion;	     /* NULL for the default */
 	int threads;
 
 	BZ_VEC(struct braze_dim) fixed; /* sizes to compile for, in place of their names */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/model.h"
+#include "api/pins.h"
 #include "base/file.h"
 #include "base/pages.h"
 #include "base/text.h"
@@ -27,7 +28,6 @@ struct loader {
 	struct bz_device device;
 	struct bz_node_options node; /* with no path, the model runs in-process */
 	struct bz_backend *gpu;	     /* that it runs on in-process, or NULL */
-	bool compile_only;
 	struct braze_model *model;
 };
 
@@ -67,9 +67,9 @@ static struct braze_error *take_gpu(struct loader *loader, int ordinal)
 	struct braze_error *error = NULL;
 	int sm = 0;
 
-	if (!loader->compile_only || !device->cuda.sm)
+	if (!loader->model->compile_only || !device->cuda.sm)
 		error = bz_device_probe_gpu(ordinal, &sm);
-	if (!error && !loader->compile_only)
+	if (!error && !loader->model->compile_only)
 		error = bz_open_gpu(&loader->model->arena, ordinal, &loader->gpu);
 	if (!error) {
 		device->gpu = ordinal;
@@ -98,7 +98,7 @@ static void choose_device(struct loader *loader, const char *name)
 	loader->device = bz_device_parse(name);
 	loader->model->tf32 |= loader->device.cuda.tf32;
 	loader->device.cuda.tf32 = loader->model->tf32;
-	if (!loader->compile_only && !bz_isa_available(loader->device.isa))
+	if (!loader->model->compile_only && !bz_isa_available(loader->device.isa))
 		bz_raise(BRAZE_ERROR_DEVICE, "%s: this processor lacks that instruction set", name);
 	if (loader->device.node) {
 		node->path = bz_strdup(arena, loader->device.node);
@@ -122,7 +122,7 @@ static void read_options(struct loader *loader)
 	loader->node.threads = loader->source.threads;
 	loader->node.priority = priority_named(options.priority);
 	loader->node.no_fallback = options.flags & BRAZE_NO_FALLBACK;
-	loader->compile_only = options.flags & BRAZE_COMPILE_ONLY;
+	loader->model->compile_only = options.flags & BRAZE_COMPILE_ONLY;
 	loader->model->tf32 = options.flags & BRAZE_ALLOW_TF32;
 	choose_device(loader, options.device ?: "auto");
 }
@@ -154,10 +154,12 @@ static void gather(void *context)
 	struct bz_arena *arena = &loader->model->arena;
 
 	read_options(loader);
-	if (loader->path)
+	if (loader->source.onnx)
+		loader->source.file = loader->source.onnx->file;
+	else if (loader->path)
 		loader->source.file = bz_map_file(arena, loader->path);
 	else if (loader->original)
-		take_graph(loader, &loader->original->program);
+		take_graph(loader, bz_stored_source(loader->original).program);
 	else
 		loader->source.file = copy_to_pages(arena, loader->memory);
 }
@@ -267,21 +269,49 @@ static void describe_ports(struct braze_model *model)
 		model->ports[i] = describe_port(model->executable, &records[i]);
 }
 
-static void build(void *context)
+static void settle(struct loader *loader, const char *target)
+{
+	struct braze_model *model = loader->model;
+
+	model->site = (struct bz_site){ loader->node, loader->gpu,
+					loader->gpu ? loader->device.gpu : -1 };
+	model->device = loader->node.path ?: target;
+	if (loader->gpu)
+		model->device = bz_format(&model->arena, "cuda:%d", loader->device.gpu);
+}
+
+static void make_runnable(void *context)
 {
 	struct loader *loader = context;
 	struct braze_model *model = loader->model;
 
 	obtain_code(loader);
 	describe_ports(model);
-	model->site = (struct bz_site){ loader->node, loader->gpu,
-					loader->gpu ? loader->device.gpu : -1 };
-	model->device = loader->node.path ?: bz_executable_target(model->executable);
-	if (loader->gpu)
-		model->device = bz_format(&model->arena, "cuda:%d", loader->device.gpu);
-	if (!loader->compile_only)
+	settle(loader, bz_executable_target(model->executable));
+	if (!model->compile_only)
 		model->runner = bz_site_open(&model->arena, &model->site, &model->program,
 					     model->executable, model->gpu_executable);
+}
+
+/* If the code depends on the values of inputs, it may have to wait for a run. */
+static void make_runnable_or_wait(void *context)
+{
+	struct loader *loader = context;
+	struct braze_model *model = loader->model;
+	struct bz_onnx_source *onnx = bz_new(&model->arena, struct bz_onnx_source);
+	struct braze_options options = copy_options(loader->options);
+	struct braze_error *error;
+
+	*onnx = (struct bz_onnx_source){ loader->source.file, .lasting = &model->arena };
+	onnx->path = loader->path ? bz_absolute_path(&model->arena, loader->path) : NULL;
+	loader->source.onnx = onnx;
+	error = bz_try(make_runnable, loader);
+	if (error && !onnx->lacks_pin)
+		bz_raise_error(error);
+	if (onnx->pins.count)
+		bz_pinning_start(model, onnx, &options, error);
+	if (!model->executable)
+		settle(loader, bz_device_target(&model->arena, loader->device));
 }
 
 static struct braze_error *load(struct loader *loader, struct braze_model **model)
@@ -295,7 +325,7 @@ static struct braze_error *load(struct loader *loader, struct braze_model **mode
 
 	error = bz_try(gather, loader);
 	if (!error) {
-		error = bz_try(build, loader);
+		error = bz_try(loader->source.onnx ? make_runnable : make_runnable_or_wait, loader);
 		if (loader->path)
 			error = bz_error_wrap(error, "%s", loader->path);
 	}
@@ -323,6 +353,13 @@ struct braze_error *bz_model_from_graph(struct bz_graph *graph, const struct bra
 					struct braze_model **model)
 {
 	return load(&(struct loader){ .options = options, .source.graph = graph }, model);
+}
+
+struct braze_error *bz_model_from_onnx(struct bz_onnx_source *onnx,
+				       const struct braze_options *options,
+				       struct braze_model **model)
+{
+	return load(&(struct loader){ .options = options, .source.onnx = onnx }, model);
 }
 
 struct braze_error *braze_model_grad(const struct braze_model *model, const char *const *wrt,

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "api/pins.h"
 #include "api/shapes.h"
 #include "program/format.h"
 #include "runtime/device.h"
@@ -66,13 +67,15 @@ const char *braze_model_device(const struct braze_model *model)
 struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
 				 size_t output_count)
 {
-	if (!model->runner)
+	if (model->compile_only)
 		return bz_error_new(
 			BRAZE_ERROR_ARGUMENT,
 			"the model was loaded with BRAZE_COMPILE_ONLY, so it cannot run");
 	if (output_count != model->output_count)
 		return bz_error_new(BRAZE_ERROR_ARGUMENT, "the model has %zu outputs, not %zu",
 				    model->output_count, output_count);
+	if (model->pinning && bz_pinning_takes(model, call))
+		return bz_pinning_run(model, call);
 	return bz_runner_run(model->runner, call);
 }
 
@@ -86,11 +89,15 @@ struct braze_error *braze_model_run(struct braze_model *model, const struct braz
 
 const struct braze_placement *braze_model_placement(const struct braze_model *model)
 {
-	return model->runner ? bz_runner_placement(model->runner) : NULL;
+	if (model->runner)
+		return bz_runner_placement(model->runner);
+	return model->pinning ? atomic_load(&model->pinning->placement) : NULL;
 }
 
 struct bz_source bz_stored_source(const struct braze_model *model)
 {
+	if (!model->executable)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "%s", model->pinning->reason);
 	return (struct bz_source){ .program = &model->program,
 				   .fusion = model->program.fusion,
 				   .threads = model->site.node.threads };

@@ -18,13 +18,20 @@ struct braze_model {
 	size_t input_count, output_count;
 	struct bz_site site;
 	_Atomic(struct bz_variant *) variants; /* from braze_model_specialize(), as a list */
-	bool tf32;
+	struct bz_pinning *pinning; /* or NULL. If it lacks values, there is no program. */
+	bool tf32, compile_only;
 };
 
 struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
 				 size_t output_count);
 
-/* For compiling the model's stored graph again. */
+/* As braze_model_load(), from @onnx with its pins. It fails, rather than wait, if one lacks a
+ * value. */
+struct braze_error *bz_model_from_onnx(struct bz_onnx_source *onnx,
+				       const struct braze_options *options,
+				       struct braze_model **model);
+
+/* For compiling the model's stored graph again. Raises if it has none. */
 struct bz_source bz_stored_source(const struct braze_model *model);
 
 void bz_free_variants(struct braze_model *model);

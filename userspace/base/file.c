@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -67,6 +68,16 @@ struct bz_span bz_map_file(struct bz_arena *arena, const char *path)
 		fail("read", path, cause);
 	bz_arena_defer(arena, unmap, span);
 	return *span;
+}
+
+const char *bz_absolute_path(struct bz_arena *arena, const char *path)
+{
+	char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+
+	if (!folder)
+		return bz_strdup(arena, path);
+	bz_arena_defer(arena, free, folder);
+	return bz_format(arena, "%s/%s", folder, path);
 }
 
 void bz_make_folders(struct bz_arena *arena, const char *path, mode_t mode)

@@ -9,6 +9,9 @@
 
 struct bz_span bz_map_file(struct bz_arena *arena, const char *path);
 
+/* @path as it would still be found after a change of directory. Links are not followed. */
+const char *bz_absolute_path(struct bz_arena *arena, const char *path);
+
 /* Creates @path and those of its parents that are missing. */
 void bz_make_folders(struct bz_arena *arena, const char *path, mode_t mode);
 

@@ -19,6 +19,7 @@ static void optimise(void *context)
 void cli_opt(struct cli *cli)
 {
 	struct optimisation o = { cli, .source = { bz_map_file(&cli->arena, cli->model_path),
+						   .path = cli->model_path,
 						   .fusion = cli->options.fusion } };
 
 	bz_raise_if(bz_error_wrap(bz_try(optimise, &o), "%s", cli->model_path));

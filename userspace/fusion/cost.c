@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "fusion/cost.h"
 
+#include "graph/known.h"
+
 /* Shared operands count once per use, so a ladder of diamonds would grow without this. */
 #define CEILING 1e9
 
@@ -12,6 +14,7 @@ static double elements_of(struct bz_exprs *exprs, const struct bz_value *value)
 static struct bz_estimate from_memory(const struct bz_value *value, bool constant)
 {
 	return (struct bz_estimate){ 1, (double)bz_dtypes[value->dtype].size, constant,
+				     .quantised = constant && bz_is_quantised(value),
 				     .source = constant ? NULL : value };
 }
 
@@ -46,7 +49,9 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 		    (!total.source || elements_of(&graph->exprs, part->source) >
 					      elements_of(&graph->exprs, total.source)))
 			total.source = part->source;
+		total.quantised |= part->quantised;
 	}
+	total.quantised &= total.constant;
 	return total;
 }
 
@@ -74,7 +79,7 @@ bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
 	struct bz_estimate alone = from_memory(value, false);
 	double again, keep;
 
-	if (demand->evaluations <= elements)
+	if (demand->evaluations <= elements || estimate->quantised)
 		return true;
 	/* An index map answers for itself: if its operand is dear, that is the place to store. */
 	if (bz_ops[value->node->op].kind == BZ_KIND_INDEX_MAP) {

@@ -23,6 +23,7 @@ struct bz_estimate {
 	double operations;
 	double bytes;		       /* read from memory */
 	bool constant;		       /* depends on no input */
+	bool quantised;		       /* and is made of weights that are bytes */
 	bool reads_stored;	       /* an input that a store changes */
 	const struct bz_value *source; /* the largest that it would read, through reductions too */
 };

@@ -171,6 +171,41 @@ struct bz_value *bz_compose_merge_axes(struct bz_builder *b, struct bz_value *x,
 	return bz_compose_reshape(b, x, &shape);
 }
 
+struct bz_value *bz_compose_pick(struct bz_builder *b, struct bz_value *x, int axis, int64_t index)
+{
+	struct bz_exprs *exprs = &b->graph->exprs;
+	struct bz_shape shape = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++)
+		if (i != axis)
+			bz_shape_append(&shape, x->shape.dims[i]);
+	x = bz_compose_narrow(b, x, axis, bz_expr_int(exprs, index), bz_expr_int(exprs, 1));
+	return bz_build_reshape(b, x, &shape);
+}
+
+struct bz_value *bz_compose_repeat(struct bz_builder *b, struct bz_value *x, int axis,
+				   const struct bz_expr *count)
+{
+	struct bz_shape shape;
+
+	if (bz_expr_is(count, 1))
+		return x;
+	x = bz_compose_unsqueeze(b, x, axis + 1);
+	shape = x->shape;
+	shape.dims[axis + 1] = count;
+	return bz_compose_merge_axes(b, bz_compose_broadcast(b, x, &shape), axis, 2);
+}
+
+struct bz_value *bz_compose_stack(struct bz_builder *b, struct bz_value *const *parts, size_t count,
+				  int axis)
+{
+	struct bz_value **layers = bz_new_array(b->graph->arena, struct bz_value *, count);
+
+	for (size_t i = 0; i < count; i++)
+		layers[i] = bz_compose_unsqueeze(b, parts[i], axis);
+	return bz_build_concat(b, layers, count, axis);
+}
+
 struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to)
 {
 	int axes[BRAZE_MAX_RANK] = { 0 };

@@ -64,6 +64,24 @@ struct bz_value *bz_compose_split_axis(struct bz_builder *b, struct bz_value *x,
 struct bz_value *bz_compose_merge_axes(struct bz_builder *b, struct bz_value *x, int first,
 				       int count);
 
+/* @x with a new axis of size 1 before @axis. */
+static inline struct bz_value *bz_compose_unsqueeze(struct bz_builder *b, struct bz_value *x,
+						    int axis)
+{
+	return bz_compose_merge_axes(b, x, axis, 0);
+}
+
+/* Position @index of @axis, without that axis. */
+struct bz_value *bz_compose_pick(struct bz_builder *b, struct bz_value *x, int axis, int64_t index);
+
+/* As numpy.repeat(): each position of @axis, @count times in a row. */
+struct bz_value *bz_compose_repeat(struct bz_builder *b, struct bz_value *x, int axis,
+				   const struct bz_expr *count);
+
+/* As numpy.stack(). */
+struct bz_value *bz_compose_stack(struct bz_builder *b, struct bz_value *const *parts, size_t count,
+				  int axis);
+
 /* As numpy.moveaxis(). */
 struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to);
 
@@ -107,6 +125,7 @@ struct bz_value *bz_compose_expm1(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x);
+struct bz_value *bz_compose_tanh_gelu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 
@@ -118,5 +137,9 @@ struct bz_normalised {
 /* The core of layer and instance normalisation. 16-bit floats give float32 results. */
 struct bz_normalised bz_compose_normalise(struct bz_builder *b, struct bz_value *x, uint32_t axes,
 					  double epsilon);
+
+/* The same without a mean, which is left NULL: @x over the root of its mean square. */
+struct bz_normalised bz_compose_normalise_power(struct bz_builder *b, struct bz_value *x,
+						uint32_t axes, double epsilon);
 
 #endif

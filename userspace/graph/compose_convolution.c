@@ -123,12 +123,9 @@ struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct 
 		bz_shape_append(&taps, windows.slides[i].taps);
 	for (int i = 0; i < windows.rank; i++) {
 		const struct bz_expr *count = x->shape.dims[FIRST_SPATIAL + i];
-		const struct bz_slide *slide = &windows.slides[i];
 
 		bz_shape_append(&taps, count);
-		sizes[i] = bz_expr_add(bz_expr_scale(bz_expr_offset(count, -1), slide->stride),
-				       bz_slide_span(slide));
-		sizes[i] = bz_expr_sub(sizes[i], bz_expr_add(slide->before, slide->after));
+		sizes[i] = bz_slide_source(&windows.slides[i], count);
 	}
 
 	/* [groups, outputs * taps, inputs] by [batch, groups, inputs, windows] */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "graph/compose_index.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "graph/control.h"
 
@@ -56,6 +58,85 @@ struct bz_value *bz_compose_put_along(struct bz_builder *b, enum bz_op combiner,
 							bz_build_iota(b, &indices->shape, i);
 	}
 	return bz_build_scatter(b, combiner, operands, count, axes);
+}
+
+/* Fills in the @axes and index operands of a gather or scatter, and returns how many those are. */
+static size_t unzip(struct bz_builder *b, const struct bz_value *data, struct bz_value *tuples,
+		    int64_t batch, int *axes, struct bz_value **indices)
+{
+	int last = bz_normalise_axis(-1, tuples->shape.rank);
+	struct bz_shape shape = { 0 };
+	int64_t depth;
+
+	if (!bz_expr_constant(tuples->shape.dims[last], &depth))
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "the last size of the indices must be constant, not %s",
+			 bz_expr_string(tuples->shape.dims[last]));
+	if (batch < 0 || batch > last || depth < 1 || depth > data->shape.rank - batch)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "%" PRId64 " batch axes and %" PRId64
+			 " indices do not fit data of %d axes",
+			 batch, depth, data->shape.rank);
+	for (int i = 0; i < last; i++)
+		bz_shape_append(&shape, tuples->shape.dims[i]);
+	for (int i = 0; i < data->shape.rank; i++) {
+		if (i < batch) {
+			bz_graph_require(b->graph, b->block,
+					 (struct bz_guard){ shape.dims[i], BZ_EQUAL,
+							    data->shape.dims[i], b->origin });
+			axes[i] = i;
+		} else if (i < batch + depth) {
+			axes[i] = BZ_INDEXED;
+		} else {
+			axes[i] = shape.rank;
+			bz_shape_append(&shape, data->shape.dims[i]);
+		}
+	}
+	tuples = bz_compose_indices(b, tuples);
+	for (int i = 0; i < depth; i++)
+		indices[i] =
+			bz_compose_broadcast_at(b, bz_compose_pick(b, tuples, last, i), &shape, 0);
+	return (size_t)depth;
+}
+
+struct bz_value *bz_compose_take_tuples(struct bz_builder *b, struct bz_value *data,
+					struct bz_value *tuples, int64_t batch)
+{
+	struct bz_value *operands[1 + BRAZE_MAX_RANK] = { data };
+	int axes[BRAZE_MAX_RANK] = { 0 };
+	size_t count = unzip(b, data, tuples, batch, axes, operands + 1);
+
+	return bz_build_gather(b, operands, 1 + count, axes);
+}
+
+struct bz_value *bz_compose_put_tuples(struct bz_builder *b, enum bz_op combiner,
+				       struct bz_value *data, struct bz_value *tuples,
+				       struct bz_value *updates)
+{
+	struct bz_value *operands[2 + BRAZE_MAX_RANK] = { data, updates };
+	int axes[BRAZE_MAX_RANK] = { 0 };
+	size_t count = unzip(b, data, tuples, 0, axes, operands + 2);
+
+	return bz_build_scatter(b, combiner, operands, 2 + count, axes);
+}
+
+/* The least or greatest position that holds the extreme, so the order of work cannot matter. */
+struct bz_value *bz_compose_find_extreme(struct bz_builder *b, enum bz_op combiner,
+					 struct bz_value *x, int axis, bool last)
+{
+	struct bz_value *extreme = bz_build_reduce(b, combiner, x, 1u << axis), *matches,
+			*positions, *elsewhere;
+	enum bz_op tie = last ? BZ_OP_MAX : BZ_OP_MIN;
+
+	matches = bz_build_binary(b, BZ_OP_EQ, x,
+				  bz_compose_spread(b, extreme, &x->shape, 1u << axis));
+	if (bz_dtype_is(x->dtype, BZ_CLASS_FLOAT))
+		matches = bz_build_binary(b, BZ_OP_OR, matches, bz_build_binary(b, BZ_OP_NE, x, x));
+	positions = bz_build_iota(b, &x->shape, axis);
+	elsewhere =
+		bz_compose_splat(b, BRAZE_INT64, &x->shape, bz_scalar_identity(tie, BRAZE_INT64));
+	return bz_build_reduce(b, tie, bz_build_select(b, matches, positions, elsewhere),
+			       1u << axis);
 }
 
 /* Integers in the order of the floats @x: the magnitude's bits, negated for a negative number. */

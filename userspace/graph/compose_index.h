@@ -18,6 +18,17 @@ struct bz_value *bz_compose_put_along(struct bz_builder *b, enum bz_op combiner,
 				      struct bz_value *data, struct bz_value *indices,
 				      struct bz_value *updates, int axis);
 
+/* The last axis of @tuples indexes the axes of @data that follow the @batch which the two share. */
+struct bz_value *bz_compose_take_tuples(struct bz_builder *b, struct bz_value *data,
+					struct bz_value *tuples, int64_t batch);
+struct bz_value *bz_compose_put_tuples(struct bz_builder *b, enum bz_op combiner,
+				       struct bz_value *data, struct bz_value *tuples,
+				       struct bz_value *updates);
+
+/* Where on @axis the first, or @last, minimum or maximum is. A NaN counts as one. */
+struct bz_value *bz_compose_find_extreme(struct bz_builder *b, enum bz_op combiner,
+					 struct bz_value *x, int axis, bool last);
+
 /* A stable order of any element type. NaN is the greatest, and the two zeros are equal. */
 struct bz_value *bz_compose_argsort(struct bz_builder *b, struct bz_value *x, int axis,
 				    bool descending);

@@ -4,6 +4,8 @@
 
 #include "graph/compose.h"
 
+#define GELU_CUBIC 0.044715
+
 struct bz_value *bz_compose_spread(struct bz_builder *b, struct bz_value *reduced,
 				   const struct bz_shape *shape, uint32_t axes)
 {
@@ -107,6 +109,19 @@ struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x)
 	return bz_compose_cast(b, bz_build_binary(b, BZ_OP_MUL, half, gate), x->dtype);
 }
 
+/* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u. */
+struct bz_value *bz_compose_tanh_gelu(struct bz_builder *b, struct bz_value *x)
+{
+	struct bz_value *wide = bz_compose_widen(b, x),
+			*gate = bz_build_binary(b, BZ_OP_MUL, wide, wide);
+	double slope = 2 * sqrt(M_2_PI);
+
+	gate = bz_compose_with(b, BZ_OP_ADD,
+			       bz_compose_with(b, BZ_OP_MUL, gate, slope * GELU_CUBIC), slope);
+	gate = bz_compose_sigmoid(b, bz_build_binary(b, BZ_OP_MUL, wide, gate));
+	return bz_compose_cast(b, bz_build_binary(b, BZ_OP_MUL, wide, gate), x->dtype);
+}
+
 /* @x @op a value that was reduced from it over @axes. */
 static struct bz_value *with_reduced(struct bz_builder *b, enum bz_op op, struct bz_value *x,
 				     struct bz_value *reduced, uint32_t axes)
@@ -145,19 +160,29 @@ struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x
 	return bz_compose_cast(b, with_reduced(b, BZ_OP_SUB, shifted, logarithm, axes), x->dtype);
 }
 
+struct bz_normalised bz_compose_normalise_power(struct bz_builder *b, struct bz_value *x,
+						uint32_t axes, double epsilon)
+{
+	struct bz_normalised result = { 0 };
+	struct bz_value *power, *deviation;
+
+	x = bz_compose_widen(b, x);
+	power = bz_compose_mean(b, bz_build_binary(b, BZ_OP_MUL, x, x), axes, false);
+	deviation = bz_build_unary(b, BZ_OP_SQRT, bz_compose_with(b, BZ_OP_ADD, power, epsilon));
+	result.inverse_deviation =
+		bz_build_binary(b, BZ_OP_DIV, bz_compose_like(b, deviation, 1), deviation);
+	result.value = with_reduced(b, BZ_OP_MUL, x, result.inverse_deviation, axes);
+	return result;
+}
+
 struct bz_normalised bz_compose_normalise(struct bz_builder *b, struct bz_value *x, uint32_t axes,
 					  double epsilon)
 {
-	struct bz_value *centred, *variance, *deviation;
-	struct bz_normalised result;
+	struct bz_value *wide = bz_compose_widen(b, x),
+			*mean = bz_compose_mean(b, wide, axes, false);
+	struct bz_normalised result = bz_compose_normalise_power(
+		b, with_reduced(b, BZ_OP_SUB, wide, mean, axes), axes, epsilon);
 
-	x = bz_compose_widen(b, x);
-	result.mean = bz_compose_mean(b, x, axes, false);
-	centred = with_reduced(b, BZ_OP_SUB, x, result.mean, axes);
-	variance = bz_compose_mean(b, bz_build_binary(b, BZ_OP_MUL, centred, centred), axes, false);
-	deviation = bz_build_unary(b, BZ_OP_SQRT, bz_compose_with(b, BZ_OP_ADD, variance, epsilon));
-	result.inverse_deviation =
-		bz_build_binary(b, BZ_OP_DIV, bz_compose_like(b, deviation, 1), deviation);
-	result.value = with_reduced(b, BZ_OP_MUL, centred, result.inverse_deviation, axes);
+	result.mean = mean;
 	return result;
 }

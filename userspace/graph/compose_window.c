@@ -23,6 +23,17 @@ const struct bz_expr *bz_slide_count(const struct bz_slide *slide, const struct 
 	return bz_expr_offset(bz_expr_floor_div(room, bz_expr_int(size->pool, slide->stride)), 1);
 }
 
+const struct bz_expr *bz_slide_reach(const struct bz_slide *slide, const struct bz_expr *count)
+{
+	return bz_expr_add(bz_expr_scale(bz_expr_offset(count, -1), slide->stride),
+			   bz_slide_span(slide));
+}
+
+const struct bz_expr *bz_slide_source(const struct bz_slide *slide, const struct bz_expr *count)
+{
+	return bz_expr_sub(bz_slide_reach(slide, count), bz_expr_add(slide->before, slide->after));
+}
+
 void bz_slide_round_up(struct bz_slide *slide)
 {
 	const struct bz_expr *most = bz_expr_offset(bz_slide_span(slide), -1);

@@ -25,6 +25,10 @@ const struct bz_expr *bz_slide_span(const struct bz_slide *slide);
 /* How many windows fit an axis of @size and its padding. */
 const struct bz_expr *bz_slide_count(const struct bz_slide *slide, const struct bz_expr *size);
 
+/* What @count windows cover: with the padding, and without. */
+const struct bz_expr *bz_slide_reach(const struct bz_slide *slide, const struct bz_expr *count);
+const struct bz_expr *bz_slide_source(const struct bz_slide *slide, const struct bz_expr *count);
+
 /* Pads the end so that a last, partial window counts too, unless it would start in padding. */
 void bz_slide_round_up(struct bz_slide *slide);
 

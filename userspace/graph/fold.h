@@ -12,6 +12,10 @@
  */
 struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node);
 
+/* An elementwise @op on sizes, where bools are 0 and 1. NULL if the result is no expression. */
+const struct bz_expr *bz_fold_size_operation(enum bz_op op, const struct bz_expr *x,
+					     const struct bz_expr *y, const struct bz_expr *z);
+
 /* The part of bz_fold() for a small @node that reads `sizes`, and whose operands are known. */
 struct bz_value *bz_fold_sizes(struct bz_builder *b, const struct bz_node *node);
 

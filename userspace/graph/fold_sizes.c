@@ -63,8 +63,7 @@ static element_t divide(enum bz_op op, element_t x, element_t y)
 	return wants_quotient ? quotient : bz_expr_sub(x, bz_expr_mul(quotient, y));
 }
 
-/* NULL if the result is no expression. */
-static element_t apply(enum bz_op op, element_t x, element_t y, element_t z)
+element_t bz_fold_size_operation(enum bz_op op, element_t x, element_t y, element_t z)
 {
 	switch (op) {
 	case BZ_OP_COPY:
@@ -109,7 +108,8 @@ static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node,
 			return false;
 	}
 	for (size_t i = 0; i < count; i++) {
-		results[i] = apply(node->op, operands[0][i], operands[1][i], operands[2][i]);
+		results[i] = bz_fold_size_operation(node->op, operands[0][i], operands[1][i],
+						    operands[2][i]);
 		if (!results[i])
 			return false;
 	}
@@ -151,7 +151,7 @@ static element_t fold_whole_reduction(struct bz_graph *graph, const struct bz_no
 	element_t total = count ? x[0] : NULL;
 
 	for (size_t i = 1; total && i < count; i++)
-		total = apply(node->attributes.combiner, total, x[i], NULL);
+		total = bz_fold_size_operation(node->attributes.combiner, total, x[i], NULL);
 	return total;
 }
 

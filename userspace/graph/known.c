@@ -65,3 +65,10 @@ const struct bz_expr *const *bz_known_sizes(struct bz_graph *graph, const struct
 				       bz_scalar_load(BRAZE_INT64, tensor.data, i).integer);
 	return sizes;
 }
+
+bool bz_is_quantised(const struct bz_value *value)
+{
+	return bz_made_by(value, BZ_OP_CONSTANT) &&
+	       (value->dtype == BRAZE_INT8 || value->dtype == BRAZE_UINT8) &&
+	       !bz_shape_is_within(&value->shape, BZ_SMALL_ELEMENTS, &(size_t){ 0 });
+}

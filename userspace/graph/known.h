@@ -12,6 +12,10 @@
 /* Whether every size of @shape is a constant and there are at most @limit elements, in @count. */
 bool bz_shape_is_within(const struct bz_shape *shape, size_t limit, size_t *count);
 
+/* Whether @value is a large constant of 8-bit integers. Its point is to stay that small in memory.
+ */
+bool bz_is_quantised(const struct bz_value *value);
+
 /* The one element of a splat, which is a scalar constant or its broadcast; else NULL. */
 const void *bz_splat_element(const struct bz_value *value);
 

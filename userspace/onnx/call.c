@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "onnx/call.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
-
-#include "graph/known.h"
 
 const struct bz_onnx_attribute *bz_onnx_attribute(const struct bz_onnx_call *call, const char *name,
 						  enum bz_onnx_attribute_type type)
@@ -86,133 +82,54 @@ const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct
 	return size;
 }
 
-static struct bz_onnx_list constant_integers(const struct bz_onnx_call *call,
-					     const struct bz_tensor *tensor)
+int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t fallback)
 {
-	size_t count = bz_tensor_elements(tensor);
-	const struct bz_expr **items =
-		bz_new_array(call->builder->graph->arena, const struct bz_expr *, count);
+	int64_t count =
+		fallback ? bz_onnx_int(call, name, fallback) : bz_onnx_required_int(call, name);
 
-	for (size_t i = 0; i < count; i++) {
-		union bz_scalar element = bz_scalar_load(tensor->dtype, tensor->data, i);
-		int64_t whole = bz_scalar_cast(BRAZE_INT64, tensor->dtype, element).integer;
-
-		if (bz_dtype_is(tensor->dtype, BZ_CLASS_FLOAT) && (double)whole != element.real)
-			return (struct bz_onnx_list){ 0 };
-		items[i] = bz_onnx_number(call, whole);
-	}
-	return (struct bz_onnx_list){ items, count };
+	if (count < 1 || count > INT32_MAX)
+		bz_raise(BRAZE_ERROR_MODEL, "attribute %s cannot be %" PRId64, name, count);
+	return count;
 }
 
-/* Up to where @dtype holds every whole number; zero for the types that sizes are never cast to. */
-static int64_t exact_limit(enum braze_dtype dtype)
+enum braze_dtype bz_onnx_type(const struct bz_onnx_call *call, const char *name,
+			      enum braze_dtype fallback)
 {
-	switch (dtype) {
-	case BRAZE_INT64:
-		return INT64_MAX;
-	case BRAZE_INT32:
-		return INT32_MAX;
-	case BRAZE_FLOAT32:
-		return (int64_t)1 << FLT_MANT_DIG;
-	case BRAZE_FLOAT64:
-		return (int64_t)1 << DBL_MANT_DIG;
-	default:
-		return 0;
-	}
+	int64_t element_type = bz_onnx_int(call, name, 0);
+
+	return element_type ? bz_onnx_dtype(element_type) : fallback;
 }
 
-struct bz_onnx_list bz_onnx_known_integers(const struct bz_onnx_call *call,
-					   const struct bz_value *value)
+bool bz_onnx_wants(const struct bz_onnx_call *call, size_t index)
 {
-	struct bz_graph *graph = call->builder->graph;
-	struct bz_onnx_list list = { 0 };
-	int64_t limit = INT64_MAX;
-	struct bz_tensor tensor;
-
-	if (bz_known_tensor(graph->arena, value, &tensor))
-		return constant_integers(call, &tensor);
-
-	/* Exporters cast sizes to other types and back, which guards make exact. */
-	for (; bz_made_by(value, BZ_OP_CAST) && exact_limit(value->dtype);
-	     value = bz_operand(value->node, 0))
-		limit = BZ_MIN(limit, exact_limit(value->dtype));
-	list.items = bz_known_sizes(graph, value, &list.count);
-	for (size_t i = 0; list.items && limit < INT64_MAX && i < list.count; i++) {
-		bz_onnx_require(call, bz_onnx_number(call, -limit), BZ_AT_MOST, list.items[i]);
-		bz_onnx_require(call, list.items[i], BZ_AT_MOST, bz_onnx_number(call, limit));
-	}
-	return list;
+	return index < call->output_count && *call->node->outputs.items[index];
 }
 
-_Noreturn void bz_onnx_raise_dynamic(const struct bz_onnx_call *call, const char *name,
-				     size_t input)
+struct bz_value *bz_onnx_input(const struct bz_onnx_call *call, size_t index, int rank)
 {
-	bz_raise(BRAZE_ERROR_UNSUPPORTED,
-		 "%s ('%s') depends on run-time data; it must follow from constants and shapes",
-		 name, call->node->inputs.items[input]);
+	struct bz_value *input = call->inputs[index];
+
+	if (input && input->shape.rank != rank)
+		bz_raise(BRAZE_ERROR_MODEL, "input %zu ('%s') must have %d axes, but has %d", index,
+			 call->node->inputs.items[index], rank, input->shape.rank);
+	return input;
 }
 
-struct bz_onnx_list bz_onnx_list(const struct bz_onnx_call *call, const char *name, size_t input)
+void bz_onnx_refuse_inputs(const struct bz_onnx_call *call, size_t first)
 {
-	const struct bz_onnx_attribute *attribute = bz_onnx_attribute(call, name, BZ_ONNX_INTS);
-	const struct bz_value *value = input < call->input_count ? call->inputs[input] : NULL;
-	struct bz_onnx_list list = { 0 };
-
-	if (value) {
-		if (!bz_dtype_is(value->dtype, BZ_CLASS_INTEGER))
-			bz_raise(BRAZE_ERROR_MODEL, "%s must be integers, not %s", name,
-				 bz_dtypes[value->dtype].name);
-		/* Even an input of the graph has known elements if it has none. */
-		if (value->shape.rank == 1 && bz_expr_is(value->shape.dims[0], 0))
-			return constant_integers(call, &(struct bz_tensor){ .rank = 1 });
-		list = bz_onnx_known_integers(call, value);
-		if (!list.items)
-			bz_onnx_raise_dynamic(call, name, input);
-	} else if (attribute) {
-		list = constant_integers(call, &(struct bz_tensor){
-						       .dtype = BRAZE_INT64,
-						       .rank = 1,
-						       .dims = { attribute->integers.count },
-						       .data = attribute->integers.items,
-					       });
-	}
-	return list;
+	for (size_t i = first; i < call->input_count; i++)
+		if (call->inputs[i])
+			bz_raise(BRAZE_ERROR_UNSUPPORTED, "input %zu ('%s') is not supported", i,
+				 call->node->inputs.items[i]);
 }
 
-struct bz_onnx_list bz_onnx_required_list(const struct bz_onnx_call *call, const char *name,
-					  size_t input)
+struct bz_value *bz_onnx_divide_axis(const struct bz_onnx_call *call, struct bz_value *x, int axis,
+				     int64_t parts)
 {
-	struct bz_onnx_list list = bz_onnx_list(call, name, input);
+	const struct bz_expr *outer = bz_onnx_number(call, parts);
 
-	if (!list.items)
-		bz_raise(BRAZE_ERROR_MODEL, "%s is missing", name);
-	return list;
-}
-
-int64_t bz_onnx_fixed(const struct bz_expr *item, const char *name)
-{
-	int64_t value;
-
-	if (!bz_expr_constant(item, &value))
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "%s must be constant, not %s", name,
-			 bz_expr_string(item));
-	return value;
-}
-
-uint32_t bz_onnx_axes(struct bz_onnx_list axes, int rank, int *order)
-{
-	uint32_t mask = 0;
-
-	for (size_t i = 0; i < axes.count; i++) {
-		int axis = bz_normalise_axis(bz_onnx_fixed(axes.items[i], "axes"), rank);
-
-		if (mask >> axis & 1)
-			bz_raise(BRAZE_ERROR_MODEL, "axis %d is listed twice", axis);
-		mask |= 1u << axis;
-		if (order)
-			order[i] = axis;
-	}
-	return mask;
+	return bz_compose_split_axis(call->builder, x, axis, outer,
+				     bz_expr_floor_div(x->shape.dims[axis], outer));
 }
 
 struct bz_value *bz_onnx_scalar(const struct bz_onnx_call *call, struct bz_value *x)

@@ -4,11 +4,12 @@
 #define BZ_ONNX_CALL_H
 
 #include "base/error.h"
-#include "graph/compose.h"
-#include "onnx/proto.h"
+#include "graph/compose_arithmetic.h"
+#include "onnx/scope.h"
 
 struct bz_onnx_call {
 	struct bz_builder *builder;
+	struct bz_onnx_scope *scope;
 	const struct bz_onnx_node *node;
 	int64_t opset;
 	int variant; /* from the operator's table entry */
@@ -16,12 +17,7 @@ struct bz_onnx_call {
 	/* NULL where one is left out. There is room for all that the operator can have. */
 	struct bz_value **inputs, **outputs;
 	size_t input_count, output_count; /* as the node lists them */
-};
-
-/* Integers that are known while compiling, at least as expressions. */
-struct bz_onnx_list {
-	const struct bz_expr *const *items; /* NULL if the list is absent */
-	size_t count;
+	bool has_nibbles;		  /* some input is a 4-bit constant */
 };
 
 /* NULL if it is absent; raises if it has another type. */
@@ -38,25 +34,21 @@ int bz_onnx_choice(const struct bz_onnx_call *call, const char *name, const char
 /* The attribute "axis", resolved for @rank axes. */
 int bz_onnx_axis(const struct bz_onnx_call *call, int64_t fallback, int rank);
 
-/* The elements of @value, of any type, if they are whole numbers that are known. */
-struct bz_onnx_list bz_onnx_known_integers(const struct bz_onnx_call *call,
-					   const struct bz_value *value);
+/* An attribute that counts something, and so is positive. A @fallback of zero requires it. */
+int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t fallback);
 
-/*
- * The list @name: input number @input, or the attribute that it was in older opsets. Raises if it
- * depends on the data of a run.
- */
-struct bz_onnx_list bz_onnx_list(const struct bz_onnx_call *call, const char *name, size_t input);
-struct bz_onnx_list bz_onnx_required_list(const struct bz_onnx_call *call, const char *name,
-					  size_t input);
-_Noreturn void bz_onnx_raise_dynamic(const struct bz_onnx_call *call, const char *name,
-				     size_t input);
+/* The element type in attribute @name. */
+enum braze_dtype bz_onnx_type(const struct bz_onnx_call *call, const char *name,
+			      enum braze_dtype fallback);
 
-/* An item of the list @name that must not depend on symbolic sizes either. */
-int64_t bz_onnx_fixed(const struct bz_expr *item, const char *name);
+/* Whether the node has a name for output @index. */
+bool bz_onnx_wants(const struct bz_onnx_call *call, size_t index);
 
-/* Resolves distinct @axes for @rank axes: returns a bit for each, and lists them in any @order. */
-uint32_t bz_onnx_axes(struct bz_onnx_list axes, int rank, int *order);
+/* Input @index, or NULL, once it is required to have @rank axes. */
+struct bz_value *bz_onnx_input(const struct bz_onnx_call *call, size_t index, int rank);
+
+/* Raises if the node has any input from @first on. */
+void bz_onnx_refuse_inputs(const struct bz_onnx_call *call, size_t first);
 
 /* A bit for each axis from @first to the last of @rank. */
 static inline uint32_t bz_onnx_axes_from(int first, int rank)
@@ -73,5 +65,9 @@ const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct
 
 /* A tensor of one element, as a scalar. */
 struct bz_value *bz_onnx_scalar(const struct bz_onnx_call *call, struct bz_value *x);
+
+/* Makes two axes of @axis, the first of size @parts. */
+struct bz_value *bz_onnx_divide_axis(const struct bz_onnx_call *call, struct bz_value *x, int axis,
+				     int64_t parts);
 
 #endif

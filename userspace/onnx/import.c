@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Walks an ONNX graph: declares its inputs, lowers its nodes in order and names its outputs. */
+/* A model as a whole: recognises it, declares its inputs and names its outputs. */
 #include "onnx/import.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "graph/fold.h"
+#include "graph/known.h"
 #include "onnx/operators.h"
 
 #define LFS_POINTER "version https://git-lfs"
@@ -16,74 +16,16 @@
 /* From this IR version on, the caller may override an initializer that is also an input. */
 #define IR_VERSION_WITH_DEFAULTS 4
 
-/* What a name stands for. An initializer is read on first use. */
-struct definition {
-	struct bz_value *value;
-	const struct bz_span *initializer;
-};
-
-struct importer {
-	struct bz_arena *arena;
-	struct bz_span file;
+/* One attempt. Finding that it needs another pin ends it. */
+struct attempt {
+	struct bz_onnx_importer importer;
+	struct bz_onnx_scope scope;
 	struct bz_graph *graph;
-	struct bz_builder builder;
-	struct bz_onnx_model model;
-	struct bz_map definitions;
-
-	/* What the step under way works on. */
-	const struct bz_onnx_node *node;
-	struct bz_onnx_value_info info;
-	const struct bz_span *initializer;
-	struct bz_onnx_tensor tensor;
+	struct bz_onnx_graph source;
+	struct bz_onnx_value_info info; /* of the input or output at hand */
 };
 
-static struct definition *find(struct importer *im, const char *name)
-{
-	return bz_map_get(&im->definitions, name, strlen(name));
-}
-
-static struct definition *define(struct importer *im, const char *name)
-{
-	void **slot = bz_map_slot(im->arena, &im->definitions, name, strlen(name));
-
-	if (*slot)
-		bz_raise(BRAZE_ERROR_MODEL, "'%s' is defined twice", name);
-	return *slot = bz_new(im->arena, struct definition);
-}
-
-static void read_tensor(void *context)
-{
-	struct importer *im = context;
-
-	im->tensor = bz_onnx_read_tensor(im->graph, *im->initializer);
-}
-
-static struct bz_onnx_tensor read_initializer(struct importer *im, const char *name)
-{
-	im->initializer = find(im, name)->initializer;
-	bz_raise_if(bz_error_wrap(bz_try(read_tensor, im), "initializer '%s'", name));
-	return im->tensor;
-}
-
-static struct bz_value *value_named(struct importer *im, const char *name)
-{
-	struct definition *definition = find(im, name);
-
-	if (!definition)
-		bz_raise(BRAZE_ERROR_MODEL, "'%s' is no input, initializer or earlier result",
-			 name);
-	if (!definition->value) {
-		struct bz_onnx_tensor tensor = read_initializer(im, name);
-		struct bz_builder builder = im->builder;
-
-		builder.origin = name;
-		definition->value =
-			bz_build_constant(&builder, tensor.dtype, &tensor.shape, tensor.data);
-	}
-	return definition->value;
-}
-
-static struct bz_shape declared_shape(struct importer *im, const struct bz_onnx_value_info *info)
+static struct bz_shape declared_shape(struct bz_graph *graph, const struct bz_onnx_value_info *info)
 {
 	struct bz_shape shape = { 0 };
 
@@ -96,179 +38,107 @@ static struct bz_shape declared_shape(struct importer *im, const struct bz_onnx_
 			bz_raise(BRAZE_ERROR_MODEL, "an axis cannot have size %" PRId64,
 				 dimension->size);
 		if (dimension->size >= 0) {
-			bz_shape_append(&shape, bz_expr_int(&im->graph->exprs, dimension->size));
+			bz_shape_append(&shape, bz_expr_int(&graph->exprs, dimension->size));
 			continue;
 		}
 		if (!*name || !strcmp(name, "?"))
-			name = bz_format(im->arena, "%s[%d]", info->name, shape.rank);
-		bz_shape_append(&shape, bz_graph_symbol(im->graph, name));
+			name = bz_format(graph->arena, "%s[%d]", info->name, shape.rank);
+		bz_shape_append(&shape, bz_graph_symbol(graph, name));
 	}
 	return shape;
 }
 
+static struct bz_onnx_tensor pinned_tensor(struct bz_graph *graph, const struct bz_tensor *given)
+{
+	struct bz_onnx_tensor tensor = { .dtype = given->dtype, .data = given->data };
+
+	for (int i = 0; i < given->rank; i++)
+		bz_shape_append(&tensor.shape, bz_expr_int(&graph->exprs, given->dims[i]));
+	return tensor;
+}
+
+/* Exporters list every initializer as an input if asked to, and these are mostly shapes and axes.
+ */
+static bool is_short_list(const struct bz_onnx_tensor *tensor)
+{
+	return tensor->dtype == BRAZE_INT64 && tensor->shape.rank <= 1 &&
+	       bz_shape_is_within(&tensor->shape, 2 * (size_t)BRAZE_MAX_RANK, &(size_t){ 0 });
+}
+
 static void declare_input(void *context)
 {
-	struct importer *im = context;
-	const char *name = im->info.name;
-	struct definition *definition = find(im, name);
+	struct attempt *a = context;
+	struct bz_onnx_source *source = a->importer.source;
+	const char *name = a->info.name;
 	struct bz_onnx_tensor tensor = { 0 };
+	const struct bz_onnx_pin *pin;
+	struct bz_value *value;
 
-	if (definition && definition->initializer) {
-		if (im->model.ir_version < IR_VERSION_WITH_DEFAULTS)
-			return;
-		tensor = read_initializer(im, name);
-	} else {
-		if (!im->info.element_type)
+	if (!bz_onnx_take_initializer(&a->scope, name, &tensor)) {
+		if (!a->info.element_type)
 			bz_raise(BRAZE_ERROR_UNSUPPORTED, "only tensors are supported");
-		definition = define(im, name);
-		tensor.dtype = bz_onnx_dtype(im->info.element_type);
-		tensor.shape = declared_shape(im, &im->info);
+		tensor.dtype = bz_onnx_dtype(a->info.element_type);
+		tensor.shape = declared_shape(a->graph, &a->info);
+	} else if (tensor.nibbles) {
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "4-bit elements are supported only in constants");
+	} else if (a->importer.model.ir_version >= IR_VERSION_WITH_DEFAULTS &&
+		   is_short_list(&tensor)) {
+		bz_onnx_add_pin(source, name);
 	}
-	definition->value = bz_graph_add_input(im->graph, name, tensor.dtype, &tensor.shape);
-	im->graph->inputs.items[im->graph->inputs.count - 1].fallback = tensor.data;
+	pin = bz_onnx_find_pin(source, name);
+	if (pin && pin->tensor.data && pin->tensor.dtype != tensor.dtype)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "expected %s, got %s", bz_dtypes[tensor.dtype].name,
+			 bz_dtypes[pin->tensor.dtype].name);
+	if (pin && pin->tensor.data)
+		tensor = pinned_tensor(a->graph, &pin->tensor);
+
+	if (tensor.data && (pin || a->importer.model.ir_version < IR_VERSION_WITH_DEFAULTS)) {
+		a->scope.builder.origin = name;
+		value = bz_onnx_build_tensor(&a->scope.builder, &tensor);
+	} else {
+		value = bz_graph_add_input(a->graph, name, tensor.dtype, &tensor.shape);
+		a->graph->inputs.items[a->graph->inputs.count - 1].fallback = tensor.data;
+	}
+	bz_onnx_define(&a->scope, name, value);
 }
 
 static void declare_output(void *context)
 {
-	struct importer *im = context;
-	struct bz_value *value = value_named(im, im->info.name);
+	struct attempt *a = context;
+	struct bz_value *value = bz_onnx_value_named(&a->scope, a->info.name);
 
-	if (im->info.element_type && bz_onnx_dtype(im->info.element_type) != value->dtype)
+	if (a->info.element_type && bz_onnx_dtype(a->info.element_type) != value->dtype)
 		bz_raise(BRAZE_ERROR_MODEL, "it is declared as %s, but computed as %s",
-			 bz_dtypes[bz_onnx_dtype(im->info.element_type)].name,
+			 bz_dtypes[bz_onnx_dtype(a->info.element_type)].name,
 			 bz_dtypes[value->dtype].name);
-	bz_graph_add_output(im->graph, im->info.name, value);
-}
-
-static void bind_inputs(struct importer *im, const struct bz_onnx_operator *entry,
-			struct bz_onnx_call *call)
-{
-	bool variadic = entry->most_inputs == BZ_VARIADIC;
-	size_t required = entry->required_inputs;
-
-	if (variadic)
-		required = BZ_MAX(required, call->input_count);
-	else if (call->input_count > (size_t)entry->most_inputs)
-		bz_raise(BRAZE_ERROR_MODEL, "it takes at most %d inputs, but has %zu",
-			 entry->most_inputs, call->input_count);
-
-	for (size_t i = 0; i < call->input_count; i++)
-		if (*call->node->inputs.items[i])
-			call->inputs[i] = value_named(im, call->node->inputs.items[i]);
-	for (size_t i = 0; i < required; i++)
-		if (!call->inputs[i])
-			bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", i);
-}
-
-static struct bz_value *lower_widened(const struct bz_onnx_operator *entry,
-				      struct bz_onnx_call *call)
-{
-	enum braze_dtype dtype = call->inputs[0]->dtype;
-
-	for (size_t i = 0; i < call->input_count; i++)
-		if (call->inputs[i])
-			call->inputs[i] = bz_compose_widen(call->builder, call->inputs[i]);
-	return bz_compose_cast(call->builder, entry->lower(call), dtype);
-}
-
-/* Folds what follows @last at once, so that later operators find their shapes known. */
-static void fold_new_nodes(struct importer *im, struct bz_node *last, struct bz_onnx_call *call)
-{
-	struct bz_map replacements = { 0 };
-
-	for (struct bz_node *node = last ? last->next : im->graph->body.first; node;
-	     node = node->next) {
-		struct bz_builder builder = bz_builder_before(im->graph, node);
-		struct bz_value *folded = bz_fold(&builder, node);
-
-		if (folded) {
-			bz_value_replace(node->results, folded);
-			*bz_map_slot(im->arena, &replacements, &node->results->id, sizeof(size_t)) =
-				folded;
-		}
-	}
-	for (size_t i = 0; i < call->output_count; i++) {
-		struct bz_value *folded =
-			call->outputs[i] ?
-				bz_map_get(&replacements, &call->outputs[i]->id, sizeof(size_t)) :
-				NULL;
-
-		if (folded)
-			call->outputs[i] = folded;
-	}
-}
-
-static struct bz_value **new_values(struct importer *im, size_t count)
-{
-	return bz_new_array(im->arena, struct bz_value *, BZ_MAX(count, BZ_ONNX_MAX_ARITY));
-}
-
-static void lower_node(void *context)
-{
-	struct importer *im = context;
-	const struct bz_onnx_node *node = im->node;
-	const struct bz_onnx_operator *entry = bz_onnx_find_operator(node);
-	struct bz_node *last = im->graph->body.last;
-	struct bz_onnx_call call = {
-		.builder = &im->builder,
-		.node = node,
-		.opset = im->model.opset,
-		.variant = entry->variant,
-		.inputs = new_values(im, node->inputs.count),
-		.outputs = new_values(im, node->outputs.count),
-		.input_count = node->inputs.count,
-		.output_count = node->outputs.count,
-	};
-
-	if (!call.output_count)
-		bz_raise(BRAZE_ERROR_MODEL, "it has no outputs");
-	bind_inputs(im, entry, &call);
-	call.outputs[0] = entry->precision == BZ_ONNX_WIDENED ? lower_widened(entry, &call) :
-								entry->lower(&call);
-	fold_new_nodes(im, last, &call);
-
-	for (size_t i = 0; i < call.output_count; i++) {
-		if (!*node->outputs.items[i])
-			continue;
-		if (!call.outputs[i])
-			bz_raise(BRAZE_ERROR_UNSUPPORTED, "output %zu is not supported", i);
-		define(im, node->outputs.items[i])->value = call.outputs[i];
-	}
-}
-
-static const char *origin_of(struct bz_arena *arena, const struct bz_onnx_node *node)
-{
-	if (*node->name)
-		return node->name;
-	return bz_format(arena, "%s:%s", node->op_type,
-			 node->outputs.count ? node->outputs.items[0] : "");
+	bz_graph_add_output(a->graph, a->info.name, value);
 }
 
 static void read_model(void *context)
 {
-	struct importer *im = context;
+	struct attempt *a = context;
 
-	im->model = bz_onnx_read_model(im->arena, im->file);
+	a->importer.model = bz_onnx_read_model(a->graph->arena, a->importer.source->file);
 }
 
-static void recognise_model(struct importer *im)
+static void recognise_model(struct attempt *a)
 {
-	const char *bytes = im->file.data;
+	struct bz_span file = a->importer.source->file;
+	const char *bytes = file.data;
 	struct braze_error *error;
 
-	if (!im->file.size)
+	if (!file.size)
 		bz_raise(BRAZE_ERROR_MODEL, "the file is empty");
-	if (im->file.size >= strlen(LFS_POINTER) &&
-	    !memcmp(bytes, LFS_POINTER, strlen(LFS_POINTER)))
+	if (file.size >= strlen(LFS_POINTER) && !memcmp(bytes, LFS_POINTER, strlen(LFS_POINTER)))
 		bz_raise(BRAZE_ERROR_MODEL, "this is a Git LFS pointer; run git lfs pull");
 
-	error = bz_try(read_model, im);
-	if (bytes[0] != IR_VERSION_TAG && (error || !im->model.ir_version)) {
+	error = bz_try(read_model, a);
+	if (bytes[0] != IR_VERSION_TAG && (error || !a->importer.model.ir_version)) {
 		braze_error_free(error);
 		bz_raise(BRAZE_ERROR_MODEL, "this is not an ONNX model");
 	}
 	bz_raise_if(error);
-	if (!im->model.graph.data)
+	if (!a->importer.model.graph.data)
 		bz_raise(BRAZE_ERROR_MODEL, "the file is truncated or not ONNX: it has no graph");
 }
 
@@ -283,40 +153,114 @@ static void check_opset(int64_t opset)
 			 BZ_ONNX_OLDEST_OPSET, BZ_ONNX_NEWEST_OPSET);
 }
 
-struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_span file)
+static void import(void *context)
 {
-	struct importer im = { .arena = arena, .file = file, .graph = bz_graph_new(arena) };
-	struct bz_onnx_graph source;
+	struct attempt *a = context;
+	struct bz_arena *arena = a->graph->arena;
 
-	recognise_model(&im);
-	source = bz_onnx_read_graph(arena, im.model.graph);
-	bz_onnx_check_operators(arena, &source);
-	check_opset(im.model.opset);
-	if (source.has_sparse_initializers)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "sparse initializers are not supported");
-	if (!source.outputs.count)
+	recognise_model(a);
+	a->source = bz_onnx_read_graph(arena, a->importer.model.graph);
+	bz_onnx_check_operators(arena, &a->importer.model, &a->source);
+	check_opset(a->importer.model.opset);
+	if (!a->source.outputs.count)
 		bz_raise(BRAZE_ERROR_MODEL, "the graph has no outputs");
 
-	im.builder = bz_builder_at_end(im.graph);
-	im.graph->source_node_count = source.nodes.count;
-	bz_vec_push(arena, &im.graph->mappings, file);
+	a->scope = (struct bz_onnx_scope){ &a->importer, .builder = bz_builder_at_end(a->graph),
+					   .opset = a->importer.model.opset };
+	a->graph->source_node_count = a->source.nodes.count;
+	bz_vec_push(arena, &a->graph->mappings, a->importer.source->file);
 
-	bz_vec_each(span, &source.initializers)
-		define(&im, bz_onnx_read_tensor_name(arena, *span))->initializer = span;
-	bz_vec_each(span, &source.inputs) {
-		im.info = bz_onnx_read_value_info(arena, *span);
-		bz_raise_if(bz_error_wrap(bz_try(declare_input, &im), "input '%s'", im.info.name));
+	bz_onnx_define_initializers(&a->scope, &a->source);
+	bz_vec_each(span, &a->source.inputs) {
+		a->info = bz_onnx_read_value_info(arena, *span);
+		bz_raise_if(bz_error_wrap(bz_try(declare_input, a), "input '%s'", a->info.name));
 	}
-	bz_vec_each(node, &source.nodes) {
-		im.node = node;
-		im.builder.origin = origin_of(arena, node);
-		bz_raise_if(bz_error_wrap(bz_try(lower_node, &im), "%s node '%s'", node->op_type,
-					  im.builder.origin));
+	bz_onnx_lower_nodes(&a->scope, &a->source);
+	bz_vec_each(span, &a->source.outputs) {
+		a->info = bz_onnx_read_value_info(arena, *span);
+		bz_raise_if(bz_error_wrap(bz_try(declare_output, a), "output '%s'", a->info.name));
 	}
-	bz_vec_each(span, &source.outputs) {
-		im.info = bz_onnx_read_value_info(arena, *span);
-		bz_raise_if(
-			bz_error_wrap(bz_try(declare_output, &im), "output '%s'", im.info.name));
+}
+
+static struct braze_port port_of(struct bz_arena *arena, const char *name, enum braze_dtype dtype,
+				 const struct bz_shape *shape)
+{
+	struct braze_port port = { .name = bz_strdup(arena, name),
+				   .dtype = dtype,
+				   .rank = shape->rank };
+
+	for (int i = 0; i < shape->rank; i++)
+		if (!bz_expr_constant(shape->dims[i], &port.dims[i].size))
+			port.dims[i] = (struct braze_dim){
+				-1, bz_strdup(arena, bz_expr_atom(shape->dims[i])->name)
+			};
+	return port;
+}
+
+static void describe_interface(void *context)
+{
+	const struct attempt *a = context;
+	struct bz_onnx_source *source = a->importer.source;
+	struct bz_graph *graph = a->graph;
+
+	source->ports.count = 0;
+	source->input_count = graph->inputs.count;
+	for (size_t i = 0; i < graph->inputs.count; i++) {
+		const struct bz_value *input = graph->body.parameters.items[i];
+
+		bz_vec_push(source->lasting, &source->ports,
+			    port_of(source->lasting, graph->inputs.items[i].name, input->dtype,
+				    &input->shape));
+		source->ports.items[i].optional = graph->inputs.items[i].fallback;
 	}
-	return im.graph;
+	bz_vec_each(span, &a->source.outputs) {
+		struct bz_onnx_value_info info = bz_onnx_read_value_info(graph->arena, *span);
+		struct bz_shape shape =
+			info.has_shape ? declared_shape(graph, &info) : (struct bz_shape){ 0 };
+		enum braze_dtype dtype =
+			info.element_type ? bz_onnx_dtype(info.element_type) : BRAZE_FLOAT32;
+
+		bz_vec_push(source->lasting, &source->ports,
+			    port_of(source->lasting, info.name, dtype, &shape));
+	}
+}
+
+struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *source)
+{
+	for (;;) {
+		struct attempt a = { .importer.source = source, .graph = bz_graph_new(arena) };
+		struct braze_error *error;
+
+		source->lacks_pin = false;
+		a.importer.files =
+			(struct bz_onnx_files){ a.graph, source->path, .lasting = source->lasting };
+		error = bz_try(import, &a);
+		if (!error)
+			return a.graph;
+		if (source->lacks_pin) {
+			struct braze_error *worse = bz_try(describe_interface, &a);
+
+			source->lacks_pin = !worse;
+			braze_error_free(worse ? error : NULL);
+			bz_raise_error(worse ?: error);
+		}
+		if (!a.importer.has_new_pin)
+			bz_raise_error(error);
+		braze_error_free(error);
+	}
+}
+
+struct bz_onnx_pin *bz_onnx_find_pin(const struct bz_onnx_source *source, const char *name)
+{
+	bz_vec_each(pin, &source->pins)
+		if (!strcmp(pin->name, name))
+			return pin;
+	return NULL;
+}
+
+void bz_onnx_add_pin(struct bz_onnx_source *source, const char *name)
+{
+	if (!bz_onnx_find_pin(source, name))
+		bz_vec_push(source->lasting, &source->pins,
+			    (struct bz_onnx_pin){ .name = bz_strdup(source->lasting, name) });
 }

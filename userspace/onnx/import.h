@@ -2,12 +2,43 @@
 #ifndef BZ_ONNX_IMPORT_H
 #define BZ_ONNX_IMPORT_H
 
-#include "graph/graph.h"
+#include <braze/braze.h>
+
+#include "graph/eval.h"
 
 /*
- * Lowers the ONNX model in @file, which is not trusted, to primitives. Weights point into @file,
- * so it must outlive the graph. Errors name the node or field, but not the file.
+ * An input whose value the graph is made for, because it sets a rank or an axis, or because it is a
+ * short list of integers that has a default. It is then no input of the graph.
  */
-struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_span file);
+struct bz_onnx_pin {
+	const char *name;
+	struct bz_tensor tensor; /* without data, the input's default is taken */
+};
+
+struct bz_onnx_source {
+	struct bz_span file; /* not trusted. Weights point into it, so it must outlive the graph. */
+	const char *path;    /* of the file, for external data; or NULL */
+	struct bz_arena *lasting; /* gets the mappings of external data, and the lists below */
+
+	/* Importing adds the pins that it finds it needs, and fails if one has no value. */
+	BZ_VEC(struct bz_onnx_pin) pins;
+	bool lacks_pin;
+
+	/* If it fails so: the inputs, then the outputs, as the model declares them. */
+	BZ_VEC(struct braze_port) ports;
+	size_t input_count;
+};
+
+/* NULL if input @name has no pin. */
+struct bz_onnx_pin *bz_onnx_find_pin(const struct bz_onnx_source *source, const char *name);
+
+/* One without data, unless there is one already. */
+void bz_onnx_add_pin(struct bz_onnx_source *source, const char *name);
+
+/* The optional int64 input that a model with random operators gets. */
+#define BZ_ONNX_SEED "random_seed"
+
+/* Lowers an ONNX model to primitives. Errors name the node or field, but not the file. */
+struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *source);
 
 #endif

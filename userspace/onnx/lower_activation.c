@@ -3,7 +3,6 @@
 
 #include "onnx/operators.h"
 
-#define GELU_CUBIC 0.044715
 #define SELU_ALPHA 1.6732632423543772f
 #define SELU_GAMMA 1.0507009873554805f
 
@@ -141,17 +140,9 @@ static struct bz_value *lower_softsign(struct bz_onnx_call *call)
 
 static struct bz_value *lower_gelu(struct bz_onnx_call *call)
 {
-	struct bz_builder *b = call->builder;
-	struct bz_value *x = call->inputs[0], *inner;
-	double slope = sqrt(M_2_PI);
-
-	if (!bz_onnx_choice(call, "approximate", (const char *[]){ "none", "tanh", NULL }))
-		return bz_compose_gelu(b, x);
-
-	/* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u. */
-	inner = times(b, bz_build_binary(b, BZ_OP_MUL, x, x), 2 * slope * GELU_CUBIC);
-	inner = gated(call, bz_compose_with(b, BZ_OP_ADD, inner, 2 * slope));
-	return gated(call, bz_compose_sigmoid(b, inner));
+	if (bz_onnx_choice(call, "approximate", (const char *[]){ "none", "tanh", NULL }))
+		return bz_compose_tanh_gelu(call->builder, call->inputs[0]);
+	return bz_compose_gelu(call->builder, call->inputs[0]);
 }
 
 static struct bz_value *lower_swiglu(struct bz_onnx_call *call)

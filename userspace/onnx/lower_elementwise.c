@@ -193,31 +193,22 @@ static struct bz_value *lower_identity(struct bz_onnx_call *call)
 	return call->inputs[0];
 }
 
-static bool is_known_zero(struct bz_onnx_call *call, const struct bz_value *value)
+static struct bz_value *lower_bit_cast(struct bz_onnx_call *call)
 {
-	struct bz_onnx_list list = bz_onnx_known_integers(call, value);
+	enum braze_dtype dtype = bz_onnx_dtype(bz_onnx_required_int(call, "to"));
+	struct bz_value *x = call->inputs[0];
 
-	return list.items && list.count == 1 && bz_expr_is(list.items[0], 0);
-}
-
-static struct bz_value *lower_dropout(struct bz_onnx_call *call)
-{
-	struct bz_value *x = call->inputs[0], *ratio = call->inputs[1], *training = call->inputs[2];
-	enum braze_dtype mask = call->opset < 10 ? x->dtype : BRAZE_BOOL;
-
-	if (training && !is_known_zero(call, training) && !(ratio && is_known_zero(call, ratio)))
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "training_mode is supported only as constant false");
-	if (call->output_count > 1)
-		call->outputs[1] = bz_compose_splat(call->builder, mask, &x->shape,
-						    bz_scalar_identity(BZ_OP_MUL, mask));
-	return x;
+	if (x->dtype == BRAZE_BOOL)
+		x = bz_build_cast(call->builder, x, BRAZE_UINT8);
+	x = bz_build_bitcast(call->builder, x, dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype);
+	return bz_compose_cast(call->builder, x, dtype);
 }
 
 const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Abs", 1, 1, lower_unary, BZ_OP_ABS, BZ_ONNX_AS_GIVEN },
 	{ "Add", 2, 2, lower_binary, BZ_OP_ADD, BZ_ONNX_AS_GIVEN },
 	{ "And", 2, 2, lower_binary, BZ_OP_AND, BZ_ONNX_AS_GIVEN },
+	{ "BitCast", 1, 1, lower_bit_cast, 0, BZ_ONNX_AS_GIVEN },
 	{ "BitShift", 2, 2, lower_bit_shift, 0, BZ_ONNX_AS_GIVEN },
 	{ "BitwiseAnd", 2, 2, lower_binary, BZ_OP_AND, BZ_ONNX_AS_GIVEN },
 	{ "BitwiseNot", 1, 1, lower_unary, BZ_OP_NOT, BZ_ONNX_AS_GIVEN },
@@ -229,7 +220,6 @@ const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Clip", 1, 3, lower_clip, 0, BZ_ONNX_AS_GIVEN },
 	{ "Cos", 1, 1, lower_unary, BZ_OP_COS, BZ_ONNX_AS_GIVEN },
 	{ "Div", 2, 2, lower_binary, BZ_OP_DIV, BZ_ONNX_AS_GIVEN },
-	{ "Dropout", 1, 3, lower_dropout, 0, BZ_ONNX_AS_GIVEN },
 	{ "Equal", 2, 2, lower_binary, BZ_OP_EQ, BZ_ONNX_AS_GIVEN },
 	{ "Erf", 1, 1, lower_unary, BZ_OP_ERF, BZ_ONNX_AS_GIVEN },
 	{ "Exp", 1, 1, lower_unary, BZ_OP_EXP, BZ_ONNX_AS_GIVEN },
@@ -249,6 +239,7 @@ const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Mul", 2, 2, lower_binary, BZ_OP_MUL, BZ_ONNX_AS_GIVEN },
 	{ "Neg", 1, 1, lower_unary, BZ_OP_NEG, BZ_ONNX_AS_GIVEN },
 	{ "Not", 1, 1, lower_unary, BZ_OP_NOT, BZ_ONNX_AS_GIVEN },
+	{ "OptionalGetElement", 1, 1, lower_identity, 0, BZ_ONNX_AS_GIVEN },
 	{ "Or", 2, 2, lower_binary, BZ_OP_OR, BZ_ONNX_AS_GIVEN },
 	{ "Pow", 2, 2, lower_pow, 0, BZ_ONNX_WIDENED },
 	{ "Reciprocal", 1, 1, lower_reciprocal, 0, BZ_ONNX_AS_GIVEN },

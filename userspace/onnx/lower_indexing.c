@@ -2,6 +2,8 @@
 /* Operators that pick out some of a tensor's elements. */
 #include <inttypes.h>
 
+#include "graph/compose_index.h"
+#include "graph/control.h"
 #include "onnx/operators.h"
 
 /* A bound of a slice as a position on an axis of @size, though perhaps not within it. */
@@ -19,6 +21,23 @@ static const struct bz_expr *resolve_bound(const struct bz_expr *bound, const st
 	return bz_expr_add(bound, bz_expr_mul(is_negative, size));
 }
 
+/* The same for item @index of @bounds, which may come from data. */
+static const struct bz_expr *position_of(struct bz_onnx_call *call, struct bz_onnx_list bounds,
+					 size_t index, const struct bz_expr *size)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *bound, *limit, *wrapped;
+
+	if (bounds.items[index])
+		return resolve_bound(bounds.items[index], size);
+	bound = bz_onnx_item_value(call, bounds, index);
+	limit = bz_compose_size(b, size);
+	wrapped = bz_add(b, bound, limit);
+	bound = bz_build_select(b, bz_lt_number(b, bound, 0), wrapped, bound);
+	bound = bz_max_number(b, bz_min(b, bound, limit), -1);
+	return bz_expr_offset(bz_build_size(b, bz_add_number(b, bound, 1)), -1);
+}
+
 /*
  * Returns the length of the slice, and stores its first position in @first. The length clamps no
  * more than it must, so that x[1:] and x[:-1] get the same expression.
@@ -30,8 +49,6 @@ static const struct bz_expr *slice_axis(const struct bz_expr *size, const struct
 	const struct bz_expr *zero = bz_expr_int(size->pool, 0), *last = bz_expr_offset(size, -1),
 			     *distance;
 
-	start = resolve_bound(start, size);
-	end = resolve_bound(end, size);
 	if (step > 0) {
 		start = bz_expr_max(start, zero);
 		*first = bz_expr_min(start, size);
@@ -46,8 +63,9 @@ static const struct bz_expr *slice_axis(const struct bz_expr *size, const struct
 
 static struct bz_value *lower_slice(struct bz_onnx_call *call)
 {
-	struct bz_onnx_list starts = bz_onnx_required_list(call, "starts", 1);
-	struct bz_onnx_list ends = bz_onnx_required_list(call, "ends", 2);
+	struct bz_onnx_list starts =
+		bz_onnx_present(bz_onnx_partial_list(call, "starts", 1), "starts");
+	struct bz_onnx_list ends = bz_onnx_present(bz_onnx_partial_list(call, "ends", 2), "ends");
 	struct bz_onnx_list listed = bz_onnx_list(call, "axes", 3);
 	struct bz_onnx_list strides = bz_onnx_list(call, "steps", 4);
 	struct bz_value *x = call->inputs[0];
@@ -71,13 +89,15 @@ static struct bz_value *lower_slice(struct bz_onnx_call *call)
 
 	for (size_t i = 0; i < starts.count; i++) {
 		int64_t step = strides.items ? bz_onnx_fixed(strides.items[i], "steps") : 1;
+		const struct bz_expr *start, *end;
 		int axis = axes[i];
 
 		if (!step)
 			bz_raise(BRAZE_ERROR_MODEL, "the step of axis %d is zero", axis);
 		step = BZ_MAX(BZ_MIN(step, BZ_MAX_SIZE), -BZ_MAX_SIZE);
-		shape.dims[axis] = slice_axis(shape.dims[axis], starts.items[i], ends.items[i],
-					      step, &firsts[axis]);
+		start = position_of(call, starts, i, shape.dims[axis]);
+		end = position_of(call, ends, i, shape.dims[axis]);
+		shape.dims[axis] = slice_axis(shape.dims[axis], start, end, step, &firsts[axis]);
 		if (!bz_expr_proves_le(shape.dims[axis], bz_onnx_number(call, 1)))
 			steps[axis] = step;
 	}
@@ -87,7 +107,7 @@ static struct bz_value *lower_slice(struct bz_onnx_call *call)
 /* Without a list the parts are equal, except that from opset 18 on the last may be shorter. */
 static struct bz_value *lower_split(struct bz_onnx_call *call)
 {
-	struct bz_onnx_list sizes = bz_onnx_list(call, "split", 1);
+	struct bz_onnx_list sizes = bz_onnx_sizes(call, "split", 1);
 	struct bz_value *x = call->inputs[0];
 	int axis = bz_onnx_axis(call, 0, x->shape.rank);
 	const struct bz_expr *total = x->shape.dims[axis], *start = bz_onnx_number(call, 0);
@@ -121,66 +141,34 @@ static struct bz_value *lower_gather(struct bz_onnx_call *call)
 			       bz_onnx_axis(call, 0, data->shape.rank));
 }
 
-static struct bz_value *wide_indices(struct bz_onnx_call *call)
-{
-	struct bz_value *indices = call->inputs[1];
-
-	if (!bz_dtype_is(indices->dtype, BZ_CLASS_SIGNED))
-		bz_raise(BRAZE_ERROR_MODEL, "indices must be signed integers, not %s",
-			 bz_dtypes[indices->dtype].name);
-	return bz_compose_cast(call->builder, indices, BRAZE_INT64);
-}
-
 static struct bz_value *lower_gather_elements(struct bz_onnx_call *call)
 {
-	struct bz_value *data = call->inputs[0], *indices = wide_indices(call);
-	int axis = bz_onnx_axis(call, 0, data->shape.rank), axes[BRAZE_MAX_RANK] = { 0 };
+	struct bz_value *data = call->inputs[0];
 
-	if (indices->shape.rank != data->shape.rank)
-		bz_raise(BRAZE_ERROR_MODEL, "data has %d axes, but indices has %d",
-			 data->shape.rank, indices->shape.rank);
-	for (int i = 0; i < data->shape.rank; i++)
-		axes[i] = i == axis ? BZ_INDEXED : i;
-	return bz_build_gather(call->builder, (struct bz_value *[]){ data, indices }, 2, axes);
+	return bz_compose_take_along(call->builder, data, call->inputs[1],
+				     bz_onnx_axis(call, 0, data->shape.rank));
 }
 
 static struct bz_value *lower_gather_nd(struct bz_onnx_call *call)
 {
+	return bz_compose_take_tuples(call->builder, call->inputs[0], call->inputs[1],
+				      bz_onnx_int(call, "batch_dims", 0));
+}
+
+/* The first lengths[b] steps of each batch entry are read backwards. */
+static struct bz_value *lower_reverse_sequence(struct bz_onnx_call *call)
+{
 	struct bz_builder *b = call->builder;
-	struct bz_value *data = call->inputs[0], *indices = wide_indices(call);
-	struct bz_value *operands[1 + BRAZE_MAX_RANK] = { data };
-	int last = bz_normalise_axis(-1, indices->shape.rank), axes[BRAZE_MAX_RANK] = { 0 };
-	int64_t depth = bz_onnx_fixed(indices->shape.dims[last], "the last size of indices");
-	int64_t batch = bz_onnx_int(call, "batch_dims", 0);
-	struct bz_shape tuples = { 0 }, shape;
+	struct bz_value *x = call->inputs[0],
+			*lengths = bz_compose_indices(b, bz_onnx_input(call, 1, 1));
+	int batch = bz_normalise_axis(bz_onnx_int(call, "batch_axis", 1), x->shape.rank);
+	int time = bz_normalise_axis(bz_onnx_int(call, "time_axis", 0), x->shape.rank);
+	struct bz_value *steps = bz_build_iota(b, &x->shape, time), *mirrored;
 
-	if (batch < 0 || batch > last || depth < 1 || depth > data->shape.rank - batch)
-		bz_raise(BRAZE_ERROR_MODEL,
-			 "%" PRId64 " batch axes and %" PRId64
-			 " indices do not fit data of %d axes",
-			 batch, depth, data->shape.rank);
-	for (int i = 0; i < last; i++)
-		bz_shape_append(&tuples, indices->shape.dims[i]);
-	shape = tuples;
-	for (int i = 0; i < data->shape.rank; i++) {
-		if (i < batch) {
-			bz_onnx_require(call, shape.dims[i], BZ_EQUAL, data->shape.dims[i]);
-			axes[i] = i;
-		} else if (i < batch + depth) {
-			axes[i] = BZ_INDEXED;
-		} else {
-			axes[i] = shape.rank;
-			bz_shape_append(&shape, data->shape.dims[i]);
-		}
-	}
-	for (int i = 0; i < depth; i++) {
-		struct bz_value *index = bz_compose_narrow(
-			b, indices, last, bz_onnx_number(call, i), bz_onnx_number(call, 1));
-
-		operands[1 + i] =
-			bz_compose_broadcast_at(b, bz_build_reshape(b, index, &tuples), &shape, 0);
-	}
-	return bz_build_gather(b, operands, 1 + depth, axes);
+	lengths = bz_compose_broadcast_at(b, lengths, &x->shape, batch);
+	mirrored = bz_sub(b, bz_sub_number(b, lengths, 1), steps);
+	return bz_compose_take_along(
+		b, x, bz_build_select(b, bz_lt(b, steps, lengths), mirrored, steps), time);
 }
 
 static struct bz_value *lower_trilu(struct bz_onnx_call *call)
@@ -201,6 +189,7 @@ const struct bz_onnx_operator bz_onnx_indexing[] = {
 	{ "Gather", 2, 2, lower_gather, 0, BZ_ONNX_AS_GIVEN },
 	{ "GatherElements", 2, 2, lower_gather_elements, 0, BZ_ONNX_AS_GIVEN },
 	{ "GatherND", 2, 2, lower_gather_nd, 0, BZ_ONNX_AS_GIVEN },
+	{ "ReverseSequence", 2, 2, lower_reverse_sequence, 0, BZ_ONNX_AS_GIVEN },
 	{ "Slice", 1, 5, lower_slice, 0, BZ_ONNX_AS_GIVEN },
 	{ "Split", 1, 2, lower_split, 0, BZ_ONNX_AS_GIVEN },
 	{ "Trilu", 1, 2, lower_trilu, 0, BZ_ONNX_AS_GIVEN },

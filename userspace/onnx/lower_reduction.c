@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <math.h>
 
+#include "graph/compose_index.h"
+#include "graph/compose_loop.h"
 #include "onnx/operators.h"
 
 static uint32_t reduced_axes(struct bz_onnx_call *call)
@@ -84,31 +86,65 @@ static struct bz_value *lower_log_sum_exp(struct bz_onnx_call *call)
 	return keeps_axes(call) ? bz_compose_keep_axes(b, result, &x->shape, axes) : result;
 }
 
-/* The least or greatest position that holds the extreme, so the order of work cannot matter. */
 static struct bz_value *lower_position(struct bz_onnx_call *call)
 {
-	struct bz_builder *b = call->builder;
-	struct bz_value *x = call->inputs[0], *extreme, *matches, *positions, *elsewhere;
-	enum bz_op tie = bz_onnx_int(call, "select_last_index", 0) ? BZ_OP_MAX : BZ_OP_MIN;
+	struct bz_value *x = call->inputs[0], *position;
 	int axis = bz_onnx_axis(call, 0, x->shape.rank);
 
 	bz_onnx_require(call, bz_onnx_number(call, 1), BZ_AT_MOST, x->shape.dims[axis]);
-	extreme = bz_build_reduce(b, call->variant, x, 1u << axis);
-	matches = bz_build_binary(b, BZ_OP_EQ, x,
-				  bz_compose_spread(b, extreme, &x->shape, 1u << axis));
-	if (bz_dtype_is(x->dtype, BZ_CLASS_FLOAT))
-		matches = bz_build_binary(b, BZ_OP_OR, matches, bz_build_binary(b, BZ_OP_NE, x, x));
+	position = bz_compose_find_extreme(call->builder, call->variant, x, axis,
+					   bz_onnx_int(call, "select_last_index", 0));
+	return keeps_axes(call) ?
+		       bz_compose_keep_axes(call->builder, position, &x->shape, 1u << axis) :
+		       position;
+}
 
-	positions = bz_build_iota(b, &x->shape, axis);
-	elsewhere =
-		bz_compose_splat(b, BRAZE_INT64, &x->shape, bz_scalar_identity(tie, BRAZE_INT64));
-	return bz_compose_reduce(b, tie, bz_build_select(b, matches, positions, elsewhere),
-				 1u << axis, keeps_axes(call));
+static struct bz_value *lower_cumulative(struct bz_onnx_call *call)
+{
+	const struct bz_expr *axis = bz_onnx_only_item(bz_onnx_list(call, "axis", 1), "axis", NULL);
+	struct bz_value *x = call->inputs[0];
+
+	return bz_compose_cumulative(call->builder, call->variant, x,
+				     bz_normalise_axis(bz_onnx_fixed(axis, "axis"), x->shape.rank),
+				     bz_onnx_int(call, "exclusive", 0),
+				     bz_onnx_int(call, "reverse", 0));
+}
+
+static struct bz_value *log_add_exp(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+{
+	struct bz_value *high = bz_max(b, x, y), *gap = bz_sub(b, bz_min(b, x, y), high);
+	struct bz_value *sum =
+		bz_add(b, high, bz_compose_log1p(b, bz_build_unary(b, BZ_OP_EXP, gap)));
+
+	return bz_build_select(b, bz_lt_number(b, bz_build_unary(b, BZ_OP_ABS, high), INFINITY),
+			       sum, high);
+}
+
+/* No one shift keeps every prefix in range, so each trip doubles the stretch that is summed. */
+static struct bz_value *lower_log_cum_sum_exp(struct bz_onnx_call *call)
+{
+	struct bz_value *x = call->inputs[0], *reach, *at, *earlier;
+	int axis = bz_onnx_axis(call, 0, x->shape.rank);
+	struct bz_loop_draft loop = bz_loop_begin(call->builder, x->shape.dims[axis], &x, 1);
+	struct bz_builder *b = &loop.body;
+
+	reach = bz_build_binary(b, BZ_OP_SHL, bz_compose_like(b, loop.trip, 1), loop.trip);
+	at = bz_build_iota(b, &x->shape, axis);
+	earlier = bz_compose_take_along(b, loop.carried[0],
+					bz_max_number(b, bz_sub(b, at, reach), 0), axis);
+	loop.carried[0] = log_add_exp(b, loop.carried[0],
+				      bz_where(b, bz_le(b, reach, at), earlier, -INFINITY));
+	reach = bz_mul_number(b, reach, 2);
+	loop.again = bz_lt(b, reach, bz_compose_size(b, x->shape.dims[axis]));
+	return bz_loop_end(&loop, NULL, 0);
 }
 
 const struct bz_onnx_operator bz_onnx_reductions[] = {
 	{ "ArgMax", 1, 1, lower_position, BZ_OP_MAX, BZ_ONNX_AS_GIVEN },
 	{ "ArgMin", 1, 1, lower_position, BZ_OP_MIN, BZ_ONNX_AS_GIVEN },
+	{ "CumProd", 2, 2, lower_cumulative, BZ_OP_MUL, BZ_ONNX_AS_GIVEN },
+	{ "CumSum", 2, 2, lower_cumulative, BZ_OP_ADD, BZ_ONNX_AS_GIVEN },
+	{ "LogCumSumExp", 1, 1, lower_log_cum_sum_exp, 0, BZ_ONNX_WIDENED },
 	{ "ReduceL1", 1, 2, lower_l1, 0, BZ_ONNX_WIDENED },
 	{ "ReduceL2", 1, 2, lower_l2, 0, BZ_ONNX_WIDENED },
 	{ "ReduceLogSum", 1, 2, lower_log_sum, 0, BZ_ONNX_WIDENED },

@@ -2,6 +2,7 @@
 /* Operators that make a tensor out of attributes and sizes. */
 #include <math.h>
 
+#include "graph/control.h"
 #include "graph/known.h"
 #include "onnx/operators.h"
 
@@ -12,7 +13,10 @@ static struct bz_value *tensor_attribute(struct bz_onnx_call *call)
 
 	if (!value)
 		return NULL;
-	tensor = bz_onnx_read_tensor(call->builder->graph, value->bytes);
+	tensor = bz_onnx_read_tensor(&call->scope->importer->files, value->bytes);
+	if (tensor.nibbles)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "4-bit elements are supported only in initializers");
 	return bz_build_constant(call->builder, tensor.dtype, &tensor.shape, tensor.data);
 }
 
@@ -52,12 +56,9 @@ static struct bz_value *lower_constant(struct bz_onnx_call *call)
 
 static struct bz_value *lower_constant_of_shape(struct bz_onnx_call *call)
 {
-	struct bz_onnx_list sizes = bz_onnx_required_list(call, "the shape", 0);
+	struct bz_shape shape = bz_onnx_shape(call, bz_onnx_sizes(call, "the shape", 0));
 	struct bz_value *fill = tensor_attribute(call);
-	struct bz_shape shape = { 0 };
 
-	for (size_t i = 0; i < sizes.count; i++)
-		bz_shape_append(&shape, bz_onnx_size(call, sizes.items[i]));
 	if (!fill)
 		return bz_compose_splat(call->builder, BRAZE_FLOAT32, &shape,
 					(union bz_scalar){ .real = 0 });
@@ -81,11 +82,27 @@ static struct bz_value *lower_shape(struct bz_onnx_call *call)
 
 static struct bz_value *lower_size(struct bz_onnx_call *call)
 {
-	struct bz_graph *graph = call->builder->graph;
-	const struct bz_expr **count = bz_new(graph->arena, const struct bz_expr *);
+	struct bz_builder *b = call->builder;
 
-	*count = bz_shape_elements(&graph->exprs, &call->inputs[0]->shape);
-	return bz_build_sizes(call->builder, &(struct bz_shape){ 0 }, count);
+	return bz_compose_size(b, bz_shape_elements(&b->graph->exprs, &call->inputs[0]->shape));
+}
+
+/* No value has an optional type here, so an element is there if the input is. */
+static struct bz_value *lower_has_element(struct bz_onnx_call *call)
+{
+	return bz_compose_splat(call->builder, BRAZE_BOOL, &(struct bz_shape){ 0 },
+				(union bz_scalar){ .natural = call->inputs[0] != NULL });
+}
+
+static struct bz_value *lower_eye_like(struct bz_onnx_call *call)
+{
+	struct bz_builder *b = call->builder;
+	const struct bz_value *like = bz_onnx_input(call, 0, 2);
+	struct bz_value *row = bz_build_iota(b, &like->shape, 0);
+	struct bz_value *diagonal = bz_sub(b, bz_build_iota(b, &like->shape, 1), row);
+
+	diagonal = bz_eq_number(b, diagonal, (double)bz_onnx_int(call, "k", 0));
+	return bz_compose_cast(b, diagonal, bz_onnx_type(call, "dtype", like->dtype));
 }
 
 enum {
@@ -95,20 +112,19 @@ enum {
 	RANGE_INPUTS
 };
 
-/* NULL unless all three inputs are whole numbers. */
+/* NULL unless all three inputs are known whole numbers, and delta a constant. */
 static const struct bz_expr *whole_range_length(struct bz_onnx_call *call)
 {
 	const struct bz_expr *inputs[RANGE_INPUTS], *distance;
 	int64_t delta;
 
 	for (int i = 0; i < RANGE_INPUTS; i++) {
-		struct bz_onnx_list list = bz_onnx_known_integers(call, call->inputs[i]);
-
-		if (!list.items || list.count != 1)
+		inputs[i] = bz_onnx_known_item(call, call->inputs[i], 0);
+		if (!inputs[i])
 			return NULL;
-		inputs[i] = list.items[0];
 	}
-	delta = bz_onnx_fixed(inputs[RANGE_DELTA], "delta");
+	if (!bz_expr_constant(inputs[RANGE_DELTA], &delta))
+		return NULL;
 	if (!delta)
 		bz_raise(BRAZE_ERROR_MODEL, "delta is zero");
 	distance = bz_expr_sub(inputs[RANGE_LIMIT], inputs[RANGE_START]);
@@ -117,18 +133,16 @@ static const struct bz_expr *whole_range_length(struct bz_onnx_call *call)
 		bz_expr_scale(inputs[RANGE_DELTA], delta < 0 ? -1 : 1));
 }
 
+/* NULL unless all three inputs are constants. */
 static const struct bz_expr *real_range_length(struct bz_onnx_call *call)
 {
-	static const char *const names[] = { "start", "limit", "delta" };
 	double inputs[RANGE_INPUTS], length;
 
 	for (int i = 0; i < RANGE_INPUTS; i++) {
 		struct bz_tensor tensor;
 
 		if (!bz_known_tensor(call->builder->graph->arena, call->inputs[i], &tensor))
-			bz_onnx_raise_dynamic(call, names[i], i);
-		if (bz_tensor_elements(&tensor) != 1)
-			bz_raise(BRAZE_ERROR_MODEL, "%s is not a scalar", names[i]);
+			return NULL;
 		inputs[i] = bz_scalar_cast(BRAZE_FLOAT64, tensor.dtype,
 					   bz_scalar_load(tensor.dtype, tensor.data, 0))
 				    .real;
@@ -139,19 +153,35 @@ static const struct bz_expr *real_range_length(struct bz_onnx_call *call)
 	return bz_onnx_number(call, (int64_t)fmax(length, 0));
 }
 
+static const struct bz_expr *measured_range_length(struct bz_onnx_call *call)
+{
+	struct bz_builder *b = call->builder;
+	bool is_float = bz_dtype_is(call->inputs[RANGE_START]->dtype, BZ_CLASS_FLOAT);
+	struct bz_value *inputs[RANGE_INPUTS], *shortfall;
+
+	for (int i = 0; i < RANGE_INPUTS; i++)
+		inputs[i] =
+			bz_compose_cast(b, call->inputs[i], is_float ? BRAZE_FLOAT64 : BRAZE_INT64);
+	/* Rounding up is rounding the negation down. */
+	shortfall = bz_sub(b, inputs[RANGE_START], inputs[RANGE_LIMIT]);
+	shortfall = is_float ? bz_build_unary(b, BZ_OP_FLOOR,
+					      bz_div(b, shortfall, inputs[RANGE_DELTA])) :
+			       bz_build_binary(b, BZ_OP_FLOOR_DIV, shortfall, inputs[RANGE_DELTA]);
+	return bz_build_size(b, bz_max_number(b, bz_build_unary(b, BZ_OP_NEG, shortfall), 0));
+}
+
 static struct bz_value *lower_range(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	const struct bz_expr *length = whole_range_length(call);
-	struct bz_shape shape = {
-		1, { bz_onnx_size(call, length ? length : real_range_length(call)) }
-	};
-	struct bz_value *start =
-		bz_compose_widen(b, bz_onnx_scalar(call, call->inputs[RANGE_START]));
-	struct bz_value *delta =
-		bz_compose_widen(b, bz_onnx_scalar(call, call->inputs[RANGE_DELTA]));
-	struct bz_value *range = bz_compose_cast(b, bz_build_iota(b, &shape, 0), start->dtype);
+	struct bz_value *start, *delta, *range;
 
+	for (int i = 0; i < RANGE_INPUTS; i++)
+		call->inputs[i] = bz_onnx_scalar(call, call->inputs[i]);
+	length = length ?: real_range_length(call) ?: measured_range_length(call);
+	start = bz_compose_widen(b, call->inputs[RANGE_START]);
+	delta = bz_compose_widen(b, call->inputs[RANGE_DELTA]);
+	range = bz_count_up(b, bz_onnx_size(call, length), start->dtype);
 	if (!bz_splat_is(delta, 1))
 		range = bz_compose_binary(b, BZ_OP_MUL, range, delta);
 	if (!bz_splat_is(start, 0))
@@ -162,6 +192,8 @@ static struct bz_value *lower_range(struct bz_onnx_call *call)
 const struct bz_onnx_operator bz_onnx_sources[] = {
 	{ "Constant", 0, 0, lower_constant, 0, BZ_ONNX_AS_GIVEN },
 	{ "ConstantOfShape", 1, 1, lower_constant_of_shape, 0, BZ_ONNX_AS_GIVEN },
+	{ "EyeLike", 1, 1, lower_eye_like, 0, BZ_ONNX_AS_GIVEN },
+	{ "OptionalHasElement", 0, 1, lower_has_element, 0, BZ_ONNX_AS_GIVEN },
 	{ "Range", 3, 3, lower_range, 0, BZ_ONNX_AS_GIVEN },
 	{ "Shape", 1, 1, lower_shape, 0, BZ_ONNX_AS_GIVEN },
 	{ "Size", 1, 1, lower_size, 0, BZ_ONNX_AS_GIVEN },

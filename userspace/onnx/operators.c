@@ -6,19 +6,46 @@
 /* More than ONNX has, so that only a damaged file is cut short. */
 #define MAX_LISTED 256
 
-static const struct bz_onnx_operator *const families[] = {
-	bz_onnx_sources,    bz_onnx_elementwise,    bz_onnx_layouts,
-	bz_onnx_indexing,   bz_onnx_products,	    bz_onnx_activations,
-	bz_onnx_reductions, bz_onnx_normalisations, bz_onnx_functions,
+const struct bz_onnx_family bz_onnx_families[] = {
+	{ "Constants and shapes", bz_onnx_sources },
+	{ "Arithmetic, logic and casts", bz_onnx_elementwise },
+	{ "Mathematical functions", bz_onnx_functions },
+	{ "Activations", bz_onnx_activations },
+	{ "Layout", bz_onnx_layouts },
+	{ "Reading by index", bz_onnx_indexing },
+	{ "Writing by index", bz_onnx_scatters },
+	{ "Ordering and selecting", bz_onnx_orders },
+	{ "Reductions", bz_onnx_reductions },
+	{ "Normalisation", bz_onnx_normalisations },
+	{ "Matrix products", bz_onnx_products },
+	{ "Convolution and pooling", bz_onnx_windows },
+	{ "Resizing and sampling", bz_onnx_sampling },
+	{ "Recurrent layers", bz_onnx_recurrent },
+	{ "Attention", bz_onnx_attention },
+	{ "Quantisation", bz_onnx_quantised },
+	{ "Packing", bz_onnx_packing },
+	{ "Losses", bz_onnx_losses },
+	{ "Signals", bz_onnx_signals },
+	{ "Random numbers", bz_onnx_random },
+	{ "Control flow", bz_onnx_control },
+	{ "Fused layers of ONNX Runtime", bz_onnx_microsoft },
+	{ 0 },
 };
+
+static bool names(const char *name, const struct bz_onnx_node *node)
+{
+	size_t length = strlen(node->domain);
+
+	if (length && (strncmp(name, node->domain, length) != 0 || name[length++] != '.'))
+		return false;
+	return !strcmp(name + length, node->op_type);
+}
 
 const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node)
 {
-	if (*node->domain)
-		return NULL;
-	for (size_t i = 0; i < BZ_COUNT_OF(families); i++)
-		for (const struct bz_onnx_operator *entry = families[i]; entry->name; entry++)
-			if (!strcmp(entry->name, node->op_type))
+	for (const struct bz_onnx_family *family = bz_onnx_families; family->title; family++)
+		for (const struct bz_onnx_operator *entry = family->operators; entry->name; entry++)
+			if (names(entry->name, node))
 				return entry;
 	return NULL;
 }
@@ -30,9 +57,10 @@ struct lack {
 
 struct census {
 	struct bz_arena *arena;
-	struct bz_map by_name;
+	const struct bz_onnx_model *model;
+	struct bz_map by_name, called;
 	BZ_VEC(struct lack *) lacks; /* in order of appearance */
-	BZ_VEC(struct bz_span) unread;
+	BZ_VEC(const struct bz_onnx_graph *) waiting;
 };
 
 static void count_lack(struct census *census, const struct bz_onnx_node *node)
@@ -50,27 +78,46 @@ static void count_lack(struct census *census, const struct bz_onnx_node *node)
 	(*lack)->count++;
 }
 
+static void survey_node(struct census *census, const struct bz_onnx_node *node)
+{
+	const struct bz_onnx_function *function;
+	void **seen;
+
+	if (bz_onnx_find_operator(node))
+		return;
+	function = bz_onnx_find_function(census->arena, census->model, node);
+	if (!function) {
+		count_lack(census, node);
+		return;
+	}
+	seen = bz_map_slot(census->arena, &census->called, &(uintptr_t){ (uintptr_t)function },
+			   sizeof(uintptr_t));
+	if (!*seen)
+		bz_vec_push(census->arena, &census->waiting, &function->body);
+	*seen = census;
+}
+
 static void survey(struct census *census, const struct bz_onnx_graph *graph)
 {
 	bz_vec_each(node, &graph->nodes)
-		if (!bz_onnx_find_operator(node))
-			count_lack(census, node);
-	bz_vec_each(subgraph, &graph->subgraphs)
-		bz_vec_push(census->arena, &census->unread, *subgraph);
+		survey_node(census, node);
+	bz_vec_each(span, &graph->subgraphs) {
+		struct bz_onnx_graph *subgraph = bz_new(census->arena, struct bz_onnx_graph);
+
+		*subgraph = bz_onnx_read_graph(census->arena, *span);
+		bz_vec_push(census->arena, &census->waiting, subgraph);
+	}
 }
 
-void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_graph *graph)
+void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_model *model,
+			     const struct bz_onnx_graph *graph)
 {
-	struct census census = { .arena = arena };
+	struct census census = { .arena = arena, .model = model };
 	struct bz_text list = { .arena = arena };
 
 	survey(&census, graph);
-	while (census.unread.count) {
-		struct bz_onnx_graph subgraph =
-			bz_onnx_read_graph(arena, census.unread.items[--census.unread.count]);
-
-		survey(&census, &subgraph);
-	}
+	while (census.waiting.count)
+		survey(&census, census.waiting.items[--census.waiting.count]);
 	if (!census.lacks.count)
 		return;
 

@@ -15,7 +15,18 @@
 enum {
 	MODEL_IR_VERSION = 1,
 	MODEL_GRAPH = 7,
-	MODEL_OPSET_IMPORT = 8
+	MODEL_OPSET_IMPORT = 8,
+	MODEL_FUNCTION = 25,
+};
+enum {
+	FUNCTION_NAME = 1,
+	FUNCTION_INPUT = 4,
+	FUNCTION_OUTPUT = 5,
+	FUNCTION_NODE = 7,
+	FUNCTION_OPSET_IMPORT = 9,
+	FUNCTION_DOMAIN = 10,
+	FUNCTION_DEFAULT = 11,
+	FUNCTION_OVERLOAD = 13,
 };
 enum {
 	OPSET_DOMAIN = 1,
@@ -35,6 +46,7 @@ enum {
 	NODE_OP_TYPE = 4,
 	NODE_ATTRIBUTE = 5,
 	NODE_DOMAIN = 7,
+	NODE_OVERLOAD = 8,
 };
 enum {
 	ATTRIBUTE_NAME = 1,
@@ -45,8 +57,10 @@ enum {
 	ATTRIBUTE_G = 6,
 	ATTRIBUTE_FLOATS = 7,
 	ATTRIBUTE_INTS = 8,
+	ATTRIBUTE_STRINGS = 9,
 	ATTRIBUTE_GRAPHS = 11,
 	ATTRIBUTE_TYPE = 20,
+	ATTRIBUTE_REFERENCE = 21,
 };
 enum {
 	VALUE_INFO_NAME = 1,
@@ -80,7 +94,7 @@ static const char *read_domain(struct bz_arena *arena, const struct bz_wire *wir
 	return strcmp(domain, "ai.onnx") ? domain : "";
 }
 
-static void read_opset(struct bz_arena *arena, struct bz_span span, struct bz_onnx_model *model)
+static void read_opset(struct bz_arena *arena, struct bz_span span, int64_t *opset)
 {
 	struct bz_wire wire = bz_wire_open("OperatorSetIdProto", span);
 	const char *domain = "";
@@ -93,23 +107,7 @@ static void read_opset(struct bz_arena *arena, struct bz_span span, struct bz_on
 			version = bz_wire_integer(&wire);
 	}
 	if (!*domain)
-		model->opset = version;
-}
-
-struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span span)
-{
-	struct bz_wire wire = bz_wire_open("ModelProto", span);
-	struct bz_onnx_model model = { 0 };
-
-	while (bz_wire_next(&wire)) {
-		if (wire.field == MODEL_IR_VERSION)
-			model.ir_version = bz_wire_integer(&wire);
-		else if (wire.field == MODEL_GRAPH)
-			model.graph = bz_wire_bytes(&wire);
-		else if (wire.field == MODEL_OPSET_IMPORT)
-			read_opset(arena, bz_wire_bytes(&wire), &model);
-	}
-	return model;
+		*opset = version;
 }
 
 static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz_span span,
@@ -140,7 +138,14 @@ static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz
 			break;
 		case ATTRIBUTE_G:
 		case ATTRIBUTE_GRAPHS:
-			bz_vec_push(arena, &graph->subgraphs, bz_wire_bytes(&wire));
+			attribute.bytes = bz_wire_bytes(&wire);
+			bz_vec_push(arena, &graph->subgraphs, attribute.bytes);
+			break;
+		case ATTRIBUTE_REFERENCE:
+			attribute.reference = bz_wire_name(arena, &wire);
+			break;
+		case ATTRIBUTE_STRINGS:
+			bz_vec_push(arena, &attribute.strings, bz_wire_bytes(&wire));
 			break;
 		case ATTRIBUTE_FLOATS:
 			while (bz_wire_take(&wire, BZ_WIRE_FIXED32, &number)) {
@@ -159,11 +164,22 @@ static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz
 	return attribute;
 }
 
+static const struct bz_onnx_node unnamed_node = {
+	.name = "", .op_type = "", .domain = "", .overload = ""
+};
+
+static void check_node_counts(const struct bz_onnx_node *node)
+{
+	check_count(node->attributes.count, MAX_ATTRIBUTES, "attributes on one node");
+	check_count(node->inputs.count + node->outputs.count, MAX_ITEMS,
+		    "inputs and outputs on one node");
+}
+
 static struct bz_onnx_node read_node(struct bz_arena *arena, struct bz_span span,
 				     struct bz_onnx_graph *graph)
 {
 	struct bz_wire wire = bz_wire_open("NodeProto", span);
-	struct bz_onnx_node node = { .name = "", .op_type = "", .domain = "" };
+	struct bz_onnx_node node = unnamed_node;
 
 	while (bz_wire_next(&wire)) {
 		switch (wire.field) {
@@ -182,6 +198,9 @@ static struct bz_onnx_node read_node(struct bz_arena *arena, struct bz_span span
 		case NODE_DOMAIN:
 			node.domain = read_domain(arena, &wire);
 			break;
+		case NODE_OVERLOAD:
+			node.overload = bz_wire_name(arena, &wire);
+			break;
 		case NODE_ATTRIBUTE:
 			bz_vec_push(arena, &node.attributes,
 				    read_attribute(arena, bz_wire_bytes(&wire), graph));
@@ -189,13 +208,101 @@ static struct bz_onnx_node read_node(struct bz_arena *arena, struct bz_span span
 		default:
 			break;
 		}
-		check_count(node.attributes.count, MAX_ATTRIBUTES, "attributes on one node");
-		check_count(node.inputs.count + node.outputs.count, MAX_ITEMS,
-			    "inputs and outputs on one node");
+		check_node_counts(&node);
 	}
 	if (!*node.op_type)
 		bz_raise(BRAZE_ERROR_MODEL, "node number %zu has no op_type", graph->nodes.count);
 	return node;
+}
+
+static struct bz_onnx_function *read_function(struct bz_arena *arena, struct bz_span span)
+{
+	struct bz_onnx_function *function = bz_new(arena, struct bz_onnx_function);
+	struct bz_wire wire = bz_wire_open("FunctionProto", span);
+	struct bz_onnx_node *signature = &function->signature;
+	struct bz_onnx_graph *body = &function->body;
+
+	*signature = unnamed_node;
+	while (bz_wire_next(&wire)) {
+		switch (wire.field) {
+		case FUNCTION_NAME:
+			signature->op_type = bz_wire_name(arena, &wire);
+			break;
+		case FUNCTION_DOMAIN:
+			signature->domain = read_domain(arena, &wire);
+			break;
+		case FUNCTION_OVERLOAD:
+			signature->overload = bz_wire_name(arena, &wire);
+			break;
+		case FUNCTION_INPUT:
+			bz_vec_push(arena, &signature->inputs, bz_wire_name(arena, &wire));
+			break;
+		case FUNCTION_OUTPUT:
+			bz_vec_push(arena, &signature->outputs, bz_wire_name(arena, &wire));
+			break;
+		case FUNCTION_DEFAULT:
+			bz_vec_push(arena, &signature->attributes,
+				    read_attribute(arena, bz_wire_bytes(&wire), body));
+			break;
+		case FUNCTION_NODE:
+			bz_vec_push(arena, &body->nodes,
+				    read_node(arena, bz_wire_bytes(&wire), body));
+			break;
+		case FUNCTION_OPSET_IMPORT:
+			read_opset(arena, bz_wire_bytes(&wire), &function->opset);
+			break;
+		default:
+			break;
+		}
+		check_node_counts(signature);
+		check_count(body->nodes.count, MAX_ITEMS, "nodes");
+	}
+	return function;
+}
+
+/* Names hold no control characters, so a newline keeps them apart. */
+static const char *function_key(struct bz_arena *arena, const struct bz_onnx_node *node)
+{
+	return bz_format(arena, "%s\n%s\n%s", node->domain, node->op_type, node->overload);
+}
+
+static void add_function(struct bz_arena *arena, struct bz_onnx_model *model,
+			 struct bz_onnx_function *function)
+{
+	const char *key = function_key(arena, &function->signature);
+	void **slot = bz_map_slot(arena, &model->functions, key, strlen(key));
+
+	if (*slot)
+		bz_raise(BRAZE_ERROR_MODEL, "function '%s' is defined twice",
+			 function->signature.op_type);
+	*slot = function;
+}
+
+const struct bz_onnx_function *bz_onnx_find_function(struct bz_arena *arena,
+						     const struct bz_onnx_model *model,
+						     const struct bz_onnx_node *node)
+{
+	const char *key = model->functions.count ? function_key(arena, node) : "";
+
+	return bz_map_get(&model->functions, key, strlen(key));
+}
+
+struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span span)
+{
+	struct bz_wire wire = bz_wire_open("ModelProto", span);
+	struct bz_onnx_model model = { 0 };
+
+	while (bz_wire_next(&wire)) {
+		if (wire.field == MODEL_IR_VERSION)
+			model.ir_version = bz_wire_integer(&wire);
+		else if (wire.field == MODEL_GRAPH)
+			model.graph = bz_wire_bytes(&wire);
+		else if (wire.field == MODEL_OPSET_IMPORT)
+			read_opset(arena, bz_wire_bytes(&wire), &model.opset);
+		else if (wire.field == MODEL_FUNCTION)
+			add_function(arena, &model, read_function(arena, bz_wire_bytes(&wire)));
+	}
+	return model;
 }
 
 struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span span)

@@ -11,24 +11,32 @@ enum bz_onnx_attribute_type {
 	BZ_ONNX_INT = 2,
 	BZ_ONNX_STRING = 3,
 	BZ_ONNX_TENSOR = 4,
+	BZ_ONNX_GRAPH = 5,
 	BZ_ONNX_FLOATS = 6,
 	BZ_ONNX_INTS = 7,
+	BZ_ONNX_STRINGS = 8,
 };
 
 struct bz_onnx_attribute {
 	const char *name;
+	const char
+		*reference; /* in a function: the caller's attribute that it stands for, or NULL */
 	int64_t type;
 	float real;
 	int64_t integer;
-	struct bz_span bytes; /* a string, or a TensorProto */
+	struct bz_span bytes; /* a string, a TensorProto or a GraphProto */
 	BZ_VEC(float) reals;
 	BZ_VEC(int64_t) integers;
+	BZ_VEC(struct bz_span) strings;
 };
+
+typedef BZ_VEC(struct bz_onnx_attribute) bz_onnx_attributes;
 
 struct bz_onnx_node {
 	const char *name, *op_type, *domain; /* the default domain is "" */
+	const char *overload;
 	BZ_VEC(const char *) inputs, outputs;
-	BZ_VEC(struct bz_onnx_attribute) attributes;
+	bz_onnx_attributes attributes;
 };
 
 struct bz_onnx_graph {
@@ -39,10 +47,17 @@ struct bz_onnx_graph {
 	bool has_sparse_initializers;
 };
 
+struct bz_onnx_function {
+	struct bz_onnx_node signature; /* its attributes are the defaults */
+	struct bz_onnx_graph body;
+	int64_t opset; /* as a model's */
+};
+
 struct bz_onnx_model {
 	int64_t ir_version;
 	int64_t opset; /* of the default domain, or zero */
 	struct bz_span graph;
+	struct bz_map functions;
 };
 
 /* Either `name` is set, or `size` is at least zero, or nothing is known. */
@@ -58,20 +73,13 @@ struct bz_onnx_value_info {
 	BZ_VEC(struct bz_onnx_dimension) dims;
 };
 
-struct bz_onnx_tensor {
-	enum braze_dtype dtype;
-	struct bz_shape shape;
-	const void *data; /* in the file, unless it spells the elements out one by one */
-};
-
 struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span span);
 struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span span);
 struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct bz_span span);
 
-const char *bz_onnx_read_tensor_name(struct bz_arena *arena, struct bz_span span);
-struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_graph *graph, struct bz_span span);
-
-/* Raises unless braze has the TensorProto.DataType @element_type. */
-enum braze_dtype bz_onnx_dtype(int64_t element_type);
+/* The model's own function that @node calls, or NULL. */
+const struct bz_onnx_function *bz_onnx_find_function(struct bz_arena *arena,
+						     const struct bz_onnx_model *model,
+						     const struct bz_onnx_node *node);
 
 #endif

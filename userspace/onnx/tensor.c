@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Element types and TensorProto. */
+#include "onnx/tensor.h"
+
+#include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "graph/compose.h"
-#include "onnx/proto.h"
+#include "graph/compose_quantised.h"
 #include "onnx/wire.h"
 
 /* Field numbers */
@@ -19,17 +21,21 @@ enum {
 	TENSOR_RAW_DATA = 9,
 	TENSOR_DOUBLE_DATA = 10,
 	TENSOR_UINT64_DATA = 11,
+	TENSOR_EXTERNAL_DATA = 13,
 	TENSOR_DATA_LOCATION = 14,
+};
+enum {
+	ENTRY_KEY = 1,
+	ENTRY_VALUE = 2,
 };
 
 #define LOCATION_EXTERNAL 1
 
-/* By TensorProto.DataType. Types that braze lacks have only a name. */
+/* By TensorProto.DataType. Only constants can have a lacking type, and only one with a field. */
 static const struct element_type {
 	const char *lacking;
 	enum braze_dtype dtype;
-	uint32_t field; /* holds the elements, or for 16-bit floats their bits, unless they are raw
-			 */
+	uint32_t field; /* holds the elements, or their bits, unless they are raw */
 } element_types[] = {
 	[1] = { NULL, BRAZE_FLOAT32, TENSOR_FLOAT_DATA },
 	[2] = { NULL, BRAZE_UINT8, TENSOR_INT32_DATA },
@@ -51,10 +57,12 @@ static const struct element_type {
 	[18] = { .lacking = "float8e4m3fnuz" },
 	[19] = { .lacking = "float8e5m2" },
 	[20] = { .lacking = "float8e5m2fnuz" },
-	[21] = { .lacking = "uint4" },
-	[22] = { .lacking = "int4" },
+	[21] = { "uint4", BRAZE_UINT8, TENSOR_INT32_DATA },
+	[22] = { "int4", BRAZE_INT8, TENSOR_INT32_DATA },
 	[23] = { .lacking = "float4e2m1" },
 	[24] = { .lacking = "float8e8m0" },
+	[25] = { .lacking = "uint2" },
+	[26] = { .lacking = "int2" },
 };
 
 enum braze_dtype bz_onnx_dtype(int64_t element_type)
@@ -112,12 +120,75 @@ static void read_dims(struct bz_graph *graph, struct bz_wire *wire, struct bz_sh
 	}
 }
 
-struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_graph *graph, struct bz_span span)
+struct external {
+	const char *location, *offset, *length; /* or NULL */
+};
+
+static void read_external_entry(struct bz_arena *arena, struct bz_span span,
+				struct external *external)
+{
+	struct bz_wire wire = bz_wire_open("StringStringEntryProto", span);
+	const char *key = "", *value = "";
+
+	while (bz_wire_next(&wire)) {
+		if (wire.field == ENTRY_KEY)
+			key = bz_wire_name(arena, &wire);
+		else if (wire.field == ENTRY_VALUE)
+			value = bz_wire_name(arena, &wire);
+	}
+	if (!strcmp(key, "location"))
+		external->location = value;
+	else if (!strcmp(key, "offset"))
+		external->offset = value;
+	else if (!strcmp(key, "length"))
+		external->length = value;
+}
+
+static size_t byte_count(const char *digits, const char *what)
+{
+	unsigned long long count;
+	char *end;
+
+	errno = 0;
+	count = strtoull(digits, &end, 10);
+	if (*digits < '0' || *digits > '9' || *end || errno)
+		bz_raise(BRAZE_ERROR_MODEL, "the %s of its data, '%s', is no number", what, digits);
+	return count;
+}
+
+static struct bz_span external_elements(struct bz_onnx_files *files,
+					const struct external *external, size_t needed)
+{
+	size_t offset = external->offset ? byte_count(external->offset, "offset") : 0;
+	size_t length = external->length ? byte_count(external->length, "length") : needed;
+	struct bz_span file;
+
+	if (!external->location || !*external->location)
+		bz_raise(BRAZE_ERROR_MODEL, "its data is external, but has no location");
+	file = bz_onnx_map_external(files, external->location);
+	if (offset > file.size || length > file.size - offset)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "its data is %zu bytes from offset %zu of %s, but that file has only %zu",
+			 length, offset, external->location, file.size);
+	return (struct bz_span){ (const char *)file.data + offset, length };
+}
+
+static bool is_nibble_type(int64_t element_type)
+{
+	return element_type > 0 && element_type < (int64_t)BZ_COUNT_OF(element_types) &&
+	       element_types[element_type].lacking && element_types[element_type].field;
+}
+
+struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz_span span)
 {
 	struct bz_wire wire = bz_wire_open("TensorProto", span);
+	struct bz_graph *graph = files->graph;
 	struct bz_onnx_tensor tensor = { 0 };
 	int64_t element_type = 0, count = 1;
+	struct external external = { 0 };
 	struct bz_span elements = { 0 };
+	bool is_external = false;
+	size_t needed;
 
 	while (bz_wire_next(&wire)) {
 		if (wire.field == TENSOR_DIMS)
@@ -126,18 +197,36 @@ struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_graph *graph, struct bz_span
 			element_type = bz_wire_integer(&wire);
 		else if (wire.field == TENSOR_RAW_DATA)
 			elements = bz_wire_bytes(&wire);
-		else if (wire.field == TENSOR_DATA_LOCATION &&
-			 bz_wire_integer(&wire) == LOCATION_EXTERNAL)
-			bz_raise(BRAZE_ERROR_UNSUPPORTED,
-				 "external data is not supported; save the model as one file");
+		else if (wire.field == TENSOR_EXTERNAL_DATA)
+			read_external_entry(graph->arena, bz_wire_bytes(&wire), &external);
+		else if (wire.field == TENSOR_DATA_LOCATION)
+			is_external = bz_wire_integer(&wire) == LOCATION_EXTERNAL;
 	}
-	tensor.dtype = bz_onnx_dtype(element_type);
-	if (!elements.size)
+	tensor.nibbles = is_nibble_type(element_type);
+	tensor.dtype =
+		tensor.nibbles ? element_types[element_type].dtype : bz_onnx_dtype(element_type);
+	needed = tensor.nibbles ? (size_t)(count + 1) / 2 :
+				  (size_t)count * bz_dtypes[tensor.dtype].size;
+	if (is_external)
+		elements = external_elements(files, &external, needed);
+	else if (!elements.size)
 		elements = read_listed_elements(graph->arena, span, &element_types[element_type]);
-	if (elements.size != count * bz_dtypes[tensor.dtype].size)
+	if (elements.size != needed)
 		bz_raise(BRAZE_ERROR_MODEL,
 			 "the tensor has %zu bytes of data, but its shape needs %zu", elements.size,
-			 (size_t)count * bz_dtypes[tensor.dtype].size);
+			 needed);
 	tensor.data = elements.data;
 	return tensor;
+}
+
+struct bz_value *bz_onnx_build_tensor(struct bz_builder *b, const struct bz_onnx_tensor *tensor)
+{
+	const struct bz_expr *count = bz_shape_elements(&b->graph->exprs, &tensor->shape);
+	struct bz_shape packed = { 1, { bz_expr_ceil_div(count, bz_expr_int(count->pool, 2)) } };
+	struct bz_value *bytes;
+
+	if (!tensor->nibbles)
+		return bz_build_constant(b, tensor->dtype, &tensor->shape, tensor->data);
+	bytes = bz_build_constant(b, tensor->dtype, &packed, tensor->data);
+	return bz_compose_reshape(b, bz_compose_unpack(b, bytes, 4, count), &tensor->shape);
 }

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "codegen/cpu/tasks.h"
 #include "codegen/nest/nest.h"
+#include "graph/known.h"
 
 #define MAX_TILE_ROWS 8 /* each may need an address register */
 #define MAX_TILE_VECTORS 4
@@ -54,9 +55,28 @@ static bool is_fixed(const struct bz_axis *axis)
 	return bz_expr_constant(axis->extent, &(int64_t){ 0 });
 }
 
+/* Such weights are widened a panel at a time, on every run. */
+static bool reads_quantised(const struct matmul *m)
+{
+	const struct bz_body *body = m->nest.body;
+	bool *read = bz_body_marks(body);
+
+	read[m->right->id] = true;
+	for (size_t i = m->right->id + 1; i-- > 0;) {
+		const struct bz_formula *f = body->formulas.items[i];
+
+		if (read[i] && f->memory && bz_is_quantised(f->memory))
+			return true;
+		if (read[i])
+			bz_formula_mark_operands(f, read);
+	}
+	return false;
+}
+
 static void classify_axes(struct matmul *m)
 {
-	m->prepared = m->right->fixed && is_fixed(m->depth) && is_fixed(m->columns);
+	m->prepared = m->right->fixed && !reads_quantised(m) && is_fixed(m->depth) &&
+		      is_fixed(m->columns);
 	bz_vec_each(axis, &outer_loop(m)->axes)
 		if (m->right->axes & bz_axis_bit(*axis))
 			m->prepared &= is_fixed(*axis);

@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: MIT
+"""Layers on symbolic sizes, which the node tests leave fixed, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import braze
+from helpers import assert_agrees, build, noise
+
+IMAGE = "float[n, 4, h, w] x"
+IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
+
+
+@pytest.mark.parametrize(
+    ("node", "weights"),
+    [
+        ("Conv<pads=[1, 2, 0, 1], strides=[2, 1]>", (6, 4, 3, 3)),
+        ("Conv<group=2, dilations=[2, 3]>", (6, 2, 3, 2)),
+        ("Conv<group=4, pads=[1, 1, 1, 1]>", (8, 1, 3, 3)),
+        ('Conv<auto_pad="SAME_LOWER", strides=[2, 3]>', (5, 4, 2, 5)),
+        ("Conv<strides=[2, 2]>", (5, 4, 1, 1)),
+        ("ConvTranspose<strides=[2, 3], pads=[1, 0, 1, 2]>", (4, 3, 4, 2)),
+        (
+            "ConvTranspose<group=2, dilations=[2, 1], strides=[3, 2], output_padding=[2, 1]>",
+            (4, 3, 3, 3),
+        ),
+    ],
+)
+def test_convolution(node, weights):
+    outputs = weights[1] * (2 if "group" in node else 1) if "Transpose" in node else weights[0]
+    model = build(
+        IMAGE, f"y = {node}(x, weights, bias)", weights=noise(*weights), bias=noise(outputs)
+    )
+    assert_agrees(model, *IMAGES)
+
+
+def test_convolutions_of_one_and_three_axes_with_weights_as_inputs():
+    inputs = "float[1, 2, d, 5, 6] x, float[3, 2, 2, 3, 2] w, float[2, 3, d] u, float[3, 2, 8] v"
+    body = "y = Conv<pads=[1, 0, 1, 0, 1, 1]>(x, w) z = ConvTranspose<strides=[4]>(u, v)"
+    assert_agrees(build(inputs, body, "y, z"), {"d": 1}, {"d": 20})
+
+
+def test_a_dense_convolution_is_a_matrix_product():
+    model = build(IMAGE, "y = Conv(x, weights)", weights=noise(8, 4, 3, 3))
+    kernels = braze.load(model.SerializeToString()).explain()["kernels"]
+    assert "output" in [kernel["kind"] for kernel in kernels]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = MaxPool<kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1>(x)",
+        "top, y = MaxPool<kernel_shape=[2, 3], dilations=[2, 1], storage_order=1>(x)",
+        "y = AveragePool<kernel_shape=[3, 3], strides=[2, 3], pads=[1, 1, 1, 1], ceil_mode=1>(x)",
+        "y = AveragePool<kernel_shape=[3, 4], pads=[1, 2, 1, 0], count_include_pad=1>(x)",
+        "y = LRN<size=3, alpha=0.5>(x)",
+        "y = Resize(x, , scales)",
+        'y = Resize<mode="linear">(x, , scales)',
+        'y = Resize<mode="cubic", coordinate_transformation_mode="align_corners">(x, , scales)',
+        'y = Resize<mode="linear", antialias=1, axes=[2, 3]>(x, , , sizes)',
+        'y = Pad<mode="reflect">(x, pads)',
+        'y = Pad<mode="edge">(x, pads)',
+        "v, y = TopK<axis=3, largest=0>(x, k)",
+        "y = CumSum<reverse=1, exclusive=1>(x, axis)",
+        "above = Greater(x, limit) y = NonZero(above)",
+        "whole = Round(x) v, first, y, counts = Unique<sorted=0>(whole)",
+        'y = Einsum<equation="nchw,ndhw,nchv->dv">(x, x, x)',
+    ],
+)
+def test_image_operator(body):
+    constants = {
+        "scales": np.float32([1, 1, 2, 1.5]),
+        "sizes": [3, 5],
+        "pads": [0, 0, 2, 0, 0, 0, 1, 3],
+        "k": [4],
+        "axis": 2,
+        "limit": np.float32(1),
+    }
+    used = {name: value for name, value in constants.items() if f" {name})" in body}
+    assert_agrees(build(IMAGE, body, **used), *IMAGES, tolerance=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("node", "gates", "outputs"),
+    [
+        ('RNN<activations=["Relu", "LeakyRelu"], activation_alpha=[0.3],', 1, "y, h"),
+        ("GRU<", 3, "y, h"),
+        ("GRU<linear_before_reset=1, clip=0.7,", 3, "y, h"),
+        ("LSTM<", 4, "y, h, c"),
+        ("LSTM<input_forget=1,", 4, "y, h, c"),
+    ],
+)
+def test_recurrent_layer_with_unequal_lengths(node, gates, outputs):
+    model = build(
+        "float[t, n, 3] x, int32[n] lengths, float[2, n, 5] first",
+        f'{outputs} = {node} hidden_size=5, direction="bidirectional">(x, w, r, b, lengths, first)',
+        outputs,
+        w=noise(2, gates * 5, 3),
+        r=noise(2, gates * 5, 5) / 3,
+        b=noise(2, gates * 10),
+    )
+    assert_agrees(model, {"t": 6, "n": 3, "lengths": [6, 1, 4]}, {"t": 1, "n": 1, "lengths": [1]})
+
+
+def test_suppression_of_many_boxes():
+    model = build(
+        "float[2, n, 4] boxes, float[2, 3, n] scores",
+        "y = NonMaxSuppression(boxes, scores, most, overlap, least)",
+        most=[20],
+        overlap=np.float32([0.3]),
+        least=np.float32([-0.5]),
+    )
+    assert_agrees(model, {"n": 3}, {"n": 200})
+
+
+def test_scatter_into_many_rows_keeps_the_order_of_its_updates():
+    model = build("float[n, 19] x, int64[m, 1] i, float[m, 19] u", "y = ScatterND(x, i, u)")
+    rows = np.arange(40) * 37 % 23 * 40 - 900
+    x, updates = noise(1000, 19), noise(40, 19)
+    compiled = braze.load(model.SerializeToString())
+    [y] = compiled.run({"x": x, "i": rows[:, None], "u": updates})
+    x[rows] = updates
+    np.testing.assert_array_equal(y, x)
+    with pytest.raises(braze.BadIndexError, match=r"ScatterND.*index -900 is out of range"):
+        compiled.run({"x": x[:600], "i": rows[:, None], "u": updates})
+
+
+def test_random_numbers_follow_the_seed_and_differ_by_node_and_trip():
+    body = """y = RandomNormalLike<mean=3.0, scale=2.0>(x) z = RandomUniformLike(x)
+        rows = Loop<body = b (int64 i, bool on) => (bool again, float[n] row) {
+            again = Identity(on) row = RandomUniformLike(x) }>(two, "")"""
+    model = braze.load(build("float[n] x", body, "y, z, rows", two=2).SerializeToString())
+    feeds = {"x": np.zeros(200_000, np.float32)}
+    normal, uniform, rows = model.run(feeds)
+    np.testing.assert_allclose([normal.mean(), normal.std()], [3, 2], atol=0.02)
+    np.testing.assert_allclose(np.histogram(uniform, 10, (0, 1))[0], 20_000, rtol=0.03)
+    other = model.run(feeds | {"random_seed": np.array(1)})[1]
+    np.testing.assert_allclose(np.corrcoef([normal, uniform, other, *rows]), np.eye(5), atol=0.01)
+    np.testing.assert_array_equal(model.run(feeds)[1], uniform)
+
+
+def test_multinomial_draws_in_proportion():
+    model = build("float[1, 4] x", "y = Multinomial<sample_size=40000>(x)")
+    logits = np.float32([[np.log(2), -np.inf, np.log(5), 0]])
+    [y] = braze.load(model.SerializeToString()).run({"x": logits})
+    np.testing.assert_allclose(np.bincount(y[0]), [10_000, 0, 25_000, 5000], rtol=0.04)

@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: MIT
+"""What surrounds the operators: subgraphs, functions, sizes from data, and external weights."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+import braze
+from helpers import LEVELS, assert_agrees, build, noise
+
+
+def load(model, **options):
+    return braze.load(model.SerializeToString(), **options)
+
+
+def test_branches_with_different_sizes_and_shared_weights():
+    body = """y = If<then_branch = a () => (float[] p) { p = MatMul(x, w) },
+        else_branch = b () => (float[] q) {
+            both = Concat<axis=0>(x, x) q = MatMul(both, w) }>(on)"""
+    model = build("float[n, 4] x, bool[1] on", body, w=noise(4, 3))
+    assert_agrees(model, {"n": 2, "on": [True]}, {"n": 3, "on": [False]}, levels=LEVELS)
+
+
+def test_a_loop_that_grows_what_it_carries_and_ends_by_itself():
+    body = """y, sums = Loop<body = b (int64 i, bool on, float[] all)
+        => (bool again, float[] more, float sum) {
+        more = Concat<axis=0>(all, x) sum = ReduceSum<keepdims=0>(more) again = Less(sum, limit)
+    }>("", start, x)"""
+    model = build("float[n] x, float limit, bool start", body, "y, sums")
+    runs = [{"x": [1, 2], "limit": limit, "start": True} for limit in (0, 20)]
+    assert_agrees(model, *runs, levels=LEVELS)
+
+
+def test_a_branch_that_would_change_the_rank_is_guarded():
+    body = """size = Shape<start=1>(x) alone = Equal(size, one)
+        y = If<then_branch = a () => (p) { p = Squeeze(x, one) },
+               else_branch = b () => (q) { q = Neg(x) }>(alone)"""
+    model = load(build("float[2, n] x", body, one=[1]))
+    np.testing.assert_array_equal(model.run({"x": noise(2, 3)})[0], -noise(2, 3))
+    with pytest.raises(braze.ArgumentError, match="If"):
+        model.run({"x": noise(2, 1)})
+
+
+def test_functions_nest_and_pass_attributes_on():
+    functions = """
+        <domain: "local", opset_import: ["" : 21]>
+        Leak <slope: float = 0.5> (a, low) => (b) {
+            c = LeakyRelu<alpha: float = @slope>(a) b = Clip(c, low) }
+        <domain: "local", opset_import: ["" : 21, "local" : 1]>
+        Twice <first> (a) => (b) { c = local.Leak<slope: float = @first>(a) b = local.Leak(c) }"""
+    body = "y = local.Twice<first=0.25>(x) z = local.Leak(x, low)"
+    model = build("float[3] x", body, "y, z", functions=functions, low=np.float32(-1))
+    y, z = load(model).run({"x": np.float32([-8, -1, 2])})
+    assert (y.tolist(), z.tolist()) == ([-1, -0.125, 2], [-1, -0.5, 2])
+
+
+def test_a_function_that_calls_itself():
+    functions = '<domain: "local", opset_import: ["local" : 1]> F (a) => (b) { b = local.F(a) }'
+    with pytest.raises(braze.UnsupportedError, match="nested more than"):
+        load(build("float[3] x", "y = local.F(x)", functions=functions))
+
+
+@pytest.mark.parametrize(
+    ("body", "lists"),
+    [
+        ("y = Reshape(x, p)", [[4, 6], [0, -1], [-1, 1]]),
+        ("y = Expand(x, p)", [[1, 1], [3, 8]]),
+        ("y = Tile(x, p)", [[2, 1], [0, 3]]),
+        ("y = Slice(x, p, ends)", [[1, -3], [-9, 2**62]]),
+        ("both = Concat<axis=0>(p, p) y = Pad(x, both)", [[1, 0], [-1, 2]]),
+        ("a, y = Split<axis=1>(x, p)", [[3, 5], [8, 0]]),
+    ],
+)
+def test_sizes_from_data_need_one_compilation(body, lists, tmp_path):
+    model = build("float[3, 8] x, int64[2] p", body, ends=[2**63 - 1, -1])
+    assert_agrees(model, *({"p": p} for p in lists))
+    load(model).save(tmp_path / "one.bzp")
+
+
+def test_axes_from_an_input_are_compiled_for_each_value(tmp_path):
+    model = build("float[n, 3, 4] x, int64[k] axes", "y = ReduceSum<keepdims=0>(x, axes)")
+    lists = [[a, b] for a in range(-3, 3) for b in range(-3, 3) if (a - b) % 3]
+    assert_agrees(model, *({"n": 2, "axes": axes} for axes in [[1], *lists, [1]]), levels=["full"])
+    with pytest.raises(braze.UnsupportedError, match="axes follows from input 'axes'"):
+        load(model).save(tmp_path / "none.bzp")
+    with pytest.raises(braze.ArgumentError, match=r"axes.*expected int64, got int32"):
+        load(model).run({"x": noise(1, 3, 4), "axes": np.int32([1])})
+
+
+def test_a_default_shape_is_folded_and_can_be_overridden():
+    model = load(build("float[6] x, int64[2] shape", "y = Reshape(x, shape)", shape=[2, 3]))
+    assert model.outputs[0].shape == (2, 3)
+    assert model.run({"x": noise(6), "shape": np.array([6, 1])})[0].shape == (6, 1)
+    assert model.run({"x": noise(6)})[0].shape == (2, 3)
+
+
+def save_apart(path, location="weights.bin", **entries):
+    """A model that adds the floats at `location` to its input."""
+    model = build("float[3] x", "y = Add(x, w)")
+    tensor = model.graph.initializer.add(name="w", dims=[3], data_type=onnx.TensorProto.FLOAT)
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in (entries | {"location": location}).items():
+        tensor.external_data.add(key=key, value=str(value))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+WEIGHTS = np.float32([1, 2, 3])
+
+
+def assert_adds_weights(path):
+    assert braze.load(path).run({"x": WEIGHTS})[0].tolist() == [2, 4, 6]
+
+
+def test_external_data_beyond_four_gigabytes(tmp_path):
+    offset = 2**32 + 5
+    with open(tmp_path / "poids é.bin", "wb") as sparse:
+        os.pwrite(sparse.fileno(), WEIGHTS.tobytes(), offset)
+    path = save_apart(tmp_path / "m.onnx", "poids é.bin", offset=offset, length=12)
+    assert_adds_weights(path)
+
+
+def test_external_data_in_a_hub_cache(tmp_path):
+    save_apart(tmp_path / "blobs/1")
+    WEIGHTS.tofile(tmp_path / "blobs/2")
+    (tmp_path / "snapshots/main").mkdir(parents=True)
+    (tmp_path / "snapshots/main/m.onnx").symlink_to("../../blobs/1")
+    (tmp_path / "snapshots/main/weights.bin").symlink_to("../../blobs/2")
+    assert_adds_weights(tmp_path / "snapshots/main/m.onnx")
+
+
+@pytest.mark.parametrize("location", ["../private.bin", "{}/private.bin", "link", "up/private.bin"])
+def test_external_data_outside_the_folder(tmp_path, location):
+    WEIGHTS.tofile(tmp_path / "private.bin")
+    path = save_apart(tmp_path / "model/m.onnx", location.format(tmp_path))
+    (tmp_path / "model/link").symlink_to("../private.bin")
+    (tmp_path / "model/up").symlink_to("..")
+    with pytest.raises(braze.ModelError, match=r"'w': .* outside the model's folder"):
+        braze.load(path)
+
+
+def test_external_data_that_is_missing_or_short(tmp_path):
+    path = save_apart(tmp_path / "m.onnx", offset=4)
+    with pytest.raises(braze.FileError, match=f"'w': cannot open {tmp_path}/weights.bin"):
+        braze.load(path)
+    WEIGHTS.tofile(tmp_path / "weights.bin")
+    with pytest.raises(braze.ModelError, match=r"'w': .*12 bytes from offset 4 .* only 12"):
+        braze.load(path)
+    with pytest.raises(braze.FileError, match="must be loaded from a path"):
+        braze.load(path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a = Neg(y) y = Neg(a)", "'y' is made only later, by node 'Neg:y': the graph has a cycle"),
+        ("y = Add(x, ghost)", "'ghost' is no input, initializer or earlier result"),
+        ("y = Add(x, short)", "'short': the tensor has 12 bytes of data, but its shape needs 16"),
+    ],
+)
+def test_a_broken_graph_is_refused_by_name(body, message):
+    model = build("float[4] x", body, short=WEIGHTS)
+    model.graph.initializer[0].dims[0] = 4
+    with pytest.raises(braze.ModelError, match=message):
+        load(model)

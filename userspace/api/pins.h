@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Models whose code depends on the values of some inputs (see onnx/import.h). A run compares those
+ * with the values that earlier runs had, and compiles the model again if they are new.
+ */
+#ifndef BZ_API_PINS_H
+#define BZ_API_PINS_H
+
+#include <stdatomic.h>
+
+#include "api/model.h"
+#include "onnx/import.h"
+
+/* Each has its own packed weights. Further values are compiled for at each run. */
+#define BZ_MOST_PINNED 16
+
+struct bz_pinning {
+	const struct bz_onnx_source *onnx; /* whose pins have no values */
+	struct braze_options options;
+	const char *reason; /* why the model has no code of its own, or NULL */
+	_Atomic(struct bz_pinned *) kept[BZ_MOST_PINNED]; /* filled in order; no lock, for a fork */
+	_Atomic(const struct braze_placement *) placement;
+};
+
+/* Consumes @lack, which is why importing failed, or NULL. Raises. */
+void bz_pinning_start(struct braze_model *model, const struct bz_onnx_source *onnx,
+		      const struct braze_options *options, struct braze_error *lack);
+
+/* Whether @call needs other code than the model's own. */
+bool bz_pinning_takes(const struct braze_model *model, const struct bz_call *call);
+
+struct braze_error *bz_pinning_run(struct braze_model *model, const struct bz_call *call);
+
+#endif
