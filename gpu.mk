@@ -74,7 +74,7 @@ $(SABOTAGED): $(E2E)/encoder.bzp $(E2E)/sabotage
 	$(call step,BZP)
 	$(Q)$(E2E)/sabotage $< $@ '$(STATEMENT)'
 
-$(MODULES): $(E2E)/encoder.bzp $(SABOTAGED) $(E2E)/tenant $(E2E)/sandbox-test \
+$(MODULES): $(E2E)/encoder.bzp $(E2E)/stepped.bzp $(SABOTAGED) $(E2E)/tenant $(E2E)/sandbox-test \
 		$(STAND_IN_NAMES:%=$(STAND_IN)/%)
 	$(call step,GEN)
 	$(Q)rm -rf $@ && export LD_LIBRARY_PATH=$(STAND_IN) BRAZE_STAND_IN_MODULES=$@ BRAZE_CACHE_DIR= && \

@@ -9,7 +9,7 @@ import pytest
 
 import braze
 from graphs import after, chain, kernels, report, text
-from helpers import BUILD, cli
+from helpers import BUILD, cli, cli_run, output_of
 from scaling import SHAPES
 
 PADDING = "\n".join(
@@ -244,6 +244,13 @@ class TestInPlace:
         x = np.arange(10001, dtype=np.float32)
         braze.load(graph).run({"x": x})
         np.testing.assert_array_equal(x, np.arange(10001)[::-1])
+
+    def test_the_cli_saves_what_was_written_and_keeps_the_files(self, tmp_path):
+        (tmp_path / "graph").write_bytes(MOMENTUM)
+        ones = np.ones(3, np.float32)
+        output_of(cli_run(tmp_path / "graph", {"x": ones, "speed": ones, "g": ones}, tmp_path))
+        saved = {path.stem: np.load(path)[0] for path in tmp_path.glob("**/*.npy")}
+        assert saved == {"0": 1, "1": 1, "2": 1, "x": -1, "speed": 2}
 
     def test_ports_say_which_inputs_are_written(self):
         assert [port.written for port in braze.load(MOMENTUM).inputs] == [True, True, False]

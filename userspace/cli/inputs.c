@@ -89,6 +89,9 @@ struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *mod
 
 		if (port)
 			learn_sizes(cli, stated, port, &tensor);
+		/* The file stays as it is. */
+		if (port && port->written)
+			tensor.data = bz_memdup(&cli->arena, tensor.data, npy_data_size(&tensor));
 		bz_vec_push(&cli->arena, &inputs.tensors, tensor);
 	}
 	return inputs;

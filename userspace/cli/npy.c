@@ -158,7 +158,7 @@ static const char *split_header(struct bz_arena *arena, struct bz_span *file)
 	return bz_strndup(arena, (const char *)bytes + start, length);
 }
 
-static size_t data_size(const struct braze_tensor *tensor)
+size_t npy_data_size(const struct braze_tensor *tensor)
 {
 	size_t size = bz_dtypes[tensor->dtype].size;
 
@@ -199,10 +199,10 @@ struct braze_tensor npy_parse(struct bz_arena *arena, struct bz_span file)
 	struct header h = { .arena = arena, .cursor = split_header(arena, &file) };
 
 	parse_dictionary(&h);
-	if (file.size != data_size(&h.tensor))
+	if (file.size != npy_data_size(&h.tensor))
 		invalid("the file %s: its shape takes %zu bytes, and it has %zu",
-			file.size < data_size(&h.tensor) ? "is truncated" : "is too long",
-			data_size(&h.tensor), file.size);
+			file.size < npy_data_size(&h.tensor) ? "is truncated" : "is too long",
+			npy_data_size(&h.tensor), file.size);
 	h.tensor.data = h.big_endian || h.column_major ? reorder(&h, file) : (void *)file.data;
 	return h.tensor;
 }
@@ -226,5 +226,5 @@ void npy_write(struct bz_arena *arena, struct bz_draft *draft, const struct braz
 	bz_draft_write(draft, prefix, sizeof(prefix));
 	bz_draft_write(draft, &length, sizeof(length));
 	bz_draft_write(draft, text.data, text.length);
-	bz_draft_write(draft, tensor->data, data_size(tensor));
+	bz_draft_write(draft, tensor->data, npy_data_size(tensor));
 }

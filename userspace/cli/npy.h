@@ -15,4 +15,7 @@ struct braze_tensor npy_parse(struct bz_arena *arena, struct bz_span file);
 
 void npy_write(struct bz_arena *arena, struct bz_draft *draft, const struct braze_tensor *tensor);
 
+/* Raises if it overflows. */
+size_t npy_data_size(const struct braze_tensor *tensor);
+
 #endif

@@ -51,19 +51,40 @@ static void write_outputs(struct cli *cli, const struct braze_tensor *outputs, s
 		cli_print(stdout, "%s: %s", paths[i], cli_tensor_type(arena, &outputs[i]));
 }
 
+/* The inputs that the run changed are results too. Returns how many there are in all. */
+static size_t add_written(const struct braze_model *model, const struct cli_inputs *inputs,
+			  struct braze_tensor *results, size_t count)
+{
+	const struct braze_port *port;
+
+	for (size_t i = 0; (port = braze_model_input(model, i)); i++) {
+		for (size_t j = 0; port->written && j < braze_model_output_count(model); j++)
+			if (!strcmp(results[j].name, port->name))
+				bz_raise(
+					BRAZE_ERROR_UNSUPPORTED,
+					"%s names an output and an input that is written to, which would share a file",
+					port->name);
+		bz_vec_each(tensor, &inputs->tensors)
+			if (port->written && !strcmp(tensor->name, port->name))
+				results[count++] = *tensor;
+	}
+	return count;
+}
+
 void cli_run(struct cli *cli)
 {
 	struct braze_model *model = cli_load_model(cli);
 	struct cli_inputs inputs = cli_read_inputs(cli, model);
 	size_t count = braze_model_output_count(model);
-	struct braze_tensor *outputs = bz_new_array(&cli->arena, struct braze_tensor, count);
+	struct braze_tensor *outputs =
+		bz_new_array(&cli->arena, struct braze_tensor, count + inputs.tensors.count);
 	const struct braze_placement *placement;
 
 	bz_raise_if(
 		braze_model_run(model, inputs.tensors.items, inputs.tensors.count, outputs, count));
 	for (size_t i = 0; i < count; i++)
 		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
-	write_outputs(cli, outputs, count);
+	write_outputs(cli, outputs, add_written(model, &inputs, outputs, count));
 
 	/* Plain use of the CPU is no news. */
 	placement = braze_model_placement(model);

@@ -250,6 +250,9 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 	}
 	range.buffer = (uint32_t)buffer;
 	range.access = binding->written ? BRAZE_ACCESS_WRITE : BRAZE_ACCESS_READ;
+	/* A store may leave part of an input as it was, so an engine has to bring that along. */
+	if (storage->role == BZ_STORAGE_INPUT)
+		range.access |= BRAZE_ACCESS_READ;
 	range.offset = bz_flatten(&as->sizes, offset);
 	range.bytes = bz_flatten(&as->sizes, storage->bytes);
 	return range;

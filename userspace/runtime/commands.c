@@ -49,10 +49,6 @@ void bz_commands_add_access(const struct bz_executable *executable, uint32_t *ac
 			access[bz_range_at(command, i)->buffer] |= bz_range_at(command, i)->access;
 		offset += command->length;
 	}
-	/* What a run does not write of an input has to stay as it is. */
-	for (size_t i = 0; i < bz_first_output(executable); i++)
-		if (bz_is_written_input(executable, i))
-			access[i] |= BRAZE_ACCESS_READ;
 }
 
 static const char *blamed_node(const struct bz_executable *executable, enum bz_phase phase,

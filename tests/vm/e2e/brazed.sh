@@ -99,7 +99,7 @@ configure() {
 
 trap clean_up EXIT
 cp "$programs/tenant" "$programs/encoder.bzp" "$programs/faulting.bzp" "$programs/endless.bzp" \
-	"$bundle/rootfs"
+	"$programs/stepped.bzp" "$bundle/rootfs"
 
 check "without NVIDIA's driver it says so" \
 	prints 1 "brazed: the NVIDIA driver is missing: .*" "$build/bin/brazed"
@@ -133,6 +133,8 @@ check "a job past the quota falls back" \
 	prints 0 "ran on the CPU: the job needs more GPU memory than the tenant's quota" \
 	tenant small /encoder.bzp fallback 40000
 check "a job within it runs on the GPU" prints 0 "$on_gpu" tenant small /encoder.bzp fallback 8
+check "a loop, and a write to part of an input" \
+	prints 0 "$on_gpu" tenant stepping /stepped.bzp no-fallback 8
 configure 3M
 kill -s HUP "$daemon"
 check "SIGHUP changes the policy" logged '/tenants/small: weight 100, quota 3 MiB'

@@ -56,18 +56,22 @@ static void report(const char *outcome)
 /* The ids differ from run to run, so what an earlier one left behind is never right. */
 static void run(struct braze_model *model, struct braze_model *reference, int64_t rows, int round)
 {
-	int64_t *ids = calloc(rows, sizeof(*ids));
+	int64_t *ids = calloc(2 * rows, sizeof(*ids)); /* a copy each, for they may be written to */
 	struct braze_tensor input = { "ids", ids, BRAZE_INT64, 1, .shape = { rows } };
 	struct braze_tensor wanted, got = { 0 };
 	struct braze_error *error;
 
-	for (int64_t i = 0; ids && i < rows; i++)
-		ids[i] = (i + round) % VOCABULARY;
+	if (!ids)
+		err(EXIT_FAILURE, "calloc");
+	for (int64_t i = 0; i < rows; i++)
+		ids[i] = ids[rows + i] = (i + round) % VOCABULARY;
 	check(braze_model_run(reference, &input, 1, &wanted, 1));
+	input.data = ids + rows;
 	error = braze_model_run(model, &input, 1, &got, 1);
 	if (error)
 		report(braze_error_message(error));
-	else if (!agree(got.data, wanted.data, rows * WIDTH))
+	else if (!agree(got.data, wanted.data, rows * WIDTH) ||
+		 memcmp(ids, ids + rows, rows * sizeof(*ids)) != 0)
 		report("a wrong result");
 	else
 		report(braze_model_placement(model)->description);
