@@ -196,6 +196,14 @@ class TestLoop:
         graph = text(f"%a = {op} %x\n%b = sin %a\n%c = cos %a\noutput b = %b\noutput c = %c")
         assert kernels(graph, "loop") == expected
 
+    def test_an_expensive_producer_is_not_split_between_groups_either(self):
+        halves = "\n".join(
+            f"%h{i}: float32[4] = slice %a starts=[{i}] steps=[1]\noutput h{i} = %h{i}"
+            for i in (0, 4)
+        )
+        graph = text(f"%a = exp %x\n{halves}", "float32[8]")
+        assert kernels(graph, "loop") == ["exp", "slice", "slice"]
+
     def test_a_producer_with_no_operands_stays_out(self):
         graph = text("%i = iota axis=0\n%y = add %i, %x\noutput y = %y", "int64[n]")
         assert kernels(graph, "loop") == ["iota", "add"]
@@ -280,6 +288,8 @@ class TestFull:
         for size in range(8):
             x = np.arange(size, dtype=np.float32)
             np.testing.assert_array_equal(model.run({"x": x})[0], -x)
+        served = {s["shape"][0] for s in model.shapes() if s["specialised_runs"] == 1}
+        assert served == {2, 3, 4, 5}
 
 
 def test_each_level_has_fewer_kernels_than_the_last():

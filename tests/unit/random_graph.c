@@ -446,6 +446,36 @@ static struct bz_value *step_contract(struct generator *g, struct bz_value *x)
 	return x;
 }
 
+static struct bz_value *step_attention(struct generator *g, struct bz_value *x)
+{
+	int batch = x->shape.rank - (x->shape.rank > 2 && random_chance(g->random, 25) ? 3 : 2);
+	const struct bz_expr *inner = x->shape.dims[BZ_MAX(x->shape.rank - 1, 0)];
+
+	if (batch < 0)
+		return NULL;
+	x = as_class(g, x, BZ_CLASS_FLOAT);
+	for (int product = 0; product < 2; product++) {
+		struct bz_shape right = x->shape, result = x->shape;
+		bool transposed = random_chance(g->random, 50);
+		struct bz_value *y;
+
+		right.rank = batch + 2;
+		right.dims[batch + transposed] = inner;
+		right.dims[batch + !transposed] = result.dims[result.rank - 1] = inner =
+			random_size(g);
+		if (!fits(g, &right) || !fits(g, &result))
+			return x;
+		y = random_source(g, x->dtype, &right, false);
+		x = bz_build_contract(g->builder, x,
+				      transposed ? bz_compose_transpose_matrix(g->builder, y) : y);
+		if (random_chance(g->random, 50))
+			x = step_arithmetic(g, x);
+		if (!product)
+			x = bz_compose_softmax(g->builder, x, 1u << (x->shape.rank - 1));
+	}
+	return x;
+}
+
 static struct bz_value *step_restart(struct generator *g, struct bz_value *x)
 {
 	struct bz_shape shape = random_shape(g);
@@ -457,12 +487,13 @@ static const struct step {
 	struct bz_value *(*take)(struct generator *g, struct bz_value *x);
 	int percent;
 } steps[] = {
-	{ step_elementwise, 19 }, { step_arithmetic, 8 }, { step_cast, 5 },
-	{ step_broadcast, 4 },	  { step_reshape, 7 },	  { step_transpose, 7 },
-	{ step_slice, 6 },	  { step_pad, 3 },	  { step_concat, 4 },
-	{ step_take, 3 },	  { step_gather, 2 },	  { step_reduce, 9 },
-	{ step_layer, 5 },	  { step_contract, 9 },	  { step_restart, 2 },
-	{ step_window, 3 },	  { step_scatter, 2 },	  { step_line, 2 },
+	{ step_attention, 3 }, { step_elementwise, 16 }, { step_arithmetic, 8 },
+	{ step_cast, 5 },      { step_broadcast, 4 },	 { step_reshape, 7 },
+	{ step_transpose, 7 }, { step_slice, 6 },	 { step_pad, 3 },
+	{ step_concat, 4 },    { step_take, 3 },	 { step_gather, 2 },
+	{ step_reduce, 9 },    { step_layer, 5 },	 { step_contract, 9 },
+	{ step_restart, 2 },   { step_window, 3 },	 { step_scatter, 2 },
+	{ step_line, 2 },
 };
 
 static void grow(struct generator *g)

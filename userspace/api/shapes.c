@@ -30,14 +30,19 @@ static void describe_port(struct description *d, const struct bz_executable *exe
 			  const struct bz_port *port, const int64_t *parameters,
 			  const struct bz_tally_entry *entry)
 {
+	const struct bz_runner *specialised = atomic_load(&entry->specialised);
+	const struct bz_tally_entry *own =
+		specialised ? atomic_load(bz_runner_tally(specialised)->entries) : NULL;
+
 	bz_text_printf(&d->text, "%s{\"name\":", d->count++ ? "," : "");
 	put_string(&d->text, bz_string_at(executable, port->name));
 	bz_text_printf(&d->text, ",\"shape\":[");
 	for (uint32_t axis = 0; axis < port->rank; axis++)
 		bz_text_printf(&d->text, "%s%" PRId64, axis ? "," : "",
 			       parameters[port->dims[axis].parameter]);
-	bz_text_printf(&d->text, "],\"runs\":%zu,\"specialised\":%s}", atomic_load(&entry->runs),
-		       atomic_load(&entry->specialised) ? "true" : "false");
+	bz_text_printf(&d->text, "],\"runs\":%zu,\"specialised\":%s,\"specialised_runs\":%zu}",
+		       atomic_load(&entry->runs), specialised ? "true" : "false",
+		       own ? atomic_load(&own->runs) : 0);
 }
 
 /* The first @input_count inputs count as profile nodes. */

@@ -189,7 +189,8 @@ struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_opt
 	g.homes = bz_store_in_place(fusion);
 	place_ports(&g);
 	bz_vec_each(group, &fusion->groups)
-		generate_group(&g, *group);
+		if (!(*group)->feeds)
+			generate_group(&g, *group);
 	graph->body = original;
 
 	generator->compile(graph->arena, g.units.items, g.units.count, options);

@@ -60,6 +60,7 @@ struct bz_store {
 
 struct bz_body {
 	struct bz_group *group;
+	const struct bz_body *feeder;	      /* of the group's */
 	BZ_VEC(struct bz_formula *) formulas; /* distinct, and operands first */
 	BZ_VEC(struct bz_store) stores;
 	struct bz_formula *product; /* of an output group */

@@ -398,6 +398,8 @@ struct bz_body *bz_body_of(struct bz_group *group)
 	};
 
 	l.body->group = group;
+	if (group->feeder)
+		l.body->feeder = bz_body_of(group->feeder);
 	coalesce(&l, group);
 	for (size_t i = group->members.count; i-- > 0;) {
 		result_of(&l, group->members.items[i]);

@@ -23,9 +23,8 @@ static struct usage *survey(const struct bz_fusion *fusion)
 				usages[bz_operand(member->node, 0)->id].stores++;
 			else if (member->stored)
 				usages[member->node->results->id].maker = member;
-			for (size_t i = 0; i < member->node->operand_count; i++)
-				if (member->reads[i].value && !member->reads[i].source)
-					usages[member->reads[i].value->id].last_reader = *group;
+			bz_each_memory_read(read, member)
+				usages[read->value->id].last_reader = *group;
 		}
 	}
 	return usages;
@@ -62,7 +61,8 @@ static bool can_overwrite(const struct usage *usages, const struct bz_node *stor
 		return false;
 	if (reader == source->maker->group)
 		return reads_only_own_element(source->maker, input);
-	return !reader || reader->number > source->maker->group->number;
+	/* The groups of an attention kernel take turns. */
+	return !reader || (!reader->feeds && reader->number > source->maker->group->number);
 }
 
 struct bz_value **bz_store_in_place(struct bz_fusion *fusion)

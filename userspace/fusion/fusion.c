@@ -14,6 +14,7 @@
 #include "fusion/fusion.h"
 
 #include "base/error.h"
+#include "fusion/attention.h"
 #include "fusion/levels.h"
 
 /* Of one node in one group. Chained stencils multiply them. */
@@ -329,5 +330,7 @@ struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *
 		consider(&engine, node);
 	reverse(&engine.fusion->groups);
 	reverse(&engine.fusion->decisions);
+	if (engine.level->finds_attention && setup->prices->fuses_attention)
+		bz_find_attention(engine.fusion);
 	return engine.fusion;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "fusion/group.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
 #define MAX_NAME_LENGTH 48
@@ -258,9 +260,8 @@ struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_n
 const char *bz_group_kind_name(enum bz_group_kind kind)
 {
 	static const char *const names[] = {
-		[BZ_GROUP_LOOP] = "loop",
-		[BZ_GROUP_ROW] = "row",
-		[BZ_GROUP_OUTPUT] = "output",
+		[BZ_GROUP_LOOP] = "loop",     [BZ_GROUP_ROW] = "row",
+		[BZ_GROUP_OUTPUT] = "output", [BZ_GROUP_ATTENTION] = "attention",
 		[BZ_GROUP_SERIAL] = "serial",
 	};
 
@@ -285,6 +286,8 @@ const char *bz_group_name(const struct bz_group *group)
 	struct bz_text name = { .arena = group->space.exprs->arena };
 	const struct bz_node *previous = NULL;
 
+	if (group->feeder)
+		bz_text_printf(&name, "%s", bz_group_name(group->feeder));
 	for (size_t i = group->members.count; i-- > 0;) {
 		const struct bz_node *node = group->members.items[i]->node;
 		bool telling = bz_ops[node->op].cost || (!i && !name.length);
@@ -292,7 +295,7 @@ const char *bz_group_name(const struct bz_group *group)
 		if (node == previous || !telling)
 			continue;
 		if (name.length > MAX_NAME_LENGTH) {
-			bz_text_printf(&name, "_etc");
+			bz_text_printf(&name, "%s", strstr(name.data, "_etc") ? "" : "_etc");
 			break;
 		}
 		bz_text_printf(&name, "%s%s", name.length ? "_" : "", short_name(node));

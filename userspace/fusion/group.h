@@ -6,10 +6,11 @@
 #include "fusion/access.h"
 
 enum bz_group_kind {
-	BZ_GROUP_LOOP,	 /* elementwise work and index maps */
-	BZ_GROUP_ROW,	 /* those, around reductions */
-	BZ_GROUP_OUTPUT, /* a contraction and its epilogue */
-	BZ_GROUP_SERIAL, /* a scan, sort or scatter, and the work on its operands */
+	BZ_GROUP_LOOP,	    /* elementwise work and index maps */
+	BZ_GROUP_ROW,	    /* those, around reductions */
+	BZ_GROUP_OUTPUT,    /* a contraction and its epilogue */
+	BZ_GROUP_ATTENTION, /* only as reported, of a chain of groups */
+	BZ_GROUP_SERIAL,    /* a scan, sort or scatter, and the work on its operands */
 };
 
 /* Where in the kernel a member is computed. */
@@ -51,8 +52,20 @@ struct bz_group {
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *product;	    /* an output group's contraction */
 	struct bz_axis *columns;	    /* of that */
-	struct bz_access destination;	    /* of a scatter's updates */
+
+	/* In attention, three groups are one kernel, which goes by the last. */
+	struct bz_group *feeder;       /* the one before, or NULL */
+	bool feeds;		       /* there is one after */
+	const struct bz_expr *segment; /* of the last: how many rows share both right operands */
+
+	struct bz_access destination; /* of a scatter's updates */
 };
+
+#define bz_each_memory_read(read, member)                                        \
+	for (const struct bz_read *read = (member)->reads;                       \
+	     (read) < (member)->reads + (member)->node->operand_count; (read)++) \
+		if (!(read)->value || (read)->source) {                          \
+		} else
 
 static inline struct bz_node *bz_group_root(const struct bz_group *group)
 {

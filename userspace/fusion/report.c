@@ -35,14 +35,13 @@ static void attach_string(json_object *parent, const char *key, const char *stri
 	attach(parent, key, json_object_new_string(string));
 }
 
-static void list_members(struct bz_arena *arena, json_object *kernel, const struct bz_group *group)
+static void list_members(struct bz_arena *arena, const struct bz_group *group, json_object *ops,
+			 json_object *nodes, struct bz_map *listed)
 {
 	const struct bz_node *previous = NULL;
-	struct bz_map listed = { 0 };
-	json_object *ops, *nodes;
 
-	ops = attach(kernel, "ops", json_object_new_array());
-	nodes = attach(kernel, "nodes", json_object_new_array());
+	if (group->feeder)
+		list_members(arena, group->feeder, ops, nodes, listed);
 	for (size_t i = group->members.count; i-- > 0;) {
 		struct bz_node *node = group->members.items[i]->node;
 		void **seen;
@@ -53,7 +52,7 @@ static void list_members(struct bz_arena *arena, json_object *kernel, const stru
 		attach_string(ops, NULL, bz_ops[node->op].name);
 		if (!node->origin)
 			continue;
-		seen = bz_map_slot(arena, &listed, node->origin, strlen(node->origin));
+		seen = bz_map_slot(arena, listed, node->origin, strlen(node->origin));
 		if (!*seen)
 			attach_string(nodes, NULL, node->origin);
 		*seen = node;
@@ -83,7 +82,7 @@ static enum bz_group_kind reported_kind(const struct bz_fusion *fusion,
 	bz_vec_each(member, &group->members)
 		if (bz_levels[fusion->level].outputs_matvecs && bz_is_matvec((*member)->node))
 			return BZ_GROUP_OUTPUT;
-	return group->kind;
+	return group->feeder ? BZ_GROUP_ATTENTION : group->kind;
 }
 
 /* One node, with the addressing of its operands, is a kernel but no group. */
@@ -95,29 +94,26 @@ static bool is_group(const struct bz_group *group)
 		if (node != bz_group_root(group) && node->op != BZ_OP_BROADCAST)
 			return true;
 	}
-	return false;
+	return group->feeder;
 }
 
 /* @makers has, by value, one more than the position of the kernel that stores it. */
-static void list_reads(json_object *kernel, const struct bz_group *group, size_t position,
+static void list_reads(json_object *reads, const struct bz_group *group, size_t position,
 		       size_t *makers, size_t *last_read_by)
 {
-	json_object *reads = attach(kernel, "reads", json_object_new_array());
-
-	bz_vec_each(at, &group->members) {
-		const struct bz_member *member = *at;
-
-		for (size_t i = 0; i < member->node->operand_count; i++) {
-			const struct bz_read *read = &member->reads[i];
-			size_t maker = read->value && !read->source ? makers[read->value->id] : 0;
+	if (group->feeder)
+		list_reads(reads, group->feeder, position, makers, last_read_by);
+	bz_vec_each(member, &group->members) {
+		bz_each_memory_read(read, *member) {
+			size_t maker = makers[read->value->id];
 
 			if (!maker || last_read_by[maker - 1] == position + 1)
 				continue;
 			last_read_by[maker - 1] = position + 1;
 			attach(reads, NULL, json_object_new_uint64(maker - 1));
 		}
-		if (member->stored)
-			makers[member->node->results->id] = position + 1;
+		if ((*member)->stored && !group->feeds)
+			makers[(*member)->node->results->id] = position + 1;
 	}
 }
 
@@ -143,18 +139,25 @@ void bz_report_add(struct bz_report *report, const struct bz_fusion *fusion, con
 	size_t *last_read_by = bz_new_array(report->arena, size_t, position + fusion->groups.count);
 
 	bz_vec_each(group, &fusion->groups) {
-		json_object *kernel = attach(report->kernels, NULL, json_object_new_object());
+		json_object *kernel, *ops;
 
+		if ((*group)->feeds)
+			continue;
+		kernel = attach(report->kernels, NULL, json_object_new_object());
 		attach_string(kernel, "name", bz_group_name(*group));
 		attach_string(kernel, "kind", bz_group_kind_name(reported_kind(fusion, *group)));
 		attach_string(kernel, "target", target);
 		attach(kernel, "stage", json_object_new_uint64(report->stages));
 		attach(kernel, "group", json_object_new_boolean(is_group(*group)));
 		attach(kernel, "once", json_object_new_boolean((*group)->runs_once));
-		list_members(report->arena, kernel, *group);
+		ops = attach(kernel, "ops", json_object_new_array());
+		list_members(report->arena, *group, ops,
+			     attach(kernel, "nodes", json_object_new_array()),
+			     &(struct bz_map){ 0 });
 		attach_amount(kernel, "bytes", bz_group_bytes(*group));
 		attach_amount(kernel, "operations", bz_group_operations(*group));
-		list_reads(kernel, *group, position++, makers, last_read_by);
+		list_reads(attach(kernel, "reads", json_object_new_array()), *group, position++,
+			   makers, last_read_by);
 	}
 	bz_vec_each(decision, &fusion->decisions) {
 		json_object *entry = attach(report->decisions, NULL, json_object_new_object());

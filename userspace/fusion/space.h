@@ -56,6 +56,11 @@ static inline bz_axes bz_axis_bit(const struct bz_axis *axis)
 	return (bz_axes)1 << axis->number;
 }
 
+static inline bool bz_axis_is_fixed(const struct bz_axis *axis)
+{
+	return bz_expr_constant(axis->extent, &(int64_t){ 0 });
+}
+
 struct bz_loop *bz_loop_new(struct bz_space *space, struct bz_loop *parent);
 
 /* Adds an innermost axis to @loop. The caller sees to it that the space has room. */

@@ -23,19 +23,19 @@ struct reach {
 const struct bz_expr *bz_group_bytes(struct bz_group *group)
 {
 	struct bz_exprs *exprs = group->space.exprs;
-	const struct bz_expr *bytes = bz_expr_int(exprs, 0);
+	const struct bz_expr *bytes =
+		group->feeder ? bz_group_bytes(group->feeder) : bz_expr_int(exprs, 0);
 	BZ_VEC(struct reach) reaches = { 0 };
 
 	bz_vec_each(at, &group->members) {
 		const struct bz_member *member = *at;
 
-		if (member->stored)
+		if (member->stored && !group->feeds)
 			bytes = bz_expr_add(bytes, bz_value_bytes(exprs, member->node->results));
-		for (const struct bz_read *read = member->reads;
-		     read < member->reads + member->node->operand_count; read++) {
+		bz_each_memory_read(read, member) {
 			size_t i = 0;
 
-			if (!read->value || read->source)
+			if (group->feeder && read->value == bz_group_root(group->feeder)->results)
 				continue;
 			while (i < reaches.count && reaches.items[i].value != read->value)
 				i++;
@@ -59,7 +59,8 @@ const struct bz_expr *bz_group_bytes(struct bz_group *group)
 
 const struct bz_expr *bz_group_operations(struct bz_group *group)
 {
-	const struct bz_expr *operations = bz_expr_int(group->space.exprs, 0);
+	const struct bz_expr *operations = group->feeder ? bz_group_operations(group->feeder) :
+							   bz_expr_int(group->space.exprs, 0);
 
 	bz_vec_each(at, &group->members) {
 		const struct bz_member *member = *at;

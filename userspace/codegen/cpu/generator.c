@@ -13,6 +13,8 @@ static struct bz_schedule schedule(const struct bz_body *body, const struct bz_t
 {
 	if (body->group->kind == BZ_GROUP_SERIAL)
 		return bz_schedule_serial(body, target);
+	if (body->feeder)
+		return bz_schedule_attention(body, target);
 	return body->product ? bz_schedule_matmul(body, target) : bz_schedule_loops(body, target);
 }
 

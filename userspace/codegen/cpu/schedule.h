@@ -11,7 +11,11 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 /* For serial groups. */
 struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
 
-/* For output groups. */
+/* For an output group with a feeder. */
+struct bz_schedule bz_schedule_attention(const struct bz_body *body,
+					 const struct bz_target *target);
+
+/* For other output groups. */
 struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
 
 #endif

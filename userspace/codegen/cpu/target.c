@@ -13,7 +13,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.llvm_cpu = "x86-64",
 		.vector_bytes = 16,
 		.registers = 16,
-		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB },
+		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB, .fuses_attention = true },
 	},
 	[BZ_ISA_AVX2] = {
 		.placement = BZ_PLACE_CPU,
@@ -23,7 +23,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_fma = true,
 		.has_rounding = true,
 		.has_float16 = true,
-		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB },
+		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB, .fuses_attention = true },
 	},
 	[BZ_ISA_AVX512] = {
 		.placement = BZ_PLACE_CPU,
@@ -34,6 +34,6 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_rounding = true,
 		.has_float16 = true,
 		.has_scale = true,
-		.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB },
+		.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB, .fuses_attention = true },
 	},
 };

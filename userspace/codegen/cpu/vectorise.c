@@ -168,7 +168,7 @@ static void assign_lanes(const struct chooser *c, const struct bz_loop *loop, bz
 		assign_lanes(c, *child, chosen);
 }
 
-void bz_vectorise(struct bz_nest *nest)
+static void vectorise(struct bz_nest *nest, const struct bz_loop *loop)
 {
 	struct chooser c = {
 		.nest = nest,
@@ -178,6 +178,17 @@ void bz_vectorise(struct bz_nest *nest)
 	};
 	bz_axes chosen = 0;
 
-	choose(&c, &c.space->outer, &chosen);
-	assign_lanes(&c, &c.space->outer, chosen);
+	choose(&c, loop, &chosen);
+	assign_lanes(&c, loop, chosen);
+}
+
+void bz_vectorise(struct bz_nest *nest)
+{
+	vectorise(nest, &nest->body->group->space.outer);
+}
+
+void bz_vectorise_rows(struct bz_nest *nest)
+{
+	bz_vec_each(row, &nest->body->group->space.outer.children)
+		vectorise(nest, *row);
 }

@@ -7,4 +7,7 @@
 /* Fills in nest->lanes: which axes run across a vector's lanes, and how many lanes each has. */
 void bz_vectorise(struct bz_nest *nest);
 
+/* The same, but leaves the outer loop scalar. */
+void bz_vectorise_rows(struct bz_nest *nest);
+
 #endif

@@ -17,10 +17,15 @@ struct pass {
 
 void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct bz_target *target)
 {
-	struct bz_kir *k = bz_kir_new(body->group->space.exprs);
+	bz_nest_init_in(nest, body, target, NULL);
+}
 
+void bz_nest_init_in(struct bz_nest *nest, const struct bz_body *body,
+		     const struct bz_target *target, struct bz_kir *k)
+{
+	k = k ? k : bz_kir_new(body->group->space.exprs);
 	*nest = (struct bz_nest){ .kir = k, .target = target, .body = body };
-	k->in_place = body->group->in_place;
+	k->in_place |= body->group->in_place;
 	nest->kept = bz_new_array(k->arena, struct bz_kept, body->formulas.count);
 	nest->scope.values = bz_new_array(k->arena, bz_kir_ref, body->formulas.count);
 	for (int i = 0; i < BZ_MAX_AXES; i++)
@@ -193,9 +198,8 @@ void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop)
 	bz_vec_each(store, &nest->body->stores) {
 		if (store->loop == loop)
 			bz_lower_store(nest->kir,
-				       bz_nest_place(nest,
-						     bz_kir_buffer(nest->kir, store->memory, true),
-						     store->index),
+				       bz_nest_locate(nest, bz_nest_place(nest, 0, store->index),
+						      store->memory, true),
 				       nest->scope.values[store->value->id]);
 	}
 }

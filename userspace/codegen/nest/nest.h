@@ -27,6 +27,12 @@ struct bz_kept {
 	const struct bz_axis *along;
 };
 
+/* Memory of which only a part exists at a time, in scratch memory: element i is at i + @shift. */
+struct bz_held {
+	const struct bz_value *memory; /* or NULL */
+	bz_kir_ref shift;
+};
+
 struct bz_nest {
 	struct bz_kir *kir;
 	const struct bz_target *target;
@@ -34,6 +40,7 @@ struct bz_nest {
 	int lanes[BZ_MAX_AXES]; /* by axis; at most one axis has several on a path of loops */
 	bz_kir_ref counters[BZ_MAX_AXES];
 	struct bz_kept *kept; /* by formula */
+	struct bz_held held_operand, held_result;
 	struct bz_scope scope;
 };
 
@@ -46,6 +53,10 @@ static inline size_t bz_pass_number(const struct bz_formula *reduction)
 }
 
 void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct bz_target *target);
+
+/* The same, to go on with the kernel @k unless that is NULL. */
+void bz_nest_init_in(struct bz_nest *nest, const struct bz_body *body,
+		     const struct bz_target *target, struct bz_kir *k);
 
 /* Gives @axis, which may be NULL, the value @counter. Returns the scope to go back to. */
 struct bz_scope bz_nest_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
@@ -81,6 +92,10 @@ void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end
 
 /* The elements that the lanes reach through @index. */
 struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct bz_expr *index);
+
+/* Moves @place to where @memory is. */
+struct bz_place bz_nest_locate(struct bz_nest *nest, struct bz_place place, struct bz_value *memory,
+			       bool written);
 
 /* The lanes in which @place's offset is zero or more. */
 bz_kir_ref bz_lanes_not_negative(struct bz_kir *k, const struct bz_place *place);

@@ -47,6 +47,20 @@ struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct
 	return place;
 }
 
+struct bz_place bz_nest_locate(struct bz_nest *nest, struct bz_place place, struct bz_value *memory,
+			       bool written)
+{
+	const struct bz_held *held = written ? &nest->held_result : &nest->held_operand;
+
+	if (held->memory != memory) {
+		place.buffer = bz_kir_buffer(nest->kir, memory, written);
+		return place;
+	}
+	place.buffer = BZ_KIR_SCRATCH;
+	place.offset = bz_kir_binary(nest->kir, BZ_OP_ADD, place.offset, held->shift);
+	return place;
+}
+
 static bz_kir_ref index_value(struct bz_kir *k, const struct bz_place *place)
 {
 	int64_t stride;
@@ -74,10 +88,10 @@ bz_kir_ref bz_lanes_not_negative(struct bz_kir *k, const struct bz_place *place)
 			     bz_kir_convert(k, slack, BRAZE_INT32));
 }
 
-static struct bz_place shifted_place(struct bz_nest *nest, int64_t buffer,
-				     const struct bz_formula *f, const bz_kir_ref *operands)
+static struct bz_place shifted_place(struct bz_nest *nest, const struct bz_formula *f,
+				     const bz_kir_ref *operands)
 {
-	struct bz_place place = bz_nest_place(nest, buffer, f->index);
+	struct bz_place place = bz_nest_place(nest, 0, f->index);
 
 	if (operands[BZ_SHIFT])
 		place.offset =
@@ -89,7 +103,7 @@ static struct bz_place shifted_place(struct bz_nest *nest, int64_t buffer,
 static bz_kir_ref condition(struct bz_nest *nest, const struct bz_formula *f,
 			    const bz_kir_ref *operands)
 {
-	struct bz_place slack = shifted_place(nest, 0, f, operands);
+	struct bz_place slack = shifted_place(nest, f, operands);
 
 	return bz_kir_both(nest->kir, slack.guard, bz_lanes_not_negative(nest->kir, &slack));
 }
@@ -157,7 +171,7 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 	case BZ_FORMULA_CHECKED:
 		return operands[0];
 	case BZ_FORMULA_LOAD:
-		place = shifted_place(nest, bz_kir_buffer(k, f->memory, false), f, operands);
+		place = bz_nest_locate(nest, shifted_place(nest, f, operands), f->memory, false);
 		if (k->threads)
 			place.guard = bz_kir_both(k, place.guard,
 						  positions_exist(k, f->operands[BZ_SHIFT]));

@@ -109,6 +109,7 @@ class SeenShape(TypedDict):
     shape: list[int]
     runs: int
     specialised: bool
+    specialised_runs: int
 
 
 class Model(_native.Model):

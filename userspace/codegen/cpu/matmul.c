@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: MIT
+#include "codegen/cpu/matmul.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "codegen/cpu/tasks.h"
+
+#define MAX_TILE_VECTORS 4
+
+/* The tile that wastes least: on loads beside its multiplications, and on columns of padding. */
+static void choose_tile(struct bz_matmul *m)
+{
+	double columns = BZ_MAX(bz_expr_estimate(m->columns->extent), 1), best = 0;
+	int most = bz_axis_is_fixed(m->columns) ? MAX_TILE_VECTORS : 2;
+
+	for (int vectors = 1; vectors <= most; vectors++) {
+		int rows = BZ_MIN((m->nest.target->registers - vectors - 1) / vectors,
+				  BZ_MAX_TILE_ROWS);
+		double width = vectors * m->vector.lanes, sums = rows * vectors;
+		double yield = columns / (ceil(columns / width) * width) * sums /
+			       (sums + (rows + 2 * vectors) / 4.0);
+
+		if (yield > best) {
+			best = yield;
+			m->tile_rows = rows;
+			m->tile_vectors = vectors;
+		}
+	}
+	m->tile_columns = m->tile_vectors * m->vector.lanes;
+	m->panel_count =
+		bz_expr_ceil_div(m->columns->extent, bz_expr_int(m->k->exprs, m->tile_columns));
+	m->panel_elements = bz_expr_scale(m->depth->extent, m->tile_columns);
+}
+
+void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
+		    struct bz_kir *k)
+{
+	const struct bz_formula *product = body->product;
+
+	*m = (struct bz_matmul){
+		.left = product->operands[0],
+		.right = product->operands[1],
+		.columns = body->group->columns,
+		.depth = product->loop->axes.items[0],
+		.vector = { product->dtype,
+			    target->vector_bytes / (int)bz_dtypes[product->dtype].size },
+	};
+	bz_assert(product->dtype == BRAZE_FLOAT32 || product->dtype == BRAZE_FLOAT64);
+	bz_nest_init_in(&m->nest, body, target, k);
+	m->k = m->nest.kir;
+	m->nest.lanes[m->columns->number] = m->vector.lanes;
+	m->rows = bz_product_rows(body);
+	m->row_count = m->rows ? m->rows->extent : bz_expr_int(m->k->exprs, 1);
+	choose_tile(m);
+}
+
+void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
+			   bz_kir_ref offset)
+{
+	m->panel_buffer = buffer;
+	m->panel = offset;
+	m->first_column = bz_kir_with(m->k, BZ_OP_MUL, number, m->tile_columns);
+	m->end_column = bz_block_end(m->k, m->first_column, m->tile_columns, m->columns->extent);
+}
+
+static bz_kir_ref column_in_panel(struct bz_matmul *m)
+{
+	return bz_kir_binary(m->k, BZ_OP_SUB, m->nest.counters[m->columns->number],
+			     m->first_column);
+}
+
+/* The tiles of a task share the fetching of the next panel, each spreading its part evenly. */
+static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
+{
+	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->vector.dtype].size;
+	int64_t count, tiles = rows < m->tile_rows ? 1 : 2;
+	struct bz_kir *k = m->k;
+
+	if (bz_expr_constant(m->row_count, &count))
+		tiles = BZ_MAX((count + m->tile_rows - 1) / m->tile_rows, 1);
+	for (int64_t i = 0; i * line * tiles < m->tile_columns; i++) {
+		bz_kir_ref offset = bz_kir_advance(k, m->ahead, step, m->ahead_step);
+
+		bz_kir_add(k, (struct bz_kir_value){
+				      BZ_KIR_PREFETCH, m->vector, .number = m->panel_buffer,
+				      .operands = { bz_kir_offset(k, offset, i * line) } });
+	}
+}
+
+/* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
+static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
+{
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
+	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
+	int vectors = m->tile_vectors, lanes = m->vector.lanes;
+	struct bz_scope outside, within;
+	struct bz_kir *k = m->k;
+
+	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
+	for (int i = 0; i < rows * vectors; i++)
+		sums[i] = bz_kir_variable(k, bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+
+	step = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->depth->extent), 1);
+	outside = bz_nest_bind(&m->nest, m->depth, step);
+	at = bz_kir_advance(k, m->panel, step, width);
+	for (int j = 0; j < vectors; j++)
+		right[j] = bz_kir_load(k, m->panel_buffer, m->vector,
+				       bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
+	if (m->prefetches)
+		prefetch(m, step, rows);
+	for (int i = 0; i < rows; i++) {
+		bz_kir_ref left, *row = &sums[(ptrdiff_t)i * vectors];
+
+		within = bz_nest_bind(&m->nest, m->rows, bz_kir_offset(k, first, i));
+		left = bz_nest_value(&m->nest, m->left);
+		m->nest.scope = within;
+		for (int j = 0; j < vectors; j++)
+			bz_kir_set(k, row[j],
+				   bz_kir_muladd(k, left, right[j], bz_kir_get(k, row[j])));
+	}
+	m->nest.scope = outside;
+	bz_kir_end(k);
+
+	at = bz_kir_advance(k, m->sums, slot, width);
+	for (int i = 0; i < rows * vectors; i++)
+		bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, at, (int64_t)i * lanes), NULL,
+			     bz_kir_get(k, sums[i]));
+}
+
+/* A last tile of unknown height is made of smaller ones, a power of two each. */
+static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref zero = bz_kir_index(k, 0);
+	int64_t count = 0;
+	bool fixed = bz_expr_constant(m->row_count, &count);
+
+	if (fixed && (count < m->tile_rows || count % m->tile_rows == 0)) {
+		multiply(m, first, zero, (int)BZ_MIN(count, m->tile_rows));
+		return;
+	}
+	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, rows, m->tile_rows));
+	multiply(m, first, zero, m->tile_rows);
+	bz_kir_else(k);
+	if (fixed)
+		multiply(m, first, zero, (int)(count % m->tile_rows));
+	for (int part = 1; !fixed && part < m->tile_rows; part *= 2) {
+		bz_kir_if(k, bz_kir_with(k, BZ_OP_NE, bz_kir_with(k, BZ_OP_AND, rows, part), 0));
+		multiply(m, first, bz_kir_with(k, BZ_OP_AND, rows, part - 1), part);
+		bz_kir_end(k);
+	}
+	bz_kir_end(k);
+}
+
+static void finish_vector(struct bz_nest *nest, void *context)
+{
+	struct bz_matmul *m = context;
+	bz_kir_ref at = bz_kir_binary(m->k, BZ_OP_ADD, m->sums, column_in_panel(m));
+
+	nest->scope.values[nest->body->product->id] =
+		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
+	bz_nest_store_all(nest, NULL);
+}
+
+static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref tile = m->sums, row = bz_kir_loop(k, bz_kir_index(k, 0), rows, 1);
+	struct bz_scope outside =
+		bz_nest_bind(&m->nest, m->rows, bz_kir_binary(k, BZ_OP_ADD, first, row));
+
+	bz_nest_hoist_stores(&m->nest);
+	m->sums = bz_kir_advance(k, tile, row, bz_kir_index(k, m->tile_columns));
+	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
+	m->sums = tile;
+	m->nest.scope = outside;
+	bz_kir_end(k);
+}
+
+void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref first, rows, tiles, tile;
+
+	m->sums = bz_kir_size(
+		k, bz_kir_reserve(k, m->vector.dtype,
+				  bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
+	tiles = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, end, start), m->tile_rows - 1);
+	tiles = bz_kir_with(k, BZ_OP_DIV, tiles, m->tile_rows);
+	m->ahead_step =
+		bz_kir_binary(k, BZ_OP_DIV, bz_kir_offset(k, tiles, m->tile_columns - 1), tiles);
+
+	tile = bz_kir_loop(k, bz_kir_index(k, 0), tiles, 1);
+	first = bz_kir_advance(k, start, tile, bz_kir_index(k, m->tile_rows));
+	rows = bz_kir_min(k, bz_kir_binary(k, BZ_OP_SUB, end, first),
+			  bz_kir_index(k, m->tile_rows));
+	m->ahead = bz_kir_advance(
+		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
+		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->depth->extent)));
+	multiply_tile(m, first, rows);
+	finish_tile(m, first, rows);
+	bz_kir_end(k);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A block of rows times one panel of columns.
+ *
+ * The right operand is packed: a panel holds, for each step of the inner axis, its columns side by
+ * side. The left operand is read where it lies, one element at a time into all lanes. A tile of a
+ * few rows keeps its sums in registers for the whole inner axis, and drops them in scratch memory,
+ * where a loop finishes them with the epilogue. Unrolling that too would triple the compile time.
+ */
+#ifndef BZ_CODEGEN_CPU_MATMUL_H
+#define BZ_CODEGEN_CPU_MATMUL_H
+
+#include "codegen/nest/nest.h"
+
+#define BZ_MAX_TILE_ROWS 8 /* each may need an address register */
+
+struct bz_matmul {
+	struct bz_nest nest;
+	struct bz_kir *k;
+	const struct bz_formula *left, *right;
+	const struct bz_axis *rows; /* NULL if there is one row */
+	const struct bz_axis *columns, *depth;
+	const struct bz_expr *row_count; /* blocks begin at whole tiles from a multiple of it */
+	const struct bz_expr *panel_count, *panel_elements;
+	struct bz_kir_type vector;
+	int tile_rows, tile_vectors, tile_columns;
+	bool prefetches; /* the panel after the current one */
+
+	/* Of the current panel */
+	int64_t panel_buffer;
+	bz_kir_ref panel, first_column, end_column;
+	bz_kir_ref sums;	      /* where the tile, or its current row, is in scratch memory */
+	bz_kir_ref ahead, ahead_step; /* where the current tile prefetches */
+};
+
+/* Adds to the kernel @k, or for NULL begins one. */
+void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
+		    struct bz_kir *k);
+
+/* Turns to the columns of panel @number, which lies at @offset in @buffer. */
+void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
+			   bz_kir_ref offset);
+
+/* For these, all axes but the rows, the columns and the inner one are bound. */
+void bz_matmul_pack(struct bz_matmul *m);
+void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end);
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "codegen/cpu/matmul.h"
+
+static void store_step(struct bz_matmul *m, bz_kir_ref column, bz_kir_ref step, bz_kir_ref value)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref start = bz_kir_binary(k, BZ_OP_ADD, m->panel,
+					 bz_kir_binary(k, BZ_OP_SUB, column, m->first_column));
+
+	bz_kir_store(k, m->panel_buffer,
+		     bz_kir_advance(k, start, step, bz_kir_index(k, m->tile_columns)), NULL, value);
+}
+
+/* From step @first of the inner axis on, for the vector of columns that is bound. */
+static void pack_steps(struct bz_matmul *m, bz_kir_ref first)
+{
+	struct bz_nest *nest = &m->nest;
+	struct bz_kir *k = m->k;
+	bz_kir_ref step = bz_kir_loop(k, first, bz_kir_size(k, m->depth->extent), 1), value;
+	struct bz_scope outside = bz_nest_bind(nest, m->depth, step);
+
+	value = bz_kir_splat(k, bz_nest_value(nest, m->right), m->vector.lanes);
+	if (nest->scope.mask)
+		value = bz_kir_select(k, nest->scope.mask, value, bz_kir_like(k, value, 0));
+	store_step(m, nest->counters[m->columns->number], step, value);
+	nest->scope = outside;
+	bz_kir_end(k);
+}
+
+/* Each round exchanges one bit of a vector's number with that bit of a lane's. */
+static void transpose(struct bz_kir *k, bz_kir_ref *vectors, int lanes)
+{
+	int low[BZ_MAX_LANES], high[BZ_MAX_LANES];
+
+	for (int bit = 1; bit < lanes; bit *= 2) {
+		for (int lane = 0; lane < lanes; lane++) {
+			low[lane] = lane & bit ? lanes + lane - bit : lane;
+			high[lane] = low[lane] + bit;
+		}
+		for (int i = 0; i < lanes; i++) {
+			bz_kir_ref a = vectors[i], b = vectors[i | bit];
+
+			if (i & bit)
+				continue;
+			vectors[i] = bz_kir_shuffle(k, a, b, low, lanes);
+			vectors[i | bit] = bz_kir_shuffle(k, a, b, high, lanes);
+		}
+	}
+}
+
+/* Packs whole squares of a matrix that is dense along the inner axis. Returns where they end. */
+static bz_kir_ref pack_squares(struct bz_matmul *m)
+{
+	struct bz_kir *k = m->k;
+	int lanes = m->vector.lanes;
+	bz_kir_ref end = bz_kir_with(k, BZ_OP_AND, bz_kir_size(k, m->depth->extent), -lanes);
+	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), end, lanes), vectors[BZ_MAX_LANES];
+	struct bz_scope outside = bz_nest_bind(&m->nest, m->depth, step);
+	struct bz_place place =
+		bz_nest_place(&m->nest, bz_kir_buffer(k, m->right->memory, false), m->right->index);
+
+	for (int i = 0; i < lanes; i++)
+		vectors[i] = bz_kir_load(
+			k, place.buffer, m->vector,
+			bz_kir_advance(k, place.offset, bz_kir_index(k, i), place.stride), NULL);
+	transpose(k, vectors, lanes);
+	for (int i = 0; i < lanes; i++)
+		store_step(m, m->nest.counters[m->columns->number], bz_kir_offset(k, step, i),
+			   vectors[i]);
+	m->nest.scope = outside;
+	bz_kir_end(k);
+	return end;
+}
+
+/* Weights are packed once, so for them the shorter code is worth more. */
+static bool wants_squares(const struct bz_matmul *m)
+{
+	const struct bz_formula *f = m->right;
+
+	return m->panel_buffer == BZ_KIR_SCRATCH && f->kind == BZ_FORMULA_LOAD &&
+	       !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
+	       bz_expr_is(bz_index_stride(f->index, m->depth), 1) &&
+	       bz_expr_range(m->depth->extent).high >= m->vector.lanes;
+}
+
+static void pack_vector(struct bz_nest *nest, void *context)
+{
+	struct bz_matmul *m = context;
+	bz_kir_ref first =
+		!nest->scope.mask && wants_squares(m) ? pack_squares(m) : bz_kir_index(m->k, 0);
+
+	if (first != bz_kir_size(m->k, m->depth->extent))
+		pack_steps(m, first);
+}
+
+void bz_matmul_pack(struct bz_matmul *m)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref width = bz_kir_binary(k, BZ_OP_SUB, m->end_column, m->first_column), at;
+
+	/* The padding's sums are thrown away, but leftovers there could be slow subnormals. */
+	bz_kir_if(k, bz_kir_with(k, BZ_OP_LE, width, m->tile_columns - m->vector.lanes));
+	at = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->panel_elements), m->vector.lanes);
+	bz_kir_store(k, m->panel_buffer, bz_kir_binary(k, BZ_OP_ADD, m->panel, at), NULL,
+		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+	bz_kir_end(k);
+	bz_kir_end(k);
+	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, pack_vector, m);
+}
