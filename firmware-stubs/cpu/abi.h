@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* How the CPU engine calls generated code. Stored programs depend on it. */
+/* After its code, a kernel may have a zero, its name and another zero, for profilers. */
 #ifndef BZ_FIRMWARE_CPU_ABI_H
 #define BZ_FIRMWARE_CPU_ABI_H
 

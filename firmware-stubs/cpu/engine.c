@@ -13,6 +13,7 @@
 #include "base/pages.h"
 #include "firmware-stubs/cpu/abi.h"
 #include "firmware-stubs/cpu/isa.h"
+#include "firmware-stubs/cpu/perf_map.h"
 #include "firmware-stubs/cpu/pool.h"
 #include "firmware-stubs/validate.h"
 
@@ -243,6 +244,7 @@ static struct braze_error *load(struct bz_backend *backend, struct bz_span code,
 		close_engine(&engine->base);
 		return error;
 	}
+	bz_perf_map_add((const void *)engine->code.data);
 	*result = &engine->base;
 	return NULL;
 }

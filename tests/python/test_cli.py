@@ -2,12 +2,16 @@
 """The braze command."""
 
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import braze
-from helpers import WIDTH, cli, cli_run, identity, output_of, reference, tokens
+from graphs import text
+from helpers import BUILD, WIDTH, cli, cli_run, identity, output_of, reference, tokens
 
 CUBE = np.arange(24).reshape(2, 3, 4)
 
@@ -152,3 +156,13 @@ def test_misuse(line, words):
     done = cli(*line.split())
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr
+
+
+def test_kernels_have_names_in_perf(tmp_path):
+    (tmp_path / "graph").write_bytes(text("%a = sin %x\n%y = exp %a\noutput y = %y"))
+    command = [BUILD / "bin/braze", "bench", tmp_path / "graph", "--dim=n=4", "--seconds=0.01"]
+    with subprocess.Popen([*command, "--device=cpu"], env={"BRAZE_PERF_MAP": "1"}) as process:
+        path = Path(f"/tmp/perf-{process.pid}.map")
+    lines = path.read_text()
+    path.unlink()
+    assert re.fullmatch(r"[0-9a-f]+ [0-9a-f]+ k0_sin_exp\n", lines)

@@ -90,13 +90,23 @@ static struct bz_digest cache_key(struct bz_arena *arena, const struct bz_unit *
 	return bz_digest(facts, strlen(facts));
 }
 
+static void append_name(struct bz_arena *arena, struct bz_blob *blob)
+{
+	struct bz_text named = { .arena = arena };
+
+	bz_text_append(&named, blob->code, blob->size);
+	bz_text_printf(&named, "%c%s%c", '\0', blob->name, '\0');
+	blob->code = named.data;
+	blob->size = named.length;
+}
+
 void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 		    const struct bz_codegen_options *options)
 {
 	const struct bz_code_cache *cache = options->listing ? NULL : options->cache;
 	struct queue queue = { 0 };
 
-	for (struct bz_unit *unit = units; count--; unit++) {
+	for (struct bz_unit *unit = units; unit < units + count; unit++) {
 		struct bz_digest key = cache_key(arena, unit, options->target);
 		struct bz_span code;
 		struct job *job;
@@ -124,4 +134,6 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 			cache->store(cache->context, job->key,
 				     (struct bz_span){ blob->code, blob->size });
 	}
+	for (size_t i = 0; i < count; i++)
+		append_name(arena, &units[i].blob);
 }
