@@ -51,6 +51,20 @@ static void layout_and_labels_are_free(struct bz_arena *arena)
 	assert_false(bz_graph_text_recognise("braze-graph", 5));
 }
 
+static void a_call_expands_and_guards_its_sizes(struct bz_arena *arena)
+{
+	static const char text[] =
+		"input x: int8[n]\n"
+		"input like: int8[m]\n"
+		"%y: int8[m] = call max_pool %x taps=[2] strides=[1] dilations=[1] padding=[0, 0]\n"
+		"output y = %y\n";
+	const char *expanded = graph_text(parse_lines(arena, text));
+
+	assert_non_null(strstr(expanded, "int8[2, n - 1] = window %x axes=[0, 0] steps=[1, 1]"));
+	assert_non_null(strstr(expanded, "guard m == n - 1"));
+	assert_null(strstr(expanded, "call"));
+}
+
 static void elements_keep_every_bit(struct bz_arena *arena)
 {
 	struct random random = { 1 };
@@ -122,6 +136,16 @@ static void errors_name_the_line_and_cause(struct bz_arena *arena)
 		{ "%y: int8[n] = neg %x 5", "line 3: expected the end of the line at '5'" },
 		{ "%y: int8[n] = neg %x after %x", "line 3: a node can only be after other nodes" },
 		{ "\n%y: int8[n] = exp %x\noutput y = %y", "line 4: exp of int8[n]" },
+		{ "%y: int8[n] = call neg %x", "line 3: expected a composite" },
+		{ "%y: int8[k] = call relu %x", "line 3: nothing above gives a size of [k]" },
+		{ "%y: int8[n] = call relu", "line 3: relu cannot take 0 operands" },
+		{ "%y: int8[n], %z: int8[] = call relu %x", "line 3: relu cannot give 2 results" },
+		{ "%y: int16[n] = call relu %x", "line 3: relu gives int8[n]" },
+		{ "%y: int8[] = call mean %x axes=[n]", "line 3: axes cannot hold n" },
+		{ "%y: int8[n] = call update %x, %x starts=[] steps=[1]",
+		  "line 3: expected 1 entries in starts, but found 0" },
+		{ "%y: int8[n] = call max_pool %x taps=[1] strides=[0] dilations=[1] padding=[0, 0]",
+		  "line 3: strides cannot hold 0" },
 		{ "%y: int8[2] = constant [1]", "line 3: expected 2 elements, but found 1" },
 		{ "%y: int8[1] = constant [128]",
 		  "line 3: expected a value of type int8 at '128]'" },
@@ -181,6 +205,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		arena_test(everything_survives),
 		arena_test(layout_and_labels_are_free),
+		arena_test(a_call_expands_and_guards_its_sizes),
 		arena_test(elements_keep_every_bit),
 		arena_test(constants_point_into_segments),
 		arena_test(errors_name_the_line_and_cause),

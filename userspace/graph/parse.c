@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "graph/compose.h"
+#include "graph/composite.h"
 #include "graph/control.h"
 #include "graph/scan.h"
 #include "graph/scope.h"
@@ -43,6 +44,7 @@ struct statement {
 	struct bz_guard guard;
 
 	enum bz_op op;
+	struct bz_composite_call *call;	 /* in its place, or NULL */
 	struct bz_attributes attributes; /* `data` also holds an input's fallback */
 	definitions results, operands, after;
 	BZ_VEC(struct block *) blocks;
@@ -121,14 +123,6 @@ static enum braze_dtype parse_dtype(struct bz_scanner *s)
 		if (bz_scan_accept(s, bz_dtypes[dtype].name))
 			return dtype;
 	bz_scan_fail(s, "an element type");
-}
-
-static enum bz_op parse_op(struct bz_scanner *s)
-{
-	for (int op = 0; op < BZ_OP_COUNT; op++)
-		if (bz_scan_accept(s, bz_ops[op].name))
-			return op;
-	bz_scan_fail(s, "an operation");
 }
 
 static enum bz_placement parse_placement(struct bz_scanner *s)
@@ -286,7 +280,7 @@ static void parse_attribute(struct parser *p, struct statement *st, enum bz_attr
 		st->attributes.axis = parse_axis(s);
 		break;
 	case BZ_ATTRIBUTE_COMBINER:
-		st->attributes.combiner = parse_op(s);
+		st->attributes.combiner = bz_scan_op(s);
 		break;
 	default:
 		parse_per_axis(s, st, kind);
@@ -324,18 +318,10 @@ static struct block *parse_block(struct parser *p)
 	return block;
 }
 
-static void parse_node(struct parser *p, struct statement *st)
+static void parse_after_operands(struct parser *p, struct statement *st)
 {
 	struct bz_scanner *s = &p->scanner;
-	size_t symbols = p->graph->symbols.count;
 
-	parse_definitions(p, &st->results);
-	bz_scan_expect(s, "=");
-	st->op = parse_op(s);
-	if (p->graph->symbols.count > symbols && bz_ops[st->op].kind != BZ_KIND_CONTROL)
-		bz_raise(BRAZE_ERROR_MODEL, "nothing above gives a size of %s",
-			 bz_shape_string(p->arena, &st->results.items[0]->type.shape));
-	parse_references(p, &st->operands);
 	for (int kind = 0; kind < BZ_ATTRIBUTE_COUNT; kind++)
 		if (bz_op_has_attribute(st->op, kind))
 			parse_attribute(p, st, kind);
@@ -353,6 +339,28 @@ static void parse_node(struct parser *p, struct statement *st)
 				 "nothing can be after a store, which comes last");
 		bz_vec_push(p->arena, &st->after, earlier);
 	}
+}
+
+static void parse_node(struct parser *p, struct statement *st)
+{
+	struct bz_scanner *s = &p->scanner;
+	size_t symbols = p->graph->symbols.count;
+
+	parse_definitions(p, &st->results);
+	bz_scan_expect(s, "=");
+	if (bz_scan_accept(s, "call"))
+		st->call = bz_composite_scan(s);
+	else
+		st->op = bz_scan_op(s);
+	if (p->graph->symbols.count > symbols &&
+	    (st->call || bz_ops[st->op].kind != BZ_KIND_CONTROL))
+		bz_raise(BRAZE_ERROR_MODEL, "nothing above gives a size of %s",
+			 bz_shape_string(p->arena, &st->results.items[0]->type.shape));
+	parse_references(p, &st->operands);
+	if (st->call)
+		bz_composite_scan_parameters(s, st->call);
+	else
+		parse_after_operands(p, st);
 	st->name = parse_origin(s);
 	bz_vec_each(result, &st->results) {
 		(*result)->block = p->block;
@@ -433,6 +441,8 @@ static void build_node(struct parser *p, struct statement *st)
 	struct bz_value **operands = bz_new_array(p->arena, struct bz_value *, st->operands.count);
 	struct bz_block **blocks = bz_new_array(p->arena, struct bz_block *, st->blocks.count);
 	struct bz_type *types = bz_new_array(p->arena, struct bz_type, st->results.count);
+	const struct bz_blueprint plan = { st->op, &st->attributes,  operands, st->operands.count,
+					   blocks, st->blocks.count, types,    st->results.count };
 	struct bz_node *node;
 
 	for (size_t i = 0; i < st->operands.count; i++)
@@ -443,10 +453,14 @@ static void build_node(struct parser *p, struct statement *st)
 		types[i] = st->results.items[i]->type;
 	p->scanner.line = st->line;
 	p->builder.origin = st->name;
-	node = bz_build_node(&p->builder,
-			     &(struct bz_blueprint){ st->op, &st->attributes, operands,
-						     st->operands.count, blocks, st->blocks.count,
-						     types, st->results.count });
+	if (st->call) {
+		struct bz_value **results = bz_composite_build(&p->builder, st->call, &plan);
+
+		for (size_t i = 0; i < st->results.count; i++)
+			give_value(st->results.items[i], results[i]);
+		return;
+	}
+	node = bz_build_node(&p->builder, &plan);
 	for (size_t i = 0; i < st->results.count; i++)
 		give_value(st->results.items[i], &node->results[i]);
 	bz_vec_each(earlier, &st->after)

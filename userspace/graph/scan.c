@@ -136,6 +136,14 @@ int64_t bz_scan_integer(struct bz_scanner *s, int64_t low, int64_t high)
 	return value;
 }
 
+enum bz_op bz_scan_op(struct bz_scanner *s)
+{
+	for (int op = 0; op < BZ_OP_COUNT; op++)
+		if (bz_scan_accept(s, bz_ops[op].name))
+			return op;
+	bz_scan_fail(s, "an operation");
+}
+
 void bz_scan_element(struct bz_scanner *s, enum braze_dtype dtype, void *element)
 {
 	char word[MAX_NUMBER_BYTES] = "";

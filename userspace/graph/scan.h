@@ -33,6 +33,7 @@ bool bz_scan_list(struct bz_scanner *s, size_t index);
 /* A word, or any text in quotes. */
 const char *bz_scan_name(struct bz_scanner *s);
 
+enum bz_op bz_scan_op(struct bz_scanner *s);
 int64_t bz_scan_integer(struct bz_scanner *s, int64_t low, int64_t high);
 void bz_scan_element(struct bz_scanner *s, enum braze_dtype dtype, void *element);
 
