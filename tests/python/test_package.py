@@ -74,6 +74,11 @@ def test_any_layout(x, wrap):
     np.testing.assert_array_equal(y, x, strict=True)
 
 
+def test_a_dlpack_capsule():
+    (y,) = braze.load(identity("float32", "n, m")).run({"x": MATRIX.__dlpack__()})
+    np.testing.assert_array_equal(y, MATRIX, strict=True)
+
+
 @pytest.mark.parametrize("x", [MATRIX.astype(">f4"), unaligned(MATRIX), memoryview(MATRIX)])
 def test_unusual_buffers(x):
     (y,) = braze.load(identity("float32", "n, m")).run({"x": x})

@@ -77,14 +77,14 @@ static enum outcome borrow_buffer(PyObject *value, struct braze_tensor *tensor, 
 
 static bool is_dense(const DLTensor *source)
 {
-	uint64_t stride = 1;
+	uint64_t elements = 1;
+	bool dense = true;
 
 	for (int axis = source->ndim - 1; source->strides && axis >= 0; axis--) {
-		if (source->shape[axis] > 1 && (uint64_t)source->strides[axis] != stride)
-			return false;
-		stride *= source->shape[axis];
+		dense &= source->shape[axis] <= 1 || (uint64_t)source->strides[axis] == elements;
+		elements *= source->shape[axis];
 	}
-	return true;
+	return dense || !elements;
 }
 
 static PyObject *export(PyObject *value, void *stream)
@@ -121,7 +121,7 @@ static enum outcome borrow_dlpack(PyObject *value, void *stream, struct braze_te
 	const DLTensor *source;
 	bool usable;
 
-	loan->capsule = export(value, stream);
+	loan->capsule = PyCapsule_CheckExact(value) ? Py_NewRef(value) : export(value, stream);
 	if (!loan->capsule) {
 		if (!PyErr_ExceptionMatches(PyExc_BufferError))
 			return FAILED;
@@ -192,7 +192,7 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 	Py_INCREF(value); /* Python code that runs below could drop it from its dict */
 	if (PyObject_CheckBuffer(value))
 		outcome = borrow_buffer(value, tensor, loan);
-	else if (PyObject_HasAttrString(value, "__dlpack__"))
+	else if (PyCapsule_CheckExact(value) || PyObject_HasAttrString(value, "__dlpack__"))
 		outcome = borrow_dlpack(value, stream, tensor, loan);
 	loan->copied = outcome == NEEDS_COPY;
 	if (loan->copied)
