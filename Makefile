@@ -17,6 +17,7 @@ LLVM_CONFIG ?= llvm-config-19
 PKG_CONFIG  ?= pkg-config
 JOBS        ?= $(shell nproc)
 VENV        ?= $(BUILD)/venv
+TORCH_ENV   ?= $(dir $(VENV))torch-env
 BENCH_ARGS  ?= fusion minilm_1x16 minilm_8x128
 
 ABI := 0
@@ -160,7 +161,8 @@ $(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(SHARED) $(NO_COMPILER))
 	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lseccomp -o $@
 
 # Usable in place, with PYTHONPATH=$(BUILD)/python.
-PACKAGE := $(wildcard $(addprefix userspace/python/braze/,*.py *.pyi py.typed))
+PACKAGE := $(wildcard $(addprefix userspace/python/braze/,*.py */*.py *.pyi py.typed))
+PACKAGE += $(wildcard userspace/python/braze.dist-info/*)
 python: $(BUILD)/python/braze/_native.abi3.so $(PACKAGE:userspace/%=$(BUILD)/%)
 
 $(BUILD)/python/braze/_native.abi3.so: $(call objects,$(EXTENSION)) $(BUILD)/lib/libbraze.so
@@ -253,6 +255,7 @@ packages:
 
 deps: packages
 	@$(MAKE_VENV) $(VENV) scripts/requirements.txt
+	@PYTHON=$(PYTHON) scripts/make-torch-env $(TORCH_ENV) scripts/requirements-torch.txt
 
 demo: packages
 	@$(SUBMAKE) all
@@ -267,10 +270,11 @@ demo: packages
 test: deps
 	@$(SUBMAKE) test-programs
 	@$(IN_PLACE) $(WITH_NVRTC) $(VENV)/bin/python tests/run.py $(UNIT_PROGRAMS) $(TAP_SUITES) \
-		--stand-in $(abspath $(STAND_IN))
+		--stand-in $(abspath $(STAND_IN)) --torch $(TORCH_ENV)/bin/python
 
 C_FILES = $(ALL_SOURCES) $(shell find uapi firmware-stubs userspace tests -name '*.h')
-SCRIPTS := .ci/run scripts/install-packages scripts/make-venv $(wildcard $(E2E_SUPPORT)/*.sh)
+SCRIPTS := .ci/run scripts/install-packages scripts/make-venv scripts/make-torch-env \
+	$(wildcard $(E2E_SUPPORT)/*.sh)
 LINTERS := lint-format lint-python lint-shell $(ALL_SOURCES:%=tidy/%)
 
 .PHONY: $(LINTERS)
@@ -286,6 +290,8 @@ lint-python:
 	@$(VENV)/bin/ruff check --quiet
 	@$(VENV)/bin/ruff format --check --quiet
 	@$(VENV)/bin/mypy --no-error-summary
+	@$(VENV)/bin/mypy --no-error-summary --python-executable $(TORCH_ENV)/bin/python \
+		--cache-dir $(BUILD)/mypy-torch userspace/python/braze/torch/*.py
 
 lint-shell:
 	@shellcheck $(SCRIPTS)

@@ -74,8 +74,10 @@ def run_tap(command: str) -> Counter[str]:
     return counts
 
 
-def run_pytest(report: Path, folder: str, **environment: str) -> Counter[str]:
-    command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", folder]
+def run_pytest(
+    report: Path, folder: str, python: str = sys.executable, **environment: str
+) -> Counter[str]:
+    command = [python, "-m", "pytest", "-q", f"--junitxml={report}", folder]
     status = subprocess.run(command, check=False, env=os.environ | environment).returncode
     counts: Counter[str] = Counter()
     if report.exists():
@@ -98,6 +100,7 @@ def main() -> int:
     )
     parser.add_argument("--python-tests", default="tests", metavar="FOLDER")
     parser.add_argument("--stand-in", metavar="FOLDER", help="run tests/gpu on these libraries")
+    parser.add_argument("--torch", metavar="PYTHON", help="run tests/torch with this interpreter")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -117,6 +120,8 @@ def main() -> int:
         if arguments.stand_in:
             report = Path(scratch, "stand-in.xml")
             totals += run_pytest(report, "tests/gpu", LD_LIBRARY_PATH=arguments.stand_in)
+        if arguments.torch:
+            totals += run_pytest(Path(scratch, "torch.xml"), "tests/torch", arguments.torch)
     numbers = " ".join(str(totals[outcome]) for outcome in OUTCOMES)
     Path(os.environ.get("BRAZE_BUILD", "build"), "test-totals").write_text(f"{numbers}\n")
     print(summary(totals))

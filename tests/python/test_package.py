@@ -2,6 +2,7 @@
 """The Python interface."""
 
 import gc
+import importlib.metadata
 import sys
 import tomllib
 import types
@@ -199,6 +200,10 @@ def test_what_is_no_tensor(feeds, error, words):
 def test_the_version_is_the_packages():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert braze.__version__ == project["version"]
+    in_place = importlib.metadata.distribution("braze")
+    assert in_place.version == project["version"]
+    points = {point.group: {point.name: point.value} for point in in_place.entry_points}
+    assert points == project["entry-points"]
 
 
 def test_the_placement_of_the_latest_run(encoder):

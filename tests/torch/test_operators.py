@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: MIT
+"""Each family of operators against eager PyTorch, with nothing left to PyTorch."""
+
+import itertools
+import math
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.testing import assert_close
+
+from comparison import assert_as_eager, numbers, with_gradients
+
+pytestmark = pytest.mark.usefixtures("no_fallback")
+
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.1, 2.5, -3.5, 7.0, 1e-30, -90.0, math.inf, -math.inf, math.nan]
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+
+
+def call_each(names, *operands):
+    return [getattr(torch, name)(*operands) for name in names.split()]
+
+
+def comparisons(x, y):
+    return call_each("eq ne lt le gt ge maximum minimum logical_and logical_or logical_xor", x, y)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_functions_at_special_values(dtype):
+    def function(x):
+        return [
+            *call_each("neg abs sqrt rsqrt reciprocal exp expm1 log log1p tanh erf sin cos", x),
+            *call_each("floor ceil round trunc sign relu sigmoid isnan isinf logical_not", x),
+            *(x**power for power in (-2, -1, 0, 1, 2, 3, 1.5)),
+            *(x.clamp(min=-1), x.clamp(max=2), functional.hardtanh(x), functional.softplus(x)),
+            *(functional.leaky_relu(x, 0.25), functional.elu(x, 0.5), functional.silu(x)),
+        ]
+
+    assert_as_eager(function, lambda: (torch.tensor(SPECIAL, dtype=dtype),))
+
+
+def test_pairs_of_special_values():
+    def function(x, y):
+        return [
+            *comparisons(x, y),
+            *call_each("add sub mul div pow fmod remainder floor_divide", x, y),
+            *(torch.div(x, y, rounding_mode="trunc"), torch.where(x > 0, x, y), x.sub(y, alpha=2)),
+        ]
+
+    assert_as_eager(function, lambda: (torch.tensor(SPECIAL)[:, None], torch.tensor(SPECIAL)))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int64])
+def test_integers(dtype):
+    def function(x, y):
+        return [
+            *comparisons(x, y),
+            *call_each("add sub mul div fmod remainder floor_divide bitwise_xor", x, y),
+            *(torch.div(x, y, rounding_mode="trunc"), x << 2, x >> 1, ~x, x.abs(), x.sign()),
+            *(x * 100, x + 0.5, x < 2.5, x**2, x.sum(), x.cumsum(0), x.bool() + y.bool()),
+        ]
+
+    assert_as_eager(function, lambda: (numbers(40, dtype=dtype), numbers(40, dtype=dtype) | 1))
+
+
+def test_types_promote():
+    def function(*tensors):
+        return [(x * y, x < y) for x, y in itertools.product(tensors, repeat=2)]
+
+    dtypes = [torch.bool, torch.uint8, torch.int32, torch.float16, torch.float64]
+    assert_as_eager(function, lambda: (numbers(), *(numbers(5, dtype=dtype) for dtype in dtypes)))
+
+
+def test_large_integers_stay_exact():
+    assert_as_eager(lambda x: (x + (2**60 + 1), x // 3), lambda: (torch.tensor([2**61 - 1, -5]),))
+
+
+def test_reductions_with_ties_and_nans():
+    def function(x):
+        return [
+            *call_each("sum mean prod amax amin max min argmax argmin any all var", x[0, 1]),
+            *call_each("sum mean amax amin max min argmax argmin any all var_mean", x, 1),
+            *call_each("cumsum cumprod softmax log_softmax logsumexp", x[..., :4], -1),
+            *(x.sum((0, 2), keepdim=True), x[0, 0, 0].sum(0), x[:0].sum(0), x[:0].mean()),
+            *(x.sort(stable=True, descending=True), x.topk(3, 1).values),
+        ]
+
+    def arguments():
+        x = numbers(3, 5, 19).round() / 4
+        x[1, 2, 18] = x[1, 4, 18] = math.nan
+        return (x,)
+
+    assert_as_eager(function, arguments)
+
+
+def test_layout_and_sources():
+    def function(x):
+        return [
+            *(x.flip(0, 2), x.roll(2, 1), x.repeat(2, 1, 1, 3), x.tril(), torch.stack(x.unbind(1))),
+            *(functional.pad(x, (2, -1, 0, 1), value=3), functional.pad(x, (2, 1), "reflect")),
+            torch.cat([x, x.new_empty(0), x[:, :0], x.long()], 1),
+            *(torch.arange(2, -3, -0.5), torch.eye(3), torch.full_like(x, 2.5, dtype=torch.int8)),
+            functional.interpolate(x, scale_factor=2),
+        ]
+
+    assert_as_eager(function, lambda: (numbers(3, 4, 5),))
+
+
+def test_indexing():
+    def function(x, rows, columns):
+        along = rows.expand(2, 4, 3)
+        return [
+            *(x[rows], x[:, rows - 3, columns], x[rows, :, columns], x.index_select(2, rows)),
+            *(x.gather(2, along), x.scatter_add(2, along, x), x.scatter(2, along, 1.5)),
+            x.scatter_reduce(2, along, -x, "amax"),
+            x.index_put((rows, columns), x[0, 0], accumulate=True),
+            x.index_put((x > 0,), x[0, 0, 0]),
+        ]
+
+    assert_as_eager(
+        function, lambda: (numbers(3, 4, 5), torch.tensor([2, 0, 2]), torch.tensor([[1], [-1]]))
+    )
+
+
+def masked_attention(query, key, value):
+    mask = torch.arange(5)[:, None] > torch.arange(6)  # the first row has nothing to attend to
+    return functional.scaled_dot_product_attention(query, key, value, mask, scale=0.01)
+
+
+DIFFERENTIABLE = {
+    "grouped_convolution": (
+        lambda x, w, b: functional.conv2d(x, w, b, (2, 3), (2, 0), (2, 1), 2),
+        [(2, 4, 10, 9), (6, 2, 3, 2), (6,)],
+    ),
+    "depthwise_convolution": (
+        lambda x, w: functional.conv1d(x, w, None, 2, 1, groups=3),
+        [(2, 3, 12), (6, 1, 3)],
+    ),
+    "transposed_convolution": (
+        lambda x, w, b: functional.conv_transpose2d(x, w, b, 2, 1, 1, 2),
+        [(2, 4, 3, 5), (4, 3, 3, 2), (6,)],
+    ),
+    "max_pool": (lambda x: functional.max_pool2d(x, 3, 2, 1, ceil_mode=True), [(2, 3, 8, 9)]),
+    "products": (lambda x, y, z: torch.addmm(z, x, y.t(), beta=2, alpha=3), [(5, 7), (4, 7), (4,)]),
+    "slices": (lambda x: x[1::2, -3:] * x[0, 1:4] + x[:2, 2:3], [(5, 6)]),
+    "group_norm": (lambda x, w, b: functional.group_norm(x, 2, w, b), [(2, 4, 5), (4,), (4,)]),
+    "tanh_gelu": (lambda x: functional.gelu(x, approximate="tanh"), [(9,)]),
+    "masked_attention": (masked_attention, [(2, 3, 5, 4), (2, 3, 6, 4), (2, 3, 6, 4)]),
+}
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_values_and_gradients(name):
+    function, shapes = DIFFERENTIABLE[name]
+    inputs = [numbers(*shape) for shape in shapes]
+    compiled = torch.compile(function, backend="braze", fullgraph=True)
+    assert_close(with_gradients(compiled, *inputs), with_gradients(function, *inputs))
+
+
+def test_average_pool():
+    def function(x):
+        settings = itertools.product([False, True], repeat=2)
+        return [functional.avg_pool2d(x, 3, 2, 1, *setting) for setting in settings]
+
+    assert_as_eager(function, lambda: (numbers(2, 3, 8, 9),))

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: MIT
+"""braze as a back end of PyTorch, which finds it by its entry point.
+
+torch.compile(module, backend="braze")
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+# Importing these fills the table of operators.
+from braze.torch import (  # noqa: F401
+    lower_attention,
+    lower_elementwise,
+    lower_indexing,
+    lower_layout,
+    lower_product,
+    lower_reduction,
+    lower_source,
+    lower_window,
+)
+from braze.torch.decompositions import decompositions
+from braze.torch.partition import partition
+
+__all__ = ["backend"]
+
+
+def backend(
+    module: torch.fx.GraphModule,
+    example_inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """Compile a graph from Dynamo. `options` are keyword arguments for `braze.load`."""
+
+    def compile_graph(graph: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Callable[..., Any]:
+        forward = partition(graph, options or {}).forward
+
+        def run(arguments: list[Any]) -> Any:
+            return forward(*arguments)
+
+        run._boxed_call = True  # type: ignore[attr-defined]
+        return run
+
+    return aot_autograd(
+        fw_compiler=compile_graph,
+        decompositions=decompositions(),
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)

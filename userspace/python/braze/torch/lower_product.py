@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+"""Matrix products."""
+
+from braze.torch.graph import Operand, Value
+from braze.torch.lower_elementwise import scaled
+from braze.torch.operators import Call, lowers
+
+
+@lowers("mm", "bmm")
+def _product(_: Call, x: Value, y: Value) -> Value:
+    return x @ y
+
+
+@lowers("addmm")
+def _add_product(_: Call, bias: Value, x: Value, y: Value, beta: Operand, alpha: Operand) -> Value:
+    product = scaled(x @ y, alpha)
+    # A beta of zero ignores even a NaN in the bias.
+    return product if beta == 0 else product + scaled(bias, beta)

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: MIT
+"""A run of FX nodes that becomes one braze model."""
+
+import functools
+import logging
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+import braze
+from braze.torch import layout
+from braze.torch.graph import Graph, Type, Value
+from braze.torch.operators import Call, arguments_of, lowering_of, results_of
+from braze.torch.sizes import Sizes, shape_of, size_of
+
+_log = logging.getLogger("braze.torch")
+
+_SCALAR_TYPES = {
+    torch.SymBool: torch.bool,
+    torch.SymInt: torch.int64,
+    torch.SymFloat: torch.float64,
+    float: torch.float64,
+}
+
+
+def is_size(sizes: Sizes, node: Node) -> bool:
+    """Return whether braze can compute the number that `node` gives."""
+    value = node.meta.get("val")
+    return isinstance(value, int | torch.SymInt) and sizes.knows(value)
+
+
+class Region:
+    """It takes in nodes, then gives outputs, and once compiled is called on its `arguments`."""
+
+    __name__ = "braze_region"  # in FX's generated code
+
+    def __init__(self, device: torch.device, sizes: Sizes, views: set[Node]) -> None:
+        self.device = device
+        self.arguments: dict[Node, int] = {}
+        self.written: set[str] = set()
+        self._sizes, self._views = sizes, views
+        self._graph = Graph(sizes)
+        self._values: dict[Node, Any] = {}
+        self._names: dict[Node, str] = {}
+        self._feeds: list[tuple[str, int | None, layout.Feed]] = []
+        self._finishes: list[layout.Finish] = []
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._finishes or self.written)
+
+    def take(self, node: Node) -> None:
+        """Lower `node`, or raise UnsupportedError."""
+        if node.target is operator.getitem:
+            self._values[node] = self._operand(node.all_input_nodes[0])[node.args[1]]
+            return
+        lowering = lowering_of(node)
+        assert lowering
+        arguments: Any = torch.fx.map_arg(arguments_of(node), self._operand)
+        types = [None if x is None else Type(x.dtype, shape_of(x)) for x in results_of(node)]
+        self._graph.origin = node.name
+        built = lowering.build(Call(self._graph, node, types, self._draw_seed), *arguments)
+        values = [
+            self._conform(value, wanted, lowering.is_view) if value and wanted else None
+            for value, wanted in zip(
+                [built] if isinstance(built, Value) else built, types, strict=True
+            )
+        ]
+        self._values[node] = values[0] if isinstance(node.meta["val"], torch.Tensor) else values
+
+    def write(self, node: Node, target: Node, source: Node) -> None:
+        """Lower `node`, which copies into the dense input `target`."""
+        old, new = self._operand(target), self._operand(source)
+        self._graph.origin = node.name
+        old.apply("write", new.to(old.dtype).expand(old.shape))
+        self._values[node] = old
+        self.written.add(self._names[target])
+
+    def close(self) -> None:
+        """Add an input for each size that none of the tensors gives."""
+        for name in sorted(self._graph.names_used - self._graph.names_given):
+            node, axis, _ = self._sizes.sources[name]
+            self._graph.name_size(name)
+            self._add_feed(name, node, functools.partial(self._feed_size, axis))
+
+    def give(self, node: Node) -> int:
+        """Make an output of `node`, and return its position."""
+        name, self._graph.origin = f"y{len(self._finishes)}", node.name
+        self._finishes.append(layout.leave(self._graph, name, self._values[node], node.meta["val"]))
+        return len(self._finishes) - 1
+
+    def compile(self, options: Mapping[str, Any]) -> None:
+        text = self._graph.text()
+        _log.debug("compiling for %s:\n%s", self.device, text)
+        defaults: dict[str, Any] = {
+            "device": str(self.device),
+            "threads": torch.get_num_threads(),
+            "tf32": self.device.type == "cuda"
+            and torch.backends.cuda.matmul.fp32_precision == "tf32",
+        }
+        self._model = braze.load(text.encode(), **{**defaults, **options})
+        del self._graph, self._values
+
+    def __call__(self, *arguments: Any) -> list[torch.Tensor]:
+        tensors = {
+            name: feed(None if index is None else arguments[index])
+            for name, index, feed in self._feeds
+        }
+        if self.written:
+            self._separate(tensors)
+        inputs = {name: torch._C._to_dlpack(tensor) for name, tensor in tensors.items()}
+        arrays: list[Any]
+        if self.device.type == "cuda":
+            stream = torch.cuda.current_stream(self.device).cuda_stream
+            arrays = self._model.run_on_stream(inputs, stream)
+        else:
+            arrays = self._model.run(inputs)
+        return [finish(array) for finish, array in zip(self._finishes, arrays, strict=True)]
+
+    def _separate(self, tensors: dict[str, torch.Tensor]) -> None:
+        """Copy what shares storage with a written input, for braze refuses an overlap."""
+        storages = {tensors[name].untyped_storage().data_ptr() for name in self.written}
+        for name, tensor in tensors.items():
+            if name not in self.written and tensor.untyped_storage().data_ptr() in storages:
+                tensors[name] = tensor.clone()
+
+    def _conform(self, value: Value, wanted: Type, is_view: bool) -> Value:
+        value = value.to(wanted.dtype)
+        same_rank = value.rank == len(wanted.shape)
+        value = value.expand(wanted.shape) if same_rank else value.reshape(wanted.shape)
+        return value.apply("copy") if value.is_view and not is_view else value
+
+    def _operand(self, node: Node) -> Any:
+        if is_size(self._sizes, node):
+            return size_of(node.meta["val"])
+        if node not in self._values:
+            if node in self._views:
+                self._take_views(node)
+            else:
+                self._values[node] = self._enter(node)
+        return self._values[node]
+
+    def _take_views(self, node: Node) -> None:
+        chain = []
+        while node in self._views and node not in self._values:
+            chain.append(node)
+            node = node.all_input_nodes[0]
+        for view in reversed(chain):
+            self.take(view)
+
+    def _enter(self, node: Node) -> Value:
+        example = node.meta["val"]
+        name = self._names[node] = f"x{len(self._feeds)}"
+        self._graph.origin = node.name
+        if not isinstance(example, torch.Tensor):
+            dtype = _SCALAR_TYPES[type(example)]
+            self._add_feed(name, node, lambda x: torch.full((), x, dtype=dtype, device=self.device))
+            return self._graph.input(name, dtype, ())
+        value, feeds = layout.enter(self._graph, name, example)
+        for input_name, feed in feeds.items():
+            self._add_feed(input_name, node, feed)
+        return value
+
+    def _add_feed(self, name: str, node: Node, feed: layout.Feed) -> None:
+        self._feeds.append((name, self.arguments.setdefault(node, len(self.arguments)), feed))
+
+    def _feed_size(self, axis: int | None, source: Any) -> torch.Tensor:
+        size = source if axis is None else source.shape[axis]
+        return torch.empty((size, 0), dtype=torch.bool, device=self.device)
+
+    def _draw_seed(self) -> Value:
+        """Each run draws from PyTorch's generator, so torch.manual_seed() repeats it."""
+        name = f"seed{len(self._feeds)}"
+        self._feeds.append((name, None, lambda _: torch.randint(2**63 - 1, (), device=self.device)))
+        return self._graph.input(name, torch.int64, ())
