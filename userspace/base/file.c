@@ -72,7 +72,7 @@ struct bz_span bz_map_file(struct bz_arena *arena, const char *path)
 
 const char *bz_absolute_path(struct bz_arena *arena, const char *path)
 {
-	char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+	char *folder = *path == '/' ? NULL : realpath(".", NULL);
 
 	if (!folder)
 		return bz_strdup(arena, path);

@@ -95,8 +95,10 @@ static struct bz_value *lower_affine_grid(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 
 	bz_shape_append(&space, theta->shape.dims[0]);
-	for (int i = bz_normalise_axis(FIRST_SPATIAL, sizes.rank); i < sizes.rank; i++)
+	for (int i = FIRST_SPATIAL; i < sizes.rank; i++)
 		bz_shape_append(&space, sizes.dims[i]);
+	if (space.rank < 2)
+		bz_raise(BRAZE_ERROR_MODEL, "size has no spatial axis");
 	for (int axis = 1; axis < space.rank; axis++) {
 		const struct bz_expr *span = bz_expr_max(bz_expr_offset(space.dims[axis], -corners),
 							 bz_onnx_number(call, 1));

@@ -36,9 +36,10 @@ static bool names(const char *name, const struct bz_onnx_node *node)
 {
 	size_t length = strlen(node->domain);
 
-	if (length && (strncmp(name, node->domain, length) != 0 || name[length++] != '.'))
-		return false;
-	return !strcmp(name + length, node->op_type);
+	if (!length)
+		return !strcmp(name, node->op_type);
+	return !strncmp(name, node->domain, length) && name[length] == '.' &&
+	       !strcmp(name + length + 1, node->op_type);
 }
 
 const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node)
