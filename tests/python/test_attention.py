@@ -14,10 +14,10 @@ CPUS = [device.name for device in braze.devices() if device.usable and "cpu" in 
 
 
 def attention():
-    return onnx_model(f"""
+    return onnx_model("""
         attention (float[b, h, g, m, 40] q, float[b, h, 1, n, 40] k, float[b, h, 1, n, 24] v,
                    bool[m, n] keep) => (float[b, h, g, m, 24] y)
-        <float scale = {{0.25}}, float zero = {{0}}, float low = {{-inf}}> {{
+        <float scale = {0.25}, float zero = {0}, float low = {-inf}> {
             turned = Transpose<perm = [0, 1, 2, 4, 3]>(k)
             raw = MatMul(q, turned)
             scaled = Mul(raw, scale)
@@ -26,7 +26,7 @@ def attention():
             empty = IsNaN(soft)
             shares = Where(empty, zero, soft)
             y = MatMul(shares, v)
-        }}""").SerializeToString()
+        }""").SerializeToString()
 
 
 def reference(q, k, v, keep):
