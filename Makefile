@@ -98,6 +98,7 @@ COMPILE   = $(CC) $(BZ_CFLAGS) -pthread -fPIC -fno-semantic-interposition -ffp-c
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 RT_LIBS   = $(DRM_LIBS) -lxxhash -lm -pthread
 LIBS      = $(LLVM_LIBS) $(JSON_LIBS) $(RT_LIBS)
+CLI_LIBS := -lz
 
 # `make V=1` shows the commands.
 ifeq ($(V),1)
@@ -154,7 +155,7 @@ $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
 
 $(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) $(CLI_LIBS) -o $@
 
 $(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(SHARED) $(NO_COMPILER))
 	$(call step,LD)

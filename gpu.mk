@@ -40,7 +40,7 @@ test-programs: stand-in nvcc $(BUILD)/tests/braze-without-llvm
 $(BUILD)/tests/braze-without-llvm: $(call objects,$(CLI) $(SHARED) $(NO_CPU) \
 		$(filter-out $(FOR_CPU),$(COMPILER)))
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
 
 # Tests check that NVIDIA's compilers take the generated source. Without the toolkit, wheels.
 

@@ -65,7 +65,6 @@ def test_a_truncated_file(encoder, tmp_path, kind, share):
             "the model has no input called ids; it takes input_ids, attention_mask, token_type_ids",
         ),
         ({"input_ids": GOOD["input_ids"]}, "attention_mask: this input is missing"),
-        (GOOD | {"input_ids": np.ones((2, 7), np.int32)}, "input_ids: expected int64, got int32"),
         (
             GOOD | {"input_ids": np.ones(7, np.int64)},
             "input_ids: expected shape [batch, seq], got [7]",
@@ -76,10 +75,15 @@ def test_a_truncated_file(encoder, tmp_path, kind, share):
         ),
         (tokens(1, 600), f"seq is 600, but node placed needs at most {POSITIONS}"),
     ],
-    ids=["name", "missing", "type", "rank", "unequal", "too long"],
+    ids=["name", "missing", "rank", "unequal", "too long"],
 )
 def test_a_wrong_input(encoder, tmp_path, feeds, message):
     expect_failure(encoder, feeds, tmp_path, braze.ArgumentError, f"^{re.escape(message)}$")
+
+
+def test_only_the_cli_converts_a_type(encoder):
+    with pytest.raises(braze.ArgumentError, match=r"^input_ids: expected int64, got int32$"):
+        braze.load(encoder).run(GOOD | {"input_ids": np.ones((2, 7), np.int32)})
 
 
 @pytest.mark.parametrize("token", [VOCABULARY, -VOCABULARY - 1, 2**32, -(2**63)])

@@ -14,11 +14,11 @@ struct cli {
 	struct bz_arena arena;
 	struct braze_options options;
 	const char *model_path, *output, *output_folder, *emit, *passes;
-	BZ_VEC(const char *) inputs; /* NAME=FILE */
+	BZ_VEC(const char *) inputs; /* NAME=FILE, or FILE */
 	BZ_VEC(const char *) targets;
 	BZ_VEC(struct braze_dim) dims;
-	double seconds;
-	bool json, dot;
+	double seconds, tolerance;
+	bool json, dot, profile;
 };
 
 void cli_run(struct cli *cli);
@@ -26,10 +26,15 @@ void cli_explain(struct cli *cli);
 void cli_opt(struct cli *cli);
 void cli_compile(struct cli *cli);
 void cli_bench(struct cli *cli);
+void cli_check(struct cli *cli);
+void cli_operators(struct cli *cli);
 void cli_devices(struct cli *cli);
 
 /* The model that the command line names. It goes with the arena. */
 struct braze_model *cli_load_model(struct cli *cli);
+
+/* Makes @model go with the arena. */
+void cli_keep_model(struct cli *cli, struct braze_model *model);
 
 /* For example "float32[batch, 384]". */
 const char *cli_port_type(struct bz_arena *arena, const struct braze_port *port);

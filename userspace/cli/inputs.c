@@ -4,32 +4,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/pages.h"
-#include "cli/npy.h"
+#include "cli/tensor_file.h"
 #include "graph/scalar.h"
-
-struct reading {
-	struct bz_arena *arena;
-	struct bz_span file;
-	struct braze_tensor tensor;
-};
-
-static void parse_file(void *context)
-{
-	struct reading *reading = context;
-
-	reading->tensor = npy_parse(reading->arena, reading->file);
-}
-
-static struct braze_tensor read_tensor(struct bz_arena *arena, const char *name, const char *path)
-{
-	struct reading reading = { .arena = arena, .file = bz_map_file(arena, path) };
-
-	bz_raise_if(bz_error_wrap(bz_try(parse_file, &reading), "%s", path));
-	reading.tensor.name = name;
-	return reading.tensor;
-}
 
 /* Both a name and a path may hold '=', so the model's own names decide where NAME=FILE splits. */
 static const struct braze_port *port_of(const struct braze_model *model, const char *argument)
@@ -75,26 +54,92 @@ static void learn_sizes(struct cli *cli, size_t stated, const struct braze_port 
 	}
 }
 
+static const struct braze_port *port_named(const struct braze_model *model, const char *name)
+{
+	const struct braze_port *port;
+
+	for (size_t i = 0; (port = braze_model_input(model, i)) && strcmp(port->name, name) != 0;
+	     i++)
+		continue;
+	return port;
+}
+
+/* A tensor without a name is for the model's only input. */
+static named_tensors read_whole_file(struct cli *cli, const struct braze_model *model,
+				     const char *path)
+{
+	named_tensors tensors = tensor_file_read(&cli->arena, path);
+	const struct braze_port *second = braze_model_input(model, 1);
+
+	if (*tensors.items->name)
+		return tensors;
+	if (!braze_model_input_count(model) || (second && !second->optional))
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "%s does not say which input it is; use --input NAME=%s", path, path);
+	tensors.items->name = braze_model_input(model, 0)->name;
+	return tensors;
+}
+
+static named_tensors read_argument(struct cli *cli, const struct braze_model *model,
+				   const char *argument)
+{
+	const struct braze_port *port = port_of(model, argument);
+	size_t length = port ? strlen(port->name) : strcspn(argument, "=");
+	const char *name = bz_strndup(&cli->arena, argument, length);
+	named_tensors tensors;
+
+	if (!port && (!argument[length] || !access(argument, F_OK)))
+		return read_whole_file(cli, model, argument);
+	tensors = tensor_file_read(&cli->arena, argument + length + 1);
+	bz_vec_each(tensor, &tensors) {
+		if (tensors.count == 1 || !strcmp(tensor->name, name)) {
+			tensor->name = name;
+			return (named_tensors){ tensor, 1, 1 };
+		}
+	}
+	bz_raise(BRAZE_ERROR_ARGUMENT, "%s has no array called %s", argument + length + 1, name);
+}
+
+/* Files are mapped for reading only, so what the model writes to is copied too. */
+static void adapt(struct cli *cli, struct cli_inputs *inputs, const struct braze_port *port,
+		  struct braze_tensor *tensor)
+{
+	if (tensor->dtype != port->dtype) {
+		bz_vec_push(&cli->arena, &inputs->conversions,
+			    bz_format(&cli->arena, "%s: converted from %s to %s", port->name,
+				      braze_dtype_name(tensor->dtype),
+				      braze_dtype_name(port->dtype)));
+		tensor_convert(&cli->arena, tensor, port->dtype);
+	} else if (port->written) {
+		tensor->data = bz_memdup(&cli->arena, tensor->data, npy_data_size(tensor));
+	}
+}
+
 struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *model)
 {
 	struct cli_inputs inputs = { 0 };
 	size_t stated = cli->dims.count;
 
 	bz_vec_each(argument, &cli->inputs) {
-		const struct braze_port *port = port_of(model, *argument);
-		size_t length = port ? strlen(port->name) : strcspn(*argument, "=");
-		struct braze_tensor tensor =
-			read_tensor(&cli->arena, bz_strndup(&cli->arena, *argument, length),
-				    *argument + length + 1);
+		named_tensors tensors = read_argument(cli, model, *argument);
 
-		if (port)
-			learn_sizes(cli, stated, port, &tensor);
-		/* The file stays as it is. */
-		if (port && port->written)
-			tensor.data = bz_memdup(&cli->arena, tensor.data, npy_data_size(&tensor));
-		bz_vec_push(&cli->arena, &inputs.tensors, tensor);
+		bz_vec_each(tensor, &tensors) {
+			const struct braze_port *port = port_named(model, tensor->name);
+
+			if (port) {
+				learn_sizes(cli, stated, port, tensor);
+				adapt(cli, &inputs, port, tensor);
+			}
+			bz_vec_push(&cli->arena, &inputs.tensors, *tensor);
+		}
 	}
 	return inputs;
+}
+
+void cli_note_conversions(const struct cli_inputs *inputs)
+{
+	bz_vec_each(note, &inputs->conversions)
+		cli_print(stderr, "braze: %s", *note);
 }
 
 static int64_t size_of(const struct cli *cli, const struct braze_port *port, int axis)

@@ -8,6 +8,11 @@ static void free_model(void *model)
 	braze_model_free(model);
 }
 
+void cli_keep_model(struct cli *cli, struct braze_model *model)
+{
+	bz_arena_defer(&cli->arena, free_model, model);
+}
+
 static bool has_size(const struct braze_model *model, const char *name)
 {
 	for (size_t i = 0; i < braze_model_input_count(model); i++) {
@@ -25,7 +30,7 @@ struct braze_model *cli_load_model(struct cli *cli)
 	struct braze_model *model;
 
 	bz_raise_if(braze_model_load(cli->model_path, &cli->options, &model));
-	bz_arena_defer(&cli->arena, free_model, model);
+	cli_keep_model(cli, model);
 	bz_vec_each(dim, &cli->dims)
 		if (!has_size(model, dim->name))
 			bz_raise(BRAZE_ERROR_ARGUMENT,

@@ -85,6 +85,7 @@ void cli_run(struct cli *cli)
 	for (size_t i = 0; i < count; i++)
 		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
 	write_outputs(cli, outputs, add_written(model, &inputs, outputs, count));
+	cli_note_conversions(&inputs);
 
 	/* Plain use of the CPU is no news. */
 	placement = braze_model_placement(model);
