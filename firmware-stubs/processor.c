@@ -89,8 +89,8 @@ static struct braze_error *issue_copy(struct bz_stream *stream, const struct bz_
 struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job *job,
 				   struct bz_slice *slice, struct braze_cmd_fault *fault)
 {
-	bool timed = slice->duration_ns;
-	int64_t start = timed ? stream->clock(stream) : 0;
+	bool timed = slice->duration_ns || slice->durations;
+	int64_t start = timed ? stream->clock(stream) : 0, last = start;
 
 	*fault = (struct braze_cmd_fault){ 0 };
 	slice->next_command = 0;
@@ -101,7 +101,7 @@ struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job
 		offset += command->length;
 		if (fault->command < slice->first_command)
 			continue;
-		if (timed && fault->command > slice->first_command &&
+		if (slice->duration_ns && fault->command > slice->first_command &&
 		    (uint64_t)(stream->clock(stream) - start) >= slice->duration_ns) {
 			slice->next_command = fault->command;
 			break;
@@ -112,6 +112,11 @@ struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job
 			error = issue_dispatch(stream, job, (const void *)command, timed, fault);
 		if (error || fault->check)
 			return bz_error_wrap(error, "command %u", fault->command);
+		if (slice->durations) {
+			slice->durations[fault->command] -= last;
+			last = stream->clock(stream);
+			slice->durations[fault->command] += last;
+		}
 	}
 	return NULL;
 }

@@ -20,6 +20,7 @@ struct bz_slice {
 	uint32_t first_command;
 	uint64_t duration_ns;  /* zero for no bound */
 	uint32_t next_command; /* out: where to resume, or zero if no command is left */
+	int64_t *durations;    /* or NULL. Each command's nanoseconds are added to its entry. */
 };
 
 /* As bz_process_job(). It runs at least one command, however short the @slice. */

@@ -148,7 +148,7 @@ static struct braze_error *run_slice(const struct worker *worker, struct bz_stre
 static struct braze_error *run(struct worker *worker, struct bz_report *report)
 {
 	const struct drm_braze_work *work = worker->work;
-	struct bz_slice slice = { work->first_command, work->slice_ns, 0 };
+	struct bz_slice slice = { work->first_command, .duration_ns = work->slice_ns };
 	struct braze_error *error = resume(worker) ?: prepare(worker);
 	struct braze_cmd_fault fault = { 0 };
 

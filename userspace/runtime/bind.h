@@ -22,6 +22,8 @@ struct bz_binder {
 	bool on_stream;
 	void *stream;
 
+	int64_t *durations; /* see bz_runner_time() */
+
 	const struct braze_tensor **given; /* per input */
 	const struct bz_port **set_by;	   /* per symbol */
 };

@@ -34,7 +34,8 @@ static struct braze_error *process(struct queue *queue, const struct bz_binder *
 		return error;
 	binder->buffers[BZ_BUFFER_ARENA] = bz_buffer_part(queue->temporaries, 0, bytes);
 	binder->buffers[BZ_BUFFER_PREPARED] = queue->transport->prepared;
-	error = bz_process_job(queue->stream, &job, &fault);
+	error = bz_process_slice(queue->stream, &job,
+				 &(struct bz_slice){ .durations = binder->durations }, &fault);
 	return !error && fault.check ? bz_fault_error(executable, phase, &fault) : error;
 }
 

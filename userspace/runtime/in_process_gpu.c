@@ -45,12 +45,13 @@ static bool can_detach(const struct transport *transport, const struct bz_binder
 }
 
 static struct braze_error *issue(struct queue *queue, const struct bz_mirrors *mirrors,
-				 const struct bz_job *job, struct braze_cmd_fault *fault)
+				 const struct bz_job *job, struct bz_slice slice,
+				 struct braze_cmd_fault *fault)
 {
 	struct braze_error *error = bz_mirrors_upload(mirrors, queue->stream);
 
 	if (!error)
-		error = bz_issue_slice(queue->stream, job, &(struct bz_slice){ 0 }, fault);
+		error = bz_issue_slice(queue->stream, job, &slice, fault);
 	return error ?: bz_mirrors_download(mirrors, queue->stream);
 }
 
@@ -74,7 +75,8 @@ static struct braze_error *process(struct queue *queue, const struct bz_binder *
 	queue->buffers[BZ_BUFFER_PREPARED] = transport->prepared;
 	if (binder->on_stream)
 		bz_cuda_stream_attach(queue->stream, binder->stream);
-	error = issue(queue, &mirrors, &job, &fault);
+	error = issue(queue, &mirrors, &job, (struct bz_slice){ .durations = binder->durations },
+		      &fault);
 	if (!error && can_detach(transport, binder)) {
 		error = bz_cuda_stream_detach(queue->stream);
 		if (!error)

@@ -28,6 +28,7 @@ struct bz_runner {
 	struct bz_transport *transport; /* or, for a script: */
 	struct bz_runner *const *stages;
 	struct bz_tally *tally;
+	int64_t *durations;
 	const struct bz_port *outputs;
 	size_t output_count;
 	/* No lock guards these, so a fork can leave none held. */
@@ -185,6 +186,7 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 		return error;
 	workspace->binder.on_stream = call->on_stream;
 	workspace->binder.stream = call->stream;
+	workspace->binder.durations = runner->durations;
 	error = bz_bind_inputs(&workspace->binder, call->inputs, call->input_count);
 	if (!error)
 		error = run_bound(workspace, call);
@@ -195,6 +197,11 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 const struct braze_placement *bz_runner_placement(const struct bz_runner *runner)
 {
 	return atomic_load_explicit(&runner->placement, memory_order_relaxed);
+}
+
+void bz_runner_time(struct bz_runner *runner, int64_t *durations)
+{
+	runner->durations = durations;
 }
 
 struct bz_tally *bz_runner_tally(const struct bz_runner *runner)
