@@ -87,6 +87,24 @@ void bz_cuda_free(int ordinal, void *foreign, void *data)
 	bz_cuda.cuDevicePrimaryCtxRelease_v2(device); /* the memory's own reference */
 }
 
+struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to, void *from)
+{
+	CUdevice device;
+	CUresult result = enter_primary(ordinal, &device);
+
+	if (result)
+		return bz_cuda_error(result, "use the GPU");
+	if (to.size && to.on_gpu)
+		result = bz_cuda.cuMemcpyDtoDAsync_v2(bz_cuda_address(to.data),
+						      bz_cuda_address(from), to.size, foreign);
+	else if (to.size)
+		result = bz_cuda.cuMemcpyDtoHAsync_v2(to.data, bz_cuda_address(from), to.size,
+						      foreign);
+	result = result ?: bz_cuda.cuStreamSynchronize(foreign);
+	leave_primary(device);
+	return bz_cuda_error(result, "copy from the GPU");
+}
+
 static CUresult order(CUstream waiting, CUstream awaited)
 {
 	CUevent event;

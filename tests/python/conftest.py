@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-import os
 from pathlib import Path
 
 import huggingface_hub
@@ -20,9 +19,13 @@ def encoder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
-def minilm() -> Path:
-    try:
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, "onnx/model.onnx"))
-    except Exception as error:  # the client's network errors share no base class
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"cannot download {REPOSITORY}: {type(error).__name__}: {error}")
+def download():
+    def fetch(repository: str, name: str) -> Path:
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def minilm(download) -> Path:
+    return download(REPOSITORY, "onnx/model.onnx")

@@ -12,7 +12,7 @@ import braze
 from helpers import BUILD, ROOT, embed_from_c, execute, output_of, reference, tokens
 
 RUNTIME = BUILD / "lib/libbraze-rt.so"
-RUNTIME_HEADERS = ("types.h", "braze.h", "cuda.h", "workers.h")
+RUNTIME_HEADERS = ("types.h", "braze.h", "cuda.h", "state.h", "workers.h")
 
 
 class Options(ctypes.Structure):

@@ -12,6 +12,7 @@
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "onnx/import.h"
+#include "passes/carry_state.h"
 #include "passes/differentiate.h"
 #include "passes/pipeline.h"
 #include "program/assemble.h"
@@ -46,7 +47,7 @@ static enum bz_listing listing_of(const char *stage)
 		 "cannot explain %s; use json, shapes, graph, kernel, llvm, asm or cuda", stage);
 }
 
-static struct bz_graph *read_graph(struct bz_arena *arena, const struct bz_source *source)
+struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *source)
 {
 	const struct bz_program *program = source->program;
 
@@ -87,12 +88,16 @@ static bool verifies(void)
 static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source,
 					const struct bz_fusion_options *fusion)
 {
-	struct bz_graph *graph = read_graph(arena, source);
+	struct bz_graph *graph = bz_read_graph(arena, source);
 
 	if (source->fixed.count)
 		graph = with_fixed_sizes(graph, source);
 	graph->smallest_region = fusion->smallest_region;
 	bz_optimise(graph, verifies());
+	if (source->state && !source->program) {
+		bz_carry_state(graph, source->state);
+		bz_optimise(graph, verifies());
+	}
 	if (source->wrt) {
 		bz_differentiate(graph, source->wrt, source->wrt_count);
 		bz_optimise(graph, verifies());
@@ -256,7 +261,7 @@ static void run_named_pass(struct bz_graph *graph, const char *name)
 const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,
 			      const char *passes)
 {
-	struct bz_graph *graph = read_graph(arena, source);
+	struct bz_graph *graph = bz_read_graph(arena, source);
 	struct bz_text text = { .arena = arena };
 
 	graph->smallest_region = bz_fusion_options_parse(arena, source->fusion).smallest_region;

@@ -21,6 +21,7 @@ struct bz_source {
 
 	const char *path;	     /* of the file, or NULL */
 	struct bz_onnx_source *onnx; /* for the file, if the program is to last; or NULL */
+	const char *state;	     /* as in braze_options */
 	const char *fusion;	     /* NULL for the default */
 	int threads;
 
@@ -41,6 +42,9 @@ struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *sou
 /* The generated code for @target, at the @stage that braze_model_explain() names. */
 const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,
 			       const char *target, const char *stage);
+
+/* The graph before any pass. Not in libbraze-rt. */
+struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *source);
 
 /* The text of the graph after the comma-separated @passes, which may be NULL. For `braze opt`. */
 const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,

@@ -119,6 +119,7 @@ static void read_options(struct loader *loader)
 			 "a flag is set that braze " BRAZE_VERSION " does not have");
 	bz_raise_if(bz_choose_threads(options.threads, &loader->source.threads));
 	loader->source.fusion = options.fusion;
+	loader->source.state = options.state;
 	loader->node.threads = loader->source.threads;
 	loader->node.priority = priority_named(options.priority);
 	loader->node.no_fallback = options.flags & BRAZE_NO_FALLBACK;

@@ -65,6 +65,7 @@ void bz_pinning_start(struct braze_model *model, const struct bz_onnx_source *on
 	pinning->options.device = copy_of(arena, options->device);
 	pinning->options.fusion = copy_of(arena, options->fusion);
 	pinning->options.priority = copy_of(arena, options->priority);
+	pinning->options.state = copy_of(arena, options->state);
 	if (!lack)
 		return;
 	pinning->reason = braze_error_message(lack);

@@ -3,6 +3,7 @@
 #include "python/native.h"
 
 #include <braze/cuda.h>
+#include <braze/state.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,7 @@ struct run {
 	size_t input_capacity, output_count;
 	bool on_stream; /* the outputs stay on the GPU */
 	void *stream;
+	struct braze_state *state; /* or NULL */
 };
 
 static struct braze_model *model_of(PyObject *self)
@@ -55,9 +57,9 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	const char *path;
 	int fallback, tf32;
 
-	if (!PyArg_ParseTuple(arguments, "yy*sLzspp", &path, &contents, &options.device,
+	if (!PyArg_ParseTuple(arguments, "yy*sLzsppz", &path, &contents, &options.device,
 			      &options.threads, &options.fusion, &options.priority, &fallback,
-			      &tf32))
+			      &tf32, &options.state))
 		return NULL;
 	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0);
 	thread = PyEval_SaveThread();
@@ -139,7 +141,11 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run 
 	if (borrowed) {
 		PyThreadState *thread = PyEval_SaveThread();
 
-		if (run->on_stream)
+		run->on_stream &= !run->state;
+		if (run->state)
+			error = braze_state_run(run->state, run->inputs, count, run->outputs,
+						run->output_count);
+		else if (run->on_stream)
 			error = braze_model_run_on_stream(model, run->stream, run->inputs, count,
 							  run->outputs, run->output_count);
 		else
@@ -154,16 +160,19 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run 
 	return error ? raise_error(error) : adopt_outputs(run, braze_model_gpu(model));
 }
 
-static PyObject *run_dict(struct braze_model *model, PyObject *feeds, bool on_stream, void *stream)
+/* @run says only how it is to go. */
+static PyObject *run_dict(struct braze_model *model, PyObject *feeds, struct run run)
 {
 	struct braze_tensor inputs[FEW], outputs[FEW];
 	struct loan loans[FEW];
-	struct run run = {
-		inputs,	   outputs, loans, PyDict_Size(feeds), braze_model_output_count(model),
-		on_stream, stream
-	};
 	PyObject *result;
 
+	run.inputs = inputs;
+	run.outputs = outputs;
+	run.loans = loans;
+	run.input_capacity = PyDict_Size(feeds);
+	run.output_count =
+		run.state ? braze_state_output_count(run.state) : braze_model_output_count(model);
 	if (run.input_capacity <= FEW && run.output_count <= FEW)
 		return perform(model, feeds, &run);
 
@@ -178,21 +187,21 @@ static PyObject *run_dict(struct braze_model *model, PyObject *feeds, bool on_st
 	return result;
 }
 
-static PyObject *run_mapping(PyObject *self, PyObject *feeds, bool on_stream, void *stream)
+static PyObject *run_mapping(PyObject *self, PyObject *feeds, struct run run)
 {
 	PyObject *dict, *result;
 
 	if (PyDict_Check(feeds))
-		return run_dict(model_of(self), feeds, on_stream, stream);
+		return run_dict(model_of(self), feeds, run);
 	dict = PyObject_CallMethod(support_module, "as_dict", "(O)", feeds);
-	result = dict ? run_dict(model_of(self), dict, on_stream, stream) : NULL;
+	result = dict ? run_dict(model_of(self), dict, run) : NULL;
 	Py_XDECREF(dict);
 	return result;
 }
 
 static PyObject *model_run(PyObject *self, PyObject *feeds)
 {
-	return run_mapping(self, feeds, false, NULL);
+	return run_mapping(self, feeds, (struct run){ 0 });
 }
 
 static PyObject *model_run_on_stream(PyObject *self, PyObject *arguments)
@@ -202,7 +211,43 @@ static PyObject *model_run_on_stream(PyObject *self, PyObject *arguments)
 
 	if (!PyArg_ParseTuple(arguments, "O|O", &feeds, &number) || !parse_stream(number, &stream))
 		return NULL;
-	return run_mapping(self, feeds, true, stream);
+	return run_mapping(self, feeds, (struct run){ .on_stream = true, .stream = stream });
+}
+
+#define STATE_CAPSULE "braze.State"
+
+static void free_state(PyObject *capsule)
+{
+	braze_state_free(PyCapsule_GetPointer(capsule, STATE_CAPSULE));
+}
+
+static PyObject *model_new_state(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	struct braze_state *state;
+	struct braze_error *error = braze_state_new(model_of(self), &state);
+	PyObject *capsule =
+		error ? raise_error(error) : PyCapsule_New(state, STATE_CAPSULE, free_state);
+
+	if (!capsule)
+		braze_state_free(state);
+	return capsule;
+}
+
+static PyObject *model_run_state(PyObject *self, PyObject *arguments)
+{
+	PyObject *capsule, *feeds;
+	struct run run = { 0 };
+
+	if (PyArg_ParseTuple(arguments, "OO", &capsule, &feeds))
+		run.state = PyCapsule_GetPointer(capsule, STATE_CAPSULE);
+	return run.state ? run_mapping(self, feeds, run) : NULL;
+}
+
+static PyObject *model_state_length(PyObject *Py_UNUSED(self), PyObject *capsule)
+{
+	const struct braze_state *state = PyCapsule_GetPointer(capsule, STATE_CAPSULE);
+
+	return state ? PyLong_FromLongLong(braze_state_length(state)) : NULL;
 }
 
 static PyObject *describe_port(const struct braze_port *port)
@@ -350,6 +395,9 @@ static PyMethodDef model_methods[] = {
 	  "run_on_stream($self, inputs, stream=None, /)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
 	{ "specialize", model_specialize, METH_NOARGS,
 	  "specialize($self, /)\n--\n\nCompile kernels for the sizes that runs have had most often." },
+	{ "_new_state", model_new_state, METH_NOARGS, NULL },
+	{ "_run_state", model_run_state, METH_VARARGS, NULL },
+	{ "_state_length", model_state_length, METH_O, NULL },
 	{ "_grad", model_grad, METH_VARARGS, NULL },
 	{ "_ports", model_ports, METH_O, NULL },
 	{ "_device", model_device, METH_NOARGS, NULL },

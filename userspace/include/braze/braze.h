@@ -63,9 +63,10 @@ struct braze_options {
 	int64_t threads;      /**< The default follows the affinity mask and the cgroup's quota. */
 	const char *priority; /**< On a device node's GPU: "low", "normal" or "high". */
 	uint64_t flags;	      /**< The three flags above, or zero. */
+	const char *state;    /**< "OUTPUT=INPUT,…", where `*` is any text. See <braze/state.h>. */
 };
 
-#define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0, NULL, 0 }
+#define BRAZE_OPTIONS_INIT { sizeof(struct braze_options), NULL, NULL, 0, NULL, 0, NULL }
 
 struct braze_model;
 

@@ -7,8 +7,11 @@ outputs = model.run({"x": array})
 
 import json
 import os
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypedDict
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from numpy.typing import NDArray
 
 from braze import _native
 from braze._native import GpuArray
@@ -42,6 +45,7 @@ __all__ = [
     "Port",
     "Report",
     "SeenShape",
+    "State",
     "UnsupportedError",
     "devices",
     "grad",
@@ -152,6 +156,24 @@ class Model(_native.Model):
         self._save(os.fsencode(path), (targets,) if isinstance(targets, str) else tuple(targets))
 
 
+class State:
+    """What one sequence carries from run to run, for a model that was loaded with `state`."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._state, self._lock = model, model._new_state(), threading.Lock()
+
+    @property
+    def length(self) -> int:
+        """The positions that the longest cache holds."""
+        with self._lock:
+            return self._model._state_length(self._state)
+
+    def run(self, inputs: Mapping[str, object], /) -> list[NDArray[Any]]:
+        """As `Model.run`, less the inputs and outputs that the state keeps."""
+        with self._lock:
+            return self._model._run_state(self._state, inputs)
+
+
 def load(
     source: str | os.PathLike[str] | bytes | bytearray | memoryview,
     device: str = "auto",
@@ -161,6 +183,7 @@ def load(
     priority: Literal["low", "normal", "high"] = "normal",
     fallback: bool = True,
     tf32: bool = False,
+    state: Mapping[str, str] | None = None,
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
@@ -168,9 +191,11 @@ def load(
     "basic" or "none", and ",cpu=off" or ",gpu=off" may follow; it defaults to "full", or to what a
     .bzp program was compiled with. `priority` is the class of its jobs on a device node's GPU.
     Without `fallback`, a run that was meant for a GPU fails rather than use the CPU. With
-    `tf32`, a GPU's matrix products may round float32 to TF32.
+    `tf32`, a GPU's matrix products may round float32 to TF32. `state` maps outputs to the inputs
+    that a `State` takes them back to, as in {"present.*": "past_key_values.*"}.
     """
-    options = (device, threads or 0, fusion, priority, fallback, tf32)
+    pairs = ",".join(map("=".join, state.items())) if state else None
+    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs)
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

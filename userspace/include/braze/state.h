@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decoding: outputs that go back to inputs from one run to the next, as a key-value cache does.
+ *
+ * Name them in braze_options.state. A state then holds those tensors for one sequence, on the
+ * model's device. A cache that the model appends to starts empty and grows in place; any other
+ * tensor starts as zeros. One thread uses a state at a time, and a model may have many states.
+ */
+#ifndef BRAZE_STATE_H
+#define BRAZE_STATE_H
+
+#include <braze/braze.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct braze_state;
+
+/** @model must last for as long as the state is run. */
+struct braze_error *braze_state_new(struct braze_model *model, struct braze_state **state);
+
+/** Accepts NULL. */
+void braze_state_free(struct braze_state *state);
+
+/** The model's first so many outputs are those that the state does not keep. */
+size_t braze_state_output_count(const struct braze_state *state);
+
+/** The positions that the longest cache holds. */
+int64_t braze_state_length(const struct braze_state *state);
+
+/**
+ * As braze_model_run(), less the inputs and outputs that the state keeps. Inputs need their names.
+ * A run that fails leaves the state as it was.
+ */
+struct braze_error *braze_state_run(struct braze_state *state, const struct braze_tensor *inputs,
+				    size_t input_count, struct braze_tensor *outputs,
+				    size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
