@@ -147,7 +147,7 @@ def test_devices_help_and_version():
         ("explain a --threads 0", "--threads: expected a whole number of at least 1"),
         ("bench a --dim n", "expected NAME=N"),
         ("bench a --seconds nan", "expected a positive number"),
-        ("run a --input x", "expected NAME=FILE.npy"),
+        ("bench a --json --profile", "exclude each other"),
         ("run a", "run needs --output-dir"),
         ("compile a", "compile needs -o"),
     ],

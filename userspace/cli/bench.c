@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "cli/inputs.h"
+#include "cli/profile.h"
 
 #define DEFAULT_SECONDS 1.0
 #define MIN_RUNS 5
@@ -34,6 +35,11 @@ static double time_run(const struct bench *bench)
 	for (size_t i = 0; i < count; i++)
 		braze_output_free(bench->outputs[i].data);
 	return now() - start;
+}
+
+static void run_once(void *bench)
+{
+	time_run(bench);
 }
 
 static int ascending(const void *a, const void *b)
@@ -77,10 +83,23 @@ static void print_table(struct bz_arena *arena, const struct bench *bench)
 	printf("p99     %s\n", duration(arena, percentile(bench, 99)));
 }
 
+static void print_profile(struct bz_arena *arena, const profile_entries *profile)
+{
+	double total = 0;
+
+	bz_vec_each(entry, profile)
+		total += entry->seconds;
+	printf("\n%10s  %6s  kernel\n", "time", "share");
+	bz_vec_each(entry, profile)
+		cli_print(stdout, "%10s  %5.1f%%  %s  %s", duration(arena, entry->seconds),
+			  total > 0 ? 100 * entry->seconds / total : 0, entry->name, entry->nodes);
+}
+
 void cli_bench(struct cli *cli)
 {
 	double start = now(), deadline;
 	struct bench bench = { .model = cli_load_model(cli) };
+	profile_entries profile = { 0 };
 
 	bench.load = now() - start;
 	bench.inputs = cli_read_inputs(cli, bench.model);
@@ -93,9 +112,15 @@ void cli_bench(struct cli *cli)
 	while (bench.times.count < MIN_RUNS || (bench.times.count < MAX_RUNS && now() < deadline))
 		bz_vec_push(&cli->arena, &bench.times, time_run(&bench));
 	qsort(bench.times.items, bench.times.count, sizeof(double), ascending);
+	if (cli->profile)
+		profile =
+			profile_runs(&cli->arena, bench.model, bench.times.count, run_once, &bench);
 
+	cli_note_conversions(&bench.inputs);
 	if (cli->json)
 		print_json(&bench);
 	else
 		print_table(&cli->arena, &bench);
+	if (cli->profile)
+		print_profile(&cli->arena, &profile);
 }

@@ -28,7 +28,7 @@ struct invocation {
 static const char usage[] =
 	"Usage: braze COMMAND [OPTION...]\n"
 	"\n"
-	"  run MODEL --input NAME=FILE.npy... --output-dir DIR\n"
+	"  run MODEL --input [NAME=]FILE... --output-dir DIR\n"
 	"                    run once, and write DIR/NAME.npy for each output\n"
 	"  explain MODEL [--json | --dot | --emit graph|kernel|llvm|asm|cuda]\n"
 	"                    show the kernels and the fusion decisions, or the code\n"
@@ -36,10 +36,14 @@ static const char usage[] =
 	"                    print an ONNX file or a text graph after those passes\n"
 	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]|cuda[:sm_NN]...]\n"
 	"                    write a program that loads without the compiler\n"
-	"  bench MODEL [--input NAME=FILE.npy...] [--seconds S] [--json]\n"
+	"  bench MODEL [--input [NAME=]FILE...] [--seconds S] [--json | --profile]\n"
 	"                    time runs; inputs that are not given are made up\n"
+	"  check MODEL [--input [NAME=]FILE...] [--tolerance T]\n"
+	"                    compare with a plain evaluator; name the first node that differs\n"
+	"  operators         list the ONNX operators\n"
 	"  devices           list the devices\n"
 	"\n"
+	"FILE is a .npy or .npz file, or an ONNX tensor in a .pb file.\n"
 	"MODEL is an ONNX file, a text graph or a .bzp program. With any MODEL:\n"
 	"  --device DEVICE   auto (the default), cpu, cuda, or one from `braze devices`\n"
 	"  --priority CLASS  on a node's GPU: low, normal (the default) or high\n"
@@ -49,6 +53,8 @@ static const char usage[] =
 	"  --fusion LEVEL    full (the default), loop, basic or none; add ,cpu=off or\n"
 	"                    ,gpu=off to stop fusion on that kind of device\n"
 	"  --dim NAME=N      the value of a named size\n"
+	"With explain, compile and bench:\n"
+	"  --state OUT=IN    outputs that a state takes back to inputs; * is any text\n"
 	"\n"
 	"  -h, --help        show this text\n"
 	"  --version         show the version\n";
@@ -57,6 +63,7 @@ static const struct option options[] = {
 	{ "device", required_argument, NULL, 'd' },
 	{ "threads", required_argument, NULL, 't' },
 	{ "fusion", required_argument, NULL, 'f' },
+	{ "state", required_argument, NULL, 'S' },
 	{ "dim", required_argument, NULL, 'D' },
 	{ "input", required_argument, NULL, 'i' },
 	{ "output-dir", required_argument, NULL, 'O' },
@@ -67,6 +74,8 @@ static const struct option options[] = {
 	{ "dot", no_argument, NULL, 'G' },
 	{ "passes", required_argument, NULL, 'P' },
 	{ "seconds", required_argument, NULL, 's' },
+	{ "profile", no_argument, NULL, 'r' },
+	{ "tolerance", required_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "priority", required_argument, NULL, 'p' },
 	{ "no-fallback", no_argument, NULL, 'N' },
@@ -79,10 +88,12 @@ static const struct option options[] = {
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iO", true },
-	{ "explain", cli_explain, MODEL_OPTIONS "ejG", true },
+	{ "explain", cli_explain, MODEL_OPTIONS "ejGS", true },
 	{ "opt", cli_opt, "fP", true },
-	{ "compile", cli_compile, MODEL_OPTIONS "oT", true },
-	{ "bench", cli_bench, MODEL_OPTIONS "isj", true },
+	{ "compile", cli_compile, MODEL_OPTIONS "oTS", true },
+	{ "bench", cli_bench, MODEL_OPTIONS "isjrS", true },
+	{ "check", cli_check, MODEL_OPTIONS "il", true },
+	{ "operators", cli_operators, "", false },
 	{ "devices", cli_devices, "", false },
 };
 
@@ -113,13 +124,14 @@ static int64_t parse_integer(const char *option, const char *text, int64_t least
 	return value;
 }
 
-static double parse_seconds(const char *text)
+static double parse_positive(const char *option, const char *text, double most)
 {
 	char *end;
 	double value = strtod(text, &end);
 
-	if (*end || !(value > 0 && value <= 86400))
-		misuse("--seconds: expected a positive number, up to a day, got \"%s\"", text);
+	if (*end || !(value > 0 && value <= most))
+		misuse("--%s: expected a positive number, up to %g, got \"%s\"", option, most,
+		       text);
 	return value;
 }
 
@@ -145,6 +157,9 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 'f':
 		cli->options.fusion = value;
 		break;
+	case 'S':
+		cli->options.state = value;
+		break;
 	case 'p':
 		cli->options.priority = value;
 		break;
@@ -158,8 +173,6 @@ static void take_option(struct cli *cli, int letter, const char *value)
 		bz_vec_push(&cli->arena, &cli->dims, parse_dim(&cli->arena, value));
 		break;
 	case 'i':
-		if (!strchr(value, '='))
-			misuse("--input: expected NAME=FILE.npy, got \"%s\"", value);
 		bz_vec_push(&cli->arena, &cli->inputs, value);
 		break;
 	case 'O':
@@ -181,7 +194,13 @@ static void take_option(struct cli *cli, int letter, const char *value)
 		cli->passes = value;
 		break;
 	case 's':
-		cli->seconds = parse_seconds(value);
+		cli->seconds = parse_positive("seconds", value, 86400);
+		break;
+	case 'l':
+		cli->tolerance = parse_positive("tolerance", value, 1);
+		break;
+	case 'r':
+		cli->profile = true;
 		break;
 	default:
 		cli->json = true;
@@ -207,6 +226,8 @@ static void check_options(const struct command *command, const char *given, cons
 		misuse("compile needs -o FILE.bzp");
 	if (cli->json + cli->dot + !!cli->emit > 1)
 		misuse("--json, --dot and --emit exclude each other");
+	if (cli->json && cli->profile)
+		misuse("--json and --profile exclude each other");
 }
 
 static void parse(void *context)

@@ -206,29 +206,32 @@ static void evaluate_reduce(struct evaluation *e)
 		store(e, i, bz_scalar_cast(x->dtype, wide, totals[i]));
 }
 
+/* A row of the right operand at a time, since `braze check` brings whole models here. */
 static void evaluate_contract(struct evaluation *e)
 {
 	const struct bz_tensor *x = &e->operands[0], *y = &e->operands[1];
 	size_t depth = y->dims[y->rank - 2], columns = y->dims[y->rank - 1], rows = 1;
+	union bz_scalar *sums = bz_new_array(e->arena, union bz_scalar, e->count);
+	union bz_scalar *right = bz_new_array(e->arena, union bz_scalar, columns);
 	bool is_float = bz_dtype_is(x->dtype, BZ_CLASS_FLOAT);
 
 	for (int i = y->rank - 2; i < x->rank - 1; i++)
 		rows *= x->dims[i];
-	for (size_t i = 0; i < e->count; i++) {
-		size_t row = i / columns, column = i % columns, batch = row / rows;
-		union bz_scalar sum = { 0 };
+	for (size_t step = 0; e->count && step < e->count / (rows * columns) * depth; step++) {
+		for (size_t j = 0; j < columns; j++)
+			right[j] = load(y, step * columns + j);
+		for (size_t row = step / depth * rows; row < (step / depth + 1) * rows; row++) {
+			union bz_scalar left = load(x, row * depth + step % depth),
+					*sum = sums + row * columns;
 
-		for (size_t k = 0; k < depth; k++) {
-			union bz_scalar left = load(x, row * depth + k);
-			union bz_scalar right = load(y, (batch * depth + k) * columns + column);
-
-			if (is_float)
-				sum.real += left.real * right.real;
-			else
-				sum.natural += left.natural * right.natural;
+			for (size_t j = 0; is_float && j < columns; j++)
+				sum[j].real += left.real * right[j].real;
+			for (size_t j = 0; !is_float && j < columns; j++)
+				sum[j].natural += left.natural * right[j].natural;
 		}
-		store(e, i, bz_scalar_cast(x->dtype, accumulator_type(x->dtype), sum));
 	}
+	for (size_t i = 0; i < e->count; i++)
+		store(e, i, bz_scalar_cast(x->dtype, accumulator_type(x->dtype), sums[i]));
 }
 
 static void evaluate_scatter(struct evaluation *e)

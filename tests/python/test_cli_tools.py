@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: MIT
+"""The files that the CLI reads, `braze check`, `braze bench --profile` and `braze operators`."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+import braze
+from helpers import ROOT, build, cli, cli_run, identity, noise, output_of, reference, tokens
+
+FEEDS = tokens(2, 5)
+
+
+def saved(model, folder):
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def assert_runs(encoder, folder, *inputs):
+    output_of(cli("run", encoder, "--output-dir", folder, *(f"--input={each}" for each in inputs)))
+    np.testing.assert_allclose(np.load(folder / "states.npy"), reference(encoder, FEEDS), atol=1e-5)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_as_a_whole_or_by_name(encoder, tmp_path, save):
+    path = tmp_path / "entrée n=2.npz"
+    save(path, **FEEDS)
+    assert_runs(encoder, tmp_path, path)
+    assert_runs(encoder, tmp_path, *(f"{name}={path}" for name in FEEDS))
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_archive(encoder, tmp_path, save):
+    save(tmp_path / "whole.npz", **FEEDS)
+    whole = (tmp_path / "whole.npz").read_bytes()
+    flipped = whole[:130] + bytes([whole[130] ^ 0x55]) + whole[131:]
+    for contents, words in [
+        (whole[:100], "truncated"),
+        (flipped, "input_ids: its (checksum|compr)"),
+    ]:
+        (tmp_path / "bad.npz").write_bytes(contents)
+        done = cli("run", encoder, "--output-dir", tmp_path, "--input", tmp_path / "bad.npz")
+        assert done.returncode == 1
+        assert re.search(f"bad.npz: .*{words}", done.stderr)
+
+
+def test_onnx_tensors_bring_their_names(encoder, tmp_path):
+    for number, (name, array) in enumerate(FEEDS.items()):
+        onnx.save_tensor(onnx.numpy_helper.from_array(array, name), tmp_path / f"input_{number}.pb")
+    assert_runs(encoder, tmp_path, *tmp_path.glob("*.pb"))
+
+
+def test_an_array_without_a_name(encoder, tmp_path):
+    np.save(tmp_path / "x.npy", np.int8([4, 2]))
+    (tmp_path / "copy.bzg").write_bytes(identity("int8", "n"))
+    options = ("--output-dir", tmp_path, "--input", tmp_path / "x.npy")
+    output_of(cli("run", tmp_path / "copy.bzg", *options))
+    assert np.load(tmp_path / "y.npy").tolist() == [4, 2]
+    assert "does not say which input it is" in cli("run", encoder, *options).stderr
+
+
+def convert(array, dtype, folder):
+    (folder / "copy.bzg").write_bytes(identity(dtype, "n"))
+    return cli_run(folder / "copy.bzg", {"x": array}, folder)
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype"),
+    [
+        (np.float64([0.1, -np.inf, np.nan]), "float32"),
+        (np.int32([-5, 2**31 - 1]), "int64"),
+        (np.float64([3, -(2**40)]), "int64"),
+        (np.int64([0, 1]), "bool"),
+    ],
+)
+def test_a_conversion_is_announced(array, dtype, tmp_path):
+    done = convert(array, dtype, tmp_path)
+    assert done.stderr == f"braze: x: converted from {array.dtype} to {dtype}\n"
+    np.testing.assert_array_equal(np.load(tmp_path / "out/y.npy"), array.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype"),
+    [
+        (np.float64([0, 1e300]), "float32"),
+        (np.float64([0, 0.5]), "int64"),
+        (np.float64([0, 2**63]), "int64"),
+        (np.int64([0, 2**31]), "int32"),
+        (np.int32([0, -1]), "uint32"),
+        (np.int32([0, 2**24 + 1]), "float32"),
+    ],
+)
+def test_a_value_that_does_not_fit(array, dtype, tmp_path):
+    done = convert(array, dtype, tmp_path)
+    assert re.fullmatch(
+        f"braze: x: expected {dtype}, .* element 1, .*, does not fit\n", done.stderr
+    )
+    assert done.returncode == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_check_agrees(encoder, tmp_path):
+    braze.load(encoder).save(tmp_path / "encoder.bzp")
+    for model in (encoder, tmp_path / "encoder.bzp"):
+        printed = output_of(cli("check", model, "--dim=batch=2", "--dim=seq=9"))
+        assert printed.startswith("states: float32[2, 9, 40] agrees")
+
+
+def test_check_names_the_first_node_that_differs(tmp_path):
+    """The evaluator sums in float64, and so keeps the ones that float32 loses."""
+    body = "a = Neg(x) b = CumSum(a, axis) c = Relu(b) y = Sqrt(c)"
+    model = saved(build("float[n] x, int64 axis", body), tmp_path)
+    np.savez(tmp_path / "in.npz", x=-np.float32([1e8, 1, 1, -1e8]), axis=0)
+    done = cli("check", model, "--input", tmp_path / "in.npz")
+    message = "first at node CumSum:b: element 3 of float32[4] is 0, but the evaluator has 2"
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == f"braze: output y differs, {message}\n"
+    assert "agrees" in output_of(
+        cli("check", model, "--input", tmp_path / "in.npz", "--tolerance=1")
+    )
+
+
+def test_profile_finds_the_heavy_kernel_among_stages(tmp_path):
+    body = "found = NonZero(x) heavy = MatMul(x, w) y = Softmax(heavy)"
+    model = saved(build("float[64, 64] x", body, "y, found", w=noise(64, 8192)), tmp_path)
+    lines = output_of(cli("bench", model, "--profile", "--seconds=0.1", "--threads=1")).splitlines()
+    rows = lines[lines.index("      time   share  kernel") + 1 :]
+    assert len(rows) == len(braze.load(model).explain()["kernels"])
+    assert "MatMul:heavy" in rows[0] + rows[1]
+    assert sum(float(row.split()[2].rstrip("%")) for row in rows) == pytest.approx(100, abs=1)
+
+
+def test_the_page_of_operators_is_current():
+    assert output_of(cli("operators")) in (ROOT / "docs/operators.md").read_text()

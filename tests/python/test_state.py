@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: MIT
+"""Decoding: outputs that a `braze.State` takes back to inputs."""
+
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import braze
+from helpers import BUILD, LEVELS, ROOT, build, cli, execute, noise, output_of
+
+PAIRS = {"present_*": "past_*", "next": "total"}
+
+
+def decoder():
+    """Attention over a cache, and a running sum that is replaced rather than appended to."""
+    inputs = """float[n, 2, s, 8] x, float[n, 2, past, 8] past_key, float[n, 2, past, 8] past_value,
+        float[n, 2, 1, 8] total, int64[s] rows"""
+    body = """shift = Gather(table, rows) k = Add(x, shift) v = Tanh(x)
+        attended, present_key, present_value =
+            Attention<is_causal=1>(x, k, v, , past_key, past_value)
+        y = Add(attended, total) sum = ReduceSum(x, axis) next = Add(total, sum)"""
+    outputs = "present_key, y, present_value, next"
+    return build(inputs, body, outputs, 23, axis=[2], table=noise(4, 8)).SerializeToString()
+
+
+def assert_decodes(model, batch=2):
+    """Long enough for the caches to outgrow their room twice, with a failed run on the way."""
+    session = onnxruntime.InferenceSession(decoder())
+    empty = np.zeros((batch, 2, 0, 8), np.float32)
+    kept = {"past_key": empty, "past_value": empty, "total": np.zeros((batch, 2, 1, 8), np.float32)}
+    state = braze.State(model)
+    for length in [5, 1, 2, 57, 1, 90, 1]:
+        feeds = {"x": noise(batch, 2, length, 8), "rows": np.arange(length) % 4}
+        with pytest.raises(braze.BadIndexError):
+            state.run(feeds | {"rows": feeds["rows"] + 4})
+        kept["past_key"], y, kept["past_value"], kept["total"] = session.run(None, feeds | kept)
+        [got] = state.run(feeds)
+        np.testing.assert_allclose(got, y, rtol=1e-4, atol=1e-4)
+        assert state.length == kept["past_key"].shape[2]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_state_gives_what_feeding_back_does(level):
+    model = braze.load(decoder(), fusion=level, state=PAIRS)
+    assert_decodes(model)
+    assert_decodes(model, batch=1)
+
+
+def test_a_stored_program_keeps_its_state(tmp_path):
+    (tmp_path / "decoder.onnx").write_bytes(decoder())
+    options = ("--state=present_*=past_*,next=total", "-o", tmp_path / "decoder.bzp")
+    output_of(cli("compile", tmp_path / "decoder.onnx", *options))
+    assert_decodes(braze.load(tmp_path / "decoder.bzp"))
+
+
+def test_on_a_gpu(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/stand-in"))
+    script = f"""import sys; sys.path.append("{ROOT}/tests/python"); from test_state import *
+model = braze.load(decoder(), "cuda", state=PAIRS); assert_decodes(model, 1); print(model.device)"""
+    assert output_of(execute(sys.executable, "-c", script)) == "cuda:0\n"
+
+
+def test_no_kernel_copies_a_cache():
+    model = braze.load(decoder(), "cpu", state=PAIRS)
+    assert [port.name for port in model.inputs if port.written] == ["past_key", "past_value"]
+    for kernel in model.explain()["kernels"]:
+        assert "concat" not in kernel["ops"] or "contract" in kernel["ops"]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ({"future_*": "past_*"}, r"no output matches future_\*"),
+        ({"present_*": "old_*"}, "no input old_key for output present_key"),
+        ({"y": "rows"}, "output y and input rows differ in type or rank"),
+        ({"y": "total", "next": "total"}, "named twice"),
+    ],
+)
+def test_a_wrong_pair(pairs, message):
+    with pytest.raises(braze.ArgumentError, match=message):
+        braze.load(decoder(), state=pairs)
+
+
+def test_a_model_without_state():
+    with pytest.raises(braze.ArgumentError, match="without the option `state`"):
+        braze.State(braze.load(decoder()))
+
+
+def test_the_example_writes_what_onnxruntime_does(download, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    import generate
+    import gpt2
+
+    tokenizer = generate.Tokenizer.from_file(str(download(generate.REPOSITORY, "tokenizer.json")))
+    path = tmp_path / "gpt2.onnx"
+    gpt2.export(download(generate.REPOSITORY, "model.safetensors"), path)
+    prompt = tokenizer.encode("The history of the bicycle begins").ids
+    ours = list(generate.generate(braze.load(path, state=generate.CACHE), prompt, 50))
+
+    session = onnxruntime.InferenceSession(path)
+    names = [port.name for port in onnx.load(path, load_external_data=False).graph.input]
+    cache = dict.fromkeys(names[2:], np.zeros((1, 12, 0, 64), np.float32))
+    tokens = np.array([prompt + ours])
+    feeds = {"input_ids": tokens, "position_ids": np.arange(tokens.size)[None]}
+    [logits] = session.run(["logits"], feeds | cache)
+    assert ours == logits[0, len(prompt) - 1 : -1].argmax(-1).tolist()
+    assert "bicycle" in tokenizer.decode(ours)

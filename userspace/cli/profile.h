@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The time that a model's runs spend in each of its kernels. */
+#ifndef BZ_CLI_PROFILE_H
+#define BZ_CLI_PROFILE_H
+
+#include "cli/cli.h"
+
+struct profile_entry {
+	const char *name, *nodes;
+	double seconds; /* in one run */
+};
+
+typedef BZ_VEC(struct profile_entry) profile_entries;
+
+/* Calls @run, which is to run @model once, @count times. The longest kernel comes first. */
+profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, size_t count,
+			     void (*run)(void *context), void *context);
+
+#endif
