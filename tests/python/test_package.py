@@ -75,6 +75,23 @@ def test_any_layout(x, wrap):
     np.testing.assert_array_equal(y, x, strict=True)
 
 
+def test_constants_after_the_text():
+    text = (
+        b"braze-graph 1\n"
+        b"input x: float32[200]\n"
+        b"%w: float32[200, 200] = constant segment(0, 3)\n"
+        b"%wide: float32[200, 200] = broadcast %x axes=[1]\n"
+        b"%y: float32[200, 200] = add %w, %wide\n"
+        b"output y = %y\n"
+    )
+    weights = np.arange(40000, dtype=np.float32).reshape(200, 200)
+    file = text + bytes(4) + weights.tobytes()
+    (y,) = braze.load(file).run({"x": weights[1]})
+    np.testing.assert_array_equal(y, weights + weights[1], strict=True)
+    with pytest.raises(braze.ModelError, match=r"line 3: 160000 bytes at 3 do not fit"):
+        braze.load(file[:-1])
+
+
 def test_a_dlpack_capsule():
     (y,) = braze.load(identity("float32", "n, m")).run({"x": MATRIX.__dlpack__()})
     np.testing.assert_array_equal(y, MATRIX, strict=True)

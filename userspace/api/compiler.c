@@ -57,7 +57,7 @@ struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *s
 		return bz_graph_parse(arena, program->graph.data, program->graph.size,
 				      program->segments.items, program->segments.count);
 	if (bz_graph_text_recognise(source->file.data, source->file.size))
-		return bz_graph_parse(arena, source->file.data, source->file.size, NULL, 0);
+		return bz_graph_parse_file(arena, source->file);
 	return bz_onnx_import(arena, source->onnx ?:
 					     &(struct bz_onnx_source){ source->file, source->path,
 								       .lasting = arena });

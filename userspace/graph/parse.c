@@ -566,3 +566,14 @@ struct bz_graph *bz_graph_parse(struct bz_arena *arena, const char *text, size_t
 	bz_raise_if(bz_error_wrap(error, "line %zu", p.scanner.line));
 	return p.graph;
 }
+
+struct bz_graph *bz_graph_parse_file(struct bz_arena *arena, struct bz_span file)
+{
+	const char *text = file.data;
+	size_t length = strnlen(text, file.size);
+
+	if (length == file.size)
+		return bz_graph_parse(arena, text, length, NULL, 0);
+	return bz_graph_parse(arena, text, length,
+			      &(struct bz_span){ text + length + 1, file.size - length - 1 }, 1);
+}

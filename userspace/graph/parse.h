@@ -15,4 +15,7 @@ bool bz_graph_text_recognise(const char *text, size_t size);
 struct bz_graph *bz_graph_parse(struct bz_arena *arena, const char *text, size_t size,
 				const struct bz_span *segments, size_t segment_count);
 
+/* A zero byte may end the text of @file. The rest is then segment 0, and must outlive the graph. */
+struct bz_graph *bz_graph_parse_file(struct bz_arena *arena, struct bz_span file);
+
 #endif
