@@ -4,6 +4,7 @@
 torch.compile(module, backend="braze")
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from braze.torch import (  # noqa: F401
     lower_window,
 )
 from braze.torch.decompositions import decompositions
+from braze.torch.freezing import weights_of
 from braze.torch.partition import partition
 
 __all__ = ["backend"]
@@ -33,10 +35,19 @@ def backend(
     example_inputs: Sequence[Any],
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """Compile a graph from Dynamo. `options` are keyword arguments for `braze.load`."""
+    """Compile a graph from Dynamo.
 
-    def compile_graph(graph: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Callable[..., Any]:
-        forward = partition(graph, options or {}).forward
+    `options` are keyword arguments for `braze.load`, and "freezing", which makes constants of the
+    parameters and buffers in inference.
+    """
+    settings = dict(options or {})
+    freezing = settings.pop("freezing", False)
+
+    def compile_graph(
+        freeze: bool, graph: torch.fx.GraphModule, _inputs: Sequence[Any]
+    ) -> Callable[..., Any]:
+        weights = weights_of(graph.graph) if freeze else set()
+        forward = partition(graph, settings, weights).forward
 
         def run(arguments: list[Any]) -> Any:
             return forward(*arguments)
@@ -45,7 +56,8 @@ def backend(
         return run
 
     return aot_autograd(
-        fw_compiler=compile_graph,
+        fw_compiler=functools.partial(compile_graph, False),
+        inference_compiler=functools.partial(compile_graph, freezing),
         decompositions=decompositions(),
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -48,12 +48,19 @@ class Graph:
         self.origin = ""  # the FX node that new lines stand for
         self.names_used: set[str] = set()
         self.names_given: set[str] = set()
-        self._inputs: list[str] = []
+        self.fixed_inputs: set[str] = set()  # whose sizes are all numbers
+        self._inputs: dict[str, str] = {}  # their types
         self._lines: list[str] = []
 
-    def text(self) -> str:
+    def text(self, offsets: Mapping[str, int]) -> str:
+        """The inputs in `offsets` become constants, which lie there in segment 0."""
+        inputs = [f"input {n}: {kind}" for n, kind in self._inputs.items() if n not in offsets]
+        constants = [
+            f"%{name}: {self._inputs[name]} = constant segment(0, {offset})"
+            for name, offset in offsets.items()
+        ]
         guards = [f"guard {self.sizes.sources[n].least} <= {n}" for n in sorted(self.names_used)]
-        return "\n".join(["braze-graph 1", *self._inputs, *guards, *self._lines, ""])
+        return "\n".join(["braze-graph 1", *inputs, *guards, *constants, *self._lines, ""])
 
     def input(self, name: str, dtype: torch.dtype, shape: Sequence[Size | None]) -> Value:
         """Declare an input. Only a name can be its size, so it is sliced to any other size."""
@@ -62,7 +69,9 @@ class Graph:
             text = "" if size is None else self._spell(size)
             declared.append(text if text.isalnum() else f"{name}_{axis}")
         self.names_given.update(declared)
-        self._inputs.append(f"input {name}: {DTYPES[dtype]}[{', '.join(declared)}]")
+        self._inputs[name] = f"{DTYPES[dtype]}[{', '.join(declared)}]"
+        if all(map(str.isdigit, declared)):
+            self.fixed_inputs.add(name)
         value = Value(self, f"%{name}", dtype, tuple(declared), is_view=True)
         if None in shape:
             return value
@@ -71,7 +80,7 @@ class Graph:
 
     def name_size(self, name: str) -> None:
         """Declare an empty input that does nothing but give the size `name`."""
-        self._inputs.append(f"input {name}: bool[{name}, 0]")
+        self._inputs[name] = f"bool[{name}, 0]"
 
     def output(self, name: str, value: Value) -> None:
         self._lines.append(f"output {name} = {value.label}")

@@ -8,7 +8,7 @@ So views cost no copy, and alias just as they would without braze.
 
 import logging
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import torch
@@ -183,7 +183,8 @@ class _Partition:
         return self._copies[node]
 
 
-def partition(module: GraphModule, options: Mapping[str, Any]) -> GraphModule:
+def partition(module: GraphModule, options: Mapping[str, Any], weights: Set[Node]) -> GraphModule:
+    """`options` are for `braze.load`, and the inputs in `weights` become constants."""
     cut = _Partition(module.graph)
     for node in module.graph.nodes:
         cut.visit(node)
@@ -191,7 +192,7 @@ def partition(module: GraphModule, options: Mapping[str, Any]) -> GraphModule:
         _log.warning("braze leaves to PyTorch: %s", ", ".join(cut.fallbacks))
     for region, call in cut.calls.items():
         if region.is_needed:
-            region.compile(options)
+            region.compile(options, weights)
         else:
             cut.outer.erase_node(call)
     for node in reversed(cut.outer.nodes):

@@ -4,14 +4,15 @@
 import functools
 import logging
 import operator
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence, Set
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch.fx import Node
 
 import braze
 from braze.torch import layout
+from braze.torch.freezing import Snapshot, frozen_file
 from braze.torch.graph import Graph, Type, Value
 from braze.torch.operators import Call, arguments_of, lowering_of, results_of
 from braze.torch.sizes import Sizes, shape_of, size_of
@@ -24,6 +25,15 @@ _SCALAR_TYPES = {
     torch.SymFloat: torch.float64,
     float: torch.float64,
 }
+
+# For each input of a model: its name, the position of its argument if any, and how it is made.
+_Feeds: TypeAlias = list[tuple[str, int | None, layout.Feed]]
+
+
+class _Plan(NamedTuple):
+    model: braze.Model
+    feeds: _Feeds
+    snapshot: Snapshot  # of the arguments that are constants in the model
 
 
 def is_size(sizes: Sizes, node: Node) -> bool:
@@ -45,7 +55,7 @@ class Region:
         self._graph = Graph(sizes)
         self._values: dict[Node, Any] = {}
         self._names: dict[Node, str] = {}
-        self._feeds: list[tuple[str, int | None, layout.Feed]] = []
+        self._feeds: _Feeds = []
         self._finishes: list[layout.Finish] = []
 
     @property
@@ -92,22 +102,45 @@ class Region:
         self._finishes.append(layout.leave(self._graph, name, self._values[node], node.meta["val"]))
         return len(self._finishes) - 1
 
-    def compile(self, options: Mapping[str, Any]) -> None:
-        text = self._graph.text()
-        _log.debug("compiling for %s:\n%s", self.device, text)
-        defaults: dict[str, Any] = {
+    def compile(self, options: Mapping[str, Any], weights: Set[Node]) -> None:
+        """If it reads any of the `weights`, this waits for the first call, which brings them."""
+        is_gpu = self.device.type == "cuda"
+        self._options: dict[str, Any] = {
             "device": str(self.device),
             "threads": torch.get_num_threads(),
-            "tf32": self.device.type == "cuda"
-            and torch.backends.cuda.matmul.fp32_precision == "tf32",
+            "tf32": is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32",
+            **options,
         }
-        self._model = braze.load(text.encode(), **{**defaults, **options})
-        del self._graph, self._values
+        self._weights = {
+            name: self.arguments[node]
+            for node, name in self._names.items()
+            if node in weights and name in self._graph.fixed_inputs
+        }
+        self._plan = None if self._weights else self._load((), {})
+        del self._values, self._names, self._views
+
+    def _load(self, arguments: Sequence[Any], frozen: Mapping[str, int]) -> _Plan:
+        """Compile with constants for the `frozen` inputs, from those positions in `arguments`."""
+        _log.debug("compiling for %s:\n%s", self.device, self._graph.text({}))
+        constants = {
+            name: feed(arguments[frozen[name]]) for name, _, feed in self._feeds if name in frozen
+        }
+        return _Plan(
+            braze.load(frozen_file(self._graph, constants), **self._options),
+            [entry for entry in self._feeds if entry[0] not in frozen],
+            Snapshot(arguments, [*frozen.values()]),
+        )
 
     def __call__(self, *arguments: Any) -> list[torch.Tensor]:
+        plan = self._plan
+        if not plan:
+            plan = self._plan = self._load(arguments, self._weights)
+        elif not plan.snapshot.holds(arguments):
+            _log.warning("a frozen weight has changed, so braze now reads the weights in each run")
+            plan = self._plan = self._load(arguments, {})
         tensors = {
             name: feed(None if index is None else arguments[index])
-            for name, index, feed in self._feeds
+            for name, index, feed in plan.feeds
         }
         if self.written:
             self._separate(tensors)
@@ -115,9 +148,9 @@ class Region:
         arrays: list[Any]
         if self.device.type == "cuda":
             stream = torch.cuda.current_stream(self.device).cuda_stream
-            arrays = self._model.run_on_stream(inputs, stream)
+            arrays = plan.model.run_on_stream(inputs, stream)
         else:
-            arrays = self._model.run(inputs)
+            arrays = plan.model.run(inputs)
         return [finish(array) for finish, array in zip(self._finishes, arrays, strict=True)]
 
     def _separate(self, tensors: dict[str, torch.Tensor]) -> None:
