@@ -66,7 +66,7 @@ class Graph:
         """Declare an input. Only a name can be its size, so it is sliced to any other size."""
         declared = []
         for axis, size in enumerate(shape):
-            text = "" if size is None else self._spell(size)
+            text = "" if size is None else self.spell(size)
             declared.append(text if text.isalnum() else f"{name}_{axis}")
         self.names_given.update(declared)
         self._inputs[name] = f"{DTYPES[dtype]}[{', '.join(declared)}]"
@@ -75,7 +75,7 @@ class Graph:
         value = Value(self, f"%{name}", dtype, tuple(declared), is_view=True)
         if None in shape:
             return value
-        exact = all(text == self._spell(size) for text, size in zip(declared, shape, strict=True))
+        exact = all(text == self.spell(size) for text, size in zip(declared, shape, strict=True))
         return Value(self, value.label, dtype, tuple(shape), True) if exact else value.fit(shape)
 
     def name_size(self, name: str) -> None:
@@ -95,10 +95,10 @@ class Graph:
             for index, (dtype, shape) in enumerate(types)
         ]
         words = [
-            ", ".join(f"{v.label}: {DTYPES[v.dtype]}{self._spell(v.shape)}" for v in values),
+            ", ".join(f"{v.label}: {DTYPES[v.dtype]}{self.spell(v.shape)}" for v in values),
             f"= {op}",
             ", ".join(operand.label for operand in operands),
-            *(f"{key}={self._spell(value)}" for key, value in attributes.items()),
+            *(f"{key}={self.spell(value)}" for key, value in attributes.items()),
             f"from {json.dumps(self.origin)}",
         ]
         self._lines.append(" ".join(filter(None, words)))
@@ -121,7 +121,7 @@ class Graph:
         if isinstance(x, complex) or (isinstance(x, int) and not -(2**63) <= x < 2**63):
             raise UnsupportedError(f"braze has no constant {x}")
         if not isinstance(x, int | float):
-            return self.emit(f"sizes [{self._spell(x)}]", [], torch.int64, ()).to(dtype)
+            return self.emit(f"sizes [{self.spell(x)}]", [], torch.int64, ()).to(dtype)
         if dtype.is_floating_point:
             return self.emit(f"constant [{float(x)}]", [], dtype, ())
         if isinstance(x, float):
@@ -142,9 +142,9 @@ class Graph:
                     shape[axis] = size
         return tuple(shape)
 
-    def _spell(self, item: Any) -> str:
+    def spell(self, item: Any) -> str:
         if isinstance(item, list | tuple | range):
-            return f"[{', '.join(map(self._spell, item))}]"
+            return f"[{', '.join(map(self.spell, item))}]"
         if isinstance(item, str | float | bool):
             return str(item).lower()
         text, names = self.sizes.spell(item)

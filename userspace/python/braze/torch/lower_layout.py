@@ -102,7 +102,11 @@ def _cat(call: Call, parts: Sequence[Value], dim: int) -> Value:
         for part in parts
         if 0 not in part.shape
     ]
-    shape = replaced(call.shape, axis, sum(part.shape[axis] for part in parts))
+    # A dynamic total may have a name of its own, so it is spelt from the parts.
+    sizes = [part.shape[axis] for part in parts]
+    is_fixed = all(isinstance(size, int) for size in sizes)
+    total = sum(sizes) if is_fixed else " + ".join(map(call.graph.spell, sizes))
+    shape = replaced(call.shape, axis, total)
     return call.graph.emit("concat", parts, call.dtype, shape, axis=axis)
 
 

@@ -48,6 +48,7 @@ class _Partition:
         self.calls: dict[Region, Node] = {}
         self.fallbacks: dict[str, None] = {}
         self._sizes = Sizes()
+        self._sizes.learn(graph.find_nodes(op="placeholder"))
         self._open: Region | None = None
         self._copies: dict[Node, Node] = {}  # in the outer graph
         self._owners: dict[Node, Region] = {}
@@ -179,7 +180,7 @@ class _Partition:
 
     def _copy(self, node: Node) -> Node:
         self._copies[node] = self.outer.node_copy(node, self._outside)
-        self._sizes.learn(node)
+        self._sizes.learn([node])
         return self._copies[node]
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """PyTorch's symbolic sizes, spelt as the text form has them."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import sympy
@@ -51,14 +52,18 @@ class Sizes:
         self._spellings: dict[Size, tuple[str, frozenset[str]]] = {}
         self._examples: dict[Size, int | None] = {}
 
-    def learn(self, node: torch.fx.Node) -> None:
-        """Name the new sizes in the value of `node`, which PyTorch computes."""
-        value = node.meta.get("val")
-        if isinstance(value, torch.SymInt) and statically_known_true(value >= 0):
-            self._name(value, node, None)
-        elif isinstance(value, torch.Tensor):
-            for axis, size in enumerate(value.shape):
-                self._name(size, node, axis)
+    def learn(self, nodes: Iterable[torch.fx.Node]) -> None:
+        """Name the new sizes in the values of `nodes`, which PyTorch computes."""
+        found: list[tuple[int | torch.SymInt, torch.fx.Node, int | None]] = []
+        for node in nodes:
+            value = node.meta.get("val")
+            if isinstance(value, torch.SymInt) and statically_known_true(value >= 0):
+                found.append((value, node, None))
+            elif isinstance(value, torch.Tensor):
+                found += [(size, node, axis) for axis, size in enumerate(value.shape)]
+        # A sum that got a name before its terms would lose its relation to them.
+        for entry in sorted(found, key=lambda each: not isinstance(size_of(each[0]), sympy.Symbol)):
+            self._name(*entry)
 
     def knows(self, size: int | torch.SymInt) -> bool:
         if isinstance(size, torch.SymInt):
