@@ -33,6 +33,21 @@ def models(monkeypatch: pytest.MonkeyPatch) -> list[braze.Model]:
 
 
 @pytest.fixture
+def feeds(monkeypatch: pytest.MonkeyPatch) -> dict[str, torch.Tensor]:
+    """The inputs of the latest run of a model."""
+    latest, run = {}, braze.Model.run
+
+    def record(model: braze.Model, inputs: dict[str, Any]) -> Any:
+        tensors = {name: torch.from_dlpack(tensor) for name, tensor in inputs.items()}
+        latest.clear()
+        latest.update(tensors)
+        return run(model, tensors)
+
+    monkeypatch.setattr(braze.Model, "run", record)
+    return latest
+
+
+@pytest.fixture
 def no_fallback(caplog: pytest.LogCaptureFixture, models: list[braze.Model]) -> Iterator[None]:
     yield
     assert [r.message for r in caplog.get_records("call") if r.name == "braze.torch"] == []

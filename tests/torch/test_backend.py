@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
 
@@ -82,6 +83,17 @@ def test_sizes_follow_the_input(function):
     assert_as_eager(function, *(lambda n=n: (numbers(n, 3),) for n in (8, 13, 30, 2, 1, 0, 8)))
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.usefixtures("no_fallback")
+def test_a_size_that_follows_from_a_later_one(order):
+    def function(*parts):
+        joined = torch.cat(parts[::order])
+        return joined * 2 if len(joined) == 12 else joined
+
+    calls = [lambda n=n: (numbers(n), numbers(12 - n)) for n in (5, 9)]
+    assert_as_eager(function, *calls, dynamic=True)
+
+
 @pytest.mark.usefixtures("no_fallback")
 def test_numbers_follow_the_call():
     def function(x, real, whole):
@@ -114,6 +126,19 @@ def test_options_reach_the_compiler(models):
     for fusion in ("none", "full"):
         assert_as_eager(lambda x: (x + 1) * x, lambda: (numbers(9),), options={"fusion": fusion})
     assert [len(model.explain()["kernels"]) for model in models] == [2, 1]
+
+
+def test_a_mode_is_accepted():
+    assert_as_eager(torch.neg, lambda: (numbers(9),), mode="reduce-overhead")
+
+
+@pytest.mark.usefixtures("no_fallback")
+def test_gradients_are_clipped():
+    def function(*gradients):
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
+        torch._foreach_mul_(gradients, (1 / norm).clamp(max=1))
+
+    assert_as_eager(function, lambda: (numbers(9), numbers(3, 4)))
 
 
 @pytest.mark.usefixtures("no_fallback")

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import braze
 from comparison import assert_as_eager, numbers
 
 LAYOUTS = {
@@ -127,23 +126,15 @@ def test_outputs_share_memory_as_in_eager(function):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.usefixtures("no_fallback")
-def test_inputs_are_read_where_they_lie(layout, dynamic, monkeypatch):
+def test_inputs_are_read_where_they_lie(layout, dynamic, feeds):
     def function(x):
         return x * 2, x.sum(2), x[1:, 2]
 
     assert_as_eager(function, *(lambda n=n: (LAYOUTS[layout](n),) for n in (4, 9)), dynamic=dynamic)
 
-    addresses, run = [], braze.Model.run
-
-    def spy(model, inputs):
-        tensors = {name: torch.from_dlpack(capsule) for name, capsule in inputs.items()}
-        addresses.extend(tensor.data_ptr() for tensor in tensors.values())
-        return run(model, tensors)
-
-    monkeypatch.setattr(braze.Model, "run", spy)
     x = LAYOUTS[layout](4)
     torch.compile(function, backend="braze", dynamic=dynamic)(x)
-    assert x.data_ptr() in addresses
+    assert x.data_ptr() in [tensor.data_ptr() for tensor in feeds.values()]
 
 
 def test_an_input_can_still_be_resized():

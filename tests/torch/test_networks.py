@@ -46,10 +46,10 @@ def test_five_training_steps(network):
     assert_close(twin.state_dict(), eager.state_dict())
 
 
-@pytest.mark.parametrize("foreach", [False, True])
+@pytest.mark.parametrize(("network", "foreach"), [(Bert, False), (Llama, True), (ResNet, True)])
 @pytest.mark.usefixtures("no_fallback")
-def test_adam_is_fused_and_in_place(foreach, models):
-    eager = ResNet()[3]
+def test_adam_is_fused_and_in_place(network, foreach, models):
+    eager = network()
     twin = copy.deepcopy(eager)
     optimisers = [torch.optim.Adam(m.parameters(), foreach=foreach) for m in (eager, twin)]
     steps = [optimisers[0].step, torch.compile(optimisers[1].step, backend="braze")]
@@ -72,9 +72,26 @@ def test_adam_is_fused_and_in_place(foreach, models):
     assert len(model.explain()["kernels"]) <= 2 * len(addresses)
 
 
+@NETWORKS
+def test_grad_matches_autograd(network, models, feeds):
+    eager, x = network().eval(), network.example(3, 10)
+    with torch.no_grad():
+        torch.compile(eager, backend="braze", fullgraph=True)(x)
+    names = {tensor.data_ptr(): name for name, tensor in feeds.items()}
+    parameters, y = [*eager.parameters()], eager(x)
+    seed = torch.randn_like(y)
+    gradient = braze.grad(models[0], wrt=[names[p.data_ptr()] for p in parameters])
+    # Llama's logits are a view of the last position in the model's output.
+    (output,) = models[0].outputs
+    whole = torch.zeros(output.shape)
+    whole.view(len(x), -1, CLASSES)[:, -1] = seed
+    got = gradient.run(feeds | {f"grad_{output.name}": whole})
+    assert_close([*map(torch.from_numpy, got)], [*torch.autograd.grad(y, parameters, seed)])
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("kind", ["transformer", "convolutional"])
-def test_grad_matches_autograd(kind):
+def test_grad_of_an_onnx_file_matches_autograd(kind):
     nn = torch.nn
     if kind == "transformer":
         layers = nn.Linear(8, 16), nn.GELU(), nn.LayerNorm(16), nn.Linear(16, 5), nn.Softmax(-1)

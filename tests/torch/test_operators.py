@@ -30,7 +30,7 @@ def test_functions_at_special_values(dtype):
     def function(x):
         return [
             *call_each("neg abs sqrt rsqrt reciprocal exp expm1 log log1p tanh erf sin cos", x),
-            *call_each("floor ceil round trunc sign relu sigmoid isnan isinf logical_not", x),
+            *call_each("tan floor ceil round trunc sign relu sigmoid isnan isinf logical_not", x),
             *(x**power for power in (-2, -1, 0, 1, 2, 3, 1.5)),
             *(x.clamp(min=-1), x.clamp(max=2), functional.hardtanh(x), functional.softplus(x)),
             *(functional.leaky_relu(x, 0.25), functional.elu(x, 0.5), functional.silu(x)),
@@ -43,7 +43,7 @@ def test_pairs_of_special_values():
     def function(x, y):
         return [
             *comparisons(x, y),
-            *call_each("add sub mul div pow fmod remainder floor_divide", x, y),
+            *call_each("add sub mul div pow fmin fmax fmod remainder floor_divide", x, y),
             *(torch.div(x, y, rounding_mode="trunc"), torch.where(x > 0, x, y), x.sub(y, alpha=2)),
         ]
 
@@ -127,7 +127,14 @@ def masked_attention(query, key, value):
     return functional.scaled_dot_product_attention(query, key, value, mask, scale=0.01)
 
 
+def average_pools(x):
+    settings = itertools.product([False, True], repeat=2)
+    return torch.cat([functional.avg_pool2d(x, 3, 2, 1, *each).flatten() for each in settings])
+
+
 DIFFERENTIABLE = {
+    "average_pools": (average_pools, [(2, 3, 8, 9)]),
+    "norms": (lambda x: functional.normalize(x) + x.norm(1, 0), [(4, 7)]),
     "grouped_convolution": (
         lambda x, w, b: functional.conv2d(x, w, b, (2, 3), (2, 0), (2, 1), 2),
         [(2, 4, 10, 9), (6, 2, 3, 2), (6,)],
@@ -155,11 +162,3 @@ def test_values_and_gradients(name):
     inputs = [numbers(*shape) for shape in shapes]
     compiled = torch.compile(function, backend="braze", fullgraph=True)
     assert_close(with_gradients(compiled, *inputs), with_gradients(function, *inputs))
-
-
-def test_average_pool():
-    def function(x):
-        settings = itertools.product([False, True], repeat=2)
-        return [functional.avg_pool2d(x, 3, 2, 1, *setting) for setting in settings]
-
-    assert_as_eager(function, lambda: (numbers(2, 3, 8, 9),))

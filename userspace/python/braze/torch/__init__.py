@@ -34,11 +34,12 @@ def backend(
     module: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
     options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
     """Compile a graph from Dynamo.
 
     `options` are keyword arguments for `braze.load`, and "freezing", which makes constants of the
-    parameters and buffers in inference.
+    parameters and buffers in inference. Each `mode` is a setting of Inductor, and changes nothing.
     """
     settings = dict(options or {})
     freezing = settings.pop("freezing", False)

@@ -49,6 +49,10 @@ def _floor_divide(x: Value, y: Value) -> Value:
     return whole.unless(whole.equals(0), ratio * 0).unless(y.equals(0), ratio)
 
 
+def _ignoring_nan(op: str) -> Callable[[Value, Value], Value]:
+    return lambda x, y: x.unless(x.differs(x), y).binary(op, y.unless(y.differs(y), x))
+
+
 def _primitive(op: str) -> Callable[..., Value]:
     return lambda x, y=None: x.apply(op) if y is None else x.binary(op, y)
 
@@ -59,19 +63,22 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     **{op: _primitive(f"call {op}") for op in ("log1p", "expm1", "relu", "sigmoid")},
     **{op: _rounding(op) for op in ("floor", "ceil", "round")},
     "abs": lambda x: x.apply("abs") if x.dtype.is_signed else x,
+    "tan": lambda x: x.apply("sin") / x.apply("cos"),
     "trunc": _truncate,
     "sign": _sign,
     "reciprocal": _reciprocal,
     "rsqrt": _rsqrt,
     "bitwise_not logical_not": _primitive("not"),
     "mul.Tensor mul.Scalar": Value.__mul__,
-    "div.Tensor div.Scalar": Value.__truediv__,
+    "div.Tensor div.Scalar true_divide.Tensor": Value.__truediv__,
     "floor_divide floor_divide.Scalar": _floor_divide,
     "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": _remainder,
     "fmod.Tensor fmod.Scalar": _primitive("rem"),
     "prims::fma": lambda x, y, z: x * y + z,
     "maximum": _primitive("max"),
     "minimum": _primitive("min"),
+    "fmax": _ignoring_nan("max"),
+    "fmin": _ignoring_nan("min"),
     **{
         f"bitwise_{op}.Tensor bitwise_{op}.Scalar logical_{op}": _primitive(op)
         for op in ("and", "or", "xor")

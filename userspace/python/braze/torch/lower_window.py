@@ -90,14 +90,14 @@ def _convolution_backward(
     ]
 
 
-def _pooling(call: Call, rank: int, x: Value, taps: Any, strides: Any, *options: Any) -> _Sliding:
+def _pooling(shape: Shape, rank: int, x: Value, taps: Any, strides: Any, *options: Any) -> _Sliding:
     """Covering the result's shape takes care of ceil_mode."""
     taps, sliding = _per_axis(rank, taps), _sliding(rank, strides or taps, *options)
-    return {"taps": taps, **_covering(sliding, taps, call.shape[-rank:], x.shape[-rank:])}
+    return {"taps": taps, **_covering(sliding, taps, shape[-rank:], x.shape[-rank:])}
 
 
 def _max_pool(rank: int, call: Call, x: Value, *options: Any) -> list[Value]:
-    pooling = _pooling(call, rank, x, *options[:4])
+    pooling = _pooling(call.shape, rank, x, *options[:4])
     positions = call.graph.iota((math.prod(x.shape[-rank:]),), 0).reshape(x.shape[-rank:])
     operands = [x, positions.expand(x.shape)]
     return [
@@ -115,16 +115,36 @@ def _max_pool_backward(rank: int, call: Call, gradient: Value, x: Value, *option
     return zeros.apply("call put_along", *operands, axis=zeros.rank - 1, combiner="add")
 
 
-def _average_pool(rank: int, call: Call, x: Value, *options: Any) -> Value:
+def _averaging(rank: int, x: Value, shape: Shape, *options: Any) -> _Sliding:
     taps, strides, padding, _ceil, counts_padding, divisor = options
     if divisor is not None:
         raise UnsupportedError("it has a divisor_override")
     counted = 2 * _per_axis(rank, padding if counts_padding else 0)
-    pooling = _pooling(call, rank, x, taps, strides, padding, 1)
-    return x.apply("call average_pool", shape=call.shape, **pooling, counted=counted)
+    return {**_pooling(shape, rank, x, taps, strides, padding, 1), "counted": counted}
+
+
+def _average_pool(rank: int, call: Call, x: Value, *options: Any) -> Value:
+    averaging = _averaging(rank, x, call.shape, *options)
+    return x.apply("call average_pool", shape=call.shape, **averaging)
+
+
+def _average_pool_backward(rank: int, _: Call, gradient: Value, x: Value, *options: Any) -> Value:
+    """Each window shares its gradient among the taps that it counts."""
+    sliding = _averaging(rank, x, gradient.shape, *options)
+    taps, counted = sliding.pop("taps"), sliding.pop("counted")
+    graph, shares = x.graph, gradient.widen()
+    counts, sizes = gradient.shape[-rank:], x.shape[-rank:]
+    for axis in range(rank):
+        first = graph.iota(counts, axis) * sliding["strides"][axis] - sliding["padding"][axis]
+        end = (first + taps[axis]).binary("min", sizes[axis] + counted[axis])
+        shares /= end - first.binary("max", -counted[axis])
+    planes, ones = math.prod(x.shape[:-rank]), graph.full(1, shares.dtype, (1, 1, *taps))
+    shares = shares.reshape((planes, 1, *counts))
+    return _convolve(shares, [ones], (planes, 1, *sizes), True, 1, sliding).reshape(x.shape)
 
 
 for _rank in (2, 3):
     lowers(f"max_pool{_rank}d_with_indices")(functools.partial(_max_pool, _rank))
     lowers(f"max_pool{_rank}d_with_indices_backward")(functools.partial(_max_pool_backward, _rank))
     lowers(f"avg_pool{_rank}d")(functools.partial(_average_pool, _rank))
+    lowers(f"avg_pool{_rank}d_backward")(functools.partial(_average_pool_backward, _rank))
