@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import braze
-from helpers import assert_agrees, build, noise
+from helpers import assert_agrees, build, cli, noise, output_of
 
 IMAGE = "float[n, 4, h, w] x"
 IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
@@ -44,6 +44,51 @@ def test_a_dense_convolution_is_a_matrix_product():
     model = build(IMAGE, "y = Conv(x, weights)", weights=noise(8, 4, 3, 3))
     kernels = braze.load(model.SerializeToString()).explain()["kernels"]
     assert "output" in [kernel["kind"] for kernel in kernels]
+
+
+@pytest.mark.parametrize("pads", ["[1, 1, 1, 1]", "[0, 2, 1, 0]"])
+def test_a_wide_convolution_takes_fewer_multiplications(pads):
+    constants = {"weights": noise(50, 67, 3, 3) / 16, "bias": noise(50)}
+    body = f"c = Conv<pads={pads}>(x, weights, bias) y = Relu(c)"
+    assert_agrees(build("float[n, 67, h, w] x", body, **constants), *IMAGES)
+
+    model = build("float[1, 67, 21, 24] x", body, **constants)
+    assert_agrees(model)
+    kernels = braze.load(model.SerializeToString(), device="cpu").explain()["kernels"]
+    [product] = [kernel for kernel in kernels if kernel["kind"] == "output"]
+    assert int(product["operations"]) < 21 * 24 * 50 * 67 * 9 * 2 * 0.6
+
+
+def test_a_nan_spoils_only_the_windows_that_hold_it():
+    model = build("float[1, 64, 20, 20] x", "y = Conv(x, w)", w=noise(64, 64, 3, 3))
+    x = noise(1, 64, 20, 20)
+    x[0, 5, 9, 10] = np.nan
+    [y] = braze.load(model.SerializeToString()).run({"x": x})
+    spoiled = np.zeros(y.shape, bool)
+    spoiled[:, :, 7:10, 8:11] = True
+    np.testing.assert_array_equal(np.isnan(y), spoiled)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "r = Relu(a) b = Add(r, a)",
+        "b = MaxPool<kernel_shape=[3, 3], pads=[1, 1, 1, 1], strides=[2, 2]>(a)",
+        "m = GlobalAveragePool(a) s = Sigmoid(m) b = Mul(a, s)",
+        "l, r = Split<axis=1, num_outputs=2>(a) b = Concat<axis=1>(r, l)",
+        "b = Resize(a, , twice)",
+        'b = Resize<mode="linear">(a, , twice)',
+        "b = Conv<group=6, pads=[1, 1, 1, 1]>(a, each)",
+    ],
+)
+def test_channels_stay_last_between_convolutions(between, tmp_path):
+    constants = {"w": noise(6, 4, 3, 3) / 4, "v": noise(5, 6, 1, 1), "each": noise(6, 1, 3, 3)}
+    body = f"a = Conv(x, w) {between} y = Conv(b, v)"
+    model = build(IMAGE, body, **constants, twice=np.float32([1, 1, 2, 2]))
+    assert_agrees(model, *IMAGES)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    text = output_of(cli("opt", tmp_path / "m.onnx", "--passes", "all"))
+    assert text.count("= transpose") == 2
 
 
 @pytest.mark.parametrize(

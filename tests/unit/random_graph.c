@@ -189,6 +189,23 @@ static struct bz_value *step_pad(struct generator *g, struct bz_value *x)
 			    &shape, starts);
 }
 
+static struct bz_value *step_stack(struct generator *g, struct bz_value *x)
+{
+	struct bz_value *parts[4] = { x };
+	int count = random_between(g->random, 2, BZ_COUNT_OF(parts));
+	struct bz_shape shape = x->shape;
+
+	if (shape.rank >= RANDOM_MAX_RANK)
+		return NULL;
+	bz_shape_append(&shape, fixed_size(g, count));
+	if (!fits(g, &shape))
+		return NULL;
+	for (int i = 1; i < count; i++)
+		parts[i] = random_operand(g, x->dtype, &x->shape);
+	return bz_compose_stack(g->builder, parts, count,
+				random_between(g->random, 0, x->shape.rank));
+}
+
 static struct bz_value *step_concat(struct generator *g, struct bz_value *x)
 {
 	struct bz_value *parts[4];
@@ -345,25 +362,58 @@ static struct bz_value *step_line(struct generator *g, struct bz_value *x)
 				     backwards);
 }
 
-/* Windows along the last axis, as they are, pooled, or added up again. */
-static struct bz_value *step_window(struct generator *g, struct bz_value *x)
+/* Along the last axis of @x; of rank zero if they would not fit. */
+static struct bz_windows random_windows(struct generator *g, const struct bz_value *x)
 {
-	struct bz_windows windows = { .rank = 1 };
+	struct bz_windows windows = { 0 };
 	struct bz_slide *slide = windows.slides;
 	struct bz_shape shape = x->shape;
-	const struct bz_expr *size;
+	const struct bz_expr *count;
 
-	if (!shape.rank || shape.rank >= RANDOM_MAX_RANK)
-		return NULL;
-	size = shape.dims[shape.rank - 1];
+	if (!shape.rank)
+		return windows;
 	slide->taps = fixed_size(g, random_between(g->random, 1, 4));
 	slide->before = fixed_size(g, random_between(g->random, 0, 2));
 	slide->after = fixed_size(g, random_between(g->random, 0, 2));
 	slide->stride = random_between(g->random, 1, 3);
 	slide->dilation = random_between(g->random, 1, 2);
-	shape.dims[shape.rank - 1] = bz_expr_mul(slide->taps, bz_slide_count(slide, size));
-	if (!always_reaches(g, bz_slide_count(slide, size), 0) || !fits(g, &shape))
+	count = bz_slide_count(slide, shape.dims[shape.rank - 1]);
+	shape.dims[shape.rank - 1] = bz_expr_mul(slide->taps, count);
+	windows.rank = always_reaches(g, count, 0) && fits(g, &shape);
+	return windows;
+}
+
+/* Dense or depthwise, with as many outputs as inputs. */
+static struct bz_value *step_convolution(struct generator *g, struct bz_value *x)
+{
+	struct bz_convolution c = { random_windows(g, x), .groups = 1 };
+	struct bz_shape weights = { 3, { x->shape.dims[1], x->shape.dims[1] } };
+	int64_t channels;
+
+	if (x->shape.rank != 3 || !c.windows.rank ||
+	    !bz_expr_constant(weights.dims[0], &channels) || !channels)
 		return NULL;
+	if (random_chance(g->random, 30)) {
+		c.groups = channels;
+		weights.dims[1] = fixed_size(g, 1);
+	}
+	weights.dims[2] = c.windows.slides[0].taps;
+	if (!fits(g, &weights))
+		return NULL;
+	x = as_class(g, x, BZ_CLASS_NUMBER);
+	c.weights = random_operand(g, x->dtype, &weights);
+	return bz_compose_convolution(g->builder, x, &c);
+}
+
+/* Windows as they are, pooled, or added up again. */
+static struct bz_value *step_window(struct generator *g, struct bz_value *x)
+{
+	struct bz_windows windows = random_windows(g, x);
+	const struct bz_expr *size;
+
+	if (!windows.rank || x->shape.rank >= RANDOM_MAX_RANK)
+		return NULL;
+	size = x->shape.dims[x->shape.rank - 1];
 	x = as_class(g, x, BZ_CLASS_NUMBER);
 	if (random_chance(g->random, 40))
 		return bz_compose_pool(g->builder, random_combiner(g), x, &windows);
@@ -487,13 +537,13 @@ static const struct step {
 	struct bz_value *(*take)(struct generator *g, struct bz_value *x);
 	int percent;
 } steps[] = {
-	{ step_attention, 3 }, { step_elementwise, 16 }, { step_arithmetic, 8 },
+	{ step_attention, 3 }, { step_elementwise, 13 }, { step_arithmetic, 7 },
 	{ step_cast, 5 },      { step_broadcast, 4 },	 { step_reshape, 7 },
 	{ step_transpose, 7 }, { step_slice, 6 },	 { step_pad, 3 },
 	{ step_concat, 4 },    { step_take, 3 },	 { step_gather, 2 },
-	{ step_reduce, 9 },    { step_layer, 5 },	 { step_contract, 9 },
+	{ step_reduce, 8 },    { step_layer, 5 },	 { step_contract, 8 },
 	{ step_restart, 2 },   { step_window, 3 },	 { step_scatter, 2 },
-	{ step_line, 2 },
+	{ step_line, 2 },      { step_stack, 2 },	 { step_convolution, 4 },
 };
 
 static void grow(struct generator *g)

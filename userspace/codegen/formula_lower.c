@@ -183,10 +183,10 @@ static struct bz_formula *first_that_applies(struct lowering *l, const struct bz
 
 		if (!read->value)
 			continue;
-		if (!result || read->access.condition == member->access.condition)
+		if (!result || read->applies == member->access.condition)
 			result = operand(l, read);
 		else
-			result = apply(l, BZ_OP_SELECT, dtype, guard_of(l, read->access.condition),
+			result = apply(l, BZ_OP_SELECT, dtype, guard_of(l, read->applies),
 				       operand(l, read), result);
 	}
 	return result ? result : literal(l, dtype, (union bz_scalar){ 0 });
@@ -359,7 +359,8 @@ static void coalesce(struct lowering *l, struct bz_group *group)
 				continue;
 			if (!member->reads[i].source)
 				bz_vec_push(l->arena, &indices, bz_access_offset(l->space, access));
-			for (const struct bz_condition *c = access->condition; c; c = c->outer)
+			for (const struct bz_condition *c = member->reads[i].applies; c;
+			     c = c->outer)
 				bz_vec_push(l->arena, &indices, c->slack);
 		}
 	}

@@ -167,7 +167,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 	struct bz_group *middle = left ? private_maker(traffic, left->value, BZ_GROUP_ROW) : NULL;
 	const struct bz_axis *depth;
 
-	if (!middle ||
+	if (!middle || product_of(last)->loop->axes.count > 1 ||
 	    bz_shape_elements(last->space.exprs, &left->value->shape) !=
 		    bz_shape_elements(last->space.exprs, &bz_operand(last->product, 0)->shape))
 		return false;
@@ -179,6 +179,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 			const struct bz_expr *rows;
 
 			if (!first || has_weights(estimates, first) ||
+			    product_of(first)->loop->axes.count > 1 ||
 			    first->columns->extent != depth->extent ||
 			    !maps_rows(middle, read->value, depth->extent))
 				continue;

@@ -147,6 +147,20 @@ static struct bz_candidate *find_host(struct engine *engine, const struct bz_nod
 		       NULL;
 }
 
+static bool turns_weights(const struct engine *engine, const struct bz_node *node,
+			  const struct bz_demand *demand)
+{
+	const struct bz_estimate *estimate = &engine->estimates[node->results->id];
+	const struct bz_shape *shape = &node->results->shape;
+
+	/* What is broadcast reads fewer bytes than it has, and would grow. */
+	return node->op == BZ_OP_TRANSPOSE && estimate->constant &&
+	       estimate->bytes >= (double)bz_dtypes[node->results->dtype].size &&
+	       node->attributes.axes[shape->rank - 1] != shape->rank - 1 &&
+	       demand->evaluations >
+		       bz_expr_estimate(bz_shape_elements(&engine->fusion->graph->exprs, shape));
+}
+
 /* Why the node has to reach memory, or NULL. */
 static const char *reason_to_store(struct engine *engine, const struct bz_node *node, bool has_host)
 {
@@ -170,6 +184,8 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 	}
 	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
 		return demand.groups > 1 ? "several groups read it" : NULL;
+	if (engine->level->turns_weights && turns_weights(engine, node, &demand))
+		return "weights that are read many times are transposed once, on loading";
 	if (kind == BZ_KIND_SOURCE || bz_is_view(node))
 		return NULL;
 	return engine->level->reason_to_store(engine->candidates.items, &demand);

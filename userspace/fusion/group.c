@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "graph/known.h"
 
 #define MAX_NAME_LENGTH 48
+#define MAX_STACKED 16
 
 static void add_dependence(struct bz_dependence *dependence, const struct bz_expr *index)
 {
@@ -122,7 +124,8 @@ static struct bz_access enter_contraction(struct bz_group *group, struct bz_memb
 
 	member->loop = bz_loop_new(&group->space, &group->space.outer);
 	depth = bz_loop_add_axis(&group->space, member->loop, left->dims[left->rank - 1]);
-	depth->whole = true;
+	/* Windows are read where they lie, a loop for each of their axes. */
+	depth->whole = !bz_views_windows(bz_operand(member->node, 0));
 	return (struct bz_access){ .index = { depth->symbol } };
 }
 
@@ -144,6 +147,23 @@ static struct bz_access enter_gather(struct bz_group *group, struct bz_member *m
 		positions.index[count++] = position->symbol;
 	}
 	return positions;
+}
+
+/* Parts of one position each can be read from any position, so they can share their work. */
+static void enter_stack(struct bz_member *member)
+{
+	const struct bz_node *node = member->node;
+	struct bz_axis *axis = bz_index_axis(member->access.index[node->attributes.axis]);
+
+	if (!axis || axis->source || node->operand_count > MAX_STACKED ||
+	    !bz_expr_is(axis->extent, (int64_t)node->operand_count))
+		return;
+	for (size_t i = 0; i < node->operand_count; i++)
+		if (!bz_expr_is(bz_operand(node, i)->shape.dims[node->attributes.axis], 1))
+			return;
+	axis->whole = axis->stacked = true;
+	for (size_t i = 0; i < node->operand_count; i++)
+		member->reads[i].access.condition = member->access.condition;
 }
 
 struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
@@ -178,7 +198,10 @@ struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
 			read->stage = i ? BZ_STAGE_RIGHT : BZ_STAGE_LEFT;
 		if (bz_access_operand(&group->space, node, i, access, free.index, &read->access))
 			read->value = bz_operand(node, i);
+		read->applies = read->access.condition;
 	}
+	if (node->op == BZ_OP_CONCAT)
+		enter_stack(member);
 	return member;
 }
 
@@ -289,10 +312,12 @@ const char *bz_group_name(const struct bz_group *group)
 	if (group->feeder)
 		bz_text_printf(&name, "%s", bz_group_name(group->feeder));
 	for (size_t i = group->members.count; i-- > 0;) {
-		const struct bz_node *node = group->members.items[i]->node;
+		const struct bz_member *member = group->members.items[i];
+		const struct bz_node *node = member->node;
 		bool telling = bz_ops[node->op].cost || (!i && !name.length);
+		bool packs = node->operand_count && member->reads[0].stage == BZ_STAGE_RIGHT;
 
-		if (node == previous || !telling)
+		if (node == previous || !telling || packs)
 			continue;
 		if (name.length > MAX_NAME_LENGTH) {
 			bz_text_printf(&name, "%s", strstr(name.data, "_etc") ? "" : "_etc");

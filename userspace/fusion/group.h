@@ -23,6 +23,7 @@ enum bz_stage {
 struct bz_read {
 	struct bz_value *value; /* NULL if the operand is not needed at this access */
 	struct bz_access access;
+	const struct bz_condition *applies; /* where the reader takes this operand */
 	enum bz_stage stage;
 	struct bz_member *reader;
 	struct bz_member *source; /* NULL for a read from memory */

@@ -45,7 +45,7 @@ static bz_fusion_rule *const full_rules[] = {
 
 const struct bz_level bz_levels[BZ_FUSION_LEVEL_COUNT] = {
 	[BZ_FUSION_FULL] = { "full", full_rules, twice_if_it_pays, .merges_siblings = true,
-			     .finds_attention = true },
+			     .finds_attention = true, .turns_weights = true },
 	[BZ_FUSION_LOOP] = { "loop", loop_rules, bz_twice_if_cheap, .outputs_matvecs = true },
 	[BZ_FUSION_BASIC] = { "basic", basic_rules, never_twice, .merges_siblings = false },
 	[BZ_FUSION_NONE] = { "none", no_rules, never_twice, .merges_siblings = false },

@@ -97,9 +97,12 @@ double bz_space_repeats(struct bz_space *space, bz_axes axes)
 
 	for (const struct bz_loop *loop = bz_space_home(space, axes); loop; loop = loop->parent) {
 		for (size_t i = loop->axes.count; i-- > 0;) {
-			inside |= (axes & bz_axis_bit(loop->axes.items[i])) != 0;
-			if (inside)
-				repeats *= bz_expr_estimate(loop->axes.items[i]->extent);
+			const struct bz_axis *axis = loop->axes.items[i];
+			bool depends = axes & bz_axis_bit(axis);
+
+			inside |= depends;
+			if (depends || (inside && !axis->stacked))
+				repeats *= bz_expr_estimate(axis->extent);
 		}
 	}
 	return repeats;

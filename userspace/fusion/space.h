@@ -22,6 +22,7 @@ struct bz_axis {
 	const struct bz_expr *replacement; /* once split or merged */
 	int number;			   /* its bit */
 	bool whole;			   /* may be neither split nor merged */
+	bool stacked; /* has few positions, each a part of a `concat`: it is best unrolled */
 
 	/* A gather's position is an axis that no loop drives: its value comes from data. */
 	const struct bz_read *source;

@@ -206,6 +206,25 @@ struct bz_value *bz_compose_stack(struct bz_builder *b, struct bz_value *const *
 	return bz_build_concat(b, layers, count, axis);
 }
 
+static bool is_identity(const int *axes, int rank)
+{
+	for (int i = 0; i < rank; i++)
+		if (axes[i] != i)
+			return false;
+	return true;
+}
+
+struct bz_value *bz_compose_transpose(struct bz_builder *b, struct bz_value *x, const int *axes)
+{
+	bool merges = bz_made_by(x, BZ_OP_TRANSPOSE) && !x->node->after.count;
+	int merged[BRAZE_MAX_RANK] = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++)
+		merged[i] = merges ? x->node->attributes.axes[axes[i]] : axes[i];
+	x = merges ? bz_operand(x->node, 0) : x;
+	return is_identity(merged, x->shape.rank) ? x : bz_build_transpose(b, x, merged);
+}
+
 struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to)
 {
 	int axes[BRAZE_MAX_RANK] = { 0 };

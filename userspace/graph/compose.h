@@ -82,6 +82,9 @@ struct bz_value *bz_compose_repeat(struct bz_builder *b, struct bz_value *x, int
 struct bz_value *bz_compose_stack(struct bz_builder *b, struct bz_value *const *parts, size_t count,
 				  int axis);
 
+/* As bz_build_transpose(), but merged with a transpose before it, and @x itself if none is left. */
+struct bz_value *bz_compose_transpose(struct bz_builder *b, struct bz_value *x, const int *axes);
+
 /* As numpy.moveaxis(). */
 struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to);
 

@@ -51,30 +51,59 @@ static const struct bz_expr *per_group(const struct bz_convolution *c)
 	return bz_expr_floor_div(size, bz_expr_int(size->pool, c->groups));
 }
 
-static struct bz_value *add_bias(struct bz_builder *b, struct bz_value *y, struct bz_value *bias)
+static struct bz_value *add_bias(struct bz_builder *b, struct bz_value *y, struct bz_value *bias,
+				 int axis)
 {
 	if (!bias)
 		return y;
 	return bz_build_binary(
 		b, BZ_OP_ADD, y,
-		bz_compose_broadcast_at(b, bz_compose_widen(b, bias), &y->shape, CHANNELS));
+		bz_compose_broadcast_at(b, bz_compose_widen(b, bias), &y->shape, axis));
 }
 
-/* With one input per group a matrix product would be all packing, so this is a sum over taps. */
+/* [batch, windows…, taps…, channels] */
+static struct bz_value *taps_of(struct bz_builder *b, struct bz_value *x,
+				const struct bz_windows *windows)
+{
+	int rank = windows->rank, axes[BRAZE_MAX_RANK] = { 0 };
+
+	x = bz_compose_move_axis(b, x, CHANNELS, rank + 1);
+	x = bz_compose_windows_at(b, x, 1, windows, (union bz_scalar){ 0 });
+	for (int i = 1; i <= rank; i++) {
+		axes[i] = rank + i;
+		axes[rank + i] = i;
+	}
+	axes[2 * rank + 1] = 2 * rank + 1;
+	return bz_compose_transpose(b, x, axes);
+}
+
+/*
+ * These take the taps with their channels as [groups, inputs], and the weights as [groups,
+ * outputs, inputs, taps…]. They give [batch, windows…, groups, outputs].
+ */
+static struct bz_value *dense(struct bz_builder *b, struct bz_value *taps, struct bz_value *weights,
+			      int rank)
+{
+	taps = bz_compose_move_axis(b, taps, 2 * rank + 1, 0);
+	weights =
+		bz_compose_move_axis(b, bz_compose_move_axis(b, weights, 2, rank + 2), 1, rank + 2);
+	taps = bz_build_contract(b, bz_compose_merge_axes(b, taps, rank + 2, rank + 1),
+				 bz_compose_merge_axes(b, weights, 1, rank + 1));
+	return bz_compose_move_axis(b, taps, 0, rank + 1);
+}
+
+/* With one input per group, a matrix product would have few columns or only one. */
 static struct bz_value *depthwise(struct bz_builder *b, struct bz_value *taps,
 				  struct bz_value *weights, int rank)
 {
-	struct bz_shape space;
-
-	/* Now [batch, groups, 1, taps…, windows…] and [groups, outputs, taps…]. */
 	weights = bz_compose_merge_axes(b, weights, 1, 2);
-	space = taps->shape;
-	space.dims[FIRST_SPATIAL] = weights->shape.dims[1];
-	taps = bz_build_binary(b, BZ_OP_MUL, bz_compose_broadcast(b, taps, &space),
-			       bz_compose_broadcast_at(b, weights, &space, CHANNELS));
-	return bz_build_reduce(b, BZ_OP_ADD, taps, ((1u << rank) - 1) << (FIRST_SPATIAL + 1));
+	weights =
+		bz_compose_move_axis(b, bz_compose_move_axis(b, weights, 0, rank + 1), 0, rank + 1);
+	return bz_build_reduce(b, BZ_OP_ADD, bz_compose_binary(b, BZ_OP_MUL, taps, weights),
+			       ((1u << rank) - 1) << (rank + 1));
 }
 
+/* With the channels last, a product reads the windows where they lie, and none is written out. */
 struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x,
 					const struct bz_convolution *c)
 {
@@ -82,28 +111,14 @@ struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x
 	const struct bz_expr *inputs = c->weights->shape.dims[1];
 	struct bz_value *weights =
 		in_groups(b, bz_compose_widen(b, c->weights), 0, c->groups, per_group(c));
-	struct bz_value *taps = in_groups(b, bz_compose_widen(b, x), CHANNELS, c->groups, inputs),
-			*y;
-	struct bz_shape shape = x->shape;
+	struct bz_value *y = taps_of(b, bz_compose_widen(b, x), &windows);
+	int channels = windows.rank + 1;
 
-	taps = bz_compose_windows(b, taps, &windows, (union bz_scalar){ 0 });
-	shape.dims[CHANNELS] = c->weights->shape.dims[0];
-	for (int i = 0; i < windows.rank; i++)
-		shape.dims[FIRST_SPATIAL + i] =
-			taps->shape.dims[taps->shape.rank - windows.rank + i];
-
-	if (bz_expr_is(inputs, 1) && c->groups > 1) {
-		y = depthwise(b, taps, weights, windows.rank);
-	} else {
-		/* [groups, outputs, inputs * taps] by [batch, groups, inputs * taps, windows] */
-		taps = bz_compose_merge_axes(b, taps, FIRST_SPATIAL, 1 + windows.rank);
-		taps = bz_compose_merge_axes(b, taps, FIRST_SPATIAL + 1, windows.rank);
-		y = bz_compose_matmul(b, bz_compose_merge_axes(b, weights, 2, 1 + windows.rank),
-				      taps);
-	}
-	/* Before the windows part again, so that this can be the product's epilogue. */
-	y = add_bias(b, bz_compose_merge_axes(b, y, CHANNELS, 2), c->bias);
-	return bz_compose_reshape(b, bz_compose_cast(b, y, x->dtype), &shape);
+	y = in_groups(b, y, y->shape.rank - 1, c->groups, inputs);
+	y = (bz_expr_is(inputs, 1) && c->groups > 1 ? depthwise : dense)(b, y, weights,
+									 windows.rank);
+	y = add_bias(b, bz_compose_merge_axes(b, y, channels, 2), c->bias, channels);
+	return bz_compose_move_axis(b, bz_compose_cast(b, y, x->dtype), channels, CHANNELS);
 }
 
 struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
@@ -134,5 +149,5 @@ struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct 
 	y = bz_compose_matmul(b, weights,
 			      bz_compose_merge_axes(b, y, FIRST_SPATIAL + 1, windows.rank));
 	y = bz_compose_overlap_add(b, bz_compose_reshape(b, y, &taps), &windows, sizes);
-	return bz_compose_cast(b, add_bias(b, y, c->bias), x->dtype);
+	return bz_compose_cast(b, add_bias(b, y, c->bias, CHANNELS), x->dtype);
 }

@@ -49,29 +49,38 @@ static int first_spatial(const struct bz_value *x, int count)
 	return x->shape.rank - count;
 }
 
+struct bz_value *bz_compose_windows_at(struct bz_builder *b, struct bz_value *x, int first,
+				       const struct bz_windows *windows, union bz_scalar fill)
+{
+	int axes[BRAZE_MAX_RANK] = { 0 }, end = first + windows->rank;
+	int64_t steps[BRAZE_MAX_RANK] = { 0 };
+	struct bz_shape shape = { 0 };
+
+	for (int axis = 0; axis < end; axis++) {
+		const struct bz_slide *slide = axis < first ? NULL : &windows->slides[axis - first];
+
+		bz_shape_append(&shape, slide ? slide->taps : x->shape.dims[axis]);
+		axes[axis] = axis;
+		steps[axis] = slide ? slide->dilation : 1;
+	}
+	for (int axis = first; axis < x->shape.rank; axis++) {
+		const struct bz_slide *slide = axis < end ? &windows->slides[axis - first] : NULL;
+		const struct bz_expr *size = x->shape.dims[axis];
+
+		bz_shape_append(&shape, slide ? bz_slide_count(slide, size) : size);
+		axes[shape.rank - 1] = axis;
+		steps[shape.rank - 1] = slide ? slide->stride : 1;
+		if (slide)
+			x = bz_compose_pad_axis(b, x, axis, slide->before, padded_size(slide, size),
+						fill);
+	}
+	return bz_build_window(b, x, &shape, axes, steps);
+}
+
 struct bz_value *bz_compose_windows(struct bz_builder *b, struct bz_value *x,
 				    const struct bz_windows *windows, union bz_scalar fill)
 {
-	int first = first_spatial(x, windows->rank), axes[BRAZE_MAX_RANK] = { 0 };
-	struct bz_shape shape = x->shape;
-	int64_t steps[BRAZE_MAX_RANK] = { 0 };
-
-	for (int i = 0; i < first; i++) {
-		axes[i] = i;
-		steps[i] = 1;
-	}
-	for (int i = 0, axis = first; i < windows->rank; i++, axis++) {
-		const struct bz_slide *slide = &windows->slides[i];
-
-		bz_shape_append(&shape, bz_slide_count(slide, x->shape.dims[axis]));
-		shape.dims[axis] = slide->taps;
-		axes[axis] = axes[axis + windows->rank] = axis;
-		steps[axis] = slide->dilation;
-		steps[axis + windows->rank] = slide->stride;
-		x = bz_compose_pad_axis(b, x, axis, slide->before,
-					padded_size(slide, x->shape.dims[axis]), fill);
-	}
-	return bz_build_window(b, x, &shape, axes, steps);
+	return bz_compose_windows_at(b, x, first_spatial(x, windows->rank), windows, fill);
 }
 
 static struct bz_value *resize_last(struct bz_builder *b, struct bz_value *x,

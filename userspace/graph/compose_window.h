@@ -36,7 +36,11 @@ void bz_slide_round_up(struct bz_slide *slide);
 struct bz_value *bz_compose_windows(struct bz_builder *b, struct bz_value *x,
 				    const struct bz_windows *windows, union bz_scalar fill);
 
-/* The adjoint of that: adds up the taps where they came from, in axes of @sizes. */
+/* The same over the axes from @first on. Those after them stay last. */
+struct bz_value *bz_compose_windows_at(struct bz_builder *b, struct bz_value *x, int first,
+				       const struct bz_windows *windows, union bz_scalar fill);
+
+/* The adjoint of bz_compose_windows(): adds up the taps where they came from, in axes of @sizes. */
 struct bz_value *bz_compose_overlap_add(struct bz_builder *b, struct bz_value *taps,
 					const struct bz_windows *windows,
 					const struct bz_expr *const *sizes);

@@ -14,6 +14,21 @@ bool bz_shape_is_within(const struct bz_shape *shape, size_t limit, size_t *coun
 	return *count <= limit;
 }
 
+bool bz_views_constant(const struct bz_value *value)
+{
+	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE) ||
+	       bz_made_by(value, BZ_OP_SLICE) || bz_made_by(value, BZ_OP_BROADCAST))
+		value = bz_operand(value->node, 0);
+	return bz_made_by(value, BZ_OP_CONSTANT);
+}
+
+bool bz_views_windows(const struct bz_value *value)
+{
+	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE))
+		value = bz_operand(value->node, 0);
+	return bz_made_by(value, BZ_OP_WINDOW);
+}
+
 const void *bz_splat_element(const struct bz_value *value)
 {
 	if (bz_made_by(value, BZ_OP_BROADCAST))

@@ -16,6 +16,12 @@ bool bz_shape_is_within(const struct bz_shape *shape, size_t limit, size_t *coun
  */
 bool bz_is_quantised(const struct bz_value *value);
 
+/* Whether @value is a constant, at most reshaped, transposed, sliced and broadcast. */
+bool bz_views_constant(const struct bz_value *value);
+
+/* Whether @value is a `window`, at most reshaped and transposed. */
+bool bz_views_windows(const struct bz_value *value);
+
 /* The one element of a splat, which is a scalar constant or its broadcast; else NULL. */
 const void *bz_splat_element(const struct bz_value *value);
 

@@ -10,16 +10,9 @@
  * packs nothing has all those with one row expanded.
  */
 #include "graph/compose.h"
+#include "graph/known.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
-
-static bool is_view_of_constant(const struct bz_value *value)
-{
-	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE) ||
-	       bz_made_by(value, BZ_OP_SLICE) || bz_made_by(value, BZ_OP_BROADCAST))
-		value = bz_operand(value->node, 0);
-	return bz_made_by(value, BZ_OP_CONSTANT);
-}
 
 static bool has_rows(const struct bz_value *x, const struct bz_value *y)
 {
@@ -34,7 +27,7 @@ static bool suits_tile(const struct bz_value *x, const struct bz_value *y)
 	if ((x->dtype != BRAZE_FLOAT32 && x->dtype != BRAZE_FLOAT64) ||
 	    bz_expr_is(y->shape.dims[y->shape.rank - 1], 1))
 		return false;
-	return has_rows(x, y) || is_view_of_constant(y);
+	return has_rows(x, y) || bz_views_constant(y);
 }
 
 static struct bz_value *sum_of_products(struct bz_builder *b, struct bz_value *x,

@@ -26,6 +26,7 @@ bool bz_pass_outline_differentiable(struct bz_graph *graph);
 bool bz_pass_fold(struct bz_graph *graph);
 bool bz_pass_simplify(struct bz_graph *graph);
 bool bz_pass_slice_gathers(struct bz_graph *graph);
+bool bz_pass_sink_transposes(struct bz_graph *graph);
 bool bz_pass_hoist_elementwise(struct bz_graph *graph);
 bool bz_pass_cse(struct bz_graph *graph);
 bool bz_pass_promote_half(struct bz_graph *graph);
@@ -35,6 +36,7 @@ bool bz_pass_isolate_outputs(struct bz_graph *graph);
 /* For some targets only. */
 bool bz_pass_merge_products(struct bz_graph *graph);
 bool bz_pass_expand_single_rows(struct bz_graph *graph);
+bool bz_pass_winograd(struct bz_graph *graph);
 bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_tailoring *tailoring);
 
 #endif

@@ -28,6 +28,7 @@ static const struct bz_pass optimisation[] = {
 	PASS(fold),
 	PASS(simplify_control),
 	PASS(slice_gathers),
+	PASS(sink_transposes),
 	PASS(simplify),
 	PASS(fold),
 	PASS(cse),
@@ -58,6 +59,7 @@ static const struct bz_pass others[] = {
 	PASS(outline_differentiable),
 	PASS(merge_products),
 	PASS(expand_single_rows),
+	PASS(winograd),
 	{ 0 },
 };
 

@@ -93,28 +93,67 @@ static struct bz_value *simplify_reshape(struct bz_builder *b, const struct bz_n
 	return inner ? bz_compose_reshape(b, bz_operand(inner, 0), &node->results->shape) : NULL;
 }
 
-static bool is_identity(const int *axes, int rank)
+static bool moves_elements(const struct bz_node *transpose)
 {
-	for (int i = 0; i < rank; i++)
-		if (axes[i] != i)
-			return false;
-	return true;
+	const struct bz_shape *shape = &transpose->results->shape;
+
+	for (int i = 0, previous = -1; i < shape->rank; i++) {
+		if (bz_expr_is(shape->dims[i], 1))
+			continue;
+		if (transpose->attributes.axes[i] < previous)
+			return true;
+		previous = transpose->attributes.axes[i];
+	}
+	return false;
+}
+
+static struct bz_value *reorder_window(struct bz_builder *b, const struct bz_node *window,
+				       const struct bz_node *transpose)
+{
+	int64_t steps[BRAZE_MAX_RANK] = { 0 };
+	int axes[BRAZE_MAX_RANK] = { 0 };
+
+	for (int i = 0; i < window->results->shape.rank; i++) {
+		axes[i] = window->attributes.axes[transpose->attributes.axes[i]];
+		steps[i] = window->attributes.steps[transpose->attributes.axes[i]];
+	}
+	return bz_build_window(b, bz_operand(window, 0), &transpose->results->shape, axes, steps);
+}
+
+/* NULL unless the axes that are not stretched keep their order. */
+static struct bz_value *reorder_broadcast(struct bz_builder *b, const struct bz_node *broadcast,
+					  const struct bz_node *transpose)
+{
+	const struct bz_shape *shape = &transpose->results->shape;
+	struct bz_value *x = bz_operand(broadcast, 0);
+	int axes[BRAZE_MAX_RANK] = { 0 }, to = 0;
+	struct bz_shape squeezed = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++) {
+		if (bz_expr_is(x->shape.dims[i], 1))
+			continue;
+		while (to < shape->rank &&
+		       transpose->attributes.axes[to] != broadcast->attributes.axes[i])
+			to++;
+		if (to == shape->rank)
+			return NULL;
+		axes[squeezed.rank] = to;
+		bz_shape_append(&squeezed, x->shape.dims[i]);
+	}
+	return bz_build_broadcast(b, bz_compose_reshape(b, x, &squeezed), shape, axes);
 }
 
 static struct bz_value *simplify_transpose(struct bz_builder *b, const struct bz_node *node)
 {
 	struct bz_value *x = bz_operand(node, 0);
-	const struct bz_node *inner = bz_look_through(x, BZ_OP_TRANSPOSE);
-	int axes[BRAZE_MAX_RANK] = { 0 };
 
-	if (is_identity(node->attributes.axes, x->shape.rank))
-		return x;
-	if (!inner)
-		return NULL;
-	for (int i = 0; i < x->shape.rank; i++)
-		axes[i] = inner->attributes.axes[node->attributes.axes[i]];
-	x = bz_operand(inner, 0);
-	return is_identity(axes, x->shape.rank) ? x : bz_build_transpose(b, x, axes);
+	if (bz_look_through(x, BZ_OP_TRANSPOSE))
+		return bz_compose_transpose(b, x, node->attributes.axes);
+	if (bz_look_through(x, BZ_OP_WINDOW))
+		return reorder_window(b, x->node, node);
+	if (!moves_elements(node))
+		return bz_compose_reshape(b, x, &node->results->shape);
+	return bz_look_through(x, BZ_OP_BROADCAST) ? reorder_broadcast(b, x->node, node) : NULL;
 }
 
 static struct bz_value *simplify_broadcast(struct bz_builder *b, const struct bz_node *node)

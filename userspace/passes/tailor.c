@@ -7,12 +7,16 @@
 struct bz_block bz_tailor(struct bz_graph *graph, const struct bz_tailoring *tailoring)
 {
 	struct bz_block original = graph->body;
+	bool convolves = tailoring->uses_winograd && bz_block_has(&graph->body, BZ_OP_WINDOW);
 
-	if (!tailoring->expands_single_rows && !tailoring->merges_products && !tailoring->tasks)
+	if (!tailoring->expands_single_rows && !tailoring->merges_products && !tailoring->tasks &&
+	    !convolves)
 		return original;
 	graph->body = (struct bz_block){ 0 };
 	bz_clone_block(&(struct bz_cloner){ .builder = bz_builder_at_end(graph) }, &original);
 
+	if (convolves)
+		bz_pass_winograd(graph);
 	if (tailoring->merges_products)
 		bz_pass_merge_products(graph);
 	if (tailoring->expands_single_rows)

@@ -30,7 +30,7 @@ static void choose_tile(struct bz_matmul *m)
 	m->tile_columns = m->tile_vectors * m->vector.lanes;
 	m->panel_count =
 		bz_expr_ceil_div(m->columns->extent, bz_expr_int(m->k->exprs, m->tile_columns));
-	m->panel_elements = bz_expr_scale(m->depth->extent, m->tile_columns);
+	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
 }
 
 void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
@@ -42,7 +42,10 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 		.left = product->operands[0],
 		.right = product->operands[1],
 		.columns = body->group->columns,
-		.depth = product->loop->axes.items[0],
+		.rows = bz_number_axes(
+			&body->group->space.outer,
+			~(product->operands[1]->axes | bz_axis_bit(body->group->columns))),
+		.depth = bz_number_axes(product->loop, bz_loop_axes(product->loop)),
 		.vector = { product->dtype,
 			    target->vector_bytes / (int)bz_dtypes[product->dtype].size },
 	};
@@ -50,8 +53,8 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 	bz_nest_init_in(&m->nest, body, target, k);
 	m->k = m->nest.kir;
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
-	m->rows = bz_product_rows(body);
-	m->row_count = m->rows ? m->rows->extent : bz_expr_int(m->k->exprs, 1);
+	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
+	m->steps = bz_numbering_extent(m->k->exprs, &m->depth);
 	choose_tile(m);
 }
 
@@ -88,21 +91,35 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	}
 }
 
+/* Opens a loop for each inner axis, and returns the number of the step. */
+static bz_kir_ref begin_steps(struct bz_matmul *m)
+{
+	bz_kir_ref step = bz_kir_index(m->k, 0);
+
+	for (size_t i = m->depth.count; i-- > 0;) {
+		bz_kir_ref extent = bz_kir_size(m->k, m->depth.axes[i]->extent);
+		bz_kir_ref counter = bz_kir_loop(m->k, bz_kir_index(m->k, 0), extent, 1);
+
+		bz_nest_bind(&m->nest, m->depth.axes[i], counter);
+		step = bz_kir_advance(m->k, counter, step, extent);
+	}
+	return step;
+}
+
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
-	struct bz_scope outside, within;
+	struct bz_scope outside = m->nest.scope, within;
 	struct bz_kir *k = m->k;
 
 	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
 	for (int i = 0; i < rows * vectors; i++)
 		sums[i] = bz_kir_variable(k, bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
 
-	step = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->depth->extent), 1);
-	outside = bz_nest_bind(&m->nest, m->depth, step);
+	step = begin_steps(m);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
 		right[j] = bz_kir_load(k, m->panel_buffer, m->vector,
@@ -112,7 +129,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	for (int i = 0; i < rows; i++) {
 		bz_kir_ref left, *row = &sums[(ptrdiff_t)i * vectors];
 
-		within = bz_nest_bind(&m->nest, m->rows, bz_kir_offset(k, first, i));
+		within = bz_nest_bind_number(&m->nest, &m->rows, bz_kir_offset(k, first, i));
 		left = bz_nest_value(&m->nest, m->left);
 		m->nest.scope = within;
 		for (int j = 0; j < vectors; j++)
@@ -120,7 +137,8 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 				   bz_kir_muladd(k, left, right[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
-	bz_kir_end(k);
+	for (size_t i = 0; i < m->depth.count; i++)
+		bz_kir_end(k);
 
 	at = bz_kir_advance(k, m->sums, slot, width);
 	for (int i = 0; i < rows * vectors; i++)
@@ -168,7 +186,7 @@ static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 	struct bz_kir *k = m->k;
 	bz_kir_ref tile = m->sums, row = bz_kir_loop(k, bz_kir_index(k, 0), rows, 1);
 	struct bz_scope outside =
-		bz_nest_bind(&m->nest, m->rows, bz_kir_binary(k, BZ_OP_ADD, first, row));
+		bz_nest_bind_number(&m->nest, &m->rows, bz_kir_binary(k, BZ_OP_ADD, first, row));
 
 	bz_nest_hoist_stores(&m->nest);
 	m->sums = bz_kir_advance(k, tile, row, bz_kir_index(k, m->tile_columns));
@@ -197,7 +215,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 			  bz_kir_index(k, m->tile_rows));
 	m->ahead = bz_kir_advance(
 		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
-		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->depth->extent)));
+		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->steps)));
 	multiply_tile(m, first, rows);
 	finish_tile(m, first, rows);
 	bz_kir_end(k);

@@ -10,7 +10,7 @@
 #ifndef BZ_CODEGEN_CPU_MATMUL_H
 #define BZ_CODEGEN_CPU_MATMUL_H
 
-#include "codegen/nest/nest.h"
+#include "codegen/nest/numbering.h"
 
 #define BZ_MAX_TILE_ROWS 8 /* each may need an address register */
 
@@ -18,9 +18,10 @@ struct bz_matmul {
 	struct bz_nest nest;
 	struct bz_kir *k;
 	const struct bz_formula *left, *right;
-	const struct bz_axis *rows; /* NULL if there is one row */
-	const struct bz_axis *columns, *depth;
+	const struct bz_axis *columns;
+	struct bz_numbering rows, depth;
 	const struct bz_expr *row_count; /* blocks begin at whole tiles from a multiple of it */
+	const struct bz_expr *steps;	 /* along the inner axes */
 	const struct bz_expr *panel_count, *panel_elements;
 	struct bz_kir_type vector;
 	int tile_rows, tile_vectors, tile_columns;
@@ -41,7 +42,7 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset);
 
-/* For these, all axes but the rows, the columns and the inner one are bound. */
+/* For these, all axes but the rows, the columns and the inner ones are bound. */
 void bz_matmul_pack(struct bz_matmul *m);
 void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end);
 

@@ -16,8 +16,8 @@ static void pack_steps(struct bz_matmul *m, bz_kir_ref first)
 {
 	struct bz_nest *nest = &m->nest;
 	struct bz_kir *k = m->k;
-	bz_kir_ref step = bz_kir_loop(k, first, bz_kir_size(k, m->depth->extent), 1), value;
-	struct bz_scope outside = bz_nest_bind(nest, m->depth, step);
+	bz_kir_ref step = bz_kir_loop(k, first, bz_kir_size(k, m->steps), 1), value;
+	struct bz_scope outside = bz_nest_bind_number(nest, &m->depth, step);
 
 	value = bz_kir_splat(k, bz_nest_value(nest, m->right), m->vector.lanes);
 	if (nest->scope.mask)
@@ -53,9 +53,9 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 {
 	struct bz_kir *k = m->k;
 	int lanes = m->vector.lanes;
-	bz_kir_ref end = bz_kir_with(k, BZ_OP_AND, bz_kir_size(k, m->depth->extent), -lanes);
+	bz_kir_ref end = bz_kir_with(k, BZ_OP_AND, bz_kir_size(k, m->steps), -lanes);
 	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), end, lanes), vectors[BZ_MAX_LANES];
-	struct bz_scope outside = bz_nest_bind(&m->nest, m->depth, step);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, step);
 	struct bz_place place =
 		bz_nest_place(&m->nest, bz_kir_buffer(k, m->right->memory, false), m->right->index);
 
@@ -78,9 +78,9 @@ static bool wants_squares(const struct bz_matmul *m)
 	const struct bz_formula *f = m->right;
 
 	return m->panel_buffer == BZ_KIR_SCRATCH && f->kind == BZ_FORMULA_LOAD &&
-	       !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
-	       bz_expr_is(bz_index_stride(f->index, m->depth), 1) &&
-	       bz_expr_range(m->depth->extent).high >= m->vector.lanes;
+	       !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] && m->depth.count == 1 &&
+	       bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1) &&
+	       bz_expr_range(m->steps).high >= m->vector.lanes;
 }
 
 static void pack_vector(struct bz_nest *nest, void *context)
@@ -89,7 +89,7 @@ static void pack_vector(struct bz_nest *nest, void *context)
 	bz_kir_ref first =
 		!nest->scope.mask && wants_squares(m) ? pack_squares(m) : bz_kir_index(m->k, 0);
 
-	if (first != bz_kir_size(m->k, m->depth->extent))
+	if (first != bz_kir_size(m->k, m->steps))
 		pack_steps(m, first);
 }
 

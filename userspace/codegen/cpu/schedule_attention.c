@@ -18,16 +18,10 @@
 /* Enough that a panel, once in the first cache, serves several tiles. */
 #define FEWEST_BLOCK_ROWS 24
 
-/* The axes by which one of the three groups numbers its rows, fastest first. */
-struct numbering {
-	const struct bz_axis *axes[BZ_MAX_AXES];
-	size_t count;
-};
-
 struct product {
 	struct bz_matmul m;
-	struct numbering rows;
-	bz_kir_ref panels; /* in scratch memory */
+	struct bz_numbering rows; /* of all batches */
+	bz_kir_ref panels;	  /* in scratch memory */
 };
 
 enum {
@@ -40,32 +34,10 @@ struct attention {
 	struct bz_kir *k;
 	struct product products[PRODUCTS];
 	struct bz_nest middle;
-	struct numbering middle_rows;
+	struct bz_numbering middle_rows;
 	const struct bz_expr *length, *segment;
 	int64_t block;
 };
-
-/* Binds the axes from @first on to row @number, and returns the fastest one's counter. */
-static bz_kir_ref bind_row(struct bz_nest *nest, const struct numbering *rows, bz_kir_ref number,
-			   size_t first)
-{
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref fastest = number;
-
-	for (size_t i = 0; i < rows->count; i++) {
-		bz_kir_ref own = number, extent = bz_kir_size(k, rows->axes[i]->extent);
-
-		if (i + 1 < rows->count) {
-			number = bz_kir_binary(k, BZ_OP_DIV, own, extent);
-			own = bz_kir_binary(k, BZ_OP_SUB, own,
-					    bz_kir_binary(k, BZ_OP_MUL, number, extent));
-		}
-		if (i >= first)
-			bz_nest_bind(nest, rows->axes[i], own);
-		fastest = i ? fastest : own;
-	}
-	return fastest;
-}
 
 static void init_product(struct attention *a, struct product *p, const struct bz_expr *index)
 {
@@ -73,7 +45,7 @@ static void init_product(struct attention *a, struct product *p, const struct bz
 
 	p->rows.count = bz_row_order(m->nest.body->group, index, a->length, p->rows.axes);
 	bz_assert(p->rows.count);
-	m->rows = p->rows.axes[0];
+	m->rows = (struct bz_numbering){ { p->rows.axes[0] }, 1 };
 	m->row_count = a->segment;
 	p->panels =
 		bz_kir_size(a->k, bz_kir_reserve(a->k, m->vector.dtype,
@@ -129,9 +101,9 @@ static void hold_rows(struct attention *a, bz_kir_ref first_row)
 static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_count)
 {
 	struct bz_matmul *m = &p->m;
-	struct bz_scope outside = bz_nest_bind(&m->nest, NULL, NULL);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &p->rows, first_row);
 	struct bz_kir *k = m->k;
-	bz_kir_ref start = bind_row(&m->nest, &p->rows, first_row, 1);
+	bz_kir_ref start = m->nest.counters[p->rows.axes[0]->number];
 	bz_kir_ref panel = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->panel_count), 1);
 
 	bz_matmul_enter_panel(
@@ -150,20 +122,17 @@ static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_c
 	bz_kir_ref row = bz_kir_loop(a->k, first_row,
 				     bz_kir_binary(a->k, BZ_OP_ADD, first_row, row_count), 1);
 
-	bind_row(&a->middle, &a->middle_rows, row, 0);
+	bz_nest_bind_number(&a->middle, &a->middle_rows, row);
 	bz_nest_store_all(&a->middle, NULL);
 	bz_kir_end(a->k);
 }
 
 static const struct bz_expr *count_segments(const struct attention *a)
 {
-	const struct numbering *rows = &a->products[RESULT].rows;
-	const struct bz_expr *rest,
-		*count = bz_expr_divide(rows->axes[0]->extent, a->segment, &rest);
+	const struct bz_expr *rest;
 
-	for (size_t i = 1; i < rows->count; i++)
-		count = bz_expr_mul(count, rows->axes[i]->extent);
-	return count;
+	return bz_expr_divide(bz_numbering_extent(a->k->exprs, &a->products[RESULT].rows),
+			      a->segment, &rest);
 }
 
 struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target)
@@ -180,7 +149,7 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
 	bz_grid_begin(k, target, &grid,
 		      bz_expr_mul(bz_expr_scale(a->length, a->block),
-				  bz_expr_add(a->products[SCORES].m.depth->extent,
+				  bz_expr_add(a->products[SCORES].m.steps,
 					      a->products[RESULT].m.columns->extent)));
 
 	segment = grid.point[0];

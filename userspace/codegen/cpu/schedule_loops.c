@@ -6,9 +6,12 @@
 #include "codegen/cpu/row_plan.h"
 #include "codegen/cpu/tasks.h"
 #include "codegen/cpu/vectorise.h"
+#include "codegen/nest/numbering.h"
 
 /* Long enough to hide a task's own cost, and short enough to share a small tensor. */
 #define BLOCK_ELEMENTS 4096
+
+#define MAX_UNROLLED_COST 512
 
 /* Of one iteration of the outer loop. */
 static const struct bz_expr *work_per_point(const struct bz_nest *nest)
@@ -31,15 +34,53 @@ static const struct bz_expr *work_per_point(const struct bz_nest *nest)
 	return work;
 }
 
+/* With its counter known, a stacked axis has nothing to select, and its parts share their work. */
+static bz_axes axes_to_unroll(const struct bz_nest *nest)
+{
+	const struct bz_loop *outer = &nest->body->group->space.outer;
+	double copies = 1, cost = 0;
+	bz_axes axes = 0;
+
+	bz_vec_each(axis, &outer->axes) {
+		if ((*axis)->stacked && nest->lanes[(*axis)->number] == 1) {
+			axes |= bz_axis_bit(*axis);
+			copies *= bz_expr_estimate((*axis)->extent);
+		}
+	}
+	bz_vec_each(f, &nest->body->formulas)
+		if ((*f)->axes & axes && (*f)->kind != BZ_FORMULA_CONDITION &&
+		    (*f)->op != BZ_OP_SELECT)
+			cost += bz_formula_cost(*f);
+	return outer->children.count || copies * (cost + 1) > MAX_UNROLLED_COST ? 0 : axes;
+}
+
+static void store_unrolled(struct bz_nest *nest, void *context)
+{
+	const struct bz_numbering *unrolled = context;
+	int64_t copies = 0;
+
+	bz_nest_hoist_stores(nest);
+	bz_expr_constant(bz_numbering_extent(nest->kir->exprs, unrolled), &copies);
+	for (int64_t i = 0; i < copies; i++) {
+		struct bz_scope outside =
+			bz_nest_bind_number(nest, unrolled, bz_kir_index(nest->kir, i));
+
+		bz_nest_store_all(nest, NULL);
+		nest->scope = outside;
+	}
+}
+
 struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target)
 {
 	const struct bz_loop *outer = &body->group->space.outer;
 	const struct bz_axis *vector = NULL;
 	struct bz_grid grid = { 0 };
 	const struct bz_expr *work;
+	struct bz_numbering unrolled;
 	struct bz_nest nest;
 	struct bz_kir *k;
 	int64_t block = 0;
+	bz_axes inside;
 	int at = 0;
 
 	bz_nest_init(&nest, body, target);
@@ -47,11 +88,13 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 	bz_vectorise(&nest);
 	bz_plan_rows(&nest);
 
+	inside = axes_to_unroll(&nest);
+	unrolled = bz_number_axes(outer, inside);
 	work = work_per_point(&nest);
 	bz_vec_each(axis, &outer->axes) {
 		if (nest.lanes[(*axis)->number] > 1)
 			vector = *axis;
-		else
+		else if (!(inside & bz_axis_bit(*axis)))
 			bz_grid_add(&grid, (*axis)->extent);
 	}
 	if (vector) {
@@ -62,16 +105,16 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 
 	bz_grid_begin(k, target, &grid, work);
 	bz_vec_each(axis, &outer->axes)
-		if (*axis != vector)
+		if (*axis != vector && !(inside & bz_axis_bit(*axis)))
 			bz_nest_bind(&nest, *axis, grid.point[at++]);
 	if (vector) {
 		bz_kir_ref start = bz_kir_with(k, BZ_OP_MUL, grid.point[at], (double)block);
 
 		bz_nest_hoist_stores(&nest);
 		bz_nest_along(&nest, vector, start, bz_block_end(k, start, block, vector->extent),
-			      bz_nest_store_all, NULL);
+			      store_unrolled, &unrolled);
 	} else {
-		bz_nest_store_all(&nest, NULL);
+		store_unrolled(&nest, &unrolled);
 	}
 	bz_grid_end(k, &grid);
 	return (struct bz_schedule){ .kernel = k };

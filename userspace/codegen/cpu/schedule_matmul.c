@@ -14,7 +14,7 @@
 
 static bool is_batch(const struct bz_matmul *m, const struct bz_axis *axis)
 {
-	return axis != m->rows && axis != m->columns;
+	return axis != m->columns && m->right->axes & bz_axis_bit(axis);
 }
 
 static const struct bz_loop *outer_loop(const struct bz_matmul *m)
@@ -45,18 +45,18 @@ static bool has_fixed_weights(const struct bz_matmul *m)
 	bz_vec_each(axis, &outer_loop(m)->axes)
 		if (m->right->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
 			return false;
-	return m->right->fixed && !reads_quantised(m) && bz_axis_is_fixed(m->depth) &&
-	       bz_axis_is_fixed(m->columns);
+	return m->right->fixed && !reads_quantised(m) &&
+	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
-/* Prepared panels lie in order, batch by batch of the batches that the weights have. */
+/* Prepared panels lie in order, batch by batch. */
 static void enter_prepared_panel(struct bz_matmul *m, bz_kir_ref number, bool written)
 {
 	struct bz_kir *k = m->k;
 	bz_kir_ref batch = bz_kir_index(k, 0);
 
 	bz_vec_each(axis, &outer_loop(m)->axes)
-		if (is_batch(m, *axis) && m->right->axes & bz_axis_bit(*axis))
+		if (is_batch(m, *axis))
 			batch = bz_kir_advance(k, m->nest.counters[(*axis)->number], batch,
 					       bz_kir_size(k, (*axis)->extent));
 	bz_matmul_enter_panel(
@@ -66,20 +66,20 @@ static void enter_prepared_panel(struct bz_matmul *m, bz_kir_ref number, bool wr
 			      bz_kir_size(k, m->panel_elements)));
 }
 
-/* Opens the task loop over the batch axes in @batches, then @blocks of rows, then the panels. */
-static void begin_tasks(struct bz_matmul *m, struct bz_grid *grid, bz_axes batches,
-			const struct bz_expr *blocks, const struct bz_expr *work)
+/* Opens the task loop over the batches, then @blocks of rows, then the panels. */
+static void begin_tasks(struct bz_matmul *m, struct bz_grid *grid, const struct bz_expr *blocks,
+			const struct bz_expr *work)
 {
 	int at = 0;
 
 	bz_vec_each(axis, &outer_loop(m)->axes)
-		if (is_batch(m, *axis) && batches & bz_axis_bit(*axis))
+		if (is_batch(m, *axis))
 			bz_grid_add(grid, (*axis)->extent);
 	bz_grid_add(grid, blocks);
 	bz_grid_add(grid, m->panel_count);
 	bz_grid_begin(m->k, m->nest.target, grid, work);
 	bz_vec_each(axis, &outer_loop(m)->axes)
-		if (is_batch(m, *axis) && batches & bz_axis_bit(*axis))
+		if (is_batch(m, *axis))
 			bz_nest_bind(&m->nest, *axis, grid->point[at++]);
 }
 
@@ -90,7 +90,7 @@ static void schedule_preparation(struct bz_schedule *schedule, const struct bz_b
 	struct bz_matmul m;
 
 	bz_matmul_init(&m, body, target, NULL);
-	begin_tasks(&m, &grid, m.right->axes, bz_expr_int(m.k->exprs, 1), m.panel_elements);
+	begin_tasks(&m, &grid, bz_expr_int(m.k->exprs, 1), m.panel_elements);
 	enter_prepared_panel(&m, grid.point[grid.rank - 1], true);
 	bz_matmul_pack(&m);
 	bz_grid_end(m.k, &grid);
@@ -102,7 +102,8 @@ static void schedule_preparation(struct bz_schedule *schedule, const struct bz_b
 /* As many rows as stay in the core's cache beside two panels, while the panels pass by. */
 static int64_t block_rows(const struct bz_matmul *m)
 {
-	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth->extent), 1) *
+	/* Of windows, which overlap, only the fastest axis is new to each row. */
+	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth.axes[0]->extent), 1) *
 			   (double)bz_dtypes[m->vector.dtype].size;
 	double rows = m->nest.target->prices.cache_bytes * 0.4 / row_bytes;
 	int64_t block = MIN_BLOCK_ROWS;
@@ -127,7 +128,7 @@ struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct b
 	rows = block_rows(&m);
 	block = bz_expr_int(k->exprs, rows);
 
-	begin_tasks(&m, &grid, ~(bz_axes)0, bz_expr_ceil_div(m.row_count, block),
+	begin_tasks(&m, &grid, bz_expr_ceil_div(m.row_count, block),
 		    bz_expr_mul(m.panel_elements,
 				bz_expr_offset(bz_expr_min(m.row_count, block), BZ_MAX_TILE_ROWS)));
 	if (has_fixed_weights(&m)) {

@@ -14,6 +14,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.vector_bytes = 16,
 		.registers = 16,
 		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB, .fuses_attention = true },
+		.tailoring = { .uses_winograd = true },
 	},
 	[BZ_ISA_AVX2] = {
 		.placement = BZ_PLACE_CPU,
@@ -24,6 +25,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_rounding = true,
 		.has_float16 = true,
 		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB, .fuses_attention = true },
+		.tailoring = { .uses_winograd = true },
 	},
 	[BZ_ISA_AVX512] = {
 		.placement = BZ_PLACE_CPU,
@@ -35,5 +37,6 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_float16 = true,
 		.has_scale = true,
 		.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB, .fuses_attention = true },
+		.tailoring = { .uses_winograd = true },
 	},
 };

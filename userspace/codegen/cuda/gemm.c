@@ -119,8 +119,8 @@ void bz_cuda_describe_gemm(struct bz_nest *nest, struct bz_cuda_kernel *kernel)
 	bz_vec_each(axis, &outer->axes)
 		if (*axis != rows && *axis != columns)
 			batches = *axis;
-	if (!rows || outer->axes.count > 3 || !match_epilogue(body, &m[BZ_GEMM_BIAS]) ||
-	    !match_matrices(m, batches, product->dtype))
+	if (!rows || outer->axes.count > 3 || product->loop->axes.count > 1 ||
+	    !match_epilogue(body, &m[BZ_GEMM_BIAS]) || !match_matrices(m, batches, product->dtype))
 		return;
 
 	kernel->flags = BZ_CUDA_HAS_GEMM | (m[BZ_GEMM_BIAS].memory ? BZ_CUDA_HAS_BIAS : 0) |

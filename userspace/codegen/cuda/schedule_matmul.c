@@ -7,6 +7,7 @@
 #include "codegen/cuda/schedule.h"
 
 #include "codegen/cuda/threads.h"
+#include "codegen/nest/numbering.h"
 
 #define TILE 64
 #define SLAB 16
@@ -27,8 +28,9 @@ enum {
 /* By side: the left operand spans the rows, and the right the columns. */
 struct matmul {
 	struct bz_nest *nest;
-	const struct bz_axis *depth, *axes[SIDES]; /* a lone row has no axis */
-	const struct bz_expr *extents[SIDES];
+	struct bz_numbering depth;
+	const struct bz_axis *axes[SIDES]; /* a lone row has no axis */
+	const struct bz_expr *extents[SIDES], *steps;
 	bz_kir_ref corner[SIDES], slabs[SIDES];
 	bz_kir_ref own[SIDES]; /* where this thread's square lies in the tile */
 	bz_kir_ref sums[OWN];  /* by row */
@@ -77,7 +79,7 @@ static void stage(struct matmul *m, int side, bz_kir_ref start)
 	struct bz_scope outside = nest->scope;
 	struct bz_kir *k = nest->kir;
 	const struct bz_formula *operand = nest->body->product->operands[side];
-	bool deep = is_dense_along(operand, m->depth);
+	bool deep = is_dense_along(operand, m->depth.axes[0]);
 	int abreast = deep ? SLAB : TILE;
 	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, TILE * SLAB / abreast),
 				      k->threads / abreast);
@@ -86,16 +88,16 @@ static void stage(struct matmul *m, int side, bz_kir_ref start)
 	bz_kir_ref down = deep ? fast : slow, across = deep ? slow : fast;
 	bz_kir_ref level = bz_kir_binary(k, BZ_OP_ADD, start, down),
 		   at = bz_kir_binary(k, BZ_OP_ADD, m->corner[side], across);
-	bz_kir_ref inside = bz_kir_both(
-		k, within(m, side, at),
-		bz_cuda_within(k, level, m->depth->extent, bz_expr_int(k->exprs, SLAB)));
+	bz_kir_ref inside =
+		bz_kir_both(k, within(m, side, at),
+			    bz_cuda_within(k, level, m->steps, bz_expr_int(k->exprs, SLAB)));
 	bz_kir_ref element =
 		bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ operand->dtype, 1 },
 						  (union bz_scalar){ 0 }));
 
 	bz_cuda_if(k, inside);
 	bz_nest_bind(nest, m->axes[side], at);
-	bz_nest_bind(nest, m->depth, level);
+	bz_nest_bind_number(nest, &m->depth, level);
 	bz_kir_set(k, element, bz_nest_value(nest, operand));
 	nest->scope = outside;
 	bz_cuda_end_if(k, inside);
@@ -149,12 +151,13 @@ static void store_row(struct matmul *m, int row)
 void bz_cuda_schedule_matmul(struct bz_nest *nest)
 {
 	const struct bz_formula *product = nest->body->product;
-	struct matmul m = { nest, product->loop->axes.items[0],
+	struct matmul m = { nest, bz_number_axes(product->loop, bz_loop_axes(product->loop)),
 			    .axes = { bz_product_rows(nest->body), nest->body->group->columns } };
 	struct bz_kir *k = nest->kir;
 	bz_kir_ref start;
 
 	k->threads = BZ_CUDA_BLOCK;
+	m.steps = bz_numbering_extent(k->exprs, &m.depth);
 	for (int side = 0; side < SIDES; side++) {
 		m.extents[side] = m.axes[side] ? m.axes[side]->extent : bz_expr_int(k->exprs, 1);
 		m.slabs[side] = bz_kir_size(
@@ -169,7 +172,7 @@ void bz_cuda_schedule_matmul(struct bz_nest *nest)
 			k, bz_kir_literal(k, (struct bz_kir_type){ product->dtype, OWN },
 					  (union bz_scalar){ 0 }));
 
-	start = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m.depth->extent), SLAB);
+	start = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m.steps), SLAB);
 	for (int side = 0; side < SIDES; side++)
 		stage(&m, side, start);
 	bz_kir_barrier(k);

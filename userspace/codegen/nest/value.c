@@ -104,8 +104,9 @@ static bz_kir_ref condition(struct bz_nest *nest, const struct bz_formula *f,
 			    const bz_kir_ref *operands)
 {
 	struct bz_place slack = shifted_place(nest, f, operands);
+	bz_kir_ref own = bz_lanes_not_negative(nest->kir, &slack);
 
-	return bz_kir_both(nest->kir, slack.guard, bz_lanes_not_negative(nest->kir, &slack));
+	return bz_kir_both(nest->kir, slack.guard, own) ?: own;
 }
 
 static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
