@@ -96,6 +96,10 @@ void bz_clone_guard(struct bz_cloner *c, const struct bz_guard *guard)
 
 	copy.left = bz_clone_expr(c, guard->left);
 	copy.right = bz_clone_expr(c, guard->right);
+	/* The symbol came with the range that this very guard gave it, which must not prove it. */
+	if (guard->left->pool != copy.left->pool && bz_expr_is_symbol(copy.left) &&
+	    bz_expr_constant(copy.right, &(int64_t){ 0 }))
+		bz_expr_atom(copy.left)->range.high = BZ_MAX_SIZE;
 	bz_graph_require(c->builder.graph, c->builder.block, copy);
 }
 
