@@ -49,6 +49,14 @@ def test_a_state_gives_what_feeding_back_does(level):
     assert_decodes(model, batch=1)
 
 
+def test_a_model_that_asks_for_the_length_of_its_cache():
+    body = "present = Concat<axis=2>(past, x) y = Shape(past)"
+    model = build("float[n, 3, seen, 4] past, float[n, 3, s, 4] x", body, "y, present")
+    state = braze.State(braze.load(model.SerializeToString(), state={"present": "past"}))
+    for seen in (0, 5, 10):
+        assert state.run({"x": noise(2, 3, 5, 4)})[0].tolist() == [2, 3, seen, 4]
+
+
 def test_a_stored_program_keeps_its_state(tmp_path):
     (tmp_path / "decoder.onnx").write_bytes(decoder())
     options = ("--state=present_*=past_*,next=total", "-o", tmp_path / "decoder.bzp")

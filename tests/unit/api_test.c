@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The public interface, as a C program meets it. */
 #include <braze/braze.h>
+#include <braze/state.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -360,6 +361,34 @@ static void models_are_explained_and_saved(void **state)
 	braze_model_free(model);
 }
 
+static void a_state_grows_from_nothing(void **unused)
+{
+	static const char text[] = "braze-graph 1\ninput past: int32[seen]\ninput x: int32[n]\n"
+				   "%all: int32[n + seen] = concat %past, %x axis=0\n"
+				   "%sum: int32[] = reduce %all combiner=add axes=[0]\n"
+				   "output present = %all\noutput sum = %sum\n";
+	struct braze_options options = BRAZE_OPTIONS_INIT;
+	struct braze_model *model;
+	struct braze_state *state;
+
+	(void)unused;
+	options.state = "present=past";
+	expect_success(braze_model_load_memory(text, strlen(text), &options, &model));
+	expect_success(braze_state_new(model, &state));
+	for (int32_t step = 1; step <= 300; step++) {
+		struct braze_tensor sum, x = { "x", &step, BRAZE_INT32, 1, { 1 }, .flags = 0 };
+
+		expect_failure(braze_state_run(state, &x, 0, &sum, 1), BRAZE_ERROR_ARGUMENT,
+			       "x: this input is missing");
+		expect_success(braze_state_run(state, &x, 1, &sum, 1));
+		assert_int_equal(*(int32_t *)sum.data, step * (step + 1) / 2);
+		assert_int_equal(braze_state_length(state), step);
+		braze_output_free(sum.data);
+	}
+	braze_state_free(state);
+	braze_model_free(model);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -373,6 +402,7 @@ int main(void)
 		fixture_test(effects_gradients_and_hot_shapes),
 		fixture_test(a_graph_keeps_its_first_error),
 		fixture_test(models_are_explained_and_saved),
+		fixture_test(a_state_grows_from_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

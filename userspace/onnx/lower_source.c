@@ -77,6 +77,8 @@ static struct bz_value *lower_shape(struct bz_onnx_call *call)
 	int64_t end = clamp_axis(bz_onnx_int(call, "end", shape->rank), shape->rank);
 	struct bz_shape length = { 1, { bz_onnx_number(call, BZ_MAX(end - start, 0)) } };
 
+	/* A copy, for a pass may give the value another shape. */
+	shape = bz_memdup(call->builder->graph->arena, shape, sizeof(*shape));
 	return bz_build_sizes(call->builder, &length, shape->dims + start);
 }
 
