@@ -20,17 +20,18 @@ CACHE = {"present.*": "past_key_values.*"}
 
 def generate(model: braze.Model, prompt: list[int], count: int) -> Iterator[int]:
     """Yield the likeliest next token, `count` times."""
-    state, tokens = braze.State(model), prompt
+    state, tokens, seen = braze.State(model), prompt, 0
     names = {port.name for port in model.inputs}
     for _ in range(count):
-        total = state.length + len(tokens)
+        total = seen + len(tokens)
         feeds = {
             "input_ids": np.array([tokens]),
-            "position_ids": np.arange(state.length, total)[None],
+            "position_ids": np.arange(seen, total)[None],
             "attention_mask": np.ones((1, total), np.int64),
+            "use_cache_branch": np.array([seen > 0]),
         }
         logits = state.run({name: feeds[name] for name in feeds.keys() & names})[0]
-        tokens = [int(logits[0, -1].argmax())]
+        tokens, seen = [int(logits[0, -1].argmax())], total
         yield tokens[0]
 
 
