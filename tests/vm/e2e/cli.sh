@@ -24,7 +24,7 @@ check "run --no-fallback fails" \
 	"$braze" run "$programs/product.bzp" --output-dir "$work/out" --device "$node" --no-fallback
 check "devices lists the node" prints 0 "$node  *usable  *no GPU.*" "$braze" devices
 check "devices says why a node is unusable" \
-	prints 0 "$node  *unusable  *cannot open the node: Permission denied" \
+	prints 0 "$node  *unusable  *.*: Permission denied; it has mode 0.*--device $node --group-add .*" \
 	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
 check "the ioctl example" prints 0 "1000 squares are right.*" "$build/examples/ioctl" "$node"
 

@@ -11,6 +11,7 @@
 
 #define ACCEL_MAJOR 261
 #define DRIVER_NAME "braze"
+#define CANNOT_OPEN "cannot open the node: "
 
 /* What the driver means by the errnos whose usual text would mislead. */
 static const char *cause_of(int number)
@@ -49,10 +50,42 @@ static struct braze_error *check_driver(int fd)
 	return error;
 }
 
+/* For the errno of open(). @status is all zeros if the node cannot even be seen. */
+static struct braze_error *open_failure(const char *path, const struct stat *status)
+{
+	switch (errno) {
+	case EMFILE:
+		return bz_error_new(BRAZE_ERROR_DEVICE, CANNOT_OPEN
+				    "too many open files, or too many clients of this tenant");
+	case ENOENT:
+		return bz_error_new(
+			BRAZE_ERROR_DEVICE,
+			CANNOT_OPEN "%m; load braze.ko, and give a container --device %s", path);
+	case EPERM:
+		return bz_error_new(
+			BRAZE_ERROR_DEVICE,
+			CANNOT_OPEN
+			"%m; this cgroup may not use it, so give the container --device %s",
+			path);
+	case EACCES:
+		if (!status->st_mode)
+			break;
+		return bz_error_new(
+			BRAZE_ERROR_DEVICE,
+			CANNOT_OPEN
+			"%m; it has mode %04o, owner %u and group %u, and user %u needs to read and write it; a container needs --device %s --group-add %u",
+			status->st_mode & ALLPERMS, status->st_uid, status->st_gid, geteuid(), path,
+			status->st_gid);
+	default:
+		break;
+	}
+	return bz_node_error("open the node");
+}
+
 struct braze_error *bz_node_open(const char *path, int *fd)
 {
+	struct stat status = { 0 };
 	struct braze_error *error;
-	struct stat status;
 
 	*fd = -1;
 	/* Merely opening some other device can have effects. */
@@ -60,12 +93,8 @@ struct braze_error *bz_node_open(const char *path, int *fd)
 	    (!S_ISCHR(status.st_mode) || major(status.st_rdev) != ACCEL_MAJOR))
 		return bz_error_new(BRAZE_ERROR_DEVICE, "this is not an accelerator's device node");
 	*fd = open(path, O_RDWR | O_CLOEXEC);
-	if (*fd < 0 && errno == EMFILE)
-		return bz_error_new(
-			BRAZE_ERROR_DEVICE,
-			"cannot open the node: too many open files, or too many clients of this tenant");
 	if (*fd < 0)
-		return bz_node_error("open the node");
+		return open_failure(path, &status);
 	error = check_driver(*fd);
 	if (error) {
 		close(*fd);
