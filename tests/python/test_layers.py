@@ -147,6 +147,13 @@ def test_recurrent_layer_with_unequal_lengths(node, gates, outputs):
     assert_agrees(model, {"t": 6, "n": 3, "lengths": [6, 1, 4]}, {"t": 1, "n": 1, "lengths": [1]})
 
 
+def test_pooling_of_regions_within_across_and_beyond_the_image():
+    body = "y = MaxRoiPool<pooled_shape=[2, 3], spatial_scale=0.5>(x, regions)"
+    regions = [[1, 1, 3, 13, 9], [0, -5, -3, 4, 30], [1, 40, 2, 50, 6], [0, 8, 8, 2, 2]]
+    model = build("float[2, 3, h, w] x, float[r, 5] regions", body)
+    assert_agrees(model, *({"h": h, "w": 9, "regions": regions} for h in (3, 8)))
+
+
 def test_suppression_of_many_boxes():
     model = build(
         "float[2, n, 4] boxes, float[2, 3, n] scores",

@@ -203,6 +203,58 @@ static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
 			averages ? bz_div(b, x, counts) : x, 0);
 }
 
+/* Column @index of MaxRoiPool's regions as [regions, 1, 1], with halves rounded away from zero. */
+static struct bz_value *region_edge(struct bz_onnx_call *call, int index)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *x = bz_mul_number(b, bz_compose_pick(b, call->inputs[1], 1, index),
+					   bz_onnx_float(call, "spatial_scale", 1));
+	struct bz_value *whole = bz_build_unary(
+		b, BZ_OP_FLOOR, bz_add_number(b, bz_build_unary(b, BZ_OP_ABS, x), 0.5));
+
+	x = bz_build_select(b, bz_lt_number(b, x, 0), bz_build_unary(b, BZ_OP_NEG, whole), whole);
+	return bz_compose_unsqueeze(b, bz_compose_unsqueeze(b, x, 1), 1);
+}
+
+/* Which positions of @axis each of the @count bins covers, as [regions, bins, positions]. */
+static struct bz_value *covered(struct bz_onnx_call *call, int axis, const struct bz_expr *count)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *start = region_edge(call, 4 - axis), *width, *bin, *at, *first, *end;
+
+	width = bz_add_number(b, bz_sub(b, region_edge(call, 6 - axis), start), 1);
+	width = bz_div(b, bz_max_number(b, width, 1), bz_size_as(b, count, start->dtype));
+	bin = bz_compose_unsqueeze(b, bz_count_up(b, count, start->dtype), 1);
+	at = bz_sub(b, bz_count_up(b, call->inputs[0]->shape.dims[axis], start->dtype), start);
+	first = bz_build_unary(b, BZ_OP_FLOOR, bz_mul(b, bin, width));
+	end = bz_build_unary(b, BZ_OP_CEIL, bz_mul(b, bz_add_number(b, bin, 1), width));
+	return bz_and(b, bz_le(b, first, at), bz_lt(b, at, end));
+}
+
+/* Pools the columns and then the rows. A bin that covers nothing gives zero. */
+static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
+{
+	struct bz_shape bins =
+		bz_onnx_shape(call, bz_onnx_sizes(call, "pooled_shape", BZ_ONNX_ATTRIBUTE));
+	struct bz_builder *b = call->builder;
+	struct bz_value *x = bz_compose_pick(b, bz_onnx_input(call, 1, 2), 1, 0), *mask;
+
+	if (bins.rank != 2)
+		bz_raise(BRAZE_ERROR_MODEL, "pooled_shape must be a height and a width");
+	x = bz_compose_take(b, bz_onnx_input(call, 0, 4), bz_build_cast(b, x, BRAZE_INT64), 0);
+	for (int axis = 3; axis >= FIRST_SPATIAL; axis--) {
+		mask = bz_compose_unsqueeze(b, covered(call, axis, bins.dims[axis - FIRST_SPATIAL]),
+					    1);
+		mask = bz_compose_unsqueeze(b, mask, axis == 3 ? 1 : 4);
+		x = bz_where(b, mask, bz_compose_unsqueeze(b, x, axis), -INFINITY);
+		x = bz_build_reduce(b, BZ_OP_MAX, x, 2u << axis);
+		mask = bz_build_reduce(b, BZ_OP_MAX, bz_build_cast(b, mask, BRAZE_UINT8),
+				       2u << axis);
+		x = bz_where(b, bz_build_cast(b, mask, BRAZE_BOOL), x, 0);
+	}
+	return x;
+}
+
 /* A convolution whose taps are each moved by an offset from the data. */
 static struct bz_value *lower_deform_conv(struct bz_onnx_call *call)
 {
@@ -261,6 +313,7 @@ const struct bz_onnx_operator bz_onnx_sampling[] = {
 	{ "AffineGrid", 2, 2, lower_affine_grid, 0, BZ_ONNX_WIDENED },
 	{ "DeformConv", 3, 5, lower_deform_conv, 0, BZ_ONNX_WIDENED },
 	{ "GridSample", 2, 2, lower_grid_sample, 0, BZ_ONNX_WIDENED },
+	{ "MaxRoiPool", 2, 2, lower_max_roi_pool, 0, BZ_ONNX_WIDENED },
 	{ "Resize", 1, 4, bz_onnx_lower_resize, false, BZ_ONNX_WIDENED },
 	{ "RoiAlign", 3, 3, lower_roi_align, 0, BZ_ONNX_WIDENED },
 	{ "Upsample", 1, 2, bz_onnx_lower_resize, true, BZ_ONNX_WIDENED },
