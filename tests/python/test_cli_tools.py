@@ -46,6 +46,14 @@ def test_a_damaged_archive(encoder, tmp_path, save):
         assert re.search(f"bad.npz: .*{words}", done.stderr)
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_each_version_of_npy(encoder, tmp_path, version):
+    for name, array in FEEDS.items():
+        with open(tmp_path / f"{name} é.npy", "wb") as file:
+            np.lib.format.write_array(file, array, version)
+    assert_runs(encoder, tmp_path, *(f"{name}={tmp_path}/{name} é.npy" for name in FEEDS))
+
+
 def test_onnx_tensors_bring_their_names(encoder, tmp_path):
     for number, (name, array) in enumerate(FEEDS.items()):
         onnx.save_tensor(onnx.numpy_helper.from_array(array, name), tmp_path / f"input_{number}.pb")
@@ -120,6 +128,16 @@ def test_check_names_the_first_node_that_differs(tmp_path):
     assert "agrees" in output_of(
         cli("check", model, "--input", tmp_path / "in.npz", "--tolerance=1")
     )
+
+
+@pytest.mark.parametrize("body", ["y = Add(x, b)", "y = Reshape(x, shape)"])
+def test_a_run_that_needs_code_of_its_own(body, tmp_path):
+    model = saved(build("float[n] x, float[m] b, int64[2] shape", body, shape=[-1, 1]), tmp_path)
+    feeds = {"x": noise(4), "b": noise(1)} | ({"shape": np.array([2, 2])} if "shape" in body else {})
+    np.savez(tmp_path / "in.npz", **feeds)
+    output_of(cli("run", model, "--input", tmp_path / "in.npz", "--output-dir", tmp_path))
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), reference(model, feeds))
+    assert "agrees" in output_of(cli("check", model, "--input", tmp_path / "in.npz"))
 
 
 def test_profile_finds_the_heavy_kernel_among_stages(tmp_path):

@@ -73,7 +73,11 @@ def test_a_truncated_file(encoder, tmp_path, kind, share):
             GOOD | {"attention_mask": np.ones((2, 5), np.int64)},
             "seq is 7 in input_ids but 5 in attention_mask",
         ),
-        (tokens(1, 600), f"seq is 600, but node placed needs at most {POSITIONS}"),
+        (
+            tokens(1, 600),
+            "seq is 600, but node placed, which reads the table position_table, "
+            f"needs at most {POSITIONS}",
+        ),
     ],
     ids=["name", "missing", "rank", "unequal", "too long"],
 )

@@ -33,14 +33,59 @@ def test_a_loop_that_grows_what_it_carries_and_ends_by_itself():
     assert_agrees(model, *runs, levels=LEVELS)
 
 
-def test_a_branch_that_would_change_the_rank_is_guarded():
+def test_a_branch_that_would_change_the_rank():
     body = """size = Shape<start=1>(x) alone = Equal(size, one)
         y = If<then_branch = a () => (p) { p = Squeeze(x, one) },
                else_branch = b () => (q) { q = Neg(x) }>(alone)"""
     model = load(build("float[2, n] x", body, one=[1]))
     np.testing.assert_array_equal(model.run({"x": noise(2, 3)})[0], -noise(2, 3))
-    with pytest.raises(braze.ArgumentError, match="If"):
-        model.run({"x": noise(2, 1)})
+    np.testing.assert_array_equal(model.run({"x": noise(2, 1)})[0], noise(2, 1)[:, 0], strict=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Add(a, b)",
+        "found = NonZero(a) y = Add(a, b)",
+        "half = Slice(b, zero, end, zero, two) y = Add(a, half)",
+    ],
+    ids=["named", "in a stage", "computed"],
+)
+def test_a_size_that_turns_out_to_be_one_is_broadcast(body):
+    outputs = "y, found" if "found" in body else "y"
+    model = build("float[n, 3] a, float[m, 3] b", body, outputs, zero=[0], end=[2**62], two=[2])
+    sizes = [(4, 1), (1, 5), (1, 1), (7, 1), (4, 2 if "half" in body else 4)]
+    assert_agrees(model, *({"n": n, "m": m} for n, m in sizes))
+    with pytest.raises(braze.ArgumentError, match="but node Add:y needs"):
+        load(model).run({"a": noise(4, 3), "b": noise(5, 3)})
+
+
+def test_a_size_of_one_that_cannot_be_broadcast():
+    model = load(build("float[n, 3] a, float[m, 3] b", "y = Concat<axis=1>(a, b)"))
+    with pytest.raises(braze.ArgumentError, match="m is 1, but node Concat:y needs n, which is 4"):
+        model.run({"a": noise(4, 3), "b": noise(1, 3)})
+
+
+def test_an_operator_that_needs_fixed_sizes_is_compiled_for_each():
+    body = 'y = Resize<keep_aspect_ratio_policy="not_larger", axes=[2, 3]>(x, , , sizes)'
+    model = build("float[1, 2, h, w] x", body, sizes=[8, 8])
+    assert_agrees(model, {"h": 4, "w": 16}, {"h": 6, "w": 3}, {"h": 4, "w": 16})
+
+
+@pytest.mark.parametrize("name", ["?", "None", "-1"])
+def test_sizes_without_a_real_name_may_differ(name):
+    model = build("float[h, w] x", "y = Neg(x)")
+    for size in model.graph.input[0].type.tensor_type.shape.dim:
+        size.dim_param = name
+    assert load(model).run({"x": noise(2, 5)})[0].shape == (2, 5)
+
+
+def test_the_plainest_broken_guard_is_reported():
+    body = """length = Shape(x) ids = Slice(table, zero, length)
+        wide = Expand(ids, length) y = Add(x, wide)"""
+    model = load(build("float[seq] x", body, table=noise(6), zero=[0]))
+    with pytest.raises(braze.ArgumentError, match=r"^seq is 9, .* table, needs at most 6$"):
+        model.run({"x": noise(9)})
 
 
 def test_functions_nest_and_pass_attributes_on():
@@ -77,6 +122,20 @@ def test_sizes_from_data_need_one_compilation(body, lists, tmp_path):
     model = build("float[3, 8] x, int64[2] p", body, ends=[2**63 - 1, -1])
     assert_agrees(model, *({"p": p} for p in lists))
     load(model).save(tmp_path / "one.bzp")
+
+
+@pytest.mark.parametrize("specialised", [False, True])
+@pytest.mark.parametrize(
+    "body", ["v, y = TopK<axis=0>(table, k)", "c = ConstantOfShape(k) y = Add(c, table)"]
+)
+def test_a_size_from_data_is_held_to_a_constant_bound(body, specialised):
+    model = load(build("int64[1] k, float[n] x", f"{body} z = Neg(x)", "y, z", table=noise(6)))
+    feeds = {"k": np.array([6]), "x": noise(2)}
+    assert model.run(feeds)[0].shape == (6,)
+    if specialised:
+        model.specialize()
+    with pytest.raises(braze.ArgumentError, match="is 5000, but node"):
+        model.run(feeds | {"k": np.array([5000])})
 
 
 def test_axes_from_an_input_are_compiled_for_each_value(tmp_path):

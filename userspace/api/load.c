@@ -294,7 +294,7 @@ static void make_runnable(void *context)
 					     model->executable, model->gpu_executable);
 }
 
-/* If the code depends on the values of inputs, it may have to wait for a run. */
+/* If the code depends on the values or sizes of inputs, it may have to wait for a run. */
 static void make_runnable_or_wait(void *context)
 {
 	struct loader *loader = context;
@@ -307,9 +307,9 @@ static void make_runnable_or_wait(void *context)
 	onnx->path = loader->path ? bz_absolute_path(&model->arena, loader->path) : NULL;
 	loader->source.onnx = onnx;
 	error = bz_try(make_runnable, loader);
-	if (error && !onnx->lacks_pin)
+	if (error && (!onnx->lacks_pin || options.state))
 		bz_raise_error(error);
-	if (onnx->pins.count)
+	if (onnx->pins.count || onnx->has_named_sizes)
 		bz_pinning_start(model, onnx, &options, error);
 	if (!model->executable)
 		settle(loader, bz_device_target(&model->arena, loader->device));

@@ -74,9 +74,7 @@ struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call
 	if (output_count != model->output_count)
 		return bz_error_new(BRAZE_ERROR_ARGUMENT, "the model has %zu outputs, not %zu",
 				    model->output_count, output_count);
-	if (model->pinning && bz_pinning_takes(model, call))
-		return bz_pinning_run(model, call);
-	return bz_runner_run(model->runner, call);
+	return model->pinning ? bz_pinning_run(model, call) : bz_runner_run(model->runner, call);
 }
 
 struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
@@ -89,9 +87,9 @@ struct braze_error *braze_model_run(struct braze_model *model, const struct braz
 
 const struct braze_placement *braze_model_placement(const struct braze_model *model)
 {
-	if (model->runner)
-		return bz_runner_placement(model->runner);
-	return model->pinning ? atomic_load(&model->pinning->placement) : NULL;
+	if (model->pinning)
+		return atomic_load(&model->pinning->placement);
+	return model->runner ? bz_runner_placement(model->runner) : NULL;
 }
 
 struct bz_source bz_stored_source(const struct braze_model *model)

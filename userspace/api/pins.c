@@ -16,9 +16,18 @@ struct bz_pinned {
 	struct braze_model *model;
 };
 
+/* Which of the named sizes a model is compiled for, in the order of trying. */
+enum fixing {
+	FIX_NONE,
+	FIX_ONES,
+	FIX_ALL,
+};
+
 struct run {
 	struct braze_model *model;
 	const struct bz_call *call;
+	enum fixing fixing;
+	bz_onnx_fixed_sizes sizes;
 	struct bz_arena scratch;
 	struct bz_pinned *unkept; /* to free afterwards */
 };
@@ -68,6 +77,7 @@ void bz_pinning_start(struct braze_model *model, const struct bz_onnx_source *on
 	pinning->options.state = copy_of(arena, options->state);
 	if (!lack)
 		return;
+	pinning->wants_sizes = bz_error_wants_sizes(lack);
 	pinning->reason = braze_error_message(lack);
 	model->ports = onnx->ports.items;
 	model->input_count = onnx->input_count;
@@ -91,7 +101,7 @@ static const struct braze_tensor *given(const struct braze_model *model, const s
 	return NULL;
 }
 
-bool bz_pinning_takes(const struct braze_model *model, const struct bz_call *call)
+static bool needs_other_code(const struct braze_model *model, const struct bz_call *call)
 {
 	bz_vec_each(pin, &model->pinning->onnx->pins)
 		if (given(model, call, pin->name))
@@ -126,8 +136,33 @@ static bool agrees(const struct run *run, const struct bz_onnx_pin *pin)
 	       (!bytes || !memcmp(x->data, y->data, bytes));
 }
 
+/* In the order of the ports. Tensors of a wrong rank or size are for the run to refuse. */
+static void choose_sizes(struct run *run)
+{
+	for (size_t i = 0; run->fixing != FIX_NONE && i < run->model->input_count; i++) {
+		const struct braze_port *port = &run->model->ports[i];
+		const struct braze_tensor *x = given(run->model, run->call, port->name);
+
+		for (int axis = 0; x && x->rank == port->rank && axis < port->rank; axis++) {
+			struct braze_dim size = { x->shape[axis], port->dims[axis].name };
+
+			if (size.name && size.size >= 0 && size.size <= BZ_MAX_SIZE &&
+			    (size.size == 1 || run->fixing == FIX_ALL))
+				bz_vec_push(&run->scratch, &run->sizes, size);
+		}
+	}
+}
+
 static bool fits(const struct run *run, const struct bz_pinned *pinned)
 {
+	const bz_onnx_fixed_sizes *sizes = &pinned->onnx.sizes;
+
+	if (sizes->count != run->sizes.count)
+		return false;
+	for (size_t i = 0; i < sizes->count; i++)
+		if (sizes->items[i].size != run->sizes.items[i].size ||
+		    strcmp(sizes->items[i].name, run->sizes.items[i].name) != 0)
+			return false;
 	bz_vec_each(pin, &pinned->onnx.pins)
 		if (!agrees(run, pin))
 			return false;
@@ -160,6 +195,8 @@ static void compile(const struct run *run, struct bz_pinned *pinned)
 						.lasting = &pinned->arena };
 	bz_vec_each(pin, &pinning->onnx->pins)
 		bz_vec_push(&pinned->arena, &pinned->onnx.pins, *pin);
+	bz_vec_each(size, &run->sizes)
+		bz_vec_push(&pinned->arena, &pinned->onnx.sizes, *size);
 	do {
 		braze_error_free(error);
 		braze_model_free(pinned->model);
@@ -177,6 +214,11 @@ static const struct bz_pinned *find_or_compile(struct run *run)
 	struct bz_pinned *pinned;
 	size_t slot = 0;
 
+	choose_sizes(run);
+	if (run->fixing == FIX_ONES && !run->sizes.count) {
+		run->fixing = FIX_ALL;
+		choose_sizes(run);
+	}
 	for (; slot < BZ_MOST_PINNED && (pinned = atomic_load(&pinning->kept[slot])); slot++)
 		if (fits(run, pinned))
 			return pinned;
@@ -221,12 +263,53 @@ static void run_pinned(void *context)
 	atomic_store(&model->pinning->placement, braze_model_placement(pinned->model));
 }
 
-struct braze_error *bz_pinning_run(struct braze_model *model, const struct bz_call *call)
+static struct braze_error *attempt(struct braze_model *model, const struct bz_call *call,
+				   enum fixing fixing)
 {
-	struct run run = { .model = model, .call = call };
-	struct braze_error *error = bz_try(run_pinned, &run);
+	struct run run = { model, call, .fixing = fixing };
+	struct braze_error *error;
 
+	if (fixing == FIX_NONE && !needs_other_code(model, call)) {
+		error = bz_runner_run(model->runner, call);
+		if (!error)
+			atomic_store_explicit(&model->pinning->placement,
+					      bz_runner_placement(model->runner),
+					      memory_order_relaxed);
+		return error;
+	}
+	error = bz_try(run_pinned, &run);
 	free_pinned(run.unkept);
 	bz_arena_release(&run.scratch);
 	return error;
+}
+
+/* Consumes @first, the error that wants sizes. */
+static struct braze_error *retry(struct braze_model *model, const struct bz_call *call,
+				 struct braze_error *first)
+{
+	struct braze_error *error = attempt(model, call, FIX_ONES);
+
+	if (bz_error_wants_sizes(error)) {
+		braze_error_free(error);
+		error = attempt(model, call, FIX_ALL);
+	}
+	/* If the model makes no sense at these sizes, a guard says so best. */
+	if (error && braze_error_code(error) == BRAZE_ERROR_MODEL &&
+	    braze_error_code(first) == BRAZE_ERROR_ARGUMENT) {
+		braze_error_free(error);
+		return first;
+	}
+	braze_error_free(first);
+	return error;
+}
+
+struct braze_error *bz_pinning_run(struct braze_model *model, const struct bz_call *call)
+{
+	const struct bz_pinning *pinning = model->pinning;
+	struct braze_error *error = attempt(model, call, pinning->wants_sizes ? FIX_ALL : FIX_NONE);
+
+	/* A state's ports follow from which sizes are named. */
+	if (!bz_error_wants_sizes(error) || pinning->wants_sizes || pinning->options.state)
+		return error;
+	return retry(model, call, error);
 }

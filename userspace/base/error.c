@@ -9,6 +9,7 @@
 struct braze_error {
 	enum braze_error_code code;
 	char *message;
+	bool wants_sizes;
 };
 
 struct trap {
@@ -16,7 +17,7 @@ struct trap {
 	struct braze_error *volatile error;
 };
 
-static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, "out of memory" };
+static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, "out of memory", false };
 static _Thread_local struct trap *innermost;
 
 static BZ_PRINTF(2, 0) struct braze_error *error_from_list(enum braze_error_code code,
@@ -29,6 +30,7 @@ static BZ_PRINTF(2, 0) struct braze_error *error_from_list(enum braze_error_code
 		return &no_memory;
 	}
 	error->code = code;
+	error->wants_sizes = false;
 	return error;
 }
 
@@ -67,6 +69,18 @@ struct braze_error *bz_error_wrap(struct braze_error *error, const char *format,
 	}
 	free(context);
 	return error;
+}
+
+struct braze_error *bz_error_wanting_sizes(struct braze_error *error)
+{
+	if (error != &no_memory)
+		error->wants_sizes = true;
+	return error;
+}
+
+bool bz_error_wants_sizes(const struct braze_error *error)
+{
+	return error && error->wants_sizes;
 }
 
 enum braze_error_code braze_error_code(const struct braze_error *error)

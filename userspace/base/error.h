@@ -23,6 +23,11 @@ struct braze_error *bz_error_no_memory(void);
 struct braze_error *bz_error_wrap(struct braze_error *error, const char *format, ...)
 	BZ_PRINTF(2, 3);
 
+/* Marks @error as one that compiling for the inputs' actual sizes may cure. It survives wrapping.
+ */
+struct braze_error *bz_error_wanting_sizes(struct braze_error *error);
+bool bz_error_wants_sizes(const struct braze_error *error);
+
 /* Calls @body, and returns what it raised or NULL. Calls nest, per thread. */
 struct braze_error *bz_try(void (*body)(void *context), void *context);
 

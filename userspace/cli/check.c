@@ -23,6 +23,7 @@ struct check {
 	struct braze_model *model;
 	struct cli_inputs inputs;
 
+	bz_onnx_fixed_sizes sizes;
 	struct bz_onnx_source onnx;
 	struct bz_graph *graph;
 	struct bz_tensor *expected; /* for each of the graph's outputs */
@@ -60,7 +61,8 @@ static void read_graph(struct check *c)
 	size_t known;
 
 	c->onnx = (struct bz_onnx_source){ bz_map_file(c->arena, c->cli->model_path),
-					   c->cli->model_path, .lasting = c->arena };
+					   c->cli->model_path, .lasting = c->arena,
+					   .sizes = c->sizes };
 	do {
 		braze_error_free(error);
 		bz_vec_each(pin, &c->onnx.pins)
@@ -94,10 +96,14 @@ static void tap_nodes(struct bz_graph *graph)
 	}
 }
 
-static void evaluate(struct check *c)
+static void evaluate(void *context)
 {
-	struct bz_tensor *inputs = bz_new_array(c->arena, struct bz_tensor, c->graph->inputs.count);
+	struct check *c = context;
+	struct bz_tensor *inputs;
 
+	read_graph(c);
+	tap_nodes(c->graph);
+	inputs = bz_new_array(c->arena, struct bz_tensor, c->graph->inputs.count);
 	for (size_t i = 0; i < c->graph->inputs.count; i++)
 		inputs[i] = given(c, c->graph->inputs.items[i].name);
 	c->expected = bz_new_array(c->arena, struct bz_tensor, c->graph->outputs.count);
@@ -222,13 +228,19 @@ void cli_check(struct cli *cli)
 	size_t count = braze_model_output_count(c.model);
 	struct comparison *results = bz_new_array(c.arena, struct comparison, count);
 	const struct braze_tensor *outputs;
+	struct braze_error *error;
 
 	c.inputs = cli_read_inputs(cli, c.model);
 	cli_invent_inputs(cli, c.model, &c.inputs);
 	outputs = run(&c, c.model);
-	read_graph(&c);
-	tap_nodes(c.graph);
-	evaluate(&c);
+	error = bz_try(evaluate, &c);
+	if (error) {
+		/* The run passed, so it may have had code for just these sizes. */
+		braze_error_free(error);
+		bz_vec_each(size, &cli->dims)
+			bz_vec_push(c.arena, &c.sizes, *size);
+		evaluate(&c);
+	}
 	for (size_t i = 0; i < count; i++) {
 		results[i] = compare(&c, &outputs[i], &c.expected[i]);
 		if (results[i].problem)

@@ -69,9 +69,10 @@ static size_t unzip(struct bz_builder *b, const struct bz_value *data, struct bz
 	int64_t depth;
 
 	if (!bz_expr_constant(tuples->shape.dims[last], &depth))
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "the last size of the indices must be constant, not %s",
-			 bz_expr_string(tuples->shape.dims[last]));
+		bz_raise_error(bz_error_wanting_sizes(
+			bz_error_new(BRAZE_ERROR_UNSUPPORTED,
+				     "the last size of the indices must be constant, not %s",
+				     bz_expr_string(tuples->shape.dims[last]))));
 	if (batch < 0 || batch > last || depth < 1 || depth > data->shape.rank - batch)
 		bz_raise(BRAZE_ERROR_MODEL,
 			 "%" PRId64 " batch axes and %" PRId64

@@ -25,8 +25,24 @@ struct attempt {
 	struct bz_onnx_value_info info; /* of the input or output at hand */
 };
 
-static struct bz_shape declared_shape(struct bz_graph *graph, const struct bz_onnx_value_info *info)
+/* Exporters write these for any size that they have no name for, so two of them may differ. */
+static bool is_placeholder(const char *name)
 {
+	return !*name || !strcmp(name, "?") || !strcmp(name, "None") || !strcmp(name, "-1");
+}
+
+static const struct bz_expr *named_size(const struct attempt *a, const char *name)
+{
+	bz_vec_each(size, &a->importer.source->sizes)
+		if (!strcmp(size->name, name))
+			return bz_expr_int(&a->graph->exprs, size->size);
+	return bz_graph_symbol(a->graph, name);
+}
+
+static struct bz_shape declared_shape(const struct attempt *a,
+				      const struct bz_onnx_value_info *info)
+{
+	struct bz_graph *graph = a->graph;
 	struct bz_shape shape = { 0 };
 
 	if (!info->has_shape)
@@ -41,9 +57,9 @@ static struct bz_shape declared_shape(struct bz_graph *graph, const struct bz_on
 			bz_shape_append(&shape, bz_expr_int(&graph->exprs, dimension->size));
 			continue;
 		}
-		if (!*name || !strcmp(name, "?"))
+		if (is_placeholder(name))
 			name = bz_format(graph->arena, "%s[%d]", info->name, shape.rank);
-		bz_shape_append(&shape, bz_graph_symbol(graph, name));
+		bz_shape_append(&shape, named_size(a, name));
 	}
 	return shape;
 }
@@ -78,7 +94,7 @@ static void declare_input(void *context)
 		if (!a->info.element_type)
 			bz_raise(BRAZE_ERROR_UNSUPPORTED, "only tensors are supported");
 		tensor.dtype = bz_onnx_dtype(a->info.element_type);
-		tensor.shape = declared_shape(a->graph, &a->info);
+		tensor.shape = declared_shape(a, &a->info);
 	} else if (tensor.nibbles) {
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "4-bit elements are supported only in constants");
 	} else if (a->importer.model.ir_version >= IR_VERSION_WITH_DEFAULTS &&
@@ -153,6 +169,18 @@ static void check_opset(int64_t opset)
 			 BZ_ONNX_OLDEST_OPSET, BZ_ONNX_NEWEST_OPSET);
 }
 
+static void name_tables(struct attempt *a)
+{
+	bz_vec_each(guard, &a->graph->body.guards) {
+		const struct bz_expr *limit[] = { guard->left, guard->right };
+		const char *table = bz_map_get(&a->importer.tables, limit, sizeof(limit));
+
+		if (table && guard->relation == BZ_AT_MOST)
+			guard->origin = bz_format(a->graph->arena, "%s, which reads the table %s,",
+						  guard->origin, table);
+	}
+}
+
 static void import(void *context)
 {
 	struct attempt *a = context;
@@ -175,7 +203,9 @@ static void import(void *context)
 		a->info = bz_onnx_read_value_info(arena, *span);
 		bz_raise_if(bz_error_wrap(bz_try(declare_input, a), "input '%s'", a->info.name));
 	}
+	a->importer.source->has_named_sizes = a->graph->symbols.count;
 	bz_onnx_lower_nodes(&a->scope, &a->source);
+	name_tables(a);
 	bz_vec_each(span, &a->source.outputs) {
 		a->info = bz_onnx_read_value_info(arena, *span);
 		bz_raise_if(bz_error_wrap(bz_try(declare_output, a), "output '%s'", a->info.name));
@@ -216,7 +246,7 @@ static void describe_interface(void *context)
 	bz_vec_each(span, &a->source.outputs) {
 		struct bz_onnx_value_info info = bz_onnx_read_value_info(graph->arena, *span);
 		struct bz_shape shape =
-			info.has_shape ? declared_shape(graph, &info) : (struct bz_shape){ 0 };
+			info.has_shape ? declared_shape(a, &info) : (struct bz_shape){ 0 };
 		enum braze_dtype dtype =
 			info.element_type ? bz_onnx_dtype(info.element_type) : BRAZE_FLOAT32;
 
@@ -237,6 +267,7 @@ struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *s
 		error = bz_try(import, &a);
 		if (!error)
 			return a.graph;
+		source->lacks_pin |= bz_error_wants_sizes(error) && source->has_named_sizes;
 		if (source->lacks_pin) {
 			struct braze_error *worse = bz_try(describe_interface, &a);
 

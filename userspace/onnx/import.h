@@ -15,6 +15,8 @@ struct bz_onnx_pin {
 	struct bz_tensor tensor; /* without data, the input's default is taken */
 };
 
+typedef BZ_VEC(struct braze_dim) bz_onnx_fixed_sizes;
+
 struct bz_onnx_source {
 	struct bz_span file; /* not trusted. Weights point into it, so it must outlive the graph. */
 	const char *path;    /* of the file, for external data; or NULL */
@@ -24,7 +26,11 @@ struct bz_onnx_source {
 	BZ_VEC(struct bz_onnx_pin) pins;
 	bool lacks_pin;
 
-	/* If it fails so: the inputs, then the outputs, as the model declares them. */
+	/* Named sizes to take as these numbers. If an error wants sizes, it too lacks a pin. */
+	bz_onnx_fixed_sizes sizes;
+	bool has_named_sizes; /* set by importing, if it leaves some in the inputs */
+
+	/* If it lacks a pin: the inputs, then the outputs, as the model declares them. */
 	BZ_VEC(struct braze_port) ports;
 	size_t input_count;
 };

@@ -314,8 +314,9 @@ int64_t bz_onnx_fixed(const struct bz_expr *item, const char *name)
 	int64_t value;
 
 	if (!bz_expr_constant(item, &value))
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "%s must be constant, not %s", name,
-			 bz_expr_string(item));
+		bz_raise_error(bz_error_wanting_sizes(bz_error_new(BRAZE_ERROR_UNSUPPORTED,
+								   "%s must be constant, not %s",
+								   name, bz_expr_string(item))));
 	return value;
 }
 

@@ -61,6 +61,16 @@ static const struct bz_expr *slice_axis(const struct bz_expr *size, const struct
 				bz_expr_int(size->pool, step > 0 ? step : -step));
 }
 
+/* A position table is sliced to the input's length, and so limits it. An error is to name it. */
+static void note_table(struct bz_onnx_call *call, int axis, const struct bz_expr *end)
+{
+	const struct bz_expr *limit[] = { end, call->inputs[0]->shape.dims[axis] };
+
+	if (bz_made_by(call->inputs[0], BZ_OP_CONSTANT))
+		*bz_map_slot(call->builder->graph->arena, &call->scope->importer->tables, limit,
+			     sizeof(limit)) = (void *)call->node->inputs.items[0];
+}
+
 static struct bz_value *lower_slice(struct bz_onnx_call *call)
 {
 	struct bz_onnx_list starts =
@@ -100,6 +110,7 @@ static struct bz_value *lower_slice(struct bz_onnx_call *call)
 		shape.dims[axis] = slice_axis(shape.dims[axis], start, end, step, &firsts[axis]);
 		if (!bz_expr_proves_le(shape.dims[axis], bz_onnx_number(call, 1)))
 			steps[axis] = step;
+		note_table(call, axis, end);
 	}
 	return bz_build_slice(call->builder, x, &shape, firsts, steps);
 }

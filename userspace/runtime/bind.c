@@ -212,12 +212,23 @@ static struct braze_error *guard_failure(const struct bz_binder *binder,
 	struct bz_quantity subject = about_left ? guard->left : guard->right;
 	struct bz_quantity bound = about_left ? guard->right : guard->left;
 	const char *inequality = about_left ? "at most " : "at least ";
+	struct braze_error *error;
 
-	return wrong("%s is %" PRId64 ", but %s%s needs %s%s%s%" PRId64,
-		     string_at(binder, subject.name), binder->parameters[subject.parameter],
-		     guard->origin ? "node " : "the model", string_at(binder, guard->origin),
-		     guard->or_less ? inequality : "", string_at(binder, bound.name),
-		     bound.name ? ", which is " : "", binder->parameters[bound.parameter]);
+	error = wrong("%s is %" PRId64 ", but %s%s needs %s%s%s%" PRId64,
+		      string_at(binder, subject.name), binder->parameters[subject.parameter],
+		      guard->origin ? "node " : "the model", string_at(binder, guard->origin),
+		      guard->or_less ? inequality : "", string_at(binder, bound.name),
+		      bound.name ? ", which is " : "", binder->parameters[bound.parameter]);
+	/* Only a size that is known to be 1 is broadcast or squeezed. */
+	if (binder->parameters[subject.parameter] == 1 || binder->parameters[bound.parameter] == 1)
+		return bz_error_wanting_sizes(error);
+	return error;
+}
+
+static size_t wordiness(const struct bz_binder *binder, const struct bz_size_guard *guard)
+{
+	return strlen(string_at(binder, guard->left.name)) +
+	       strlen(string_at(binder, guard->right.name));
 }
 
 static struct braze_error *evaluate_sizes(struct bz_binder *binder)
@@ -229,9 +240,11 @@ static struct braze_error *evaluate_sizes(struct bz_binder *binder)
 	return NULL;
 }
 
+/* One mistake may break several guards, of which the plainest tells most. */
 static struct braze_error *settle(struct bz_binder *binder)
 {
 	const struct bz_size_guard *guards = binder->executable->tables[BZ_TABLE_GUARDS].data;
+	const struct bz_size_guard *broken = NULL;
 	struct braze_error *error = evaluate_sizes(binder);
 
 	if (error)
@@ -240,11 +253,12 @@ static struct braze_error *settle(struct bz_binder *binder)
 		int64_t left = binder->parameters[guards[i].left.parameter];
 		int64_t right = binder->parameters[guards[i].right.parameter];
 
-		if (guards[i].or_less ? left > right : left != right)
-			return guard_failure(binder, &guards[i]);
+		if ((guards[i].or_less ? left > right : left != right) &&
+		    (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken)))
+			broken = &guards[i];
 	}
-	binder->settled = true;
-	return NULL;
+	binder->settled = !broken;
+	return broken ? guard_failure(binder, broken) : NULL;
 }
 
 static struct braze_error *bind_data(struct bz_binder *binder)
