@@ -133,7 +133,9 @@ def test_check_names_the_first_node_that_differs(tmp_path):
 @pytest.mark.parametrize("body", ["y = Add(x, b)", "y = Reshape(x, shape)"])
 def test_a_run_that_needs_code_of_its_own(body, tmp_path):
     model = saved(build("float[n] x, float[m] b, int64[2] shape", body, shape=[-1, 1]), tmp_path)
-    feeds = {"x": noise(4), "b": noise(1)} | ({"shape": np.array([2, 2])} if "shape" in body else {})
+    feeds = {"x": noise(4), "b": noise(1)}
+    if "shape" in body:
+        feeds["shape"] = np.array([2, 2])
     np.savez(tmp_path / "in.npz", **feeds)
     output_of(cli("run", model, "--input", tmp_path / "in.npz", "--output-dir", tmp_path))
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), reference(model, feeds))

@@ -54,7 +54,8 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 	struct bz_kir *k = m->k;
 	int lanes = m->vector.lanes;
 	bz_kir_ref end = bz_kir_with(k, BZ_OP_AND, bz_kir_size(k, m->steps), -lanes);
-	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), end, lanes), vectors[BZ_MAX_LANES];
+	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), end, lanes);
+	bz_kir_ref vectors[BZ_MAX_LANES] = { 0 };
 	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, step);
 	struct bz_place place =
 		bz_nest_place(&m->nest, bz_kir_buffer(k, m->right->memory, false), m->right->index);
