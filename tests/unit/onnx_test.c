@@ -210,7 +210,8 @@ static void shapes_are_symbolic_and_guarded(struct bz_arena *arena)
 	struct bz_graph *graph = import(&body, 8);
 
 	assert_int_equal(graph->source_node_count, 6);
-	assert_non_null(strstr(graph_text(graph), "guard seq <= 4 from \"Add:sum\"\n"));
+	assert_non_null(strstr(graph_text(graph),
+			       "guard seq <= 4 from \"Add:sum, which reads the table table,\"\n"));
 	assert_string_equal(bz_shape_string(arena, &graph->body.results.items[0]->value->shape),
 			    "[seq, \"x[0]\"]");
 	bz_each_node(made, &graph->body)
