@@ -73,8 +73,7 @@ static struct bz_onnx_tensor pinned_tensor(struct bz_graph *graph, const struct 
 	return tensor;
 }
 
-/* Exporters list every initializer as an input if asked to, and these are mostly shapes and axes.
- */
+/* Exporters can list every initializer as an input, and these are mostly shapes and axes. */
 static bool is_short_list(const struct bz_onnx_tensor *tensor)
 {
 	return tensor->dtype == BRAZE_INT64 && tensor->shape.rank <= 1 &&

@@ -26,8 +26,7 @@ static size_t fixed_count(const struct bz_value *value)
 	return bz_shape_is_within(&value->shape, MAX_ITEMS, &count) ? count : SIZE_MAX;
 }
 
-/* Follows @e back through one node that only moves the elements of a list. False if there is none.
- */
+/* Follows @e back through a node that only moves a list's elements. False if there is none. */
 static bool step_back(struct element *e)
 {
 	const struct bz_node *node = e->value->node;

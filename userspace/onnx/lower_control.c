@@ -168,8 +168,7 @@ static bool loosen(struct bz_onnx_call *call, struct bz_shape *shapes, struct bz
 	return changed;
 }
 
-/* Lowers the body for the shapes that the loop starts with, and again while they prove too narrow.
- */
+/* Lowers the body for the loop's first shapes, and again while they prove too narrow. */
 static struct body lower_loop_body(struct bz_onnx_call *call)
 {
 	struct bz_shape *shapes =

@@ -241,8 +241,7 @@ static struct bz_value *pad_with_copies(struct bz_builder *b, struct bz_value *x
 	return bz_compose_take(b, x, bz_add(b, at, bz_compose_size(b, cut)), axis);
 }
 
-/* Where the data ends on an axis of @size, or zero if it is all cut off; and where the result does.
- */
+/* Where the data ends on an axis of @size (0 if it is all cut off), and where the result does. */
 static void measure_padding(struct bz_onnx_call *call, struct bz_onnx_list pads, size_t index,
 			    const struct bz_expr *size, const struct bz_expr **ends)
 {
@@ -323,8 +322,7 @@ static struct bz_value *lower_center_crop_pad(struct bz_onnx_call *call)
 	return x;
 }
 
-/* Where the axes [batch, depth, height, block row, width, block column] are, with blocks in depth.
- */
+/* Where [batch, depth, height, block row, width, block column] are, with blocks in depth. */
 static const int *block_order(struct bz_onnx_call *call)
 {
 	static const int orders[][6] = { { 0, 3, 4, 1, 5, 2 }, { 0, 1, 4, 2, 5, 3 } };

@@ -7,8 +7,7 @@
 #include "onnx/operators.h"
 #include "onnx/window.h"
 
-/* @parameter, which has one element for each block of @size positions on @axis, spread over @shape.
- */
+/* @parameter, which has an element for each block of @size on @axis, spread over @shape. */
 static struct bz_value *per_block(struct bz_onnx_call *call, struct bz_value *parameter,
 				  const struct bz_shape *shape, int axis, int64_t size)
 {

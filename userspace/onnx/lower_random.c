@@ -26,8 +26,7 @@ static struct bz_value *mix_in(struct bz_builder *b, struct bz_value *seed, stru
 	return bz_add(b, seed, bz_compose_cast(b, more, BRAZE_UINT64));
 }
 
-/* Each node, and each trip of the loops around it, has a stream of its own, unless nodes name one.
- */
+/* Each node, and each trip of the loops around it, has its own stream, unless nodes name one. */
 static struct bz_value *seed_of(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;

@@ -41,8 +41,7 @@ static const struct {
 	[QUANTISED_LSTM] = { 4, 2, 3, { "Sigmoid", "Tanh", "Tanh" } },
 };
 
-/* An activation is the operator of its name, with the next of the alphas and betas that it takes.
- */
+/* An activation is the operator of its name, and takes the next of the alphas and betas. */
 static const struct {
 	const char *name;
 	int parameters;
@@ -215,8 +214,7 @@ static void step_lstm(struct layer *l, struct bz_value *x, struct bz_value **sta
 	states[0] = bz_mul(b, output, activate(l, 2, states[1]));
 }
 
-/* Past its length an entry of the batch keeps its states, and gives zeros. Returns what it gives.
- */
+/* Returns the step's row. Past its length, an entry of the batch keeps its states and gives 0. */
 static struct bz_value *step(struct layer *l, struct bz_loop_draft *loop,
 			     struct bz_value *projected, struct bz_value *time)
 {

@@ -19,8 +19,7 @@ enum outside {
 	REFLECTION,
 };
 
-/* The float @x brought into an axis of @size, whose mirrors are at its corner elements or beyond.
- */
+/* The float @x brought into an axis of @size, with mirrors at its corner elements or beyond. */
 static struct bz_value *bring_inside(struct bz_builder *b, struct bz_value *x,
 				     const struct bz_expr *size, enum outside mode, bool corners)
 {
@@ -69,8 +68,7 @@ static struct bz_value *lower_grid_sample(struct bz_onnx_call *call)
 
 		at = bz_mul(b, at, bz_size_as(b, bz_expr_offset(size, -corners), at->dtype));
 		at = bz_mul_number(b, bz_sub_number(b, at, !corners), 0.5);
-		/* A cubic's taps are brought inside one by one, and the others' coordinate as a
-		 * whole. */
+		/* A cubic's taps are brought inside one by one, below. */
 		if (filter.kind != BZ_FILTER_CUBIC)
 			at = bring_inside(b, at, size, mode, corners);
 		if (filter.kind == BZ_FILTER_NEAREST)

@@ -19,8 +19,7 @@ enum bz_onnx_attribute_type {
 
 struct bz_onnx_attribute {
 	const char *name;
-	const char
-		*reference; /* in a function: the caller's attribute that it stands for, or NULL */
+	const char *reference; /* in a function: the caller's attribute that it means, or NULL */
 	int64_t type;
 	float real;
 	int64_t integer;

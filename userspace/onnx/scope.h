@@ -42,8 +42,7 @@ struct bz_onnx_scope bz_onnx_scope_inside(struct bz_onnx_scope *outer,
 void bz_onnx_define(struct bz_onnx_scope *scope, const char *name, struct bz_value *value);
 void bz_onnx_define_initializers(struct bz_onnx_scope *scope, const struct bz_onnx_graph *graph);
 
-/* Whether @name is an initializer of @scope. If so it is read into @tensor, and the name is freed.
- */
+/* Whether @name is an initializer of @scope. If so, reads it into @tensor and frees the name. */
 bool bz_onnx_take_initializer(struct bz_onnx_scope *scope, const char *name,
 			      struct bz_onnx_tensor *tensor);
 
