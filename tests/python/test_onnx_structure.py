@@ -225,3 +225,19 @@ def test_a_broken_graph_is_refused_by_name(body, message):
     model.graph.initializer[0].dims[0] = 4
     with pytest.raises(braze.ModelError, match=message):
         load(model)
+
+
+def test_a_subgraph_in_the_wrong_field_is_not_read():
+    branches = "then_branch = t () => (a) { a = Nope(x) }, else_branch = e () => (b) { b = Neg(x) }"
+    model = build("bool c, float[3] x", f"y = If<{branches}>(c)")
+    attribute = model.graph.node[0].attribute[0]
+    attribute.s = attribute.g.SerializeToString()
+    attribute.ClearField("g")
+    with pytest.raises(braze.ModelError, match="the subgraph has 0 outputs"):
+        load(model)
+
+
+def test_huge_pads_that_cancel():
+    model = build("float[3] x", "y = Pad(x, pads)", pads=np.int64([1 - 2**63, 2**63 - 1]))
+    with pytest.raises(braze.ModelError, match=f"pads cannot hold {1 - 2**63}"):
+        load(model)

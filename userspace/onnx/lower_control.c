@@ -22,7 +22,7 @@ static struct body open_body(struct bz_onnx_call *call, const char *name,
 		bz_raise(BRAZE_ERROR_MODEL, "attribute %s is missing", name);
 	return (struct body){
 		.scope = bz_onnx_scope_inside(call->scope, builder),
-		.graph = bz_onnx_read_graph(arena, attribute->bytes),
+		.graph = bz_onnx_read_graph(arena, attribute->graph),
 		.inputs = bz_new_array(arena, struct bz_value *, call->input_count),
 	};
 }

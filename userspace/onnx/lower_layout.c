@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Operators that rearrange, repeat or join whole tensors. */
+#include <inttypes.h>
+
 #include "graph/control.h"
 #include "graph/fold.h"
 #include "onnx/operators.h"
@@ -262,6 +264,16 @@ static void measure_padding(struct bz_onnx_call *call, struct bz_onnx_list pads,
 		b, bz_add(b, end, bz_onnx_item_value(call, pads, pads.count / 2 + index)));
 }
 
+/* Two huge amounts can cancel, and leave a small result whose positions overflow. */
+static void check_padding(const struct bz_expr *amount)
+{
+	int64_t fixed;
+
+	if (amount && bz_expr_constant(amount, &fixed) &&
+	    (fixed < -BZ_MAX_SIZE || fixed > BZ_MAX_SIZE))
+		bz_raise(BRAZE_ERROR_MODEL, "pads cannot hold %" PRId64, fixed);
+}
+
 static struct bz_value *lower_pad(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
@@ -282,6 +294,8 @@ static struct bz_value *lower_pad(struct bz_onnx_call *call)
 	bz_onnx_axes(listed, shape.rank, axes);
 	if (pads.count != 2 * count)
 		bz_raise(BRAZE_ERROR_MODEL, "pads has %zu numbers for %zu axes", pads.count, count);
+	for (size_t i = 0; i < pads.count; i++)
+		check_padding(pads.items[i]);
 	for (size_t i = 0; i < count; i++) {
 		const struct bz_expr *ends[2];
 

@@ -138,8 +138,8 @@ static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz
 			break;
 		case ATTRIBUTE_G:
 		case ATTRIBUTE_GRAPHS:
-			attribute.bytes = bz_wire_bytes(&wire);
-			bz_vec_push(arena, &graph->subgraphs, attribute.bytes);
+			attribute.graph = bz_wire_bytes(&wire);
+			bz_vec_push(arena, &graph->subgraphs, attribute.graph);
 			break;
 		case ATTRIBUTE_REFERENCE:
 			attribute.reference = bz_wire_name(arena, &wire);

@@ -23,7 +23,8 @@ struct bz_onnx_attribute {
 	int64_t type;
 	float real;
 	int64_t integer;
-	struct bz_span bytes; /* a string, a TensorProto or a GraphProto */
+	struct bz_span bytes; /* a string or a TensorProto */
+	struct bz_span graph; /* one of the enclosing graph's subgraphs */
 	BZ_VEC(float) reals;
 	BZ_VEC(int64_t) integers;
 	BZ_VEC(struct bz_span) strings;
