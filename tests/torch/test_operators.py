@@ -134,6 +134,7 @@ def average_pools(x):
 
 DIFFERENTIABLE = {
     "average_pools": (average_pools, [(2, 3, 8, 9)]),
+    "adaptive_pool": (lambda x: functional.adaptive_avg_pool2d(x, (3, 7)), [(2, 3, 8, 5)]),
     "norms": (lambda x: functional.normalize(x) + x.norm(1, 0), [(4, 7)]),
     "grouped_convolution": (
         lambda x, w, b: functional.conv2d(x, w, b, (2, 3), (2, 0), (2, 1), 2),

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 
 from braze.errors import UnsupportedError
-from braze.torch.graph import Value
+from braze.torch.graph import Value, replaced
 from braze.torch.operators import Call, lowers
 from braze.torch.sizes import Shape, Size
 
@@ -141,6 +141,23 @@ def _average_pool_backward(rank: int, _: Call, gradient: Value, x: Value, *optio
     planes, ones = math.prod(x.shape[:-rank]), graph.full(1, shares.dtype, (1, 1, *taps))
     shares = shares.reshape((planes, 1, *counts))
     return _convolve(shares, [ones], (planes, 1, *sizes), True, 1, sliding).reshape(x.shape)
+
+
+@lowers("_adaptive_avg_pool2d_backward")
+def _adaptive_average_pool_backward(call: Call, gradient: Value, x: Value) -> Value:
+    """On each axis in turn, a position sums its share of each window that holds it."""
+    shares = gradient.widen()
+    for axis in (x.rank - 2, x.rank - 1):
+        count, size = shares.shape[axis], x.shape[axis]
+        window, position = (call.graph.iota((count, size), each) for each in (0, 1))
+        first = (window * size).binary("floor_div", count)
+        end = (window * size + (size + count - 1)).binary("floor_div", count)
+        pairs, places = replaced(shares.shape, axis, count, size), [axis, axis + 1]
+        shares = shares.spread(pairs, [a for a in range(len(pairs)) if a != axis + 1])
+        shares /= (end - first).spread(pairs, places)
+        outside = ((position < first) | (position + 1 > end)).spread(pairs, places)
+        shares = shares.unless(outside, 0).reduce("add", [axis]).reshape(shares.without([axis]))
+    return shares
 
 
 for _rank in (2, 3):
