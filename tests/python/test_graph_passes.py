@@ -142,7 +142,8 @@ class TestFunctional:
         body = chain("x", "t", 6) + "\n%w = write %sink, %t"
         assert regions(branch("b", body, "x")) == [["sin"] * 6]
 
-    def test_a_later_round_merges_what_simplifying_brought_together(self):
+    @pytest.mark.parametrize("nested", [False, True])
+    def test_a_later_round_merges_what_simplifying_brought_together(self, nested):
         lines = """
             %yes: bool[] = constant [true]
             %a = sin %x
@@ -151,7 +152,7 @@ class TestFunctional:
             %b = select %all, %a, %between
             %d = cos %b
             %w = write %sink, %d"""
-        assert regions(lines, *ANY_SIZE) == [["sin", "cos"]]
+        assert regions(branch("r", lines, "x") if nested else lines, *ANY_SIZE) == [["sin", "cos"]]
 
     @pytest.mark.parametrize(
         ("nodes", "options", "count"),
