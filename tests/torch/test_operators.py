@@ -71,6 +71,34 @@ def test_types_promote():
     assert_as_eager(function, lambda: (numbers(), *(numbers(5, dtype=dtype) for dtype in dtypes)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_operands_are_rounded_to_a_half_type_but_factors_are_not(dtype):
+    def function(x, whole):
+        return [
+            *(x % 0.1, x.fmod(0.3), x - 1.1, x - torch.tensor(1.1), x + whole - 2048, 1.7**x),
+            *(x * 1e5, x / 1e5, x // 0.1, x.div(0.1, rounding_mode="trunc")),
+        ]
+
+    assert_as_eager(function, lambda: (3 * torch.randn(192).to(dtype), torch.arange(2048, 2240)))
+
+
+def test_a_half_product_is_rounded_after_its_bias():
+    def function(x, ones, bias):
+        return functional.linear(x, ones, bias), functional.conv1d(x[None], ones[None], bias)
+
+    operands = [[2048, 1]], [[1, 1]], [-2048]
+    got = torch.compile(function, backend="braze")(*(torch.tensor(x).half() for x in operands))
+    assert [y.item() for y in got] == [1, 1]
+
+
+def test_an_optimisers_half_terms_do_not_overflow():
+    def function(x, large):
+        quotients = torch._foreach_addcdiv([x], [large], [1 / large], 1e-3)
+        return quotients, torch._foreach_addcmul([x], [large], [1 / large], 100)
+
+    assert_as_eager(function, lambda: (numbers(9).half(), torch.full((9,), 1024.0).half()))
+
+
 def test_large_integers_stay_exact():
     assert_as_eager(lambda x: (x + (2**60 + 1), x // 3), lambda: (torch.tensor([2**61 - 1, -5]),))
 

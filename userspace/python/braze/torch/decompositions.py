@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 from torch._ops import OpOverload
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
+from braze.torch.graph import wide_type
 from braze.torch.operators import LOWERINGS
 
 aten = torch.ops.aten
@@ -29,12 +31,23 @@ _BEYOND_CORE = [
     aten.upsample_nearest3d,
 ]
 
+
+def _wide(x: torch.Tensor) -> torch.Tensor:
+    return x.to(wide_type(x.dtype))
+
+
+def _add_term(x: torch.Tensor, term: torch.Tensor, *sources: torch.Tensor) -> torch.Tensor:
+    """Round only the sum, for a step on the way to `term` may overflow a half type."""
+    kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
+    return (x + term).to(elementwise_dtypes(x, *sources, type_promotion_kind=kind)[1])
+
+
 # The operators on lists that optimisers use, and what each does to one tensor.
 _FOREACH: dict[str, Callable[..., Any]] = {
     "abs": torch.abs,
     "add": torch.add,
-    "addcdiv": lambda x, y, z, value=1: x + value * (y / z),
-    "addcmul": lambda x, y, z, value=1: x + value * y * z,
+    "addcdiv": lambda x, y, z, value=1: _add_term(x, value * (_wide(y) / z), y, z),
+    "addcmul": lambda x, y, z, value=1: _add_term(x, value * _wide(y) * z, y, z),
     "clamp_max": torch.clamp_max,
     "clamp_min": torch.clamp_min,
     "copy": aten.copy,

@@ -10,7 +10,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 
 from braze.errors import UnsupportedError
 from braze.torch.graph import Operand, Value
-from braze.torch.operators import Call, lowers
+from braze.torch.operators import Call, is_many, lowers
 
 
 def _rounding(op: str) -> Callable[[Value], Value]:
@@ -69,9 +69,6 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "reciprocal": _reciprocal,
     "rsqrt": _rsqrt,
     "bitwise_not logical_not": _primitive("not"),
-    "mul.Tensor mul.Scalar": Value.__mul__,
-    "div.Tensor div.Scalar true_divide.Tensor": Value.__truediv__,
-    "floor_divide floor_divide.Scalar": _floor_divide,
     "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": _remainder,
     "fmod.Tensor fmod.Scalar": _primitive("rem"),
     "prims::fma": lambda x, y, z: x * y + z,
@@ -87,8 +84,15 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar": _primitive("shr"),
     "__lshift__.Tensor __lshift__.Scalar": _primitive("shl"),
     "__rshift__.Tensor __rshift__.Scalar": _primitive("shr"),
-    "leaky_relu": lambda x, slope: (x * slope).unless(x > 0, x),
     "hardtanh": lambda x, low, high: x.binary("max", low).binary("min", high),
+}
+
+# As those, but the arguments after the first are factors.
+_SCALINGS: dict[str, Callable[..., Value]] = {
+    "mul.Tensor mul.Scalar": Value.__mul__,
+    "div.Tensor div.Scalar true_divide.Tensor": Value.__truediv__,
+    "floor_divide floor_divide.Scalar": _floor_divide,
+    "leaky_relu": lambda x, slope: (x * slope).unless(x > 0, x),
     "elu": lambda x, alpha, scale, input_scale: (
         ((x * input_scale).apply("call expm1") * alpha).unless(x > 0, x) * scale
     ),
@@ -118,7 +122,11 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
 
 
 def _formula(compute: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda call, *operands: compute(*map(call.wide, operands))
+    return lambda call, *operands: compute(*map(call.promoted, operands))
+
+
+def _scaling(compute: Callable[..., Value]) -> Callable[..., Value]:
+    return lambda call, x, *factors: compute(call.promoted(x), *map(call.factor, factors))
 
 
 def _comparison(op: str, swaps: bool) -> Callable[..., Value]:
@@ -136,6 +144,8 @@ def _comparison(op: str, swaps: bool) -> Callable[..., Value]:
 
 for _names, _compute in _FORMULAS.items():
     lowers(*_names.split())(_formula(_compute))
+for _names, _compute in _SCALINGS.items():
+    lowers(*_names.split())(_scaling(_compute))
 for _name, (_op, _swaps) in _COMPARISONS.items():
     lowers(f"{_name}.Tensor", f"{_name}.Scalar")(_comparison(_op, _swaps))
 
@@ -144,22 +154,27 @@ def scaled(x: Value, factor: Operand) -> Value:
     return x if factor == 1 else x * factor
 
 
+def _term(call: Call, x: Operand) -> Value:
+    """Only the CPU's kernels round a scalar before they add it."""
+    return call.factor(x) if call.is_cuda else call.promoted(x)
+
+
 @lowers("add.Tensor", "add.Scalar")
 def _add(call: Call, x: Operand, y: Operand, alpha: Operand) -> Value:
-    return call.wide(x) + scaled(call.wide(y), alpha)
+    return _term(call, x) + scaled(_term(call, y), alpha)
 
 
 @lowers("sub.Tensor", "sub.Scalar")
 def _sub(call: Call, x: Operand, y: Operand, alpha: Operand) -> Value:
-    return call.wide(x) - scaled(call.wide(y), alpha)
+    return _term(call, x) - scaled(_term(call, y), alpha)
 
 
 @lowers("div.Tensor_mode", "div.Scalar_mode")
 def _divide(call: Call, x: Operand, y: Operand, mode: str | None) -> Value:
     if mode == "floor":
-        return _floor_divide(call.wide(x), call.wide(y))
-    ratio = call.wide(x) / y
-    return _truncate(ratio.to(call.dtype)) if mode else ratio
+        return _floor_divide(call.promoted(x), call.factor(y))
+    ratio = call.promoted(x) / call.factor(y)
+    return _truncate(call.promoted(ratio) if is_many(y) else ratio) if mode else ratio
 
 
 @lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")
@@ -168,7 +183,7 @@ def _pow(call: Call, x: Operand, y: Operand) -> Value:
         return _POWERS[y](call.wide(x))
     if not call.dtype.is_floating_point:
         raise UnsupportedError("a power of integers")
-    return call.wide(x).binary("pow", y)
+    return call.promoted(x).binary("pow", call.promoted(y) if isinstance(y, Value) else y)
 
 
 @lowers("clamp", "clamp.Tensor")

@@ -12,7 +12,10 @@ def _product(_: Call, x: Value, y: Value) -> Value:
 
 
 @lowers("addmm")
-def _add_product(_: Call, bias: Value, x: Value, y: Value, beta: Operand, alpha: Operand) -> Value:
+def _add_product(
+    call: Call, bias: Value, x: Value, y: Value, beta: Operand, alpha: Operand
+) -> Value:
+    bias, x, y = map(call.for_product, (bias, x, y))
     product = scaled(x @ y, alpha)
     # A beta of zero ignores even a NaN in the bias.
     return product if beta == 0 else product + scaled(bias, beta)

@@ -55,7 +55,7 @@ def _convolve(
 def _convolution(call: Call, x: Value, weights: Value, bias: Value | None, *options: Any) -> Value:
     strides, padding, dilations, transposed, _, groups = options
     sliding = _sliding(x.rank - 2, strides, padding, dilations)
-    operands = [weights, bias] if bias else [weights]
+    x, *operands = map(call.for_product, [x, weights, bias] if bias else [x, weights])
     return _convolve(x, operands, call.shape, transposed, groups, sliding)
 
 

@@ -29,9 +29,31 @@ class Call:
     def shape(self) -> Shape:
         return next(filter(None, self.results)).shape
 
+    @property
+    def is_cuda(self) -> bool:
+        return bool(results_of(self.node)[0].is_cuda)
+
     def wide(self, x: Operand) -> Value:
         """Return `x` in the type in which the first result is computed."""
         return self.graph.value(x, wide_type(self.dtype))
+
+    def promoted(self, x: Operand) -> Value:
+        """As `wide`, but rounded to the result's type first, as PyTorch's operands are."""
+        is_exact = isinstance(x, Value) and x.dtype == self.dtype
+        return self.wide(x if is_exact else self.wide(x).to(self.dtype))
+
+    def factor(self, x: Operand) -> Value:
+        """As `promoted`, but a scalar keeps its precision."""
+        return self.promoted(x) if is_many(x) else self.wide(x)
+
+    def for_product(self, x: Value) -> Value:
+        """Widen `x`, so that a product and its bias are rounded once. cuBLASLt needs it as is."""
+        return x if self.is_cuda else x.widen()
+
+
+def is_many(x: Operand) -> bool:
+    """Return whether `x` is neither a number nor a tensor of one element."""
+    return isinstance(x, Value) and any(size != 1 for size in x.shape)
 
 
 class Lowering(NamedTuple):
