@@ -233,6 +233,7 @@ static void obtain_code(struct loader *loader)
 	gpu = gpu_target(loader);
 	if (!model->executable || (gpu && !bz_executable_running_on(&model->program, gpu)))
 		compile(loader, gpu);
+	model->program.in_files = loader->path || (source->onnx && source->onnx->path);
 	if (gpu)
 		model->gpu_executable = bz_executable_running_on(&model->program, gpu);
 }

@@ -70,6 +70,14 @@ struct bz_span bz_map_file(struct bz_arena *arena, const char *path)
 	return *span;
 }
 
+void bz_drop_file_pages(struct bz_span part)
+{
+	size_t lead = (uintptr_t)part.data % (size_t)getpagesize();
+
+	if (part.size)
+		madvise((char *)part.data - lead, lead + part.size, MADV_DONTNEED);
+}
+
 const char *bz_absolute_path(struct bz_arena *arena, const char *path)
 {
 	char *folder = *path == '/' ? NULL : realpath(".", NULL);

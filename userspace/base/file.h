@@ -9,6 +9,9 @@
 
 struct bz_span bz_map_file(struct bz_arena *arena, const char *path);
 
+/* Stops holding @part of such a mapping in memory. It can still be read. */
+void bz_drop_file_pages(struct bz_span part);
+
 /* @path as it would still be found after a change of directory. Links are not followed. */
 const char *bz_absolute_path(struct bz_arena *arena, const char *path);
 

@@ -99,6 +99,7 @@ struct bz_program {
 	struct bz_span graph; /* in text form; its constants refer to the segments */
 	const char *fusion;   /* the level's name */
 	BZ_VEC(struct bz_span) segments;
+	bool in_files; /* every segment but the first is part of a mapped file */
 	BZ_VEC(struct bz_executable) executables;
 };
 

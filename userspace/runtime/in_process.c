@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/in_process.h"
 
+#include "base/file.h"
 #include "firmware-stubs/cpu/engine.h"
 #include "runtime/commands.h"
+
+/* Packs a few megabytes. */
+#define PREPARING_SLICE_NS 1000000
 
 struct transport {
 	struct bz_transport base;
@@ -19,7 +23,7 @@ struct queue {
 };
 
 static struct braze_error *process(struct queue *queue, const struct bz_binder *binder,
-				   enum bz_phase phase)
+				   enum bz_phase phase, struct bz_slice *slice)
 {
 	const struct bz_executable *executable = binder->executable;
 	size_t bytes = (size_t)binder->parameters[bz_summary_of(executable)->arena_bytes[phase]];
@@ -34,8 +38,7 @@ static struct braze_error *process(struct queue *queue, const struct bz_binder *
 		return error;
 	binder->buffers[BZ_BUFFER_ARENA] = bz_buffer_part(queue->temporaries, 0, bytes);
 	binder->buffers[BZ_BUFFER_PREPARED] = queue->transport->prepared;
-	error = bz_process_slice(queue->stream, &job,
-				 &(struct bz_slice){ .durations = binder->durations }, &fault);
+	error = bz_process_slice(queue->stream, &job, slice, &fault);
 	return !error && fault.check ? bz_fault_error(executable, phase, &fault) : error;
 }
 
@@ -45,7 +48,8 @@ static struct braze_error *run(struct bz_queue *base, const struct bz_binder *bi
 	static const struct braze_placement here = { .description = "ran on the CPU" };
 
 	*placement = &here;
-	return process((struct queue *)base, binder, BZ_PHASE_RUN);
+	return process((struct queue *)base, binder, BZ_PHASE_RUN,
+		       &(struct bz_slice){ .durations = binder->durations });
 }
 
 static void close_queue(void *object)
@@ -72,9 +76,18 @@ static struct bz_queue *open_queue(struct bz_transport *base, struct bz_arena *a
 	return &queue->base;
 }
 
-/* On a queue of its own, for runs may need far less memory. */
-static void prepare(struct transport *transport, struct bz_binder *binder)
+/* Without this, weights would be in memory twice: as the file has them, and packed. */
+static void drop_weights(const struct bz_program *program)
 {
+	for (size_t i = 1; program->in_files && i < program->segments.count; i++)
+		bz_drop_file_pages(program->segments.items[i]);
+}
+
+/* On a queue of its own, for runs may need far less memory. */
+static void prepare(struct transport *transport, const struct bz_program *program,
+		    struct bz_binder *binder)
+{
+	struct bz_slice slice = { .duration_ns = PREPARING_SLICE_NS };
 	struct bz_backend *backend = transport->backend;
 	struct braze_error *error;
 	struct queue queue;
@@ -85,7 +98,11 @@ static void prepare(struct transport *transport, struct bz_binder *binder)
 	bz_raise_if(
 		backend->reserve(backend, &transport->prepared, (size_t)bytes, "packed weights"));
 	init_queue(&queue, transport);
-	error = process(&queue, binder, BZ_PHASE_PREPARE);
+	do {
+		slice.first_command = slice.next_command;
+		error = process(&queue, binder, BZ_PHASE_PREPARE, &slice);
+		drop_weights(program);
+	} while (!error && slice.next_command);
 	close_queue(&queue);
 	bz_raise_if(error);
 }
@@ -114,6 +131,6 @@ struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
 					     &transport->engine));
 	bz_commands_check(arena, program, executable);
 	bz_binder_init(&binder, arena, program, executable);
-	prepare(transport, &binder);
+	prepare(transport, program, &binder);
 	return &transport->base;
 }
