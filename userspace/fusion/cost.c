@@ -28,8 +28,14 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 		return from_memory(node->results, true);
 	if (kind > BZ_KIND_INDEX_MAP) {
 		total = from_memory(node->results, false);
-		if (kind == BZ_KIND_REDUCTION)
-			total.source = estimates[bz_operand(node, 0)->id].source;
+		if (kind == BZ_KIND_REDUCTION) {
+			const struct bz_value *x = bz_operand(node, 0);
+
+			total.source = estimates[x->id].source;
+			total.reduces_weights =
+				estimates[x->id].constant &&
+				bz_shape_is_within(&x->shape, SIZE_MAX, &(size_t){ 0 });
+		}
 		return total;
 	}
 

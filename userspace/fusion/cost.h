@@ -25,6 +25,7 @@ struct bz_estimate {
 	double bytes;		       /* read from memory */
 	bool constant;		       /* depends on no input */
 	bool quantised;		       /* and is made of weights that are bytes */
+	bool reduces_weights;	       /* and so could be computed once, on loading */
 	bool reads_stored;	       /* an input that a store changes */
 	const struct bz_value *source; /* the largest that it would read, through reductions too */
 };

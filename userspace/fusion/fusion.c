@@ -20,11 +20,14 @@
 /* Of one node in one group. Chained stencils multiply them. */
 #define MAX_ACCESSES 64
 
+/* Groups that a node is offered to as a sibling. A limit keeps a wide fan linear. */
+#define MAX_SIBLING_OFFERS 4
+
 struct pending {
 	BZ_VEC(struct bz_read *) reads;
 	bool is_output;
 	const struct bz_group *waiter; /* the first to run of those that are ordered after it */
-	struct bz_group *streamer; /* the first to run of those whose root has it as its source */
+	BZ_VEC(struct bz_group *) streamers; /* whose roots have it as their source */
 };
 
 struct engine {
@@ -242,20 +245,31 @@ static bool join_sibling(struct engine *engine, struct bz_node *node, struct bz_
 	return true;
 }
 
+static bool join_any_sibling(struct engine *engine, struct bz_node *node,
+			     const struct pending *source)
+{
+	size_t count = source->streamers.count;
+
+	for (size_t i = 1; i <= BZ_MIN(count, MAX_SIBLING_OFFERS); i++)
+		if (join_sibling(engine, node, source->streamers.items[count - i]))
+			return true;
+	return false;
+}
+
 static void start_group(struct engine *engine, struct bz_node *node)
 {
 	const struct bz_value *source = engine->estimates[node->results->id].source;
 	bool streaming = streams(engine, node, source);
-	struct bz_group *group = streaming ? engine->pending[source->id].streamer : NULL;
 	struct bz_fusion *fusion = engine->fusion;
+	struct bz_group *group;
 
-	if (group && join_sibling(engine, node, group))
+	if (streaming && join_any_sibling(engine, node, &engine->pending[source->id]))
 		return;
 	group = bz_group_new(fusion->graph, fusion->groups.count, node);
 	bz_vec_push(engine->arena, &fusion->groups, group);
 	post_reads(engine, group->members.items[0]);
 	if (streaming)
-		engine->pending[source->id].streamer = group;
+		bz_vec_push(engine->arena, &engine->pending[source->id].streamers, group);
 }
 
 static const char *reason_to_join(const struct engine *engine, const struct bz_node *node,

@@ -4,6 +4,10 @@
 /* Bounds one kernel's compile time, and the work of the passes that are quadratic in a group. */
 #define MAX_MEMBERS 320
 
+/* Fewer rows leave processors idle, which costs more than a launch from so many elements on. */
+#define FEWEST_SHARED_ROWS 8
+#define FEWEST_SHARED_ELEMENTS (1 << 17)
+
 bool bz_is_view(const struct bz_node *node)
 {
 	return bz_ops[node->op].kind == BZ_KIND_INDEX_MAP && !bz_ops[node->op].cost;
@@ -103,6 +107,15 @@ static bool is_too_long_to_nest(const struct bz_candidate *c)
 	       elements > (double)c->setup->prices->serial_elements;
 }
 
+static bool would_leave_processors_idle(const struct bz_candidate *c)
+{
+	struct bz_space *space = &c->group->space;
+
+	return bz_expr_range(bz_loop_trips(space, &space->outer)).high < FEWEST_SHARED_ROWS &&
+	       bz_expr_range(bz_shape_elements(space->exprs, &bz_operand(c->node, 0)->shape))
+			       .high >= FEWEST_SHARED_ELEMENTS;
+}
+
 const char *bz_reduction_fits_rows(const struct bz_candidate *c)
 {
 	struct bz_dependence dependence = bz_access_dependence(&c->distinct.items[0]->access);
@@ -112,12 +125,14 @@ const char *bz_reduction_fits_rows(const struct bz_candidate *c)
 
 	if (c->node->op != BZ_OP_REDUCE)
 		return NULL;
+	if (c->estimate->reduces_weights)
+		return "it reads only weights, so alone it runs only once";
 	if (c->group->kind == BZ_GROUP_OUTPUT)
 		return "a matrix product's tiles do not hold whole rows";
 	if (c->distinct.count > 1 || dependence.irregular)
 		return "the reduction would be computed more than once";
 	loop = bz_group_loop_of(c->group, dependence.axes);
-	if (loop && loop->parent && is_too_long_to_nest(c))
+	if (loop && loop->parent && (is_too_long_to_nest(c) || would_leave_processors_idle(c)))
 		return "inside another reduction it would be left to one thread";
 	if (loop)
 		return NULL;

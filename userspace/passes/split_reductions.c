@@ -2,8 +2,7 @@
 /*
  * Cuts a few long rows into parts that can be reduced at the same time:
  *
- *	reduce(x[r, n], axis 1)	->	reduce(reduce(reshape(pad(x), [r, p, n / p]), axis 2), axis
- *1)
+ *	reduce(x[r, n])  ->  reduce(reduce(reshape(pad(x), [r, p, n / p])))
  *
  * The parts' results meet in a fixed order, which atomic operations would not give.
  */
@@ -16,6 +15,9 @@
 
 /* Keeps the parts of a row aligned for wide loads. */
 #define PART_MULTIPLE 8
+
+/* The fewest elements of a last axis that repay the folding of their lanes. */
+#define SHORTEST_LINE 64
 
 /* The number of parts that @node's rows should have, or NULL to leave them whole. */
 static const struct bz_expr *count_parts(struct bz_exprs *exprs, const struct bz_node *node,
@@ -71,6 +73,17 @@ static struct bz_value *cut(struct bz_builder *b, struct bz_value *x, int axis,
 	return bz_build_reshape(b, x, &halves);
 }
 
+/* Whether the row is an unknown number of lines of a known length. Those need no padding. */
+static bool has_lines(const struct bz_shape *shape, uint32_t reduced)
+{
+	int last = shape->rank - 1;
+	int64_t size;
+
+	return last > 0 && reduced >> last &&
+	       !bz_expr_constant(shape->dims[__builtin_ctz(reduced)], &size) &&
+	       bz_expr_constant(shape->dims[last], &size) && size >= SHORTEST_LINE;
+}
+
 /* The leading axes of a row that are shorter than the parts still wanted count as parts already. */
 static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 			      const void *tailoring)
@@ -88,6 +101,10 @@ static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 	if (!parts)
 		return NULL;
 	x = bz_operand(node, 0);
+	if (has_lines(&x->shape, first)) {
+		x = bz_build_reduce(b, combiner, x, 1u << (x->shape.rank - 1));
+		return bz_build_reduce(b, combiner, x, first & ~(1u << x->shape.rank));
+	}
 	for (;; first &= first - 1) {
 		axis = __builtin_ctz(first);
 		second |= 1u << axis;
