@@ -17,6 +17,7 @@ struct features {
 	uint32_t structured; /* leaf 7, ebx */
 	uint32_t extended;   /* leaf 0x80000001, ecx */
 	uint32_t state;
+	uint32_t recent; /* leaf 7, ecx */
 };
 
 #define V3_BASIC                                                                                  \
@@ -33,9 +34,12 @@ static const struct {
 } isas[BZ_ISA_COUNT] = {
 	[BZ_ISA_BASELINE] = { TARGET_PREFIX "baseline", { 0 } },
 	[BZ_ISA_AVX2] = { TARGET_PREFIX "avx2",
-			  { V3_BASIC, V3_STRUCTURED, V3_EXTENDED, STATE_YMM } },
+			  { V3_BASIC, V3_STRUCTURED, V3_EXTENDED, STATE_YMM, 0 } },
 	[BZ_ISA_AVX512] = { TARGET_PREFIX "avx512",
-			    { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM } },
+			    { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, 0 } },
+	[BZ_ISA_AVX512_VNNI] = { TARGET_PREFIX "avx512vnni",
+				 { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM,
+				   bit_AVX512VNNI } },
 };
 
 static struct features host;
@@ -47,8 +51,10 @@ static void probe_host(void)
 
 	if (__get_cpuid(1, &eax, &ebx, &ecx, &edx))
 		host.basic = ecx;
-	if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx))
+	if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) {
 		host.structured = ebx;
+		host.recent = ecx;
+	}
 	if (__get_cpuid(0x80000001, &eax, &ebx, &ecx, &edx))
 		host.extended = ecx;
 	if (host.basic & bit_OSXSAVE)
@@ -81,5 +87,6 @@ bool bz_isa_available(enum bz_isa isa)
 
 	pthread_once(&probed, probe_host);
 	return !(needs->basic & ~host.basic) && !(needs->structured & ~host.structured) &&
-	       !(needs->extended & ~host.extended) && !(needs->state & ~host.state);
+	       !(needs->extended & ~host.extended) && !(needs->state & ~host.state) &&
+	       !(needs->recent & ~host.recent);
 }

@@ -6,9 +6,10 @@
 
 /* Instruction sets, the better ones later. */
 enum bz_isa {
-	BZ_ISA_BASELINE, /* "baseline": any x86-64 */
-	BZ_ISA_AVX2,	 /* "avx2": x86-64-v3 */
-	BZ_ISA_AVX512,	 /* "avx512": x86-64-v4 */
+	BZ_ISA_BASELINE,    /* "baseline": any x86-64 */
+	BZ_ISA_AVX2,	    /* "avx2": x86-64-v3 */
+	BZ_ISA_AVX512,	    /* "avx512": x86-64-v4 */
+	BZ_ISA_AVX512_VNNI, /* "avx512vnni": that, and dot products of bytes */
 	BZ_ISA_COUNT
 };
 

@@ -99,3 +99,16 @@ def test_torch(gpu, double):
         x = torch.arange(1 << 24, dtype=torch.float32, device="cuda")
         (y,) = double.run_on_stream({"x": x}, torch.cuda.current_stream().cuda_stream)
         assert torch.equal(torch.from_dlpack(y), 2 * x)
+
+
+def test_a_long_product_of_bytes_is_exact():
+    graph = b"""braze-graph 1
+input x: uint8[n, k]
+input w: int8[k, 5]
+%y: int32[n, 5] = contract %x, %w
+output y = %y
+"""
+    x, w = np.full((3, 1101), 255, np.uint8), np.full((1101, 5), -127, np.int8)
+    x[1], w[:, 1] = np.arange(1101) % 251, np.arange(1101) % 127
+    (y,) = braze.load(graph, "cuda").run({"x": x, "w": w})
+    np.testing.assert_array_equal(y, x.astype(np.int32) @ w)

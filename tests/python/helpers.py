@@ -17,6 +17,7 @@ BUILD = Path(os.environ.get("BRAZE_BUILD", ROOT / "build"))
 VOCABULARY, POSITIONS, WIDTH = 600, 16, 40
 
 LEVELS = ("none", "basic", "loop", "full")
+CPUS = [d.name for d in braze.devices() if d.usable and d.name.startswith("cpu:")]
 
 Feeds = dict[str, np.ndarray]
 

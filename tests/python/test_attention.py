@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 
 import braze
-from helpers import BUILD, onnx_model
-
-CPUS = [device.name for device in braze.devices() if device.usable and "cpu" in device.name]
+from helpers import BUILD, CPUS, onnx_model
 
 
 def attention():

@@ -156,18 +156,21 @@ def matvec(rows: int, rest: str, matrix: str = "%m = copy %x") -> bytes:
 
 class TestLoop:
     def test_index_maps_fuse_and_reductions_do_not(self):
-        graph = text("""
-            input at: int64[n]
+        graph = text(
+            """
+            input at: int64[8]
             %zero: float32[] = constant [0]
             %a = abs %x
-            %b = slice %a starts=[n - 1] steps=[-1]
-            %c: float32[2*n] = concat %b, %x axis=0
-            %d: float32[2*n + 1] = pad %c, %zero starts=[1]
+            %b = slice %a starts=[7] steps=[-1]
+            %c: float32[16] = concat %b, %x axis=0
+            %d: float32[17] = pad %c, %zero starts=[1]
             %e = gather %d, %at axes=[*]
-            %f: int32[n] = bitcast %e
+            %f: int32[8] = bitcast %e
             %g: int32[] = reduce %f combiner=add axes=[0]
             %h: int32[] = neg %g
-            output y = %h""")
+            output y = %h""",
+            "float32[8]",
+        )
         assert kernels(graph, "loop") == ["abs_concat_pad_gather_bitcast", "sum", "neg"]
 
     def test_a_matrix_vector_product_takes_its_addition_and_no_more(self):
@@ -220,11 +223,14 @@ class TestLoop:
         assert kernels(graph.replace(b"%m, %v", b"%m, %u"), "loop") == ["neg", "mul_sum"]
 
     def test_each_decision_has_its_reason(self):
-        graph = text("""
+        graph = text(
+            """
             %a = neg %x from "first"
             %b = abs %a from "second"
             %c: float32[] = reduce %b combiner=add axes=[0] from "third"
-            output y = %c""")
+            output y = %c""",
+            "float32[8]",
+        )
         decisions = [tuple(d.values()) for d in report(graph, "loop")["decisions"]]
         assert decisions == [
             ("neg in first", "abs in second", True, "it saves a trip to memory"),
@@ -246,6 +252,23 @@ class TestFull:
     def test_siblings_share_a_trip_to_memory(self):
         (kernel,) = report(text(STATISTICS, "float32[n, 100]"))["kernels"]
         assert kernel["bytes"] == "408*n"
+
+    @pytest.mark.parametrize("device", ["cpu", GPU])
+    @pytest.mark.parametrize("shape", ["n, 384", "4096, 384", "1000, 1001"])
+    def test_siblings_over_a_whole_tensor_are_split_together(self, shape, device):
+        extremes = "\n".join(
+            f"%{op}: float32[] = reduce %x combiner={op} axes=[0, 1]\noutput {op} = %{op}"
+            for op in ("min", "max")
+        )
+        names = kernels(text(extremes, f"float32[{shape}]"), device=device)
+        assert [name.replace("pad_", "") for name in names] == ["amin_amax"] * 2
+
+    def test_a_reduction_of_weights_stays_out_of_the_run(self):
+        graph = f"""%w: float32[200, 100] = constant {list(range(20000))}
+            %sums: float32[100] = reduce %w combiner=add axes=[0]
+            %y = mul %x, %sums
+            output y = %y"""
+        assert kernels(text(graph, "float32[100]")) == ["sum", "mul"]
 
     def test_groups_that_read_different_inputs_are_no_siblings(self):
         graph = text("input w: float32[n]\n%a = sin %x\n%b = cos %w\noutput a = %a\noutput b = %b")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import braze
+from helpers import CPUS
 
-DEVICES = [d.name for d in braze.devices() if d.usable and d.name.startswith("cpu:")]
-pytestmark = pytest.mark.parametrize("device", DEVICES)
+pytestmark = pytest.mark.parametrize("device", CPUS)
 rng = np.random.default_rng(0)
 
 

@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import braze
-from helpers import assert_agrees, build, noise
+from helpers import CPUS, assert_agrees, build, noise
 
 TOKENS = ({"n": 1, "s": 1}, {"n": 2, "s": 7})
 
@@ -21,15 +21,19 @@ def small_bytes(*shape):
     return noise(*shape, dtype=np.int8) // 2
 
 
-@pytest.mark.parametrize("depth", [40, 700])
-def test_integer_product_is_exact(depth):
-    x = np.full((3, depth), 255, np.uint8)
-    x[1:] = noise(2, depth, dtype=np.uint8)
-    w, zeros = noise(depth, 33, dtype=np.int8), noise(33, dtype=np.int8)
-    w[:, 0], zeros[0] = -128, 127
-    model = build(f"uint8[n, {depth}] x", "y = MatMulInteger(x, w, , zeros)", w=w, zeros=zeros)
-    [y] = braze.load(model.SerializeToString()).run({"x": x})
-    np.testing.assert_array_equal(y, x.astype(np.int32) @ (w.astype(np.int32) - zeros))
+@pytest.mark.parametrize("depth", [41, 700])
+@pytest.mark.parametrize("left", [np.uint8, np.int8])
+@pytest.mark.parametrize("right", [np.uint8, np.int8])
+def test_integer_product_is_exact(depth, left, right):
+    x, w = noise(9, depth, dtype=left), noise(depth, 33, dtype=right)
+    zero, zeros = noise(dtype=left), noise(33, dtype=right)
+    x[0], w[:, 0], zeros[0] = np.iinfo(left).max, np.iinfo(right).min, np.iinfo(right).max
+    inputs = f"{x.dtype}[n, {depth}] x, {x.dtype} zero"
+    model = build(inputs, "y = MatMulInteger(x, w, zero, zeros)", w=w, zeros=zeros)
+    expected = (x.astype(np.int32) - zero) @ (w.astype(np.int32) - zeros)
+    for device in CPUS:
+        [y] = braze.load(model.SerializeToString(), device=device).run({"x": x, "zero": zero})
+        np.testing.assert_array_equal(y, expected, device)
 
 
 @pytest.mark.parametrize(

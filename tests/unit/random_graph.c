@@ -489,8 +489,13 @@ static struct bz_value *step_contract(struct generator *g, struct bz_value *x)
 	if (!fits(g, &right) || !fits(g, &product))
 		return NULL;
 
-	x = as_class(g, x, random_chance(g->random, 60) ? BZ_CLASS_FLOAT : BZ_CLASS_NUMBER);
-	x = bz_build_contract(g->builder, x, right_operand(g, x->dtype, right));
+	if (!bz_dtype_is(x->dtype, BZ_CLASS_FLOAT) && random_chance(g->random, 50)) {
+		x = bz_compose_cast(g->builder, x, BRAZE_UINT8);
+		x = bz_build_byte_product(g->builder, x, right_operand(g, BRAZE_INT8, right));
+	} else {
+		x = as_class(g, x, random_chance(g->random, 60) ? BZ_CLASS_FLOAT : BZ_CLASS_NUMBER);
+		x = bz_build_contract(g->builder, x, right_operand(g, x->dtype, right));
+	}
 	while (random_chance(g->random, 50))
 		x = step_arithmetic(g, x);
 	return x;

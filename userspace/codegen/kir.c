@@ -287,6 +287,12 @@ bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_re
 		k, (struct bz_kir_value){ BZ_KIR_MULADD, a->type, .operands = { a, b, c } });
 }
 
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c)
+{
+	return add_lanewise(k,
+			    (struct bz_kir_value){ BZ_KIR_DOT, c->type, .operands = { a, b, c } });
+}
+
 bz_kir_ref bz_kir_min(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b)
 {
 	return bz_kir_select(k, bz_kir_binary(k, BZ_OP_LT, b, a), b, a);

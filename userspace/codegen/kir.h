@@ -44,6 +44,8 @@ struct bz_kir_type {
 	 */                                                                                     \
 	X(APPLY, "apply", true)                                                                 \
 	X(MULADD, "muladd", true)                                                               \
+	/* int32s: c + the four products of a's unsigned bytes with b's signed ones */          \
+	X(DOT, "dot", true)                                                                     \
 	/* a * 2^b for a whole float b; only where the target has it */                         \
 	X(SCALE, "scale", true)                                                                 \
 	/* to another type, for values that it can hold; to the same bits in another type */    \
@@ -174,6 +176,7 @@ bz_kir_ref bz_kir_unary(struct bz_kir *k, enum bz_op op, bz_kir_ref x);
 bz_kir_ref bz_kir_binary(struct bz_kir *k, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_select(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
 
 /* bz_kir_binary() with a literal on the right. */
 bz_kir_ref bz_kir_with(struct bz_kir *k, enum bz_op op, bz_kir_ref a, double b);

@@ -8,7 +8,8 @@
 
 struct bz_target {
 	enum bz_placement placement;
-	const char *llvm_cpu;
+	const char *llvm_cpu, *llvm_features;
+	const char *llvm_dot; /* the intrinsic for a register of bytes, or else of 16-bit pairs */
 	int vector_bytes;
 	int registers;
 	bool has_fma;
@@ -18,6 +19,7 @@ struct bz_target {
 	bool has_maths;	   /* exp, log and the rest, at every float type */
 	bool allows_tf32;  /* in a library's matrix products */
 	bool has_scale;	   /* BZ_KIR_SCALE, on whole float32 vectors */
+	bool has_byte_dot; /* BZ_KIR_DOT is one instruction */
 	struct bz_prices prices;
 	struct bz_tailoring tailoring;
 };

@@ -153,17 +153,18 @@ static const struct bz_expr *common_rows(const struct bz_expr *a, const struct b
 	return NULL;
 }
 
-/* Weights are packed once, which is better than for each task. */
-static bool has_weights(const struct bz_estimate *estimates, const struct bz_group *group)
+/* Weights are packed once, which is better than for each task. Bytes have a tile of their own. */
+static bool stands_alone(const struct bz_estimate *estimates, const struct bz_group *group)
 {
-	return estimates[bz_operand(group->product, 1)->id].constant;
+	return estimates[bz_operand(group->product, 1)->id].constant ||
+	       bz_multiplies_bytes(group->product);
 }
 
 static bool link_chain(const struct traffic *traffic, const struct bz_estimate *estimates,
 		       struct bz_group *last)
 {
 	const struct bz_read *left =
-		last->product && !has_weights(estimates, last) ? left_read(last) : NULL;
+		last->product && !stands_alone(estimates, last) ? left_read(last) : NULL;
 	struct bz_group *middle = left ? private_maker(traffic, left->value, BZ_GROUP_ROW) : NULL;
 	const struct bz_axis *depth;
 
@@ -178,7 +179,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 				private_maker(traffic, read->value, BZ_GROUP_OUTPUT);
 			const struct bz_expr *rows;
 
-			if (!first || has_weights(estimates, first) ||
+			if (!first || stands_alone(estimates, first) ||
 			    product_of(first)->loop->axes.count > 1 ||
 			    first->columns->extent != depth->extent ||
 			    !maps_rows(middle, read->value, depth->extent))

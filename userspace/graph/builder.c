@@ -340,7 +340,8 @@ struct bz_value *bz_build_reduce(struct bz_builder *b, enum bz_op combiner, stru
 	return bz_build(b, BZ_OP_REDUCE, &x, 1, &attributes, x->dtype, &shape);
 }
 
-struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+static struct bz_value *contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y,
+				 enum braze_dtype dtype)
 {
 	struct bz_shape left = x->shape, right = y->shape;
 	int batch = right.rank - 2, last = left.rank - 1;
@@ -355,7 +356,17 @@ struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, str
 		y = coerce(b, y, &right);
 		left.dims[last] = right.dims[batch + 1];
 	}
-	return bz_build(b, BZ_OP_CONTRACT, (struct bz_value *[]){ x, y }, 2, NULL, x->dtype, &left);
+	return bz_build(b, BZ_OP_CONTRACT, (struct bz_value *[]){ x, y }, 2, NULL, dtype, &left);
+}
+
+struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+{
+	return contract(b, x, y, x->dtype);
+}
+
+struct bz_value *bz_build_byte_product(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+{
+	return contract(b, x, y, BRAZE_INT32);
 }
 
 struct bz_value *bz_build_write(struct bz_builder *b, struct bz_value *target,

@@ -89,6 +89,8 @@ struct bz_value *bz_build_argsort(struct bz_builder *b, struct bz_value *x, int 
 struct bz_value *bz_build_reduce(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
 				 uint32_t reduced);
 struct bz_value *bz_build_contract(struct bz_builder *b, struct bz_value *x, struct bz_value *y);
+struct bz_value *bz_build_byte_product(struct bz_builder *b, struct bz_value *x,
+				       struct bz_value *y);
 struct bz_value *bz_build_profile(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_build_write(struct bz_builder *b, struct bz_value *target,
 				struct bz_value *source);

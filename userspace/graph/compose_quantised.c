@@ -4,9 +4,10 @@
 #include <limits.h>
 
 #include "graph/compose_arithmetic.h"
+#include "graph/known.h"
 
-/* float32 holds every sum of this many products of two differences of bytes. */
-#define EXACT_TERMS 256
+/* The bit in which int8 and uint8 differ, when both count up from their lowest value. */
+#define SIGN_BIT 128
 
 struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes, int bits,
 				   const struct bz_expr *count)
@@ -62,40 +63,63 @@ struct bz_quantised bz_compose_quantise_to_fit(struct bz_builder *b, struct bz_v
 	return q;
 }
 
-/* Makes [parts, …, length, …] of @axis, padded with zeros. */
-static struct bz_value *in_parts(struct bz_builder *b, struct bz_value *x, int axis,
-				 const struct bz_expr *parts, const struct bz_expr *length)
+/* The same differences, of bytes of @dtype and an int32 zero point. That is NULL for 0. */
+static struct bz_quantised as_bytes(struct bz_builder *b, const struct bz_quantised *q,
+				    enum braze_dtype dtype)
 {
-	x = bz_compose_pad_axis(b, x, axis, bz_expr_int(parts->pool, 0), bz_expr_mul(parts, length),
-				(union bz_scalar){ 0 });
-	return bz_compose_move_axis(b, bz_compose_split_axis(b, x, axis, parts, length), axis, 0);
+	struct bz_quantised bytes = { .value = q->value };
+	struct bz_value *shift;
+
+	if (q->zero && !bz_is_all_zeros(q->zero))
+		bytes.zero = bz_build_cast(b, q->zero, BRAZE_INT32);
+	if (q->value->dtype == dtype)
+		return bytes;
+	bytes.value = bz_compose_with(b, BZ_OP_XOR, bz_build_bitcast(b, q->value, dtype),
+				      dtype == BRAZE_UINT8 ? SIGN_BIT : -SIGN_BIT);
+	shift = bz_compose_splat(
+		b, BRAZE_INT32, &(struct bz_shape){ 0 },
+		(union bz_scalar){ .integer = dtype == BRAZE_UINT8 ? SIGN_BIT : -SIGN_BIT });
+	bytes.zero = bytes.zero ? bz_add(b, bytes.zero, shift) : shift;
+	return bytes;
 }
 
-/* Only floats have a register tile, so the inner axis is cut into parts whose sums are exact. */
+/* Whether the right factor is one matrix, and neither zero point changes along the inner axis. */
+static bool has_outer_zeros(const struct bz_quantised *x, const struct bz_quantised *y)
+{
+	const struct bz_shape *rows = x->zero ? &x->zero->shape : &(struct bz_shape){ 0 };
+
+	return x->value->shape.rank && y->value->shape.rank == 2 &&
+	       (!y->zero || y->zero->shape.rank < 2) &&
+	       (!rows->rank || bz_expr_is(rows->dims[rows->rank - 1], 1));
+}
+
+/* Σ (x - a)(y - b) = Σ xy - a Σ y - b Σ (x - a), so the product itself is one of plain bytes. */
 struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz_quantised *x,
 					   const struct bz_quantised *y)
 {
-	bool tiled = y->value->shape.rank == 2 && x->value->shape.rank &&
-		     !bz_expr_is(y->value->shape.dims[0], 0);
-	enum braze_dtype dtype = tiled ? BRAZE_FLOAT32 : BRAZE_INT32;
-	struct bz_value *left = centred(b, x->value, x->zero, dtype);
-	struct bz_value *right = centred(b, y->value, y->zero, dtype), *sums;
-	const struct bz_expr *depth, *parts, *length;
+	struct bz_value *columns = NULL, *rows = NULL, *sums;
+	struct bz_quantised left, right;
 
-	if (!tiled)
-		return bz_compose_matmul(b, left, right);
-	depth = right->shape.dims[0];
-	bz_graph_require(b->graph, b->block,
-			 (struct bz_guard){ left->shape.dims[left->shape.rank - 1], BZ_EQUAL, depth,
-					    b->origin });
-	parts = bz_expr_max(bz_expr_ceil_div(depth, bz_expr_int(depth->pool, EXACT_TERMS)),
-			    bz_expr_int(depth->pool, 1));
-	if (bz_expr_is(parts, 1))
-		return bz_build_cast(b, bz_build_contract(b, left, right), BRAZE_INT32);
-	length = bz_expr_ceil_div(depth, parts);
-	left = in_parts(b, left, left->shape.rank - 1, parts, length);
-	sums = bz_build_contract(b, left, in_parts(b, right, 0, parts, length));
-	return bz_build_reduce(b, BZ_OP_ADD, bz_build_cast(b, sums, BRAZE_INT32), 1);
+	if (!has_outer_zeros(x, y)) {
+		sums = centred(b, x->value, x->zero, BRAZE_INT32);
+		return bz_compose_matmul(b, sums, centred(b, y->value, y->zero, BRAZE_INT32));
+	}
+	left = as_bytes(b, x, BRAZE_UINT8);
+	right = as_bytes(b, y, BRAZE_INT8);
+
+	/* The sums come first, so that fusion gives the subtractions to the product.
+	 */
+	if (left.zero)
+		columns = bz_build_reduce(b, BZ_OP_ADD, centred(b, right.value, NULL, BRAZE_INT32),
+					  1);
+	if (right.zero)
+		rows = bz_compose_reduce(b, BZ_OP_ADD,
+					 centred(b, left.value, left.zero, BRAZE_INT32),
+					 1u << (left.value->shape.rank - 1), true);
+	sums = bz_build_byte_product(b, left.value, right.value);
+	if (columns)
+		sums = bz_sub(b, sums, bz_mul(b, left.zero, columns));
+	return rows ? bz_sub(b, sums, bz_mul(b, right.zero, rows)) : sums;
 }
 
 struct bz_value *bz_compose_quantised_matmul(struct bz_builder *b, const struct bz_quantised *x,

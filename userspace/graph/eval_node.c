@@ -213,7 +213,8 @@ static void evaluate_contract(struct evaluation *e)
 	size_t depth = y->dims[y->rank - 2], columns = y->dims[y->rank - 1], rows = 1;
 	union bz_scalar *sums = bz_new_array(e->arena, union bz_scalar, e->count);
 	union bz_scalar *right = bz_new_array(e->arena, union bz_scalar, columns);
-	bool is_float = bz_dtype_is(x->dtype, BZ_CLASS_FLOAT);
+	enum braze_dtype dtype = e->node->results->dtype;
+	bool is_float = bz_dtype_is(dtype, BZ_CLASS_FLOAT);
 
 	for (int i = y->rank - 2; i < x->rank - 1; i++)
 		rows *= x->dims[i];
@@ -231,7 +232,7 @@ static void evaluate_contract(struct evaluation *e)
 		}
 	}
 	for (size_t i = 0; i < e->count; i++)
-		store(e, i, bz_scalar_cast(x->dtype, accumulator_type(x->dtype), sums[i]));
+		store(e, i, bz_scalar_cast(dtype, accumulator_type(dtype), sums[i]));
 }
 
 static void evaluate_scatter(struct evaluation *e)

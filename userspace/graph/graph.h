@@ -127,6 +127,12 @@ static inline bool bz_made_by(const struct bz_value *value, enum bz_op op)
 	return value->node && value->node->op == op;
 }
 
+static inline bool bz_multiplies_bytes(const struct bz_node *node)
+{
+	return node->op == BZ_OP_CONTRACT && bz_operand(node, 0)->dtype == BRAZE_UINT8 &&
+	       bz_operand(node, 1)->dtype == BRAZE_INT8 && node->results->dtype == BRAZE_INT32;
+}
+
 /* Whether a run has to do anything for @node. Every limit on the size of a block goes by this. */
 static inline bool bz_is_executed(const struct bz_node *node)
 {

@@ -47,6 +47,20 @@ bool bz_splat_is(const struct bz_value *value, double number)
 			       .real == number;
 }
 
+bool bz_is_all_zeros(const struct bz_value *value)
+{
+	const char *bytes = bz_splat_element(value);
+	size_t count = 1;
+
+	if (!bytes && bz_made_by(value, BZ_OP_CONSTANT) &&
+	    bz_shape_is_within(&value->shape, BZ_SMALL_ELEMENTS, &count))
+		bytes = value->node->attributes.data;
+	for (size_t i = 0; bytes && i < count * bz_dtypes[value->dtype].size; i++)
+		if (bytes[i])
+			return false;
+	return bytes;
+}
+
 bool bz_known_tensor(struct bz_arena *arena, const struct bz_value *value, struct bz_tensor *tensor)
 {
 	struct bz_tensor scalar = { .dtype = value->dtype, .data = bz_splat_element(value) };

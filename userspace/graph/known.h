@@ -28,6 +28,9 @@ const void *bz_splat_element(const struct bz_value *value);
 /* Whether @value is a splat that equals @number. */
 bool bz_splat_is(const struct bz_value *value, double number);
 
+/* Whether @value is a splat or a small constant, and every bit of it is 0. */
+bool bz_is_all_zeros(const struct bz_value *value);
+
 /* Whether @value is a small constant, splat or iota; if so it is spelled out in @tensor. */
 bool bz_known_tensor(struct bz_arena *arena, const struct bz_value *value,
 		     struct bz_tensor *tensor);

@@ -115,6 +115,7 @@ enum bz_op_kind {
 	 */                                                                                   \
 	X(REDUCE, "reduce", REDUCTION, 1, ANY, 1)                                             \
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
+	/* The three have one type, but for uint8 by int8, which gives int32. */              \
 	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)                                    \
                                                                                               \
 	/* Each element folded, as by reduce, with those before it on `axis`. */              \

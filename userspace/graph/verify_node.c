@@ -54,6 +54,8 @@ static void check_types(const struct check *c)
 		       "must give int64");
 		return;
 	}
+	if (bz_multiplies_bytes(node))
+		return;
 	data = bz_operand(node, first)->dtype;
 	demand(c, !first || bz_operand(node, 0)->dtype == BRAZE_BOOL, "the condition is not bool");
 	demand(c, bz_dtype_is(data, bz_ops[node->op].classes), "not defined for this element type");

@@ -25,7 +25,7 @@ static struct bz_value *weights_of(const struct bz_node *product)
 static bool is_mergeable(const struct bz_node *node)
 {
 	return node && node->op == BZ_OP_CONTRACT && node->results->uses && !node->after.count &&
-	       weights_of(node);
+	       !bz_multiplies_bytes(node) && weights_of(node);
 }
 
 /* The weights may stand below the place where they are now needed. */

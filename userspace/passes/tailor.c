@@ -7,20 +7,20 @@
 struct bz_block bz_tailor(struct bz_graph *graph, const struct bz_tailoring *tailoring)
 {
 	struct bz_block original = graph->body;
-	bool convolves = tailoring->uses_winograd && bz_block_has(&graph->body, BZ_OP_WINDOW);
 
-	if (!tailoring->expands_single_rows && !tailoring->merges_products && !tailoring->tasks &&
-	    !convolves)
-		return original;
 	graph->body = (struct bz_block){ 0 };
 	bz_clone_block(&(struct bz_cloner){ .builder = bz_builder_at_end(graph) }, &original);
 
-	if (convolves)
+	if (tailoring->uses_winograd)
 		bz_pass_winograd(graph);
 	if (tailoring->merges_products)
 		bz_pass_merge_products(graph);
 	if (tailoring->expands_single_rows)
 		bz_pass_expand_single_rows(graph);
+	if (tailoring->bytes_as_floats) {
+		bz_pass_dce(graph);
+		bz_pass_bytes_as_floats(graph);
+	}
 	bz_pass_dce(graph);
 	if (tailoring->tasks)
 		bz_pass_split_reductions(graph, tailoring);

@@ -181,7 +181,7 @@ static struct bz_value *rewrite(struct bz_builder *b, const struct bz_node *node
 	const struct bz_shape *windows;
 	struct bz_shape squares;
 
-	if (!window)
+	if (!window || !bz_dtype_is(node->results->dtype, BZ_CLASS_FLOAT))
 		return NULL;
 	windows = &window->results->shape;
 	weights = bz_operand(node, 1);

@@ -17,6 +17,7 @@ static const char *const descriptions[BZ_ISA_COUNT] = {
 	[BZ_ISA_BASELINE] = "any x86-64 processor, 128-bit vectors",
 	[BZ_ISA_AVX2] = "x86-64-v3, 256-bit vectors",
 	[BZ_ISA_AVX512] = "x86-64-v4, 512-bit vectors",
+	[BZ_ISA_AVX512_VNNI] = "x86-64-v4 with VNNI, for 8-bit models",
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -64,9 +65,9 @@ struct bz_device bz_device_parse(const char *name)
 		return (struct bz_device){ .isa = best_isa(), .node = name, .gpu = -1 };
 	bz_raise(
 		BRAZE_ERROR_ARGUMENT,
-		"unknown device %s; use auto, cpu, %s, %s, %s, cuda[:N] or the path of a device node",
+		"unknown device %s; use auto, cpu, %s, %s, %s, %s, cuda[:N] or the path of a device node",
 		name, bz_isa_target(BZ_ISA_BASELINE), bz_isa_target(BZ_ISA_AVX2),
-		bz_isa_target(BZ_ISA_AVX512));
+		bz_isa_target(BZ_ISA_AVX512), bz_isa_target(BZ_ISA_AVX512_VNNI));
 }
 
 const char *bz_device_target(struct bz_arena *arena, struct bz_device device)

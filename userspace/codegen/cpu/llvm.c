@@ -52,9 +52,9 @@ static void run(void *context)
 	LLVMTargetRef target;
 
 	check(s, LLVMGetTargetFromTriple(TRIPLE, &target, &s->message));
-	s->machine =
-		LLVMCreateTargetMachine(target, TRIPLE, e->target->llvm_cpu, "",
-					LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+	s->machine = LLVMCreateTargetMachine(
+		target, TRIPLE, e->target->llvm_cpu, e->target->llvm_features ?: "",
+		LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 	layout = LLVMCreateTargetDataLayout(s->machine);
 	LLVMSetTarget(e->module, TRIPLE);
 	LLVMSetModuleDataLayout(e->module, layout);

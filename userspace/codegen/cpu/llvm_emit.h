@@ -28,6 +28,9 @@ void bz_llvm_emit_kernel(struct bz_llvm *e);
 /* Any instruction but those of variables and control flow. */
 LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *value);
 
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right,
+			 LLVMValueRef sum);
+
 LLVMValueRef bz_llvm_index(struct bz_llvm *e, int64_t value);
 
 /* The address of the bz_cpu_call's field at @offset. */

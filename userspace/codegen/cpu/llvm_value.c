@@ -313,6 +313,8 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 		return apply(e, value, x);
 	case BZ_KIR_MULADD:
 		return muladd(e, x);
+	case BZ_KIR_DOT:
+		return bz_llvm_dot(e, x[0], x[1], x[2]);
 	case BZ_KIR_SCALE:
 		return scale(e, x, 0, lanes);
 	case BZ_KIR_CONVERT:

@@ -8,6 +8,16 @@
 
 #define MAX_TILE_VECTORS 4
 
+/* What the operands leave. Without an instruction for bytes, each is split into two halves. */
+static int registers_for_sums(const struct bz_matmul *m, int vectors)
+{
+	const struct bz_target *target = m->nest.target;
+
+	if (m->takes_bytes && !target->has_byte_dot)
+		return target->registers - 2 * (vectors + 2);
+	return target->registers - (vectors + 1);
+}
+
 /* The tile that wastes least: on loads beside its multiplications, and on columns of padding. */
 static void choose_tile(struct bz_matmul *m)
 {
@@ -15,8 +25,7 @@ static void choose_tile(struct bz_matmul *m)
 	int most = bz_axis_is_fixed(m->columns) ? MAX_TILE_VECTORS : 2;
 
 	for (int vectors = 1; vectors <= most; vectors++) {
-		int rows = BZ_MIN((m->nest.target->registers - vectors - 1) / vectors,
-				  BZ_MAX_TILE_ROWS);
+		int rows = BZ_MIN(registers_for_sums(m, vectors) / vectors, BZ_MAX_TILE_ROWS);
 		double width = vectors * m->vector.lanes, sums = rows * vectors;
 		double yield = columns / (ceil(columns / width) * width) * sums /
 			       (sums + (rows + 2 * vectors) / 4.0);
@@ -48,13 +57,17 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 		.depth = bz_number_axes(product->loop, bz_loop_axes(product->loop)),
 		.vector = { product->dtype,
 			    target->vector_bytes / (int)bz_dtypes[product->dtype].size },
+		.takes_bytes = product->dtype == BRAZE_INT32,
 	};
-	bz_assert(product->dtype == BRAZE_FLOAT32 || product->dtype == BRAZE_FLOAT64);
+	bz_assert(product->dtype == BRAZE_FLOAT32 || product->dtype == BRAZE_FLOAT64 ||
+		  m->left->dtype == BRAZE_UINT8);
 	bz_nest_init_in(&m->nest, body, target, k);
 	m->k = m->nest.kir;
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
 	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
 	m->steps = bz_numbering_extent(m->k->exprs, &m->depth);
+	if (m->takes_bytes)
+		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_BYTES_PER_STEP));
 	choose_tile(m);
 }
 
@@ -91,11 +104,13 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	}
 }
 
-/* Opens a loop for each inner axis, and returns the number of the step. */
+/* Opens a loop for each inner axis, or for bytes one in all, and returns the step's number. */
 static bz_kir_ref begin_steps(struct bz_matmul *m)
 {
 	bz_kir_ref step = bz_kir_index(m->k, 0);
 
+	if (m->takes_bytes)
+		return bz_kir_loop(m->k, step, bz_kir_size(m->k, m->steps), 1);
 	for (size_t i = m->depth.count; i-- > 0;) {
 		bz_kir_ref extent = bz_kir_size(m->k, m->depth.axes[i]->extent);
 		bz_kir_ref counter = bz_kir_loop(m->k, bz_kir_index(m->k, 0), extent, 1);
@@ -112,6 +127,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
+	typeof(bz_kir_dot) *accumulate = m->takes_bytes ? bz_kir_dot : bz_kir_muladd;
 	struct bz_scope outside = m->nest.scope, within;
 	struct bz_kir *k = m->k;
 
@@ -130,14 +146,14 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 		bz_kir_ref left, *row = &sums[(ptrdiff_t)i * vectors];
 
 		within = bz_nest_bind_number(&m->nest, &m->rows, bz_kir_offset(k, first, i));
-		left = bz_nest_value(&m->nest, m->left);
+		left = m->takes_bytes ? bz_matmul_operand(m, m->left, step) :
+					bz_nest_value(&m->nest, m->left);
 		m->nest.scope = within;
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, row[j],
-				   bz_kir_muladd(k, left, right[j], bz_kir_get(k, row[j])));
+			bz_kir_set(k, row[j], accumulate(k, left, right[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
-	for (size_t i = 0; i < m->depth.count; i++)
+	for (size_t i = 0; i < (m->takes_bytes ? 1 : m->depth.count); i++)
 		bz_kir_end(k);
 
 	at = bz_kir_advance(k, m->sums, slot, width);

@@ -25,7 +25,8 @@ struct bz_matmul {
 	const struct bz_expr *panel_count, *panel_elements;
 	struct bz_kir_type vector;
 	int tile_rows, tile_vectors, tile_columns;
-	bool prefetches; /* the panel after the current one */
+	bool takes_bytes; /* four to a step, in each int32 of the vector */
+	bool prefetches;  /* the panel after the current one */
 
 	/* Of the current panel */
 	int64_t panel_buffer;
@@ -41,6 +42,12 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 /* Turns to the columns of panel @number, which lies at @offset in @buffer. */
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset);
+
+/* Whether the operand @f is plain memory, with neighbours along the inner axis side by side. */
+bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f);
+
+/* The operand @f at @step. Its other axes are bound. */
+bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
 
 /* For these, all axes but the rows, the columns and the inner ones are bound. */
 void bz_matmul_pack(struct bz_matmul *m);

@@ -17,13 +17,11 @@ static void pack_steps(struct bz_matmul *m, bz_kir_ref first)
 	struct bz_nest *nest = &m->nest;
 	struct bz_kir *k = m->k;
 	bz_kir_ref step = bz_kir_loop(k, first, bz_kir_size(k, m->steps), 1), value;
-	struct bz_scope outside = bz_nest_bind_number(nest, &m->depth, step);
 
-	value = bz_kir_splat(k, bz_nest_value(nest, m->right), m->vector.lanes);
+	value = bz_kir_splat(k, bz_matmul_operand(m, m->right, step), m->vector.lanes);
 	if (nest->scope.mask)
 		value = bz_kir_select(k, nest->scope.mask, value, bz_kir_like(k, value, 0));
 	store_step(m, nest->counters[m->columns->number], step, value);
-	nest->scope = outside;
 	bz_kir_end(k);
 }
 
@@ -76,12 +74,8 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 /* Weights are packed once, so for them the shorter code is worth more. */
 static bool wants_squares(const struct bz_matmul *m)
 {
-	const struct bz_formula *f = m->right;
-
-	return m->panel_buffer == BZ_KIR_SCRATCH && f->kind == BZ_FORMULA_LOAD &&
-	       !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] && m->depth.count == 1 &&
-	       bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1) &&
-	       bz_expr_range(m->steps).high >= m->vector.lanes;
+	return m->panel_buffer == BZ_KIR_SCRATCH && !m->takes_bytes &&
+	       bz_matmul_is_dense(m, m->right) && bz_expr_range(m->steps).high >= m->vector.lanes;
 }
 
 static void pack_vector(struct bz_nest *nest, void *context)

@@ -45,7 +45,7 @@ static bool has_fixed_weights(const struct bz_matmul *m)
 	bz_vec_each(axis, &outer_loop(m)->axes)
 		if (m->right->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
 			return false;
-	return m->right->fixed && !reads_quantised(m) &&
+	return m->right->fixed && (m->takes_bytes || !reads_quantised(m)) &&
 	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
@@ -104,7 +104,7 @@ static int64_t block_rows(const struct bz_matmul *m)
 {
 	/* Of windows, which overlap, only the fastest axis is new to each row. */
 	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth.axes[0]->extent), 1) *
-			   (double)bz_dtypes[m->vector.dtype].size;
+			   (double)bz_dtypes[m->left->dtype].size;
 	double rows = m->nest.target->prices.cache_bytes * 0.4 / row_bytes;
 	int64_t block = MIN_BLOCK_ROWS;
 

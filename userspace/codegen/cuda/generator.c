@@ -31,6 +31,7 @@
 			    .library_work = 1 << 22 },      \
 		.tailoring = { .expands_single_rows = true, \
 			       .merges_products = true,     \
+			       .bytes_as_floats = true,     \
 			       .tasks = 512,                \
 			       .task_elements = 1 << 13,    \
 			       .task_columns = 32 },        \

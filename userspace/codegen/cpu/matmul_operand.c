@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+/* What one step of the inner axis takes of an operand: an element, or four bytes in an int32. */
+#include "codegen/cpu/matmul.h"
+
+#include <limits.h>
+
+bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f)
+{
+	return f->kind == BZ_FORMULA_LOAD && !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
+	       m->depth.count == 1 && bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1);
+}
+
+static bz_kir_ref element(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref position)
+{
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, position);
+	bz_kir_ref value = bz_nest_value(&m->nest, f);
+
+	m->nest.scope = outside;
+	return value;
+}
+
+static bz_kir_ref load_word(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref position)
+{
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, position);
+	struct bz_place place =
+		bz_nest_place(&m->nest, bz_kir_buffer(m->k, f->memory, false), f->index);
+	bz_kir_ref bytes =
+		bz_kir_load(m->k, place.buffer, (struct bz_kir_type){ f->dtype, BZ_BYTES_PER_STEP },
+			    place.offset, NULL);
+
+	m->nest.scope = outside;
+	return bz_kir_add(
+		m->k,
+		(struct bz_kir_value){ BZ_KIR_BITCAST, { BRAZE_INT32, 1 }, .operands = { bytes } });
+}
+
+bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref first, word = NULL;
+
+	if (!m->takes_bytes)
+		return element(m, f, step);
+	first = bz_kir_with(k, BZ_OP_MUL, step, BZ_BYTES_PER_STEP);
+	if (!m->nest.scope.vector && bz_matmul_is_dense(m, f))
+		return load_word(m, f, first);
+	for (int i = 0; i < BZ_BYTES_PER_STEP; i++) {
+		bz_kir_ref byte =
+			bz_kir_bitcast(k, element(m, f, bz_kir_offset(k, first, i)), BRAZE_UINT8);
+
+		byte = bz_kir_with(k, BZ_OP_SHL, bz_kir_convert(k, byte, BRAZE_INT32),
+				   i * CHAR_BIT);
+		word = word ? bz_kir_binary(k, BZ_OP_OR, word, byte) : byte;
+	}
+	return word;
+}
