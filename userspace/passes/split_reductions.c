@@ -76,11 +76,10 @@ static struct bz_value *cut(struct bz_builder *b, struct bz_value *x, int axis,
 /* Whether the row is an unknown number of lines of a known length. Those need no padding. */
 static bool has_lines(const struct bz_shape *shape, uint32_t reduced)
 {
-	int last = shape->rank - 1;
+	int first = __builtin_ctz(reduced), last = 31 - __builtin_clz(reduced);
 	int64_t size;
 
-	return last > 0 && reduced >> last &&
-	       !bz_expr_constant(shape->dims[__builtin_ctz(reduced)], &size) &&
+	return last == shape->rank - 1 && !bz_expr_constant(shape->dims[first], &size) &&
 	       bz_expr_constant(shape->dims[last], &size) && size >= SHORTEST_LINE;
 }
 
