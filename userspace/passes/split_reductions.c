@@ -73,14 +73,19 @@ static struct bz_value *cut(struct bz_builder *b, struct bz_value *x, int axis,
 	return bz_build_reshape(b, x, &halves);
 }
 
-/* Whether the row is an unknown number of lines of a known length. Those need no padding. */
-static bool has_lines(const struct bz_shape *shape, uint32_t reduced)
+/*
+ * The last axis, as a bit, if the row is an unknown number of lines of a known length along it.
+ * Those make parts that need no padding.
+ */
+static uint32_t line_axis(const struct bz_shape *shape, uint32_t reduced)
 {
 	int first = __builtin_ctz(reduced), last = 31 - __builtin_clz(reduced);
 	int64_t size;
 
-	return last == shape->rank - 1 && !bz_expr_constant(shape->dims[first], &size) &&
-	       bz_expr_constant(shape->dims[last], &size) && size >= SHORTEST_LINE;
+	if (last != shape->rank - 1 || bz_expr_constant(shape->dims[first], &size) ||
+	    !bz_expr_constant(shape->dims[last], &size) || size < SHORTEST_LINE)
+		return 0;
+	return (1u << 31) >> __builtin_clz(reduced);
 }
 
 /* The leading axes of a row that are shorter than the parts still wanted count as parts already. */
@@ -89,7 +94,7 @@ static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 {
 	struct bz_exprs *exprs = &b->graph->exprs;
 	enum bz_op combiner = node->attributes.combiner;
-	uint32_t first = node->attributes.reduced, second = 0;
+	uint32_t first = node->attributes.reduced, second = 0, line;
 	const struct bz_expr *parts;
 	struct bz_value *x;
 	int axis;
@@ -100,10 +105,10 @@ static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 	if (!parts)
 		return NULL;
 	x = bz_operand(node, 0);
-	if (has_lines(&x->shape, first)) {
-		x = bz_build_reduce(b, combiner, x, 1u << (x->shape.rank - 1));
-		return bz_build_reduce(b, combiner, x, first & ~(1u << x->shape.rank));
-	}
+	line = line_axis(&x->shape, first);
+	if (line)
+		return bz_build_reduce(b, combiner, bz_build_reduce(b, combiner, x, line),
+				       first & ~line);
 	for (;; first &= first - 1) {
 		axis = __builtin_ctz(first);
 		second |= 1u << axis;
