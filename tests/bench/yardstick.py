@@ -166,23 +166,22 @@ def xla(name: str, feeds: dict) -> Callable | None:
     return start
 
 
-def pytorch(name: str, feeds: dict, compiled: bool) -> Callable:
+def pytorch(name: str, feeds: dict, backend: str | None, freezing: bool = True) -> Callable:
     import torch
 
     torch.set_num_threads(THREADS)
     torch.set_grad_enabled(False)
     module, args = torch_module(name)[0], [torch.from_numpy(v) for v in feeds.values()]
-    if compiled:
+    torch.compiler.reset()  # past eight recompiles of one `forward`, Dynamo falls back to eager
+    if backend == "inductor":
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-        torch.compiler.reset()  # past eight recompiles of one `forward`, Dynamo falls back to eager
         if not pick_vec_isa():
             raise RuntimeError("Inductor found no vector ISA and would be timed on scalar code")
 
     def start():
-        run = (
-            torch.compile(module, dynamic=False, options={"freezing": True}) if compiled else module
-        )
+        settings = {"backend": backend, "dynamic": False, "options": {"freezing": freezing}}
+        run = torch.compile(module, **settings) if backend else module
         return lambda: run(*args)
 
     return start
@@ -193,8 +192,12 @@ CONTENDERS = {  # name: (module it needs, set-up)
     "ort": ("onnxruntime", ort),
     "openvino": ("openvino", openvino),
     "xla": ("jax", xla),
-    "inductor": ("torch", lambda name, feeds: pytorch(name, feeds, True)),
-    "eager": ("torch", lambda name, feeds: pytorch(name, feeds, False)),
+    "inductor": ("torch", lambda name, feeds: pytorch(name, feeds, "inductor")),
+    "eager": ("torch", lambda name, feeds: pytorch(name, feeds, None)),
+}
+THROUGH_TORCH = {  # braze as a back end of torch.compile: timed on request, and no peers
+    "pt": ("torch", lambda name, feeds: pytorch(name, feeds, "braze", freezing=False)),
+    "pt_frozen": ("torch", lambda name, feeds: pytorch(name, feeds, "braze")),
 }
 
 
@@ -208,7 +211,8 @@ def check(outputs, reference: list[np.ndarray]) -> None:
 
 
 def measure(contender: str, name: str, seconds: float) -> dict:
-    start = CONTENDERS[contender][1](name, dict(np.load(CACHE / name / "inputs.npz")))
+    _, set_up = (CONTENDERS | THROUGH_TORCH)[contender]
+    start = set_up(name, dict(np.load(CACHE / name / "inputs.npz")))
     if start is None:
         return {}
     reference = list(np.load(CACHE / name / "reference.npz").values())
@@ -282,7 +286,8 @@ def run_rounds(contenders: list[str], names: list[str], rounds: int, seconds: fl
 
 def speedup(row: dict) -> float | None:
     """The fastest peer's time over braze's."""
-    peers = [r["run"] for contender, r in row.items() if contender != "braze" and "run" in r]
+    ours = {"braze", *THROUGH_TORCH}
+    peers = [r["run"] for contender, r in row.items() if contender not in ours and "run" in r]
     return min(peers) / row["braze"]["run"] if peers and "run" in row.get("braze", {}) else None
 
 
@@ -336,7 +341,7 @@ def main() -> None:
             names += workloads() if name == "fusion" else [name]
     contenders = []
     for contender in args.contenders.split(","):
-        if importlib.util.find_spec(CONTENDERS[contender][0]):
+        if importlib.util.find_spec((CONTENDERS | THROUGH_TORCH)[contender][0]):
             contenders.append(contender)
         else:
             print(f"{contender}: not installed, left out")
