@@ -54,6 +54,14 @@ const struct braze_port *braze_model_input(const struct braze_model *model, size
 	return index < model->input_count ? &model->ports[index] : NULL;
 }
 
+const struct braze_port *bz_model_input_named(const struct braze_model *model, const char *name)
+{
+	for (size_t i = 0; i < model->input_count; i++)
+		if (!strcmp(model->ports[i].name, name))
+			return &model->ports[i];
+	return NULL;
+}
+
 const struct braze_port *braze_model_output(const struct braze_model *model, size_t index)
 {
 	return index < model->output_count ? &model->ports[model->input_count + index] : NULL;

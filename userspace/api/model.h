@@ -22,6 +22,9 @@ struct braze_model {
 	bool tf32, compile_only;
 };
 
+/* NULL if there is none. */
+const struct braze_port *bz_model_input_named(const struct braze_model *model, const char *name);
+
 struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call,
 				 size_t output_count);
 

@@ -42,14 +42,6 @@ static const char *after_prefix(const char *name, const char *prefix)
 	return strncmp(name, prefix, strlen(prefix)) ? NULL : name + strlen(prefix);
 }
 
-static const struct braze_port *input_named(const struct braze_model *model, const char *name)
-{
-	for (size_t i = 0; i < model->input_count; i++)
-		if (!strcmp(model->ports[i].name, name))
-			return &model->ports[i];
-	return NULL;
-}
-
 static void find_kept(void *context)
 {
 	struct braze_state *state = context;
@@ -68,8 +60,8 @@ static void find_kept(void *context)
 		struct kept kept = { .output = braze_model_output(model, i) };
 		const char *cache = after_prefix(kept.output->name, BZ_STATE_ADDED);
 
-		kept.input =
-			input_named(model, cache ?: after_prefix(kept.output->name, BZ_STATE_NEXT));
+		kept.input = bz_model_input_named(
+			model, cache ?: after_prefix(kept.output->name, BZ_STATE_NEXT));
 		if (!kept.input || (cache && (!kept.input->rank || !kept.output->rank)))
 			bz_raise(BRAZE_ERROR_MODEL, "output %s has no input to go to",
 				 kept.output->name);
@@ -144,7 +136,8 @@ static int64_t size_of(const struct step *step, struct braze_dim dim)
 {
 	for (size_t i = 0; dim.name && i < step->given_count; i++) {
 		const struct braze_tensor *tensor = &step->given[i];
-		const struct braze_port *port = input_named(step->state->model, tensor->name);
+		const struct braze_port *port =
+			bz_model_input_named(step->state->model, tensor->name);
 
 		for (int axis = 0; port && axis < BZ_MIN(port->rank, tensor->rank); axis++)
 			if (port->dims[axis].name && !strcmp(port->dims[axis].name, dim.name))

@@ -23,8 +23,7 @@ struct braze_error *bz_error_no_memory(void);
 struct braze_error *bz_error_wrap(struct braze_error *error, const char *format, ...)
 	BZ_PRINTF(2, 3);
 
-/* Marks @error as one that compiling for the inputs' actual sizes may cure. It survives wrapping.
- */
+/* Marks @error, through any wrapping, as one that compiling for the actual sizes may cure. */
 struct braze_error *bz_error_wanting_sizes(struct braze_error *error);
 bool bz_error_wants_sizes(const struct braze_error *error);
 

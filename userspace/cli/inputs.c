@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/model.h"
 #include "base/pages.h"
 #include "cli/tensor_file.h"
 #include "graph/scalar.h"
@@ -52,16 +53,6 @@ static void learn_sizes(struct cli *cli, size_t stated, const struct braze_port 
 				 wanted->size, dim.size, port->name);
 		bz_vec_push(&cli->arena, &cli->dims, dim);
 	}
-}
-
-static const struct braze_port *port_named(const struct braze_model *model, const char *name)
-{
-	const struct braze_port *port;
-
-	for (size_t i = 0; (port = braze_model_input(model, i)) && strcmp(port->name, name) != 0;
-	     i++)
-		continue;
-	return port;
 }
 
 /* A tensor without a name is for the model's only input. */
@@ -124,7 +115,7 @@ struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *mod
 		named_tensors tensors = read_argument(cli, model, *argument);
 
 		bz_vec_each(tensor, &tensors) {
-			const struct braze_port *port = port_named(model, tensor->name);
+			const struct braze_port *port = bz_model_input_named(model, tensor->name);
 
 			if (port) {
 				learn_sizes(cli, stated, port, tensor);

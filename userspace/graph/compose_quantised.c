@@ -107,8 +107,7 @@ struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz
 	left = as_bytes(b, x, BRAZE_UINT8);
 	right = as_bytes(b, y, BRAZE_INT8);
 
-	/* The sums come first, so that fusion gives the subtractions to the product.
-	 */
+	/* The sums come first, so that fusion gives the product the subtractions. */
 	if (left.zero)
 		columns = bz_build_reduce(b, BZ_OP_ADD, centred(b, right.value, NULL, BRAZE_INT32),
 					  1);

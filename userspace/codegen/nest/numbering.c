@@ -32,8 +32,7 @@ struct bz_scope bz_nest_bind_number(struct bz_nest *nest, const struct bz_number
 		bz_kir_ref own = number;
 
 		if (i + 1 < numbering->count) {
-			/* This may be hoisted out of a loop that an empty axis keeps from running.
-			 */
+			/* The division may be hoisted out of an empty axis's loop. */
 			bz_kir_ref extent =
 				bz_kir_size(k, bz_expr_max(axis->extent, bz_expr_int(k->exprs, 1)));
 

@@ -29,7 +29,7 @@ def _from_the_start(indices: Value) -> Value:
     return indices.unless(indices < 0, indices - _PAST_ANY_END)
 
 
-def _at_least_vector(x: Value) -> Value:
+def at_least_vector(x: Value) -> Value:
     return x.reshape(x.shape or (1,))
 
 
@@ -77,7 +77,7 @@ def _adder(x: Value) -> str:
 
 @lowers("index_select")
 def _index_select(_: Call, x: Value, dim: int, indices: Value) -> Value:
-    x, indices = _at_least_vector(x), _from_the_start(_at_least_vector(indices))
+    x, indices = at_least_vector(x), _from_the_start(at_least_vector(indices))
     axis = x.axis(dim)
     return x.apply("call take", indices, shape=replaced(x.shape, axis, *indices.shape), axis=axis)
 
@@ -96,13 +96,13 @@ def take_along(x: Value, indices: Value, axis: int) -> Value:
 def _gather(call: Call, x: Value, dim: int, indices: Value, _sparse: bool) -> Value:
     if 0 in call.shape:
         return call.graph.full(0, call.dtype, call.shape)
-    return take_along(_at_least_vector(x), _from_the_start(_at_least_vector(indices)), x.axis(dim))
+    return take_along(at_least_vector(x), _from_the_start(at_least_vector(indices)), x.axis(dim))
 
 
 def _put_along(x: Value, dim: int, indices: Value, source: Operand, combiner: str) -> Value:
     if 0 in indices.shape:
         return x
-    x, indices = _at_least_vector(x), _from_the_start(_at_least_vector(indices))
+    x, indices = at_least_vector(x), _from_the_start(at_least_vector(indices))
     source = x.like(source)
     updates = source.fit(indices.shape) if source.rank else source.expand(indices.shape)
     return x.apply("call put_along", indices, updates, axis=x.axis(dim), combiner=combiner)

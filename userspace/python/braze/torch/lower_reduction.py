@@ -9,7 +9,7 @@ import torch
 
 from braze.errors import UnsupportedError
 from braze.torch.graph import Operand, Type, Value, replaced
-from braze.torch.lower_indexing import take_along
+from braze.torch.lower_indexing import at_least_vector, take_along
 from braze.torch.operators import Call, lowers
 from braze.torch.sizes import Size
 
@@ -137,7 +137,7 @@ def _group_norm(
 
 @lowers("sort")
 def _sort(call: Call, x: Value, dim: int, descending: bool) -> list[Value]:
-    x = x.reshape(x.shape or (1,))
+    x = at_least_vector(x)
     axis = x.axis(dim)
     order = call.graph.emit(
         "call order", [x], torch.int64, x.shape, axis=axis, descending=descending

@@ -121,7 +121,8 @@ class Region:
 
     def _load(self, arguments: Sequence[Any], frozen: Mapping[str, int]) -> _Plan:
         """Compile with constants for the `frozen` inputs, from those positions in `arguments`."""
-        _log.debug("compiling for %s:\n%s", self.device, self._graph.text({}))
+        if _log.isEnabledFor(logging.DEBUG):
+            _log.debug("compiling for %s:\n%s", self.device, self._graph.text({}))
         constants = {
             name: feed(arguments[frozen[name]]) for name, _, feed in self._feeds if name in frozen
         }
