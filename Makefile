@@ -312,5 +312,6 @@ endif
 clean:
 	rm -rf $(BUILD)
 
+include arm.mk
 include gpu.mk
 include kernel.mk

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+
+.PHONY: arm-packages
+
+arm-packages:
+	@scripts/install-packages arm
