@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -84,7 +85,11 @@ static void watch_forks(void)
 	forks_are_counted = !pthread_atfork(NULL, NULL, count_fork);
 }
 
-static bool spin_until_changed(struct beacon *beacon, uint32_t seen)
+/*
+ * An @idle worker offers its core to any other thread, for the caller can do without it. The caller
+ * does not: it could lose a whole time slice while waiting for a few microseconds of work.
+ */
+static bool spin_until_changed(struct beacon *beacon, uint32_t seen, bool idle)
 {
 	for (int64_t deadline = 0;;) {
 		for (int i = 0; i < SPINS_PER_CHECK; i++) {
@@ -96,13 +101,15 @@ static bool spin_until_changed(struct beacon *beacon, uint32_t seen)
 			deadline = bz_nanoseconds() + SPIN_NANOSECONDS;
 		else if (bz_nanoseconds() > deadline)
 			return false;
+		else if (idle)
+			sched_yield();
 	}
 }
 
 /* May return early, so callers loop. */
-static void wait_for_change(struct beacon *beacon, uint32_t seen)
+static void wait_for_change(struct beacon *beacon, uint32_t seen, bool idle)
 {
-	if (spin_until_changed(beacon, seen))
+	if (spin_until_changed(beacon, seen, idle))
 		return;
 	atomic_fetch_add(&beacon->sleepers, 1);
 	syscall(SYS_futex, &beacon->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
@@ -176,7 +183,7 @@ static void *work(void *argument)
 		if (atomic_load(&pool->stopping))
 			return NULL;
 		take_part(pool, (int)(member - pool->members));
-		wait_for_change(&pool->epoch, epoch);
+		wait_for_change(&pool->epoch, epoch, true);
 	}
 }
 
@@ -233,7 +240,7 @@ void bz_pool_run(struct bz_pool *pool, int64_t tasks, int64_t grain, bz_pool_fn 
 	publish(pool, tasks, grain);
 	take_part(pool, 0);
 	for (uint32_t left; (left = atomic_load(&pool->unfinished.value));)
-		wait_for_change(&pool->unfinished, left);
+		wait_for_change(&pool->unfinished, left, false);
 	atomic_store_explicit(&pool->owner, 0, memory_order_release);
 }
 
