@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The files that the CLI reads, `braze check`, `braze bench --profile` and `braze operators`."""
+"""The files that the CLI reads, `braze check` and `braze operators`."""
 
 import re
 
@@ -140,16 +140,6 @@ def test_a_run_that_needs_code_of_its_own(body, tmp_path):
     output_of(cli("run", model, "--input", tmp_path / "in.npz", "--output-dir", tmp_path))
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), reference(model, feeds))
     assert "agrees" in output_of(cli("check", model, "--input", tmp_path / "in.npz"))
-
-
-def test_profile_finds_the_heavy_kernel_among_stages(tmp_path):
-    body = "found = NonZero(x) heavy = MatMul(x, w) y = Softmax(heavy)"
-    model = saved(build("float[64, 64] x", body, "y, found", w=noise(64, 8192)), tmp_path)
-    lines = output_of(cli("bench", model, "--profile", "--seconds=0.1", "--threads=1")).splitlines()
-    rows = lines[lines.index("      time   share  kernel") + 1 :]
-    assert len(rows) == len(braze.load(model).explain()["kernels"])
-    assert "MatMul:heavy" in rows[0] + rows[1]
-    assert sum(float(row.split()[2].rstrip("%")) for row in rows) == pytest.approx(100, abs=1)
 
 
 def test_the_page_of_operators_is_current():

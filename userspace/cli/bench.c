@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "cli/inputs.h"
-#include "cli/profile.h"
+#include "cli/report.h"
+#include "cli/roofline.h"
 
 #define DEFAULT_SECONDS 1.0
 #define MIN_RUNS 5
@@ -15,6 +15,7 @@ struct bench {
 	struct braze_tensor *outputs;
 	double load, first;
 	BZ_VEC(double) times;
+	struct roofline roofline; /* with --profile */
 };
 
 static double now(void)
@@ -61,12 +62,53 @@ static const char *duration(struct bz_arena *arena, double seconds)
 	return bz_format(arena, "%.2f ms", seconds * 1e3);
 }
 
-static void print_json(const struct bench *bench)
+static void add_number(struct json_object *object, const char *key, double number)
 {
-	printf("{\"device\": \"%s\", \"placement\": \"%s\", \"runs\": %zu, \"load\": %g, \"first\": %g, \"min\": %g, \"median\": %g, \"p99\": %g}\n",
-	       braze_model_device(bench->model), braze_model_placement(bench->model)->description,
-	       bench->times.count, bench->load, bench->first, percentile(bench, 0),
-	       percentile(bench, 50), percentile(bench, 99));
+	json_object_object_add(object, key, json_object_new_double(number));
+}
+
+static void add_string(struct json_object *object, const char *key, const char *string)
+{
+	json_object_object_add(object, key, json_object_new_string(string));
+}
+
+static void add_profile(struct json_object *whole, const struct roofline *roofline)
+{
+	struct json_object *kernels = json_object_new_array();
+
+	add_number(whole, "peak_operations", roofline->peaks.operations);
+	add_number(whole, "peak_bytes", roofline->peaks.bytes);
+	add_number(whole, "limit", roofline->limit);
+	json_object_object_add(whole, "kernels", kernels);
+	bz_vec_each(kernel, &roofline->kernels) {
+		struct json_object *object = json_object_new_object();
+
+		add_string(object, "name", kernel->entry->name);
+		add_string(object, "nodes", kernel->entry->nodes);
+		add_number(object, "time", kernel->entry->seconds);
+		add_number(object, "limit", kernel->limit);
+		add_number(object, "bytes", kernel->bytes);
+		add_number(object, "operations", kernel->operations);
+		json_object_array_add(kernels, object);
+	}
+}
+
+static void print_json(struct cli *cli, const struct bench *bench)
+{
+	struct json_object *whole = report_parse(&cli->arena, "{}");
+
+	add_string(whole, "device", braze_model_device(bench->model));
+	add_string(whole, "placement", braze_model_placement(bench->model)->description);
+	json_object_object_add(whole, "runs", json_object_new_uint64(bench->times.count));
+	add_number(whole, "load", bench->load);
+	add_number(whole, "first", bench->first);
+	add_number(whole, "min", percentile(bench, 0));
+	add_number(whole, "median", percentile(bench, 50));
+	add_number(whole, "p99", percentile(bench, 99));
+	if (cli->profile)
+		add_profile(whole, &bench->roofline);
+	puts(json_object_to_json_string_ext(whole, JSON_C_TO_STRING_SPACED |
+							   JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
 static void print_table(struct bz_arena *arena, const struct bench *bench)
@@ -83,23 +125,41 @@ static void print_table(struct bz_arena *arena, const struct bench *bench)
 	printf("p99     %s\n", duration(arena, percentile(bench, 99)));
 }
 
-static void print_profile(struct bz_arena *arena, const profile_entries *profile)
+static double percent(double part, double whole)
 {
-	double total = 0;
+	return whole > 0 ? 100 * part / whole : 0;
+}
 
-	bz_vec_each(entry, profile)
-		total += entry->seconds;
-	printf("\n%10s  %6s  kernel\n", "time", "share");
-	bz_vec_each(entry, profile)
-		cli_print(stdout, "%10s  %5.1f%%  %s  %s", duration(arena, entry->seconds),
-			  total > 0 ? 100 * entry->seconds / total : 0, entry->name, entry->nodes);
+static const char *share_of_peak(struct bz_arena *arena, const struct roofline_kernel *kernel)
+{
+	if (!kernel->limit)
+		return "-";
+	return bz_format(arena, "%.0f%% %-3s", percent(kernel->limit, kernel->entry->seconds),
+			 kernel->bound_by_memory ? "mem" : "fma");
+}
+
+static void print_profile(struct bz_arena *arena, const struct roofline *roofline)
+{
+	printf("peaks   %.1f GFLOP/s (fma); %.1f GB/s over %.1f MiB (mem)\n",
+	       roofline->peaks.operations * 1e-9, roofline->peaks.bytes * 1e-9,
+	       roofline->peaks.working_set / (1 << 20));
+	if (roofline->limit)
+		printf("limit   %s, %.0f%% of the kernels' time\n",
+		       duration(arena, roofline->limit),
+		       percent(roofline->limit, roofline->seconds));
+	printf("\n%10s  %6s  %9s  kernel\n", "time", "share", "of peak");
+	bz_vec_each(kernel, &roofline->kernels)
+		cli_print(stdout, "%10s  %5.1f%%  %9s  %s  %s",
+			  duration(arena, kernel->entry->seconds),
+			  percent(kernel->entry->seconds, roofline->seconds),
+			  share_of_peak(arena, kernel), kernel->entry->name, kernel->entry->nodes);
 }
 
 void cli_bench(struct cli *cli)
 {
 	double start = now(), deadline;
 	struct bench bench = { .model = cli_load_model(cli) };
-	profile_entries profile = { 0 };
+	profile_entries profile;
 
 	bench.load = now() - start;
 	bench.inputs = cli_read_inputs(cli, bench.model);
@@ -112,15 +172,17 @@ void cli_bench(struct cli *cli)
 	while (bench.times.count < MIN_RUNS || (bench.times.count < MAX_RUNS && now() < deadline))
 		bz_vec_push(&cli->arena, &bench.times, time_run(&bench));
 	qsort(bench.times.items, bench.times.count, sizeof(double), ascending);
-	if (cli->profile)
+	if (cli->profile) {
 		profile =
 			profile_runs(&cli->arena, bench.model, bench.times.count, run_once, &bench);
+		bench.roofline = roofline_of(cli, bench.model, &bench.inputs, &profile);
+	}
 
 	cli_note_conversions(&bench.inputs);
 	if (cli->json)
-		print_json(&bench);
+		print_json(cli, &bench);
 	else
 		print_table(&cli->arena, &bench);
-	if (cli->profile)
-		print_profile(&cli->arena, &profile);
+	if (cli->profile && !cli->json)
+		print_profile(&cli->arena, &bench.roofline);
 }

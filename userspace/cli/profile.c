@@ -77,9 +77,9 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 		for (size_t offset = 0, i = 0; offset < stage->commands.size; i++) {
 			const struct braze_cmd_header *command =
 				bz_command_at(stage->commands, offset);
-			struct profile_entry entry = {
-				"copy", "", (double)stage->durations[i] * 1e-9 / (double)count
-			};
+			struct profile_entry entry = { "copy", "",
+						       .seconds = (double)stage->durations[i] *
+								  1e-9 / (double)count };
 
 			offset += command->length;
 			if (command->opcode != BRAZE_CMD_COPY) {
@@ -87,6 +87,10 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 
 				entry.name = report_string(kernel, "name");
 				entry.nodes = report_list(arena, kernel, "nodes", MOST_NODES);
+				if (!model->executable->stage_count) {
+					entry.bytes = report_string(kernel, "bytes");
+					entry.operations = report_string(kernel, "operations");
+				}
 			}
 			bz_vec_push(arena, &entries, entry);
 		}
@@ -94,4 +98,13 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 	if (entries.count)
 		qsort(entries.items, entries.count, sizeof(*entries.items), longest_first);
 	return entries;
+}
+
+double profile_seconds(const profile_entries *entries)
+{
+	double seconds = 0;
+
+	bz_vec_each(entry, entries)
+		seconds += entry->seconds;
+	return seconds;
 }

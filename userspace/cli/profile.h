@@ -8,6 +8,9 @@
 struct profile_entry {
 	const char *name, *nodes;
 	double seconds; /* in one run */
+	/* Over the model's sizes. NULL for a copy, and in a stage, which may run any number of
+	 * times. */
+	const char *bytes, *operations;
 };
 
 typedef BZ_VEC(struct profile_entry) profile_entries;
@@ -15,5 +18,7 @@ typedef BZ_VEC(struct profile_entry) profile_entries;
 /* Calls @run, which is to run @model once, @count times. The longest kernel comes first. */
 profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, size_t count,
 			     void (*run)(void *context), void *context);
+
+double profile_seconds(const profile_entries *entries);
 
 #endif
