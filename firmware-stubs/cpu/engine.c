@@ -7,19 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <xmmintrin.h>
 
 #include "base/clock.h"
 #include "base/pages.h"
 #include "firmware-stubs/cpu/abi.h"
 #include "firmware-stubs/cpu/isa.h"
+#include "firmware-stubs/cpu/machine.h"
 #include "firmware-stubs/cpu/perf_map.h"
 #include "firmware-stubs/cpu/pool.h"
 #include "firmware-stubs/validate.h"
-
-/* Round to nearest, keep denormals, trap nothing. The low bits only record past exceptions. */
-#define MXCSR_DEFAULT 0x1f80U
-#define MXCSR_STATUS 0x3fU
 
 /* Prefetchers stop at a page, so this keeps them out of a neighbour's scratch. */
 #define SCRATCH_ALIGNMENT 4096
@@ -77,8 +73,8 @@ static bz_cpu_routine_fn *const routines[BZ_ROUTINE_COUNT] = {
 static void call_kernel(const struct launch *launch, int thread, int64_t begin, int64_t end,
 			struct bz_cpu_call *call)
 {
-	unsigned int mode = _mm_getcsr();
-	bool altered = (mode & ~MXCSR_STATUS) != MXCSR_DEFAULT;
+	uint64_t mode = bz_float_mode();
+	bool altered = (mode & ~BZ_FLOAT_MODE_STATUS) != BZ_FLOAT_MODE_DEFAULT;
 
 	*call = (struct bz_cpu_call){
 		.buffers = launch->buffers,
@@ -87,10 +83,10 @@ static void call_kernel(const struct launch *launch, int thread, int64_t begin, 
 		.routines = routines,
 	};
 	if (altered)
-		_mm_setcsr(MXCSR_DEFAULT);
+		bz_set_float_mode(BZ_FLOAT_MODE_DEFAULT);
 	launch->kernel(call, begin, end);
 	if (altered)
-		_mm_setcsr(mode);
+		bz_set_float_mode(mode);
 }
 
 static void run_chunk(void *context, int thread, int64_t begin, int64_t end)
@@ -217,6 +213,7 @@ static struct braze_error *map_code(struct bz_pages *pages, struct bz_span code)
 	if (!bz_pages_reserve(pages, code.size))
 		return bz_error_no_memory();
 	memcpy(pages->data, code.data, code.size);
+	__builtin___clear_cache(pages->data, pages->data + code.size);
 	if (mprotect(pages->data, pages->size, PROT_READ | PROT_EXEC))
 		return bz_error_new(BRAZE_ERROR_DEVICE, "cannot make generated code executable: %s",
 				    strerror(errno));

@@ -4,16 +4,18 @@
 
 #include <stdbool.h>
 
-/* Instruction sets, the better ones later. */
+/* Instruction sets, the better ones of an architecture later. */
 enum bz_isa {
 	BZ_ISA_BASELINE,    /* "baseline": any x86-64 */
 	BZ_ISA_AVX2,	    /* "avx2": x86-64-v3 */
 	BZ_ISA_AVX512,	    /* "avx512": x86-64-v4 */
 	BZ_ISA_AVX512_VNNI, /* "avx512vnni": that, and dot products of bytes */
+	BZ_ISA_NEON,	    /* "neon": any AArch64 */
 	BZ_ISA_COUNT
 };
 
 const char *bz_isa_name(enum bz_isa isa);
+const char *bz_isa_description(enum bz_isa isa);
 
 /* The name of its code objects, such as "cpu:avx2". */
 const char *bz_isa_target(enum bz_isa isa);

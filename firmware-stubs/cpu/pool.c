@@ -23,6 +23,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "firmware-stubs/cpu/machine.h"
 
 /* Long enough to bridge the gaps between dispatches; a wake-up costs about 25 microseconds. */
 #define SPIN_NANOSECONDS 150000
@@ -95,7 +96,7 @@ static bool spin_until_changed(struct beacon *beacon, uint32_t seen, bool idle)
 		for (int i = 0; i < SPINS_PER_CHECK; i++) {
 			if (atomic_load_explicit(&beacon->value, memory_order_relaxed) != seen)
 				return true;
-			__builtin_ia32_pause();
+			bz_spin_pause();
 		}
 		if (!deadline)
 			deadline = bz_nanoseconds() + SPIN_NANOSECONDS;

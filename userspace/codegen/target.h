@@ -6,10 +6,17 @@
 #include "fusion/cost.h"
 #include "passes/tailor.h"
 
+/* Of a CPU. */
+enum bz_architecture {
+	BZ_X86_64,
+	BZ_AARCH64,
+};
+
 struct bz_target {
 	enum bz_placement placement;
+	enum bz_architecture architecture;
 	const char *llvm_cpu, *llvm_features;
-	const char *llvm_dot; /* the intrinsic for a register of bytes, or else of 16-bit pairs */
+	const char *llvm_dot; /* the intrinsic at the heart of BZ_KIR_DOT */
 	int vector_bytes;
 	int registers;
 	bool has_fma;

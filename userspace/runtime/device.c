@@ -13,13 +13,6 @@
 
 #define MAX_ORDINAL_DIGITS 4
 
-static const char *const descriptions[BZ_ISA_COUNT] = {
-	[BZ_ISA_BASELINE] = "any x86-64 processor, 128-bit vectors",
-	[BZ_ISA_AVX2] = "x86-64-v3, 256-bit vectors",
-	[BZ_ISA_AVX512] = "x86-64-v4, 512-bit vectors",
-	[BZ_ISA_AVX512_VNNI] = "x86-64-v4 with VNNI, for 8-bit models",
-};
-
 static bool starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
@@ -65,9 +58,10 @@ struct bz_device bz_device_parse(const char *name)
 		return (struct bz_device){ .isa = best_isa(), .node = name, .gpu = -1 };
 	bz_raise(
 		BRAZE_ERROR_ARGUMENT,
-		"unknown device %s; use auto, cpu, %s, %s, %s, %s, cuda[:N] or the path of a device node",
+		"unknown device %s; use auto, cpu, %s, %s, %s, %s, %s, cuda[:N] or the path of a device node",
 		name, bz_isa_target(BZ_ISA_BASELINE), bz_isa_target(BZ_ISA_AVX2),
-		bz_isa_target(BZ_ISA_AVX512), bz_isa_target(BZ_ISA_AVX512_VNNI));
+		bz_isa_target(BZ_ISA_AVX512), bz_isa_target(BZ_ISA_AVX512_VNNI),
+		bz_isa_target(BZ_ISA_NEON));
 }
 
 const char *bz_device_target(struct bz_arena *arena, struct bz_device device)
@@ -130,8 +124,9 @@ const struct bz_executable *bz_device_choose(struct bz_device device,
 
 	if (device.gpu >= 0)
 		return choose_cuda(program, device.cuda);
-	for (int isa = device.isa; !executable && isa >= (device.exact ? (int)device.isa : 0);
-	     isa--)
+	if (device.exact)
+		return bz_executable_for(program, bz_isa_target(device.isa));
+	for (int isa = device.isa; !executable && isa >= 0 && bz_isa_available(isa); isa--)
 		executable = bz_executable_for(program, bz_isa_target(isa));
 	return executable;
 }
@@ -166,7 +161,7 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 	for (int ordinal = 0; ordinal < gpu_count; ordinal++)
 		list_gpu(ordinal, visit, context);
 	for (int isa = BZ_ISA_COUNT - 1; isa >= 0; isa--) {
-		struct braze_device device = { bz_isa_target(isa), descriptions[isa],
+		struct braze_device device = { bz_isa_target(isa), bz_isa_description(isa),
 					       bz_isa_available(isa) };
 
 		visit(&device, context);

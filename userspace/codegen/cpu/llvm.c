@@ -11,7 +11,14 @@
 #include "base/error.h"
 #include "codegen/cpu/llvm_emit.h"
 
-#define TRIPLE "x86_64-unknown-linux-gnu"
+/* Blobs lie anywhere in a page, and only AArch64's tiny model does not address by pages. */
+static const struct {
+	const char *triple;
+	LLVMCodeModel model;
+} architectures[] = {
+	[BZ_X86_64] = { "x86_64-unknown-linux-gnu", LLVMCodeModelSmall },
+	[BZ_AARCH64] = { "aarch64-unknown-linux-gnu", LLVMCodeModelTiny },
+};
 
 /* Owns all that LLVM hands out, so that a raise leaks none of it. */
 struct compilation {
@@ -23,12 +30,16 @@ struct compilation {
 	struct bz_span result;
 };
 
-static void register_target(void)
+static void register_targets(void)
 {
 	LLVMInitializeX86TargetInfo();
 	LLVMInitializeX86Target();
 	LLVMInitializeX86TargetMC();
 	LLVMInitializeX86AsmPrinter();
+	LLVMInitializeAArch64TargetInfo();
+	LLVMInitializeAArch64Target();
+	LLVMInitializeAArch64TargetMC();
+	LLVMInitializeAArch64AsmPrinter();
 }
 
 static void check(struct compilation *s, LLVMBool failed)
@@ -48,15 +59,17 @@ static void run(void *context)
 {
 	struct compilation *s = context;
 	struct bz_llvm *e = &s->emitter;
+	const char *triple = architectures[e->target->architecture].triple;
 	LLVMTargetDataRef layout;
 	LLVMTargetRef target;
 
-	check(s, LLVMGetTargetFromTriple(TRIPLE, &target, &s->message));
-	s->machine = LLVMCreateTargetMachine(
-		target, TRIPLE, e->target->llvm_cpu, e->target->llvm_features ?: "",
-		LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+	check(s, LLVMGetTargetFromTriple(triple, &target, &s->message));
+	s->machine =
+		LLVMCreateTargetMachine(target, triple, e->target->llvm_cpu,
+					e->target->llvm_features ?: "", LLVMCodeGenLevelDefault,
+					LLVMRelocPIC, architectures[e->target->architecture].model);
 	layout = LLVMCreateTargetDataLayout(s->machine);
-	LLVMSetTarget(e->module, TRIPLE);
+	LLVMSetTarget(e->module, triple);
 	LLVMSetModuleDataLayout(e->module, layout);
 	LLVMDisposeTargetData(layout);
 
@@ -84,7 +97,7 @@ struct bz_span bz_llvm_compile(struct bz_arena *arena, const struct bz_kir *kir,
 	struct bz_llvm *e = &s.emitter;
 	struct braze_error *error;
 
-	pthread_once(&registered, register_target);
+	pthread_once(&registered, register_targets);
 	e->context = LLVMContextCreate();
 	e->module = LLVMModuleCreateWithNameInContext("braze", e->context);
 	e->builder = LLVMCreateBuilderInContext(e->context);

@@ -20,6 +20,18 @@ static LLVMValueRef spread_byte(struct bz_llvm *e, LLVMValueRef x, bool lower, L
 	return LLVMBuildBinOp(e->builder, extend, x, shift, "");
 }
 
+/* The sums of neighbouring products. The factors were bytes, so each product fits 16 bits. */
+static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMTypeRef result)
+{
+	LLVMValueRef products;
+
+	if (e->target->architecture == BZ_X86_64)
+		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0, factors, 2);
+	products = LLVMBuildMul(e->builder, factors[0], factors[1], "");
+	return bz_llvm_intrinsic(e, e->target->llvm_dot,
+				 (LLVMTypeRef[]){ result, LLVMTypeOf(products) }, 2, &products, 1);
+}
+
 /* pmaddubsw would take the bytes as they are, but it saturates. */
 LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum)
 {
@@ -30,9 +42,7 @@ LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef righ
 		LLVMValueRef pairs[] = { spread_byte(e, left, lower, LLVMLShr),
 					 spread_byte(e, right, lower, LLVMAShr) };
 
-		sum = LLVMBuildAdd(e->builder, sum,
-				   bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0, pairs, 2),
-				   "");
+		sum = LLVMBuildAdd(e->builder, sum, dot_pairs(e, pairs, LLVMTypeOf(sum)), "");
 	}
 	return sum;
 }

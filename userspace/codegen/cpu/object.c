@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#define AARCH64_REACH (1 << 20)
+
 struct linker {
 	const char *file;
 	const Elf64_Shdr *sections;
@@ -34,6 +36,31 @@ static size_t lay_out(struct linker *l, size_t size, bool code)
 	return size;
 }
 
+/* Of adr, and of ldr from a literal: the distance in words is at bit 5, and adr's bytes at bit 29.
+ */
+static uint32_t aarch64_distance_bits(int64_t distance)
+{
+	if (distance < -AARCH64_REACH || distance >= AARCH64_REACH)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "its code for AArch64 is longer than 1 MiB");
+	return ((uint32_t)distance >> 2 & 0x7ffff) << 5 | ((uint32_t)distance & 3) << 29;
+}
+
+/* The two architectures number their relocations apart. */
+static void patch(char *place, uint32_t type, int64_t distance)
+{
+	uint32_t word;
+
+	memcpy(&word, place, sizeof(word));
+	if (type == R_X86_64_PC32)
+		word = (uint32_t)distance;
+	else if (type == R_AARCH64_ADR_PREL_LO21 || type == R_AARCH64_LD_PREL_LO19)
+		word |= aarch64_distance_bits(distance);
+	else
+		bz_raise(BRAZE_ERROR_INTERNAL, "the generated code has a relocation of type %u",
+			 type);
+	memcpy(place, &word, sizeof(word));
+}
+
 static void relocate(struct linker *l, const Elf64_Shdr *table)
 {
 	const Elf64_Shdr *symbols = &l->sections[table->sh_link];
@@ -43,16 +70,15 @@ static void relocate(struct linker *l, const Elf64_Shdr *table)
 	for (size_t i = 0; i < table->sh_size / sizeof(*entries); i++) {
 		const Elf64_Sym *symbol = &known[ELF64_R_SYM(entries[i].r_info)];
 		size_t place = l->addresses[table->sh_info] + entries[i].r_offset;
-		int32_t distance;
+		int64_t distance;
 
 		if (symbol->st_shndx == SHN_UNDEF)
 			bz_raise(BRAZE_ERROR_INTERNAL, "the generated code calls %s",
 				 l->file + l->sections[symbols->sh_link].sh_offset +
 					 symbol->st_name);
-		bz_assert(ELF64_R_TYPE(entries[i].r_info) == R_X86_64_PC32);
-		distance = (int32_t)((int64_t)(l->addresses[symbol->st_shndx] + symbol->st_value) +
-				     entries[i].r_addend - (int64_t)place);
-		memcpy(l->image + place, &distance, sizeof(distance));
+		distance = (int64_t)(l->addresses[symbol->st_shndx] + symbol->st_value) +
+			   entries[i].r_addend - (int64_t)place;
+		patch(l->image + place, ELF64_R_TYPE(entries[i].r_info), distance);
 	}
 }
 

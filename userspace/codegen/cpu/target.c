@@ -51,4 +51,18 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.llvm_dot = "llvm.x86.avx512.vpdpbusd.512",
 		.has_byte_dot = true,
 	},
+	[BZ_ISA_NEON] = {
+		.placement = BZ_PLACE_CPU,
+		.architecture = BZ_AARCH64,
+		.llvm_cpu = "generic",
+		.llvm_features = "+neon",
+		.llvm_dot = "llvm.aarch64.neon.saddlp",
+		.vector_bytes = 16,
+		.registers = 32,
+		.has_fma = true,
+		.has_rounding = true,
+		.has_float16 = true,
+		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 512 * KIB, .fuses_attention = true },
+		.tailoring = TAILORING,
+	},
 };
