@@ -43,4 +43,5 @@ def test_minilm(nvcc, minilm, tmp_path):
 
 def test_large_products_go_to_the_library(minilm):
     source = output_of(cli("explain", minilm, "--emit", "cuda"))
-    assert source.count("cuBLASLt") == len(re.findall(r"^k\d+_\w*contract", source, re.M)) > 0
+    products = re.findall(r"^k\d+_\w*contract\w*", source, re.M)
+    assert source.count("cuBLASLt") == len([name for name in products if "exp" not in name]) > 0

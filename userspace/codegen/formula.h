@@ -63,7 +63,8 @@ struct bz_body {
 	const struct bz_body *feeder;	      /* of the group's */
 	BZ_VEC(struct bz_formula *) formulas; /* distinct, and operands first */
 	BZ_VEC(struct bz_store) stores;
-	struct bz_formula *product; /* of an output group */
+	struct bz_formula *product;	/* of an output group */
+	struct bz_formula *top, *total; /* of the group's softmax, if it has one */
 
 	/*
 	 * A serial group has one store, whose value is its root's first operand. A scatter then

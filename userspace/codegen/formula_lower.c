@@ -407,5 +407,9 @@ struct bz_body *bz_body_of(struct bz_group *group)
 		if (group->members.items[i]->stored)
 			add_store(&l, group->members.items[i]);
 	}
+	if (group->softmax.top) {
+		l.body->top = l.results[group->softmax.top->number];
+		l.body->total = l.results[group->softmax.total->number];
+	}
 	return l.body;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "fusion/attention.h"
 
+#include "fusion/softmax.h"
+
 /* With fewer rows to each pair of matrices, packing them is most of the work either way. */
 #define FEWEST_ROWS 4
 
@@ -106,12 +108,18 @@ static const struct bz_expr *shared_rows(struct bz_group *group, const struct bz
 	return axes[0]->extent;
 }
 
+static const struct bz_loop *row_of(struct bz_group *group)
+{
+	return bz_space_home(&group->space,
+			     bz_access_dependence(&group->members.items[0]->access).axes);
+}
+
 /* Whether @group turns each row of @scores, which have @length, into the same row of its result. */
 static bool maps_rows(struct bz_group *group, const struct bz_value *scores,
 		      const struct bz_expr *length)
 {
 	const struct bz_access *result = &group->members.items[0]->access;
-	const struct bz_loop *row = bz_space_home(&group->space, bz_access_dependence(result).axes);
+	const struct bz_loop *row = row_of(group);
 	const struct bz_axis *axes[BZ_MAX_AXES];
 
 	bz_vec_each(member, &group->members)
@@ -160,19 +168,38 @@ static bool stands_alone(const struct bz_estimate *estimates, const struct bz_gr
 	       bz_multiplies_bytes(group->product);
 }
 
+/* A library's products of 16-bit floats are many times faster than any that is generated. */
+static bool multiplies_floats(const struct bz_group *group)
+{
+	const struct bz_value *right = bz_operand(group->product, 1);
+
+	return right->dtype == BRAZE_FLOAT32 &&
+	       !(bz_made_by(right, BZ_OP_CAST) &&
+		 bz_dtype_is_half(bz_operand(right->node, 0)->dtype));
+}
+
+static bool can_stream(const struct bz_group *first, struct bz_softmax softmax,
+		       const struct bz_group *last)
+{
+	return softmax.top && softmax.top->node->results->dtype == BRAZE_FLOAT32 &&
+	       multiplies_floats(first) && multiplies_floats(last);
+}
+
 static bool link_chain(const struct traffic *traffic, const struct bz_estimate *estimates,
-		       struct bz_group *last)
+		       const struct bz_prices *prices, struct bz_group *last)
 {
 	const struct bz_read *left =
 		last->product && !stands_alone(estimates, last) ? left_read(last) : NULL;
 	struct bz_group *middle = left ? private_maker(traffic, left->value, BZ_GROUP_ROW) : NULL;
 	const struct bz_axis *depth;
+	struct bz_softmax softmax;
 
 	if (!middle || product_of(last)->loop->axes.count > 1 ||
 	    bz_shape_elements(last->space.exprs, &left->value->shape) !=
 		    bz_shape_elements(last->space.exprs, &bz_operand(last->product, 0)->shape))
 		return false;
 	depth = product_of(last)->loop->axes.items[0];
+	softmax = bz_match_softmax(middle, row_of(middle));
 	bz_vec_each(member, &middle->members) {
 		bz_each_memory_read(read, *member) {
 			struct bz_group *first =
@@ -182,7 +209,8 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 			if (!first || stands_alone(estimates, first) ||
 			    product_of(first)->loop->axes.count > 1 ||
 			    first->columns->extent != depth->extent ||
-			    !maps_rows(middle, read->value, depth->extent))
+			    !maps_rows(middle, read->value, depth->extent) ||
+			    (prices->streams_attention && !can_stream(first, softmax, last)))
 				continue;
 			rows = common_rows(shared_rows(first, &first->members.items[0]->access,
 						       first->columns),
@@ -191,6 +219,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 				continue;
 			last->feeder = middle;
 			middle->feeder = first;
+			middle->softmax = softmax;
 			middle->feeds = first->feeds = true;
 			last->segment = rows;
 			return true;
@@ -217,7 +246,7 @@ static void place_chain(struct bz_group *group, struct bz_group **order, size_t 
 	order[(*count)++] = group;
 }
 
-void bz_find_attention(struct bz_fusion *fusion)
+void bz_find_attention(struct bz_fusion *fusion, const struct bz_prices *prices)
 {
 	const struct bz_estimate *estimates = bz_estimate_values(fusion->graph);
 	const struct traffic *traffic = survey(fusion);
@@ -226,7 +255,7 @@ void bz_find_attention(struct bz_fusion *fusion)
 	size_t count = 0;
 
 	bz_vec_each(group, &fusion->groups)
-		link_chain(traffic, estimates, *group);
+		link_chain(traffic, estimates, prices, *group);
 	bz_vec_each(group, &fusion->groups)
 		if (!(*group)->feeds)
 			place_chain(*group, order, &count);
@@ -235,4 +264,21 @@ void bz_find_attention(struct bz_fusion *fusion)
 		order[i]->number = count - 1 - i;
 	}
 	revise_decisions(fusion, traffic);
+}
+
+const bool *bz_attending_products(const struct bz_fusion *fusion)
+{
+	bool *marks = NULL;
+
+	bz_vec_each(at, &fusion->groups) {
+		const struct bz_group *group = *at;
+
+		if (!group->product || !(group->feeds || group->feeder))
+			continue;
+		marks = marks ?:
+				bz_new_array(fusion->graph->arena, bool,
+					     fusion->graph->value_count);
+		marks[group->product->results->id] = true;
+	}
+	return marks;
 }

@@ -9,7 +9,10 @@
 #include "fusion/fusion.h"
 
 /* Links each chain through `feeder`, and moves its groups together, to where the last one runs. */
-void bz_find_attention(struct bz_fusion *fusion);
+void bz_find_attention(struct bz_fusion *fusion, const struct bz_prices *prices);
+
+/* Marks, by value, the products of those chains. NULL if there are none. */
+const bool *bz_attending_products(const struct bz_fusion *fusion);
 
 /*
  * Lists the axes of @group's outer loop other than its columns in @axes, from the one that @index

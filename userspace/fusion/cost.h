@@ -11,8 +11,8 @@ struct bz_prices {
 	double launch;	    /* of one more kernel */
 	double cache_bytes; /* that a core keeps close: a price of nothing for a second read */
 
-	bool fuses_attention; /* there is a schedule for it */
-	bool casts_operands;  /* a matrix product converts its operands at no cost */
+	bool streams_attention; /* it cannot hold whole rows, so it needs a softmax in float32 */
+	bool casts_operands;	/* a matrix product converts its operands at no cost */
 
 	/* Limits; zero for none. */
 	int64_t serial_elements; /* that a reduction inside another may have */

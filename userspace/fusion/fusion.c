@@ -340,7 +340,7 @@ static void consider(struct engine *engine, struct bz_node *node)
 	}
 }
 
-struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup)
+static struct bz_fusion *form_groups(struct bz_graph *graph, const struct bz_fusion_setup *setup)
 {
 	struct engine engine = {
 		.fusion = bz_new(graph->arena, struct bz_fusion),
@@ -360,7 +360,17 @@ struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *
 		consider(&engine, node);
 	reverse(&engine.fusion->groups);
 	reverse(&engine.fusion->decisions);
-	if (engine.level->finds_attention && setup->prices->fuses_attention)
-		bz_find_attention(engine.fusion);
+	if (engine.level->finds_attention)
+		bz_find_attention(engine.fusion, setup->prices);
 	return engine.fusion;
+}
+
+/* Attention needs no copies made of its operands for a library, but it is only found afterwards. */
+struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup)
+{
+	struct bz_fusion *fusion = form_groups(graph, setup);
+	struct bz_fusion_setup informed = *setup;
+
+	informed.attending = setup->prices->library_work ? bz_attending_products(fusion) : NULL;
+	return informed.attending ? form_groups(graph, &informed) : fusion;
 }

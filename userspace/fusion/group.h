@@ -43,6 +43,11 @@ struct bz_member {
 	bool stored;
 };
 
+/* The two reductions of a softmax. */
+struct bz_softmax {
+	const struct bz_member *top, *total;
+};
+
 struct bz_group {
 	size_t number; /* in order of creation: a higher one runs earlier */
 	enum bz_group_kind kind;
@@ -58,6 +63,7 @@ struct bz_group {
 	struct bz_group *feeder;       /* the one before, or NULL */
 	bool feeds;		       /* there is one after */
 	const struct bz_expr *segment; /* of the last: how many rows share both right operands */
+	struct bz_softmax softmax;     /* of the middle one, if that is what it is */
 
 	struct bz_access destination; /* of a scatter's updates */
 };

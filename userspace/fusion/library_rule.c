@@ -89,6 +89,8 @@ const char *bz_fits_library(const struct bz_candidate *c)
 		return "the library's matrix product can add only a bias";
 	if (!product || !is_large(c, product))
 		return NULL;
+	if (bz_is_view(c->node) && c->setup->attending && c->setup->attending[product->results->id])
+		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->stage != BZ_STAGE_BODY && !fits_operand(c->node, *read, product))
 			return "the library's matrix product reads only plain matrices";

@@ -13,6 +13,7 @@ struct bz_fusion_setup {
 	const struct bz_prices *prices;
 	enum bz_placement placement; /* of the values that have none of their own; may be unknown */
 	bool before_selection;	     /* the first round, whose groups only guide placement */
+	const bool *attending; /* by value: the products known to end up in attention, or NULL */
 };
 
 /* A node that a group reads, and might take in. */

@@ -113,7 +113,8 @@ static bz_kir_ref begin_steps(struct bz_matmul *m)
 		return bz_kir_loop(m->k, step, bz_kir_size(m->k, m->steps), 1);
 	for (size_t i = m->depth.count; i-- > 0;) {
 		bz_kir_ref extent = bz_kir_size(m->k, m->depth.axes[i]->extent);
-		bz_kir_ref counter = bz_kir_loop(m->k, bz_kir_index(m->k, 0), extent, 1);
+		bz_kir_ref counter = bz_kir_loop(m->k, bz_kir_index(m->k, 0),
+						 bz_nest_end(&m->nest, m->depth.axes[i]), 1);
 
 		bz_nest_bind(&m->nest, m->depth.axes[i], counter);
 		step = bz_kir_advance(m->k, counter, step, extent);

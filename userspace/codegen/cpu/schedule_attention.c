@@ -6,6 +6,9 @@
  *
  * The rows of all batches are numbered in order. A segment of them shares both right operands,
  * which a thread packs when it comes to a new segment.
+ *
+ * Where a mask closes the end of all of a task's rows, as a causal one does, all three steps stop
+ * early.
  */
 #include "codegen/cpu/schedule.h"
 
@@ -13,6 +16,7 @@
 #include "codegen/cpu/row_plan.h"
 #include "codegen/cpu/tasks.h"
 #include "codegen/cpu/vectorise.h"
+#include "codegen/nest/mask.h"
 #include "fusion/attention.h"
 
 /* Enough that a panel, once in the first cache, serves several tiles. */
@@ -104,8 +108,13 @@ static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_c
 	struct bz_scope outside = bz_nest_bind_number(&m->nest, &p->rows, first_row);
 	struct bz_kir *k = m->k;
 	bz_kir_ref start = m->nest.counters[p->rows.axes[0]->number];
-	bz_kir_ref panel = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->panel_count), 1);
+	bz_kir_ref panels = bz_kir_size(k, m->panel_count), end = m->nest.ends[m->columns->number],
+		   panel;
 
+	if (end)
+		panels = bz_kir_with(k, BZ_OP_DIV, bz_kir_offset(k, end, m->tile_columns - 1),
+				     m->tile_columns);
+	panel = bz_kir_loop(k, bz_kir_index(k, 0), panels, 1);
 	bz_matmul_enter_panel(
 		m, panel, BZ_KIR_SCRATCH,
 		bz_kir_advance(k, p->panels, panel, bz_kir_size(k, m->panel_elements)));
@@ -127,6 +136,114 @@ static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_c
 	bz_kir_end(a->k);
 }
 
+/* Zero times an infinity is NaN, so a closed position counts if its key or value is not finite. */
+static bz_kir_ref panels_are_finite(struct attention *a)
+{
+	struct bz_kir *k = a->k;
+	struct bz_kir_type vector = a->products[SCORES].m.vector;
+	bz_kir_ref bits = bz_kir_variable(
+		k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_INT32, vector.lanes },
+				  (union bz_scalar){ 0 }));
+
+	for (const struct product *p = a->products; p < a->products + PRODUCTS; p++) {
+		bz_kir_ref count =
+			bz_kir_size(k, bz_expr_mul(p->m.panel_count, p->m.panel_elements));
+		bz_kir_ref at = bz_kir_loop(
+			k, p->panels, bz_kir_binary(k, BZ_OP_ADD, p->panels, count), vector.lanes);
+		bz_kir_ref x = bz_kir_load(k, BZ_KIR_SCRATCH, vector, at, NULL);
+
+		x = bz_kir_bitcast(k, bz_kir_binary(k, BZ_OP_SUB, x, x), BRAZE_INT32);
+		bz_kir_set(k, bits, bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, bits), x));
+		bz_kir_end(k);
+	}
+	return bz_kir_with(k, BZ_OP_EQ,
+			   bz_nest_fold_lanes(&a->middle, BZ_OP_OR, bz_kir_get(k, bits)), 0);
+}
+
+/* Keeps, in each lane of the variable @context, the number of its last vector that was open. */
+static void note_open_lanes(struct bz_nest *nest, void *context)
+{
+	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref last = context, open = bz_kir_unary(k, BZ_OP_NOT, bz_mask_closes(nest)), number;
+
+	number = bz_kir_with(k, BZ_OP_DIV, nest->counters[axis->number], last->type.lanes);
+	open = bz_kir_both(k, open, nest->scope.mask) ?: open;
+	bz_kir_set(k, last,
+		   bz_kir_select(k, open, bz_kir_convert(k, number, BRAZE_INT32),
+				 bz_kir_get(k, last)));
+}
+
+/* Raises the variable @end to where the open positions of @row end. A row with none needs them all.
+ */
+static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
+{
+	struct bz_nest *nest = &a->middle;
+	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	struct bz_kir_type numbers = { BRAZE_INT32, nest->lanes[axis->number] };
+	struct bz_scope outside = bz_nest_bind_number(nest, &a->middle_rows, row);
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length);
+	bz_kir_ref last =
+		bz_kir_variable(k, bz_kir_literal(k, numbers, (union bz_scalar){ .integer = -1 }));
+
+	bz_nest_along(nest, axis, bz_kir_index(k, 0), length, note_open_lanes, last);
+	nest->scope = outside;
+	last = bz_kir_convert(k, bz_nest_fold_lanes(nest, BZ_OP_MAX, bz_kir_get(k, last)),
+			      BRAZE_INT64);
+	last = bz_kir_select(
+		k, bz_kir_with(k, BZ_OP_LT, last, 0), length,
+		bz_kir_min(k, bz_kir_with(k, BZ_OP_MUL, bz_kir_offset(k, last, 1), numbers.lanes),
+			   length));
+	bz_kir_set(k, end, bz_kir_max(k, bz_kir_get(k, end), last));
+}
+
+/* The last row goes first: unless the mask is causal, it mostly shows that nothing can be skipped.
+ */
+static void stop_at_mask(struct attention *a, bz_kir_ref may_skip, bz_kir_ref first_row,
+			 bz_kir_ref row_count)
+{
+	struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length);
+	bz_kir_ref end = bz_kir_variable(k, bz_kir_select(k, may_skip, bz_kir_index(k, 0), length));
+	bz_kir_ref last_row =
+		bz_kir_offset(k, bz_kir_binary(k, BZ_OP_ADD, first_row, row_count), -1);
+	bz_kir_ref back = bz_kir_loop(k, bz_kir_index(k, 0), row_count, 1);
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_get(k, end), length));
+	cover_row(a, bz_kir_binary(k, BZ_OP_SUB, last_row, back), end);
+	bz_kir_end(k);
+	bz_kir_end(k);
+
+	end = bz_kir_get(k, end);
+	scores->nest.ends[scores->columns->number] = end;
+	a->middle.ends[a->middle.body->top->loop->axes.items[0]->number] = end;
+	result->nest.ends[result->depth.axes[0]->number] = end;
+}
+
+/* With a single block to a segment, checking the panels would cost more than skipping saves. */
+static bool can_skip(const struct attention *a)
+{
+	return bz_has_mask(a->middle.body) && bz_expr_range(a->segment).high > a->block &&
+	       a->products[SCORES].m.vector.dtype == BRAZE_FLOAT32 &&
+	       a->products[RESULT].m.vector.dtype == BRAZE_FLOAT32;
+}
+
+static void pack_segment(struct attention *a, bz_kir_ref first_row, bz_kir_ref may_skip)
+{
+	struct bz_kir *k = a->k;
+
+	for (int i = 0; i < PRODUCTS; i++)
+		each_panel(&a->products[i], first_row, NULL);
+	if (!may_skip)
+		return;
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, a->block),
+				   bz_kir_size(k, a->segment)));
+	bz_kir_set(k, may_skip, panels_are_finite(a));
+	bz_kir_end(k);
+}
+
 static const struct bz_expr *count_segments(const struct attention *a)
 {
 	const struct bz_expr *rest;
@@ -138,13 +255,17 @@ static const struct bz_expr *count_segments(const struct attention *a)
 struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target)
 {
 	struct attention *a = bz_new(body->group->space.exprs->arena, struct attention);
-	bz_kir_ref packed, segment, start, row_count, first_row;
+	bz_kir_ref packed, segment, start, row_count, first_row, may_skip = NULL;
 	struct bz_grid grid = { 0 };
 	struct bz_kir *k;
 
 	init(a, body, target);
 	k = a->k;
 	packed = bz_kir_variable(k, bz_kir_index(k, -1));
+	if (can_skip(a))
+		may_skip =
+			bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
+							  (union bz_scalar){ 0 }));
 	bz_grid_add(&grid, count_segments(a));
 	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
 	bz_grid_begin(k, target, &grid,
@@ -161,9 +282,10 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, bz_kir_get(k, packed), segment));
 	bz_kir_set(k, packed, segment);
-	for (int i = 0; i < PRODUCTS; i++)
-		each_panel(&a->products[i], first_row, NULL);
+	pack_segment(a, first_row, may_skip);
 	bz_kir_end(k);
+	if (may_skip)
+		stop_at_mask(a, bz_kir_get(k, may_skip), first_row, row_count);
 	each_panel(&a->products[SCORES], first_row, row_count);
 	map_rows(a, first_row, row_count);
 	each_panel(&a->products[RESULT], first_row, row_count);

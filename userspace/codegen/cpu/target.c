@@ -9,10 +9,7 @@
 #define X86_64_V4                                                                                \
 	.placement = BZ_PLACE_CPU, .llvm_cpu = "x86-64-v4", .vector_bytes = 64, .registers = 32, \
 	.has_fma = true, .has_rounding = true, .has_float16 = true, .has_scale = true,           \
-	.prices = { .byte = 1.6,                                                                 \
-		    .launch = 96e3,                                                              \
-		    .cache_bytes = 1024 * KIB,                                                   \
-		    .fuses_attention = true },                                                   \
+	.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB },                    \
 	.tailoring = TAILORING
 
 /*
@@ -26,7 +23,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.llvm_dot = "llvm.x86.sse2.pmadd.wd",
 		.vector_bytes = 16,
 		.registers = 16,
-		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB, .fuses_attention = true },
+		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB },
 		.tailoring = TAILORING,
 	},
 	[BZ_ISA_AVX2] = {
@@ -38,7 +35,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_fma = true,
 		.has_rounding = true,
 		.has_float16 = true,
-		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB, .fuses_attention = true },
+		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB },
 		.tailoring = TAILORING,
 	},
 	[BZ_ISA_AVX512] = {
@@ -62,7 +59,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_fma = true,
 		.has_rounding = true,
 		.has_float16 = true,
-		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 512 * KIB, .fuses_attention = true },
+		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 512 * KIB },
 		.tailoring = TAILORING,
 	},
 };

@@ -26,6 +26,7 @@
 		.prices = { .byte = 6,                      \
 			    .launch = 2e7,                  \
 			    .cache_bytes = 1 << 18,         \
+			    .streams_attention = true,      \
 			    .casts_operands = true,         \
 			    .serial_elements = 32,          \
 			    .library_work = 1 << 22 },      \
@@ -54,7 +55,9 @@ static struct bz_schedule schedule(const struct bz_body *body, const struct bz_t
 
 	bz_nest_init(&nest, body, target);
 	k = nest.kir;
-	if (body->product) {
+	if (body->feeder) {
+		bz_cuda_schedule_attention(&nest);
+	} else if (body->product) {
 		bz_cuda_schedule_matmul(&nest);
 		bz_cuda_describe_gemm(&nest, &kernel);
 	} else if (body->group->kind == BZ_GROUP_SERIAL) {

@@ -18,6 +18,9 @@ void bz_cuda_schedule_serial(struct bz_nest *nest);
 /* For output groups. */
 void bz_cuda_schedule_matmul(struct bz_nest *nest);
 
+/* For the last group of attention, with the two before it. */
+void bz_cuda_schedule_attention(struct bz_nest *nest);
+
 /* Describes the scheduled output group in @kernel, if a library call would do the same. */
 void bz_cuda_describe_gemm(struct bz_nest *nest, struct bz_cuda_kernel *kernel);
 

@@ -150,11 +150,7 @@ static bz_kir_ref across_team(struct teams *t, const struct bz_formula *f, bz_ki
 	int64_t span = bz_expr_range(t->plan.members).high * t->plan.spread;
 
 	for (int distance = t->plan.spread; distance < BZ_MIN(span, BZ_CUDA_WARP); distance *= 2)
-		own = bz_nest_combine(
-			t->nest, f->op, own,
-			bz_kir_add(t->k, (struct bz_kir_value){ BZ_KIR_EXCHANGE, own->type,
-								.number = distance,
-								.operands = { own } }));
+		own = bz_nest_combine(t->nest, f->op, own, bz_cuda_exchange(t->k, own, distance));
 	return span > BZ_MAX(t->plan.spread, BZ_CUDA_WARP) ? across_warps(t, f, own) : own;
 }
 

@@ -223,8 +223,8 @@ static void descend(struct bz_nest *nest, void *context)
 	bz_nest_hoist(nest, pass.wanted);
 	if (axis) {
 		pass.left &= ~bz_axis_bit(axis);
-		bz_nest_along(nest, axis, bz_kir_index(nest->kir, 0),
-			      bz_kir_size(nest->kir, axis->extent), descend, &pass);
+		bz_nest_along(nest, axis, bz_kir_index(nest->kir, 0), bz_nest_end(nest, axis),
+			      descend, &pass);
 	} else if (pass.reduction) {
 		bz_nest_accumulate(nest, pass.reduction, pass.accumulator);
 	} else {
@@ -243,10 +243,12 @@ static void run_pass(struct bz_nest *nest, struct pass *pass)
 	nest->scope = outside;
 }
 
-static bz_kir_ref fold_lanes(struct bz_nest *nest, enum bz_op op, bz_kir_ref x)
+bz_kir_ref bz_nest_fold_lanes(struct bz_nest *nest, enum bz_op op, bz_kir_ref x)
 {
 	int numbers[BZ_MAX_LANES];
 
+	if (x->type.lanes == 1)
+		return x;
 	for (int lane = 0; lane < x->type.lanes; lane++)
 		numbers[lane] = lane;
 	for (int half = x->type.lanes / 2; half > 1; half /= 2)
@@ -271,8 +273,7 @@ bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *f, bz_ki
 {
 	bz_kir_ref total = bz_kir_get(nest->kir, accumulator);
 
-	return nest->scope.vector || total->type.lanes == 1 ? total :
-							      fold_lanes(nest, f->op, total);
+	return nest->scope.vector ? total : bz_nest_fold_lanes(nest, f->op, total);
 }
 
 static bz_kir_ref reduce(struct bz_nest *nest, const struct bz_formula *f)

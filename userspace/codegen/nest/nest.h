@@ -39,7 +39,8 @@ struct bz_nest {
 	const struct bz_body *body;
 	int lanes[BZ_MAX_AXES]; /* by axis; at most one axis has several on a path of loops */
 	bz_kir_ref counters[BZ_MAX_AXES];
-	struct bz_kept *kept; /* by formula */
+	bz_kir_ref ends[BZ_MAX_AXES]; /* by axis: where a walk may stop early, or NULL */
+	struct bz_kept *kept;	      /* by formula */
 	struct bz_held held_operand, held_result;
 	struct bz_scope scope;
 };
@@ -57,6 +58,12 @@ void bz_nest_init(struct bz_nest *nest, const struct bz_body *body, const struct
 /* The same, to go on with the kernel @k unless that is NULL. */
 void bz_nest_init_in(struct bz_nest *nest, const struct bz_body *body,
 		     const struct bz_target *target, struct bz_kir *k);
+
+/* Where a walk along all of @axis ends. */
+static inline bz_kir_ref bz_nest_end(const struct bz_nest *nest, const struct bz_axis *axis)
+{
+	return nest->ends[axis->number] ?: bz_kir_size(nest->kir, axis->extent);
+}
 
 /* Gives @axis, which may be NULL, the value @counter. Returns the scope to go back to. */
 struct bz_scope bz_nest_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
@@ -86,6 +93,9 @@ bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *reductio
 			 bz_kir_ref accumulator);
 bz_kir_ref bz_nest_combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop);
+
+/* The lanes of @x, folded into one with @op. */
+bz_kir_ref bz_nest_fold_lanes(struct bz_nest *nest, enum bz_op op, bz_kir_ref x);
 
 /* Masks off the lanes from @end on. The vector axis has just been bound to @counter. */
 void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end);
