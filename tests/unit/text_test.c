@@ -12,7 +12,7 @@ static const char everything[] =
 	"source_nodes 7\n"
 	"input x: float32[n, \"past + 1\"] on gpu\n"
 	"input \"0\": int64[2] = [1, -9223372036854775808]\n"
-	"guard n <= 512 from \"a \\\"b\\\"\\x0a\\\\\"\n"
+	"guard n <= 512 from \"a \\\"b\\\"\xc3\xa9\\\\\"\n"
 	"%0: float32[] = constant [-0] from \"zero\"\n"
 	"%1: float32[min(n, 512), 1] on cpu = broadcast %0 axes=[]\n"
 	"%2: int64[2] = sizes [2*n - 1, -floor_div(n, 3)] after %0, %1\n"

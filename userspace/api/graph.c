@@ -6,6 +6,7 @@
 
 #include "api/model.h"
 #include "graph/compose.h"
+#include "graph/name.h"
 #include "graph/syntax.h"
 
 #define refuse(...) bz_raise(BRAZE_ERROR_ARGUMENT, __VA_ARGS__)
@@ -101,7 +102,7 @@ static const char *name_of(const struct call *call)
 {
 	if (!call->name || !*call->name)
 		refuse("the name is missing");
-	return call->name;
+	return bz_check_name(call->name);
 }
 
 static enum bz_op elementwise_op(const struct call *call)
@@ -131,7 +132,7 @@ static const struct bz_expr *size_of(struct bz_builder *b, int64_t size)
 
 static const struct bz_expr *dim_of(struct bz_builder *b, struct braze_dim dim)
 {
-	return dim.name ? bz_graph_symbol(b->graph, dim.name) : size_of(b, dim.size);
+	return dim.name ? bz_graph_symbol(b->graph, bz_check_name(dim.name)) : size_of(b, dim.size);
 }
 
 struct braze_graph *braze_graph_new(void)

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
+
 struct braze_error {
 	enum braze_error_code code;
 	char *message;
@@ -20,17 +22,25 @@ struct trap {
 static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, "out of memory", false };
 static _Thread_local struct trap *innermost;
 
+/* Paths and a file's strings end up in messages, and those in logs. NULL without memory. */
+static BZ_PRINTF(1, 0) char *format_printable(const char *format, va_list arguments)
+{
+	char *text;
+
+	return vasprintf(&text, format, arguments) < 0 ? NULL : bz_make_printable(text);
+}
+
 static BZ_PRINTF(2, 0) struct braze_error *error_from_list(enum braze_error_code code,
 							   const char *format, va_list arguments)
 {
-	struct braze_error *error = malloc(sizeof(*error));
+	char *message = format_printable(format, arguments);
+	struct braze_error *error = message ? malloc(sizeof(*error)) : NULL;
 
-	if (!error || vasprintf(&error->message, format, arguments) < 0) {
-		free(error);
+	if (!error) {
+		free(message);
 		return &no_memory;
 	}
-	error->code = code;
-	error->wants_sizes = false;
+	*error = (struct braze_error){ code, message, false };
 	return error;
 }
 
@@ -54,14 +64,13 @@ struct braze_error *bz_error_wrap(struct braze_error *error, const char *format,
 {
 	char *context, *message;
 	va_list arguments;
-	int length;
 
 	if (!error || error == &no_memory)
 		return error;
 	va_start(arguments, format);
-	length = vasprintf(&context, format, arguments);
+	context = format_printable(format, arguments);
 	va_end(arguments);
-	if (length < 0)
+	if (!context)
 		return error;
 	if (asprintf(&message, "%s: %s", context, error->message) >= 0) {
 		free(error->message);

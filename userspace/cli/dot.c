@@ -8,8 +8,13 @@ static const char *quoted(struct bz_arena *arena, const char *string)
 {
 	struct bz_text text = { .arena = arena };
 
+	/* Graphviz decodes HTML's entities even in a plain label. */
 	for (; *string; string++)
-		bz_text_printf(&text, *string == '"' || *string == '\\' ? "\\%c" : "%c", *string);
+		if (*string == '&')
+			bz_text_printf(&text, "&amp;");
+		else
+			bz_text_printf(&text, *string == '"' || *string == '\\' ? "\\%c" : "%c",
+				       *string);
 	return bz_text_string(&text);
 }
 

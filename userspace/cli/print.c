@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "cli/cli.h"
 
 const char *cli_port_type(struct bz_arena *arena, const struct braze_port *port)
@@ -38,18 +39,11 @@ void cli_print(FILE *stream, const char *format, ...)
 	va_start(arguments, format);
 	length = vasprintf(&line, format, arguments);
 	va_end(arguments);
-	if (length < 0) {
+	line = length < 0 ? NULL : bz_make_printable(line);
+	if (!line) {
 		fputs("braze: out of memory\n", stderr);
 		exit(EXIT_FAILURE);
 	}
-	for (int i = 0; i < length; i++) {
-		unsigned char byte = line[i];
-
-		if (byte < ' ' || byte == 0x7f)
-			fprintf(stream, "\\x%02x", byte);
-		else
-			fputc(byte, stream);
-	}
-	fputc('\n', stream);
+	fprintf(stream, "%s\n", line);
 	free(line);
 }

@@ -1,14 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "graph/name.h"
 
+#include "base/error.h"
+#include "base/printable.h"
+
+const char *bz_check_name(const char *name)
+{
+	if (!bz_is_printable(name))
+		bz_raise(BRAZE_ERROR_MODEL, "the name \"%s\" is not printable UTF-8", name);
+	return name;
+}
+
 void bz_print_quoted(struct bz_text *text, const char *string)
 {
 	bz_text_printf(text, "\"");
-	for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-		if (*c < ' ' || *c == 0x7f)
-			bz_text_printf(text, "\\x%02x", *c);
-		else
-			bz_text_printf(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+	for (const char *c = string; *c; c++) {
+		if (*c == '"' || *c == '\\')
+			bz_text_append(text, "\\", 1);
+		bz_text_append(text, c, 1);
 	}
 	bz_text_printf(text, "\"");
 }

@@ -15,7 +15,10 @@ static inline bool bz_is_word_character(char c)
 	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || bz_is_digit(c);
 }
 
-/* In double quotes, with \", \\ and \xNN as escapes. */
+/* Returns @name, or raises unless it is printable. */
+const char *bz_check_name(const char *name);
+
+/* In double quotes, with \" and \\ as escapes. */
 void bz_print_quoted(struct bz_text *text, const char *string);
 
 /* An identifier as it is, and anything else quoted. */

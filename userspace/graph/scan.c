@@ -109,7 +109,7 @@ const char *bz_scan_name(struct bz_scanner *s)
 		bz_text_append(&name, &c, 1);
 	}
 	bz_scan_expect(s, "\"");
-	return bz_text_string(&name);
+	return bz_check_name(bz_text_string(&name));
 }
 
 /* The digits that come next, as a number of this sign. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/printable.h"
 
 #define MAX_FIELD ((1u << 29) - 1)
 #define MAX_NAME_BYTES 65536
@@ -105,25 +106,6 @@ struct bz_span bz_wire_bytes(const struct bz_wire *wire)
 	return wire->bytes;
 }
 
-/* The length of the printable UTF-8 character that the terminated @text begins with, or zero. */
-static int character_length(const uint8_t *text)
-{
-	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-	int length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = text[0] & (0xff >> length);
-
-	if (text[0] < 0xc0)
-		return text[0] >= ' ' && text[0] <= '~';
-	for (int i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if (code < lowest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return 0;
-	return length;
-}
-
 const char *bz_wire_name(struct bz_arena *arena, const struct bz_wire *wire)
 {
 	struct bz_span bytes = bz_wire_bytes(wire);
@@ -132,11 +114,8 @@ const char *bz_wire_name(struct bz_arena *arena, const struct bz_wire *wire)
 	if (bytes.size > MAX_NAME_BYTES)
 		damaged(wire, "is too long for a name");
 	name = bz_strndup(arena, bytes.data, bytes.size);
-	for (size_t at = 0, length; at < bytes.size; at += length) {
-		length = character_length((const uint8_t *)name + at);
-		if (!length)
-			damaged(wire, "is a name that is not printable UTF-8");
-	}
+	if (bz_printable_length(name) < bytes.size)
+		damaged(wire, "is a name that is not printable UTF-8");
 	return name;
 }
 
