@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/watch.h"
 #include "firmware-stubs/validate.h"
 
 struct braze_error *bz_resolve_range(const struct bz_job *job,
@@ -106,6 +107,10 @@ struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job
 			slice->next_command = fault->command;
 			break;
 		}
+		/* A GPU's commands are only queued here, so there is nothing to cut short. */
+		error = stream->on_gpu ? NULL : bz_watch_poll();
+		if (error)
+			return error;
 		if (command->opcode == BRAZE_CMD_COPY)
 			error = issue_copy(stream, job, command);
 		else

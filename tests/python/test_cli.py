@@ -56,7 +56,6 @@ def test_npy_files_agree_with_numpy(x, tmp_path):
         ("../escape", "%2E.%2Fescape.npy"),
         ("/model/out:0", "%2Fmodel%2Fout:0.npy"),
         ("%2F", "%252F.npy"),
-        (r"a\x1bb", "a%1Bb.npy"),
     ],
 )
 def test_an_output_name_is_never_a_path(name, file, tmp_path):
@@ -147,7 +146,7 @@ def test_devices_help_and_version():
         ("explain a --threads 0", "--threads: expected a whole number of at least 1"),
         ("bench a --dim n", "expected NAME=N"),
         ("bench a --seconds nan", "expected a positive number"),
-        ("bench a --json --profile", "exclude each other"),
+        ("bench a --timeout 0", "expected a positive number"),
         ("run a", "run needs --output-dir"),
         ("compile a", "compile needs -o"),
     ],

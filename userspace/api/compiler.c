@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/watch.h"
 #include "codegen/codegen.h"
 #include "firmware-stubs/cuda/target.h"
 #include "fusion/report.h"
@@ -196,6 +196,8 @@ static void compile(void *context)
 			    build_executable(c->lasting, &constants, stages, &options));
 	}
 	bz_constants_seal(&constants, c->lasting, &c->program);
+	/* A pass may have taken the watch's error for a rewrite that did not work out. */
+	bz_raise_if(bz_watch_poll());
 }
 
 bool bz_compiler_knows(const char *target)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Memory that is freed all at once. Allocation raises when memory runs out (see error.h). */
+/*
+ * Memory that is freed all at once. Allocation raises (see error.h) when memory runs out, or when
+ * the thread's watch says to stop.
+ */
 #ifndef BZ_BASE_ARENA_H
 #define BZ_BASE_ARENA_H
 
@@ -9,7 +12,7 @@
 struct bz_arena {
 	struct bz_cleanup *cleanups;
 	char *next;
-	size_t left;
+	size_t left, held;
 };
 
 /* Runs the cleanups, newest first, and frees everything. The arena is then empty. */

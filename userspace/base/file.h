@@ -21,6 +21,9 @@ void bz_make_folders(struct bz_arena *arena, const char *path, mode_t mode);
 /* A file that appears whole or not at all. Unless it is published, it vanishes with the arena. */
 struct bz_draft;
 
+/* Matches the names that drafts have until then. */
+#define BZ_DRAFT_PATTERN ".braze-*.tmp"
+
 /* @path is relative to the open @folder, or to AT_FDCWD. */
 struct bz_draft *bz_draft_new(struct bz_arena *arena, int folder, const char *path, mode_t mode);
 void bz_draft_write(struct bz_draft *draft, const void *data, size_t size);

@@ -13,12 +13,13 @@
 struct cli {
 	struct bz_arena arena;
 	struct braze_options options;
+	struct braze_watch watch;
 	const char *model_path, *output, *output_folder, *emit, *passes;
 	BZ_VEC(const char *) inputs; /* NAME=FILE, or FILE */
 	BZ_VEC(const char *) targets;
 	BZ_VEC(struct braze_dim) dims;
 	double seconds, tolerance;
-	bool json, dot, profile;
+	bool json, dot, profile, prometheus;
 };
 
 void cli_run(struct cli *cli);
@@ -29,6 +30,7 @@ void cli_bench(struct cli *cli);
 void cli_check(struct cli *cli);
 void cli_operators(struct cli *cli);
 void cli_devices(struct cli *cli);
+void cli_top(struct cli *cli);
 
 /* The model that the command line names. It goes with the arena. */
 struct braze_model *cli_load_model(struct cli *cli);
@@ -40,7 +42,7 @@ void cli_keep_model(struct cli *cli, struct braze_model *model);
 const char *cli_port_type(struct bz_arena *arena, const struct braze_port *port);
 const char *cli_tensor_type(struct bz_arena *arena, const struct braze_tensor *tensor);
 
-/* One line. Names come from models, so control characters are spelled out, not sent. */
+/* One line. Paths and a program's strings are unchecked, so it is made printable. */
 void cli_print(FILE *stream, const char *format, ...) BZ_PRINTF(2, 3);
 
 #endif

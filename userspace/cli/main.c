@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "cli/cli.h"
 
 #define EXIT_USAGE 2
@@ -53,6 +54,7 @@ static const char usage[] =
 	"  --fusion LEVEL    full (the default), loop, basic or none; add ,cpu=off or\n"
 	"                    ,gpu=off to stop fusion on that kind of device\n"
 	"  --dim NAME=N      the value of a named size\n"
+	"  --timeout S       fail if loading and running take more than S seconds\n"
 	"With explain, compile and bench:\n"
 	"  --state OUT=IN    outputs that a state takes back to inputs; * is any text\n"
 	"\n"
@@ -75,6 +77,7 @@ static const struct option options[] = {
 	{ "passes", required_argument, NULL, 'P' },
 	{ "seconds", required_argument, NULL, 's' },
 	{ "profile", no_argument, NULL, 'r' },
+	{ "timeout", required_argument, NULL, 'w' },
 	{ "tolerance", required_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "priority", required_argument, NULL, 'p' },
@@ -84,12 +87,12 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-#define MODEL_OPTIONS "dtfDpN3"
+#define MODEL_OPTIONS "dtfDpN3w"
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iO", true },
 	{ "explain", cli_explain, MODEL_OPTIONS "ejGS", true },
-	{ "opt", cli_opt, "fP", true },
+	{ "opt", cli_opt, "fPw", true },
 	{ "compile", cli_compile, MODEL_OPTIONS "oTS", true },
 	{ "bench", cli_bench, MODEL_OPTIONS "isjrS", true },
 	{ "check", cli_check, MODEL_OPTIONS "il", true },
@@ -196,6 +199,10 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 's':
 		cli->seconds = parse_positive("seconds", value, 86400);
 		break;
+	case 'w':
+		cli->watch.deadline_ns =
+			bz_nanoseconds() + (int64_t)(parse_positive("timeout", value, 1e9) * 1e9);
+		break;
 	case 'l':
 		cli->tolerance = parse_positive("tolerance", value, 1);
 		break;
@@ -226,8 +233,6 @@ static void check_options(const struct command *command, const char *given, cons
 		misuse("compile needs -o FILE.bzp");
 	if (cli->json + cli->dot + !!cli->emit > 1)
 		misuse("--json, --dot and --emit exclude each other");
-	if (cli->json && cli->profile)
-		misuse("--json and --profile exclude each other");
 }
 
 static void parse(void *context)
@@ -268,6 +273,8 @@ static void execute(void *context)
 {
 	struct invocation *call = context;
 
+	if (call->cli.watch.deadline_ns)
+		braze_use_watch(&call->cli.watch);
 	call->command->run(&call->cli);
 	if (fflush(stdout) || ferror(stdout))
 		bz_raise(BRAZE_ERROR_FILE, "cannot write to standard output: %s", strerror(errno));

@@ -82,6 +82,7 @@ void cli_run(struct cli *cli)
 
 	bz_raise_if(
 		braze_model_run(model, inputs.tensors.items, inputs.tensors.count, outputs, count));
+	braze_use_watch(NULL); /* results are not thrown away */
 	for (size_t i = 0; i < count; i++)
 		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
 	write_outputs(cli, outputs, add_written(model, &inputs, outputs, count));

@@ -34,11 +34,10 @@ static PyObject *decode(const char *text)
 	return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
-/* Consumes @error, or else takes over @model. */
-static PyObject *adopt_model(PyTypeObject *type, struct braze_model *model,
-			     struct braze_error *error)
+/* Takes over @model even if it was not @loaded well. */
+static PyObject *adopt_model(PyTypeObject *type, struct braze_model *model, bool loaded)
 {
-	PyObject *self = error ? raise_error(error) : PyType_GenericAlloc(type, 0);
+	PyObject *self = loaded ? PyType_GenericAlloc(type, 0) : NULL;
 
 	if (self)
 		((struct model *)self)->model = model;
@@ -52,22 +51,23 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	struct braze_options options = BRAZE_OPTIONS_INIT;
 	struct braze_model *model;
 	struct braze_error *error;
-	PyThreadState *thread;
+	struct call call;
 	Py_buffer contents;
 	const char *path;
 	int fallback, tf32;
+	bool loaded;
 
 	if (!PyArg_ParseTuple(arguments, "yy*sLzsppz", &path, &contents, &options.device,
 			      &options.threads, &options.fusion, &options.priority, &fallback,
 			      &tf32, &options.state))
 		return NULL;
 	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0);
-	thread = PyEval_SaveThread();
+	begin_call(&call);
 	error = *path ? braze_model_load(path, &options, &model) :
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);
-	PyEval_RestoreThread(thread);
+	loaded = end_call(&call, error);
 	PyBuffer_Release(&contents);
-	return adopt_model(type, model, error);
+	return adopt_model(type, model, loaded);
 }
 
 static void model_dealloc(PyObject *self)
@@ -80,9 +80,10 @@ static void model_dealloc(PyObject *self)
 	Py_DECREF((PyObject *)type);
 }
 
+/* With an exception set, it only frees them. */
 static PyObject *adopt_outputs(const struct run *run, int gpu)
 {
-	PyObject *list = PyList_New((Py_ssize_t)run->output_count);
+	PyObject *list = PyErr_Occurred() ? NULL : PyList_New((Py_ssize_t)run->output_count);
 
 	for (size_t i = 0; i < run->output_count; i++) {
 		PyObject *array;
@@ -124,10 +125,9 @@ static bool is_fit_to_write(struct braze_model *model, const struct braze_tensor
 
 static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run *run)
 {
-	struct braze_error *error = NULL;
+	bool borrowed = true, produced = false;
 	Py_ssize_t position = 0;
 	PyObject *name, *value;
-	bool borrowed = true;
 	size_t count = 0;
 
 	for (; borrowed && count < run->input_capacity &&
@@ -139,8 +139,10 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run 
 		run->on_stream |= borrowed && run->inputs[count].flags & BRAZE_TENSOR_ON_GPU;
 	}
 	if (borrowed) {
-		PyThreadState *thread = PyEval_SaveThread();
+		struct braze_error *error;
+		struct call call;
 
+		begin_call(&call);
 		run->on_stream &= !run->state;
 		if (run->state)
 			error = braze_state_run(run->state, run->inputs, count, run->outputs,
@@ -151,13 +153,12 @@ static PyObject *perform(struct braze_model *model, PyObject *feeds, struct run 
 		else
 			error = braze_model_run(model, run->inputs, count, run->outputs,
 						run->output_count);
-		PyEval_RestoreThread(thread);
+		produced = !error;
+		end_call(&call, error);
 	}
 	for (size_t i = 0; i < count; i++)
 		end_loan(&run->loans[i]);
-	if (!borrowed)
-		return NULL;
-	return error ? raise_error(error) : adopt_outputs(run, braze_model_gpu(model));
+	return produced ? adopt_outputs(run, braze_model_gpu(model)) : NULL;
 }
 
 /* @run says only how it is to go. */
@@ -301,19 +302,16 @@ static PyObject *model_placement(PyObject *self, PyObject *Py_UNUSED(arguments))
 static PyObject *model_explain(PyObject *self, PyObject *arguments)
 {
 	struct braze_error *error;
-	PyThreadState *thread;
+	struct call call;
 	PyObject *result;
 	const char *what;
 	char *text;
 
 	if (!PyArg_ParseTuple(arguments, "s", &what))
 		return NULL;
-	thread = PyEval_SaveThread();
+	begin_call(&call);
 	error = braze_model_explain(model_of(self), what, &text);
-	PyEval_RestoreThread(thread);
-	if (error)
-		return raise_error(error);
-	result = decode(text);
+	result = end_call(&call, error) ? decode(text) : NULL;
 	free(text);
 	return result;
 }
@@ -338,9 +336,10 @@ static PyObject *model_save(PyObject *self, PyObject *arguments)
 {
 	const char *path, **targets;
 	struct braze_error *error;
-	PyThreadState *thread;
+	struct call call;
 	Py_ssize_t count;
 	PyObject *names;
+	bool saved;
 
 	if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyTuple_Type, &names))
 		return NULL;
@@ -348,11 +347,11 @@ static PyObject *model_save(PyObject *self, PyObject *arguments)
 	targets = strings_of(names);
 	if (!targets)
 		return NULL;
-	thread = PyEval_SaveThread();
+	begin_call(&call);
 	error = braze_model_save(model_of(self), path, targets, count);
-	PyEval_RestoreThread(thread);
+	saved = end_call(&call, error);
 	PyMem_Free(targets);
-	return error ? raise_error(error) : Py_NewRef(Py_None);
+	return saved ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *model_grad(PyObject *self, PyObject *arguments)
@@ -360,10 +359,11 @@ static PyObject *model_grad(PyObject *self, PyObject *arguments)
 	struct braze_options options = BRAZE_OPTIONS_INIT;
 	struct braze_model *gradient;
 	struct braze_error *error;
-	PyThreadState *thread;
+	struct call call;
 	Py_ssize_t count;
 	const char **wrt;
 	PyObject *names;
+	bool loaded;
 
 	if (!PyArg_ParseTuple(arguments, "O!sLz", &PyTuple_Type, &names, &options.device,
 			      &options.threads, &options.fusion))
@@ -372,20 +372,19 @@ static PyObject *model_grad(PyObject *self, PyObject *arguments)
 	wrt = strings_of(names);
 	if (!wrt)
 		return NULL;
-	thread = PyEval_SaveThread();
+	begin_call(&call);
 	error = braze_model_grad(model_of(self), wrt, count, &options, &gradient);
-	PyEval_RestoreThread(thread);
+	loaded = end_call(&call, error);
 	PyMem_Free(wrt);
-	return adopt_model(Py_TYPE(self), gradient, error);
+	return adopt_model(Py_TYPE(self), gradient, loaded);
 }
 
 static PyObject *model_specialize(PyObject *self, PyObject *Py_UNUSED(arguments))
 {
-	PyThreadState *thread = PyEval_SaveThread();
-	struct braze_error *error = braze_model_specialize(model_of(self));
+	struct call call;
 
-	PyEval_RestoreThread(thread);
-	return error ? raise_error(error) : Py_NewRef(Py_None);
+	begin_call(&call);
+	return end_call(&call, braze_model_specialize(model_of(self))) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyMethodDef model_methods[] = {

@@ -34,6 +34,8 @@ static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argume
 
 static PyMethodDef functions[] = {
 	{ "devices", devices, METH_NOARGS, "A (name, description, usable) tuple per device." },
+	{ "swap_limits", swap_limits, METH_VARARGS,
+	  "Set this thread's deadline and event, and return the last." },
 	{ 0 },
 };
 

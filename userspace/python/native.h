@@ -24,6 +24,23 @@ extern PyType_Spec model_spec;
 /* Consumes @error, sets the matching exception, and returns NULL. */
 PyObject *raise_error(struct braze_error *error);
 
+/* Between begin_call() and end_call(), the GIL is released. */
+struct call {
+	struct braze_watch watch;
+	const struct braze_watch *outer;
+	PyThreadState *thread;
+	PyObject *event;
+	int64_t next_check;
+	bool stopped;
+};
+
+void begin_call(struct call *call);
+
+/* Consumes @error. False, with an exception set, if there was one or a signal's handler raised. */
+bool end_call(struct call *call, struct braze_error *error);
+
+PyObject *swap_limits(PyObject *module, PyObject *arguments);
+
 /* What keeps an input's name and memory alive while the GIL is released. */
 struct loan {
 	PyObject *name, *capsule;

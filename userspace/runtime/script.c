@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/watch.h"
 #include "runtime/commands.h"
 #include "runtime/slot.h"
 
@@ -156,8 +157,11 @@ static void follow(void *context)
 	size_t length = bz_record_count(in->executable, BZ_TABLE_SCRIPT, *script);
 
 	take_inputs(in);
-	for (size_t at = 0; at < length;)
+	for (size_t at = 0; at < length;) {
+		if (script[at].op == BZ_SCRIPT_RUN || bz_script_jumps(script[at].op))
+			bz_raise_if(bz_watch_poll());
 		at = obey(in, &script[at]) ? script[at].number : at + 1;
+	}
 }
 
 struct braze_error *bz_interpret(struct bz_interpreter *in, const struct bz_binder *binder,

@@ -143,6 +143,21 @@ struct braze_error *braze_model_run(struct braze_model *model, const struct braz
 				    size_t input_count, struct braze_tensor *outputs,
 				    size_t output_count);
 
+/**
+ * Stops calls that take too long: loading, compiling and running of every kind. It is looked at
+ * between steps, on the calling thread. A stopped run may have changed its `written` inputs.
+ */
+struct braze_watch {
+	int64_t deadline_ns; /**< On CLOCK_MONOTONIC; zero for none. */
+	/** Or NULL. Asked very often. Once true, it must stay true until braze's call returns. */
+	bool (*cancelled)(void *context);
+	void *context;
+	uint64_t reserved[3]; /**< Zero. */
+};
+
+/** Puts this thread's later calls under @watch, which is not copied, or none. Returns the last. */
+const struct braze_watch *braze_use_watch(const struct braze_watch *watch);
+
 /** Where a run took place. */
 struct braze_placement {
 	bool on_gpu;

@@ -27,7 +27,7 @@ enum braze_dtype {
 	BRAZE_FLOAT64 = 12,
 };
 
-/** What kind of thing went wrong. Only memory and file errors can pass on a retry. */
+/** What kind of thing went wrong. Memory, file and watch errors can pass on a retry. */
 enum braze_error_code {
 	BRAZE_ERROR_ARGUMENT = 1,    /**< The call, or an input of a run, is wrong. */
 	BRAZE_ERROR_FILE = 2,	     /**< A file cannot be read or written. */
@@ -37,6 +37,8 @@ enum braze_error_code {
 	BRAZE_ERROR_DEVICE = 6,	     /**< The device is absent or unusable. */
 	BRAZE_ERROR_MEMORY = 7,	     /**< Memory or threads ran out. */
 	BRAZE_ERROR_INTERNAL = 8,    /**< A fault in braze. */
+	BRAZE_ERROR_CANCELLED = 9,   /**< The thread's braze_watch said to stop. */
+	BRAZE_ERROR_DEADLINE = 10,   /**< Its deadline passed. */
 };
 
 /** A failure. Functions return NULL on success; the caller frees anything else. */
@@ -44,7 +46,7 @@ struct braze_error;
 
 enum braze_error_code braze_error_code(const struct braze_error *error);
 
-/** Names the file, node or field, and the cause. Valid until the error is freed. */
+/** One printable line that names the file, node or field, and the cause. It goes with the error. */
 const char *braze_error_message(const struct braze_error *error);
 
 /** Accepts NULL. */

@@ -8,7 +8,9 @@ outputs = model.run({"x": array})
 import json
 import os
 import threading
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from numpy.typing import NDArray
@@ -18,6 +20,8 @@ from braze._native import GpuArray
 from braze.errors import (
     ArgumentError,
     BadIndexError,
+    CancelledError,
+    DeadlineError,
     DeviceError,
     Error,
     FileError,
@@ -30,6 +34,8 @@ from braze.errors import (
 __all__ = [
     "ArgumentError",
     "BadIndexError",
+    "CancelledError",
+    "DeadlineError",
     "Decision",
     "Device",
     "DeviceError",
@@ -50,8 +56,11 @@ __all__ = [
     "devices",
     "grad",
     "load",
+    "watch",
 ]
 __version__ = _native.version
+
+_LONGEST_TIMEOUT = 1e9  # seconds; a deadline has 64 bits
 
 
 class Device(NamedTuple):
@@ -218,6 +227,24 @@ def grad(
     """
     names = (wrt,) if isinstance(wrt, str) else tuple(wrt)
     return model._grad(names, device or model.device, threads or 0, fusion)
+
+
+@contextmanager
+def watch(timeout: float | None = None, cancel: threading.Event | None = None) -> Iterator[None]:
+    """Stop this thread's loads and runs in the block after `timeout` seconds, or on `cancel`.
+
+    Within another block, the earlier deadline holds, and the outer event unless one is given.
+    """
+    outer_deadline, outer_cancel = _native.swap_limits(0, None)
+    try:
+        deadline = outer_deadline
+        if timeout is not None:
+            own = time.monotonic_ns() + int(min(max(timeout, 0), _LONGEST_TIMEOUT) * 1e9)
+            deadline = min(own, outer_deadline or own)
+        _native.swap_limits(deadline, cancel or outer_cancel)
+        yield
+    finally:
+        _native.swap_limits(outer_deadline, outer_cancel)
 
 
 def devices() -> list[Device]:

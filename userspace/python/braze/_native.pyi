@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 from collections.abc import Mapping
+from threading import Event
 from typing import Any, Self
 
 from numpy.typing import NDArray
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 version: str
 
 def devices() -> list[tuple[str, str, bool]]: ...
+def swap_limits(deadline_ns: int, cancel: Event | None, /) -> tuple[int, Event | None]: ...
 
 class GpuArray:
     @property

@@ -19,6 +19,8 @@ _BY_CODE: dict[int, type[errors.Error]] = {
     6: errors.DeviceError,
     7: errors.OutOfMemoryError,
     8: errors.InternalError,
+    9: errors.CancelledError,
+    10: errors.DeadlineError,
 }
 
 

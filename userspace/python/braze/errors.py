@@ -36,3 +36,11 @@ class OutOfMemoryError(Error, MemoryError):
 
 class InternalError(Error, RuntimeError):
     """A fault in braze."""
+
+
+class CancelledError(Error):
+    """The event of `braze.watch` was set."""
+
+
+class DeadlineError(Error, TimeoutError):
+    """The timeout of `braze.watch` ran out."""
