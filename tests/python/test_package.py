@@ -186,11 +186,11 @@ def test_the_cache_is_used_and_may_be_damaged(encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("BRAZE_CACHE_DIR", str(tmp_path / "cache"))
     feeds = tokens(2, 9)
     (expected,) = braze.load(encoder).run(feeds)
-    entries = {path: path.stat().st_ino for path in (tmp_path / "cache").iterdir()}
+    entries = {path: path.stat().st_ino for path in (tmp_path / "cache").glob("*.bzk")}
     assert entries
 
     np.testing.assert_array_equal(braze.load(encoder).run(feeds)[0], expected)
-    assert {path: path.stat().st_ino for path in (tmp_path / "cache").iterdir()} == entries
+    assert {path: path.stat().st_ino for path in (tmp_path / "cache").glob("*.bzk")} == entries
 
     for path in entries:
         path.write_bytes(path.read_bytes()[:-8] + b"damaged!")

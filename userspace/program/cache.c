@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "program/cache_room.h"
 
 #define ENTRY_MAGIC 0x434b5a42 /* "BZKC" */
 #define ENTRY_VERSION 1
@@ -45,7 +46,7 @@ static bool is_private(const struct stat *status)
 
 static const char *entry_name(struct bz_arena *arena, struct bz_digest key)
 {
-	return bz_format(arena, "%016" PRIx64 "%016" PRIx64 ".bzk", key.high, key.low);
+	return bz_format(arena, "%016" PRIx64 "%016" PRIx64 BZ_CACHE_SUFFIX, key.high, key.low);
 }
 
 static struct entry_header header_for(struct bz_digest key, struct bz_span code)
@@ -92,9 +93,14 @@ static void write_entry(void *context)
 {
 	const struct transfer *transfer = context;
 	struct entry_header header = header_for(transfer->key, transfer->code);
-	struct bz_draft *draft = bz_draft_new(transfer->arena, transfer->cache->folder,
-					      entry_name(transfer->arena, transfer->key), 0600);
+	size_t bytes = sizeof(header) + transfer->code.size;
+	struct bz_draft *draft;
 
+	if (bytes > MAX_ENTRY_BYTES)
+		return;
+	bz_cache_make_room(transfer->arena, transfer->cache->folder, bytes);
+	draft = bz_draft_new(transfer->arena, transfer->cache->folder,
+			     entry_name(transfer->arena, transfer->key), 0600);
 	bz_draft_write(draft, &header, sizeof(header));
 	bz_draft_write(draft, transfer->code.data, transfer->code.size);
 	bz_draft_close(draft, false); /* the checksum catches what a power cut leaves */

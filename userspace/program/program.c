@@ -84,7 +84,8 @@ static void check_script(const struct bounds *bounds, const struct bz_executable
 	};
 
 	expect(!length || summary->input_count <= summary->slot_count, "script");
-	for (const struct bz_instruction *at = script; at < script + length; at++) {
+	for (size_t i = 0; i < length; i++) {
+		const struct bz_instruction *at = &script[i];
 		bool has_symbol = at->op == BZ_SCRIPT_PASS_SIZE || at->op == BZ_SCRIPT_SIZE ||
 				  at->op == BZ_SCRIPT_AXIS;
 		bool has_number =
