@@ -228,6 +228,13 @@ bz_kir_ref bz_kir_shuffle(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, const in
 	return bz_kir_add(k, model);
 }
 
+bz_kir_ref bz_kir_any(struct bz_kir *k, bz_kir_ref predicate)
+{
+	struct bz_kir_value model = { BZ_KIR_ANY, { BRAZE_BOOL, 1 }, .operands = { predicate } };
+
+	return predicate->type.lanes == 1 ? predicate : bz_kir_add(k, model);
+}
+
 /* Adds @model with all its operands, and its result, as wide as the widest. */
 static bz_kir_ref add_lanewise(struct bz_kir *k, struct bz_kir_value model)
 {

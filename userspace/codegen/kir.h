@@ -20,61 +20,66 @@ struct bz_kir_type {
 };
 
 /* X(enumerator, name, pure) */
-#define BZ_KIR_KINDS(X)                                                                         \
-	/* `literal`, in every lane */                                                          \
-	X(LITERAL, "literal", true)                                                             \
-	/* int64: size argument `number`, and the range of tasks to run */                      \
-	X(SIZE, "size", true)                                                                   \
-	X(FIRST_TASK, "first_task", true)                                                       \
-	X(END_TASK, "end_task", true)                                                           \
-	/* uint32: which of its task's `threads` this is */                                     \
-	X(THREAD, "thread", true)                                                               \
-	/* each lane's number */                                                                \
-	X(LANES, "lanes", true)                                                                 \
-	X(SPLAT, "splat", true)                                                                 \
-	/* lane `number` of a vector; a vector with that lane replaced */                       \
-	X(EXTRACT, "extract", true)                                                             \
-	X(INSERT, "insert", true)                                                               \
-	/* lanes `pattern` of two vectors laid end to end; -1 is any value */                   \
-	X(SHUFFLE, "shuffle", true)                                                             \
-	/*                                                                                      \
-	 * `op` as the machine has it: no min, max, floor_div or mod, and the maths library     \
-	 * only if the target has it. A divisor must not be 0 or overflow, nor a shift pass the \
-	 * width.                                                                               \
-	 */                                                                                     \
-	X(APPLY, "apply", true)                                                                 \
-	X(MULADD, "muladd", true)                                                               \
-	/* int32s: c + the four products of a's unsigned bytes with b's signed ones */          \
-	X(DOT, "dot", true)                                                                     \
-	/* a * 2^b for a whole float b; only where the target has it */                         \
-	X(SCALE, "scale", true)                                                                 \
-	/* to another type, for values that it can hold; to the same bits in another type */    \
-	X(CONVERT, "convert", true)                                                             \
-	X(BITCAST, "bitcast", true)                                                             \
-	/* routine `number` of two float64 scalars */                                           \
-	X(CALL, "call", true)                                                                   \
-	/*                                                                                      \
-	 * offset, mask or NULL, and for a store its value. The offset counts elements from the \
-	 * start of buffer `number`: one for consecutive lanes, or a vector with one per lane.  \
-	 * A lane that is masked off touches no memory, and loads as zero.                      \
-	 */                                                                                     \
-	X(LOAD, "load", false)                                                                  \
-	X(STORE, "store", false)                                                                \
-	/* offset; the address need not be valid */                                             \
-	X(PREFETCH, "prefetch", false)                                                          \
-	/* first value | variable | variable, value */                                          \
-	X(VARIABLE, "variable", false)                                                          \
-	X(GET, "get", false)                                                                    \
-	X(SET, "set", false)                                                                    \
-	/* start, end: runs `body` in steps of `number`; its own value is the counter */        \
-	X(LOOP, "loop", false)                                                                  \
-	/* condition: runs `body`, or else `otherwise` if there is one */                       \
-	X(IF, "if", false)                                                                      \
-	/* waits until all of the task's threads are here */                                    \
-	X(BARRIER, "barrier", false)                                                            \
-	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */   \
-	X(EXCHANGE, "exchange", false)                                                          \
-	/* condition, index, extent: if true, reports check `number`; a lone thread returns */  \
+#define BZ_KIR_KINDS(X)                                                                           \
+	/* `literal`, in every lane */                                                            \
+	X(LITERAL, "literal", true)                                                               \
+	/* int64: size argument `number`, and the range of tasks to run */                        \
+	X(SIZE, "size", true)                                                                     \
+	X(FIRST_TASK, "first_task", true)                                                         \
+	X(END_TASK, "end_task", true)                                                             \
+	/* uint32: which of its task's `threads` this is */                                       \
+	X(THREAD, "thread", true)                                                                 \
+	/* each lane's number */                                                                  \
+	X(LANES, "lanes", true)                                                                   \
+	X(SPLAT, "splat", true)                                                                   \
+	/* lane `number` of a vector; a vector with that lane replaced */                         \
+	X(EXTRACT, "extract", true)                                                               \
+	X(INSERT, "insert", true)                                                                 \
+	/* whether any lane of a predicate holds; only on a CPU */                                \
+	X(ANY, "any", true)                                                                       \
+	/* lanes `pattern` of two vectors laid end to end; -1 is any value */                     \
+	X(SHUFFLE, "shuffle", true)                                                               \
+	/*                                                                                        \
+	 * `op` as the machine has it: no min, max, floor_div or mod, and the maths library       \
+	 * only if the target has it. A divisor must not be 0 or overflow, nor a shift pass the   \
+	 * width.                                                                                 \
+	 */                                                                                       \
+	X(APPLY, "apply", true)                                                                   \
+	X(MULADD, "muladd", true)                                                                 \
+	/* int32s: c + the four products of a's unsigned bytes with b's signed ones */            \
+	X(DOT, "dot", true)                                                                       \
+	/* a * 2^b for a whole float b; only where the target has it */                           \
+	X(SCALE, "scale", true)                                                                   \
+	/* to another type, for values that it can hold; to the same bits in another type */      \
+	X(CONVERT, "convert", true)                                                               \
+	X(BITCAST, "bitcast", true)                                                               \
+	/* routine `number` of two float64 scalars */                                             \
+	X(CALL, "call", true)                                                                     \
+	/*                                                                                        \
+	 * offset, mask or NULL, and for a store its value. The offset counts elements from the   \
+	 * start of buffer `number`: one for consecutive lanes, or a vector with one per lane.    \
+	 * A lane that is masked off touches no memory, and loads as zero.                        \
+	 */                                                                                       \
+	X(LOAD, "load", false)                                                                    \
+	X(STORE, "store", false)                                                                  \
+	/* offset, condition, value: a store that, if the condition holds, may pass the caches by \
+	 */                                                                                       \
+	X(STREAM, "stream", false)                                                                \
+	/* offset; the address need not be valid */                                               \
+	X(PREFETCH, "prefetch", false)                                                            \
+	/* first value | variable | variable, value */                                            \
+	X(VARIABLE, "variable", false)                                                            \
+	X(GET, "get", false)                                                                      \
+	X(SET, "set", false)                                                                      \
+	/* start, end: runs `body` in steps of `number`; its own value is the counter */          \
+	X(LOOP, "loop", false)                                                                    \
+	/* condition: runs `body`, or else `otherwise` if there is one */                         \
+	X(IF, "if", false)                                                                        \
+	/* waits until all of the task's threads are here */                                      \
+	X(BARRIER, "barrier", false)                                                              \
+	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */     \
+	X(EXCHANGE, "exchange", false)                                                            \
+	/* condition, index, extent: if true, reports check `number`; a lone thread returns */    \
 	X(FAIL_IF, "fail_if", false)
 
 enum bz_kir_kind {
@@ -170,6 +175,7 @@ bz_kir_ref bz_kir_extract(struct bz_kir *k, bz_kir_ref x, int lane);
 bz_kir_ref bz_kir_insert(struct bz_kir *k, bz_kir_ref x, int lane, bz_kir_ref element);
 bz_kir_ref bz_kir_shuffle(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, const int *pattern,
 			  int lanes);
+bz_kir_ref bz_kir_any(struct bz_kir *k, bz_kir_ref predicate);
 
 /* In these, a scalar beside a vector is splatted. */
 bz_kir_ref bz_kir_unary(struct bz_kir *k, enum bz_op op, bz_kir_ref x);

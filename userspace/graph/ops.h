@@ -53,8 +53,8 @@ enum bz_op_kind {
 	X(LOG, "log", ELEMENTWISE, 1, FLOAT, 24)                                              \
 	X(TANH, "tanh", ELEMENTWISE, 1, FLOAT, 24)                                            \
 	X(ERF, "erf", ELEMENTWISE, 1, FLOAT, 24)                                              \
-	X(SIN, "sin", ELEMENTWISE, 1, FLOAT, 400)                                             \
-	X(COS, "cos", ELEMENTWISE, 1, FLOAT, 400)                                             \
+	X(SIN, "sin", ELEMENTWISE, 1, FLOAT, 40)                                              \
+	X(COS, "cos", ELEMENTWISE, 1, FLOAT, 40)                                              \
 	X(ADD, "add", ELEMENTWISE, 2, NUMBER, 1)                                              \
 	X(SUB, "sub", ELEMENTWISE, 2, NUMBER, 1)                                              \
 	X(MUL, "mul", ELEMENTWISE, 2, NUMBER, 1)                                              \
@@ -64,7 +64,7 @@ enum bz_op_kind {
 	X(FLOOR_DIV, "floor_div", ELEMENTWISE, 2, INTEGER, 100)                               \
 	X(MOD, "mod", ELEMENTWISE, 2, INTEGER, 100)                                           \
 	/* as C's pow() */                                                                    \
-	X(POW, "pow", ELEMENTWISE, 2, FLOAT, 400)                                             \
+	X(POW, "pow", ELEMENTWISE, 2, FLOAT, 90)                                              \
 	/* NaN if either is; of two equal operands (zeros of either sign), the first */       \
 	X(MIN, "min", ELEMENTWISE, 2, ANY, 2)                                                 \
 	X(MAX, "max", ELEMENTWISE, 2, ANY, 2)                                                 \

@@ -307,6 +307,9 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 		return LLVMBuildExtractElement(e->builder, x[0], int32(e, value->number), "");
 	case BZ_KIR_INSERT:
 		return LLVMBuildInsertElement(e->builder, x[0], x[1], int32(e, value->number), "");
+	case BZ_KIR_ANY:
+		return bz_llvm_intrinsic(e, "llvm.vector.reduce.or",
+					 (LLVMTypeRef[]){ LLVMTypeOf(x[0]) }, 1, x, 1);
 	case BZ_KIR_SHUFFLE:
 		return shuffle(e, x[0], x[1], lanes, value->pattern, 0, 0);
 	case BZ_KIR_APPLY:

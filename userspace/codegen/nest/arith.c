@@ -3,22 +3,24 @@
 
 #include "base/error.h"
 #include "codegen/nest/math.h"
+#include "codegen/nest/wide_math.h"
 #include "firmware-stubs/cpu/abi.h"
 
 static const struct function {
 	enum bz_op op;
 	enum bz_cpu_routine routine;
-	/* For float32, or NULL. */
+	/* For float32, at most one of these. */
 	bz_kir_ref (*expand)(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x);
+	struct bz_attempt (*attempt)(struct bz_kir *k, bz_kir_ref x, bz_kir_ref y);
 } functions[] = {
-	{ BZ_OP_EXP, BZ_ROUTINE_EXP, bz_inline_exp },
-	{ BZ_OP_LOG, BZ_ROUTINE_LOG, bz_inline_log },
-	{ BZ_OP_TANH, BZ_ROUTINE_TANH, bz_inline_tanh },
-	{ BZ_OP_ERF, BZ_ROUTINE_ERF, bz_inline_erf },
-	{ BZ_OP_SIN, BZ_ROUTINE_SIN, NULL },
-	{ BZ_OP_COS, BZ_ROUTINE_COS, NULL },
-	{ BZ_OP_POW, BZ_ROUTINE_POW, NULL },
-	{ BZ_OP_REM, BZ_ROUTINE_FMOD, NULL },
+	{ BZ_OP_EXP, BZ_ROUTINE_EXP, .expand = bz_inline_exp },
+	{ BZ_OP_LOG, BZ_ROUTINE_LOG, .expand = bz_inline_log },
+	{ BZ_OP_TANH, BZ_ROUTINE_TANH, .expand = bz_inline_tanh },
+	{ BZ_OP_ERF, BZ_ROUTINE_ERF, .expand = bz_inline_erf },
+	{ BZ_OP_SIN, BZ_ROUTINE_SIN, .attempt = bz_attempt_sin },
+	{ BZ_OP_COS, BZ_ROUTINE_COS, .attempt = bz_attempt_cos },
+	{ BZ_OP_POW, BZ_ROUTINE_POW, .attempt = bz_attempt_pow },
+	{ BZ_OP_REM, .routine = BZ_ROUTINE_FMOD },
 };
 
 static bz_kir_ref call_per_lane(struct bz_kir *k, enum bz_cpu_routine routine, bz_kir_ref a,
@@ -36,6 +38,21 @@ static bz_kir_ref call_per_lane(struct bz_kir *k, enum bz_cpu_routine routine, b
 				       bz_kir_convert(k, bz_kir_add(k, call), a->type.dtype));
 	}
 	return result;
+}
+
+/* Each lane's result is the same whatever is beside it. */
+static bz_kir_ref attempt_or_call(struct bz_kir *k, const struct function *f, bz_kir_ref a,
+				  bz_kir_ref b)
+{
+	struct bz_attempt attempt = f->attempt(k, a, b);
+	bz_kir_ref result = bz_kir_variable(k, attempt.result);
+
+	bz_kir_if(k, bz_kir_any(k, bz_kir_unary(k, BZ_OP_NOT, attempt.holds)));
+	bz_kir_set(k, result,
+		   bz_kir_select(k, attempt.holds, attempt.result,
+				 call_per_lane(k, f->routine, a, b)));
+	bz_kir_end(k);
+	return bz_kir_get(k, result);
 }
 
 /* Adding 2^mantissa leaves no bits for a fraction. Anything that large is whole already. */
@@ -65,7 +82,9 @@ static bz_kir_ref apply_float(struct bz_kir *k, const struct bz_target *target, 
 			continue;
 		if (f->expand && a->type.dtype == BRAZE_FLOAT32)
 			return f->expand(k, target, a);
-		return call_per_lane(k, f->routine, a, b ? b : a);
+		if (f->attempt && a->type.dtype == BRAZE_FLOAT32)
+			return attempt_or_call(k, f, a, b ?: a);
+		return call_per_lane(k, f->routine, a, b ?: a);
 	}
 	if (op == BZ_OP_MIN || op == BZ_OP_MAX)
 		return bz_kir_select(k, bz_kir_binary(k, BZ_OP_NE, b, b), b,

@@ -35,8 +35,8 @@ static const double erf_near[] = { 7.80690316e-05, -0.00079978531, 0.0051871622,
 static const double erf_far[] = { 4.06522595e-05, -6.31822331e-05, -0.00115407153, 0.0024431902,
 				  0.0187982898,	  -0.0404745266,   -0.261777818,   0.793580174 };
 
-static bz_kir_ref polynomial(struct bz_kir *k, bz_kir_ref x, const double *coefficients,
-			     size_t count)
+bz_kir_ref bz_inline_polynomial(struct bz_kir *k, bz_kir_ref x, const double *coefficients,
+				size_t count)
 {
 	bz_kir_ref sum = bz_kir_like(k, x, coefficients[0]);
 
@@ -44,8 +44,6 @@ static bz_kir_ref polynomial(struct bz_kir *k, bz_kir_ref x, const double *coeff
 		sum = bz_kir_muladd(k, sum, x, bz_kir_like(k, x, coefficients[i]));
 	return sum;
 }
-
-#define POLYNOMIAL(k, x, coefficients) polynomial(k, x, coefficients, BZ_COUNT_OF(coefficients))
 
 static bz_kir_ref square(struct bz_kir *k, bz_kir_ref x)
 {
@@ -114,28 +112,39 @@ bz_kir_ref bz_inline_exp(struct bz_kir *k, const struct bz_target *target, bz_ki
 	struct reduced parts = reduce_by_ln2(
 		k, bz_kir_select(k, vanishes, zero, bz_kir_min(k, x, bz_kir_like(k, x, 89))));
 
-	power = bz_kir_muladd(k, POLYNOMIAL(k, parts.r, exp_tail), parts.r, one);
+	power = bz_kir_muladd(k, BZ_POLYNOMIAL(k, parts.r, exp_tail), parts.r, one);
 	power = bz_kir_muladd(k, power, parts.r, one);
 	return bz_kir_select(k, vanishes, zero, scale(k, target, power, &parts));
+}
+
+struct bz_float_parts bz_inline_split(struct bz_kir *k, bz_kir_ref x)
+{
+	bz_kir_ref bits =
+		bz_kir_with(k, BZ_OP_SUB, bz_kir_bitcast(k, x, BRAZE_INT32), SQRT_HALF_BITS);
+	bz_kir_ref fraction = bz_kir_with(k, BZ_OP_AND, bits, (1 << MANTISSA_BITS) - 1);
+	struct bz_float_parts parts;
+
+	parts.exponent =
+		bz_kir_convert(k, bz_kir_with(k, BZ_OP_SHR, bits, MANTISSA_BITS), BRAZE_FLOAT32);
+	parts.mantissa = bz_kir_bitcast(k, bz_kir_with(k, BZ_OP_ADD, fraction, SQRT_HALF_BITS),
+					BRAZE_FLOAT32);
+	return parts;
 }
 
 bz_kir_ref bz_inline_log(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref subnormal = bz_kir_with(k, BZ_OP_LT, x, FLT_MIN);
-	bz_kir_ref normal = bz_kir_select(k, subnormal, bz_kir_with(k, BZ_OP_MUL, x, 0x1p23), x);
-	bz_kir_ref bits =
-		bz_kir_with(k, BZ_OP_SUB, bz_kir_bitcast(k, normal, BRAZE_INT32), SQRT_HALF_BITS);
+	struct bz_float_parts parts = bz_inline_split(
+		k, bz_kir_select(k, subnormal, bz_kir_with(k, BZ_OP_MUL, x, 0x1p23), x));
 	bz_kir_ref n, f, result;
 
 	(void)target;
 	/* x = 2^n * (1 + f) */
-	n = bz_kir_convert(k, bz_kir_with(k, BZ_OP_SHR, bits, MANTISSA_BITS), BRAZE_FLOAT32);
-	n = bz_kir_select(k, subnormal, bz_kir_with(k, BZ_OP_SUB, n, MANTISSA_BITS), n);
-	f = bz_kir_with(k, BZ_OP_AND, bits, (1 << MANTISSA_BITS) - 1);
-	f = bz_kir_bitcast(k, bz_kir_with(k, BZ_OP_ADD, f, SQRT_HALF_BITS), BRAZE_FLOAT32);
-	f = bz_kir_with(k, BZ_OP_SUB, f, 1);
+	n = bz_kir_select(k, subnormal, bz_kir_with(k, BZ_OP_SUB, parts.exponent, MANTISSA_BITS),
+			  parts.exponent);
+	f = bz_kir_with(k, BZ_OP_SUB, parts.mantissa, 1);
 
-	result = bz_kir_muladd(k, POLYNOMIAL(k, f, log_tail), square(k, f), f);
+	result = bz_kir_muladd(k, BZ_POLYNOMIAL(k, f, log_tail), square(k, f), f);
 	result = bz_kir_muladd(k, n, bz_kir_like(k, x, LN2_LOW), result);
 	result = bz_kir_muladd(k, n, bz_kir_like(k, x, LN2_HIGH), result);
 
@@ -153,7 +162,7 @@ bz_kir_ref bz_inline_tanh(struct bz_kir *k, const struct bz_target *target, bz_k
 	bz_kir_ref two_to_n = power_of_two(k, parts.whole_n), e;
 
 	(void)target;
-	e = bz_kir_muladd(k, POLYNOMIAL(k, parts.r, exp_tail), square(k, parts.r), parts.r);
+	e = bz_kir_muladd(k, BZ_POLYNOMIAL(k, parts.r, exp_tail), square(k, parts.r), parts.r);
 	e = bz_kir_muladd(k, two_to_n, e, bz_kir_with(k, BZ_OP_SUB, two_to_n, 1));
 	return bz_inline_with_sign(
 		k, bz_kir_binary(k, BZ_OP_DIV, e, bz_kir_with(k, BZ_OP_ADD, e, 2)), x);
@@ -162,8 +171,8 @@ bz_kir_ref bz_inline_tanh(struct bz_kir *k, const struct bz_target *target, bz_k
 bz_kir_ref bz_inline_erf(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
 {
 	bz_kir_ref size = bz_kir_min(k, bz_kir_unary(k, BZ_OP_ABS, x), bz_kir_like(k, x, 4));
-	bz_kir_ref near = bz_kir_muladd(k, POLYNOMIAL(k, square(k, size), erf_near), size, size);
-	bz_kir_ref root = POLYNOMIAL(k, bz_kir_with(k, BZ_OP_SUB, size, 1), erf_far), far;
+	bz_kir_ref near = bz_kir_muladd(k, BZ_POLYNOMIAL(k, square(k, size), erf_near), size, size);
+	bz_kir_ref root = BZ_POLYNOMIAL(k, bz_kir_with(k, BZ_OP_SUB, size, 1), erf_far), far;
 
 	(void)target;
 	root = square(k, square(k, root));
