@@ -26,6 +26,16 @@ def constant(array):
     return f"float32{list(array.shape)} = constant {array.ravel().tolist()}"
 
 
+def assert_within_ulps(got, want, ulps):
+    with np.errstate(all="ignore"):
+        rounded = want.astype(np.float32)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(got[~finite], rounded[~finite])
+    np.testing.assert_array_equal(np.signbit(got[finite]), np.signbit(rounded[finite]))
+    error = np.abs(got[finite] - want[finite]) / np.spacing(np.abs(rounded[finite]))
+    assert error.max() <= ulps
+
+
 @pytest.mark.parametrize(
     ("op", "exact", "ulps"),
     [
@@ -33,6 +43,8 @@ def constant(array):
         ("log", np.log, 1.5),
         ("tanh", np.tanh, 3),
         ("erf", np.vectorize(math.erf), 2),
+        ("sin", np.sin, 0.6),
+        ("cos", np.cos, 0.6),
     ],
 )
 def test_inline_functions_over_the_whole_range(device, op, exact, ulps):
@@ -42,12 +54,78 @@ def test_inline_functions_over_the_whole_range(device, op, exact, ulps):
     (got,) = model.run({"x": x})
     with np.errstate(all="ignore"):
         want = exact(x.astype(np.float64))
-        rounded = want.astype(np.float32)
-    finite = np.isfinite(rounded)
-    np.testing.assert_array_equal(got[~finite], rounded[~finite])
-    np.testing.assert_array_equal(np.signbit(got[finite]), np.signbit(rounded[finite]))
-    error = np.abs(got[finite] - want[finite]) / np.spacing(np.abs(rounded[finite]))
-    assert error.max() <= ulps
+    assert_within_ulps(got, want, ulps)
+
+
+def test_powers_of_every_kind(device):
+    special = [
+        0.0,
+        -0.0,
+        np.inf,
+        -np.inf,
+        np.nan,
+        1,
+        -1,
+        1e-45,
+        1e-38,
+        3e38,
+        2,
+        -2,
+        3,
+        -3,
+        0.5,
+        1.00001,
+    ]
+    x = np.append(
+        np.arange(0, 2**32, 1_000_003, dtype=np.uint32).view(np.float32), np.float32(special)
+    )
+    y = np.float32([*special, *rng.uniform(-3, 3, 40), *rng.uniform(-300, 300, 20), 8e6])
+    model = load(
+        """input x: float32[n]
+        input y: float32[m]
+        %0: float32[m, n] = broadcast %x axes=[1]
+        %1: float32[m, n] = broadcast %y axes=[0]
+        %2: float32[m, n] = pow %0, %1
+        output z = %2""",
+        device,
+    )
+    with np.errstate(all="ignore"):
+        # Given one exponent for a whole row, NumPy takes short cuts that C's pow() does not.
+        want = np.power(*np.meshgrid(x.astype(np.float64), y.astype(np.float64)))
+    assert_within_ulps(model.run({"x": x, "y": y})[0], want, 0.6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8", "int64"])
+def test_transposes_of_any_size(device, dtype):
+    model = load(
+        f"""input x: {dtype}[b, n, m]
+        input z: {dtype}[b, m, n]
+        %0: {dtype}[b, m, n] = transpose %x axes=[0, 2, 1]
+        %1: {dtype}[b, m, n] = max %0, %z
+        output y = %1""",
+        device,
+    )
+    assert "shuffle" in model.emit("kernel")
+    for b, n, m in [(1, 1, 1), (2, 64, 128), (3, 67, 131), (1, 200, 5), (1, 0, 9)]:
+        x, z = (rng.integers(0, 200, shape).astype(dtype) for shape in [(b, n, m), (b, m, n)])
+        np.testing.assert_array_equal(
+            model.run({"x": x, "z": z})[0], np.maximum(x.swapaxes(1, 2), z)
+        )
+
+
+def test_results_larger_than_the_caches(device):
+    model = load(
+        """input x: float32[n]
+        input z: float32[m]
+        %0: float32[n, m] = broadcast %x axes=[0]
+        %1: float32[n, m] = broadcast %z axes=[1]
+        %2: float32[n, m] = add %0, %1
+        output y = %2""",
+        device,
+    )
+    assert "movnt" in model.emit("asm")
+    x, z = whole(2003), whole(4001)
+    np.testing.assert_array_equal(model.run({"x": x, "z": z})[0], x[:, None] + z)
 
 
 def test_every_float16_and_every_tie_converts_as_numpy_does(device):

@@ -19,6 +19,7 @@ struct bz_target {
 	const char *llvm_dot; /* the intrinsic at the heart of BZ_KIR_DOT */
 	int vector_bytes;
 	int registers;
+	int64_t streaming_bytes; /* of results, from which a CPU stores past its caches */
 	bool has_fma;
 	bool has_rounding; /* floor, ceil and round */
 	bool has_float16;  /* conversions */

@@ -20,6 +20,7 @@ struct bz_llvm {
 	LLVMValueRef function;
 	LLVMValueRef *values;  /* by instruction; for a variable, what it holds now */
 	LLVMValueRef *buffers; /* by number; BZ_KIR_SCRATCH too */
+	bool has_streamed;
 };
 
 /* Adds the kernel to the module, as a bz_cpu_kernel_fn. */
@@ -30,6 +31,9 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 
 LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right,
 			 LLVMValueRef sum);
+
+/* Where a load or a store begins. */
+LLVMValueRef bz_llvm_address(struct bz_llvm *e, const struct bz_kir_value *access);
 
 LLVMValueRef bz_llvm_index(struct bz_llvm *e, int64_t value);
 

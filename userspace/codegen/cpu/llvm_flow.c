@@ -160,6 +160,46 @@ static void emit_check(struct bz_llvm *e, const struct bz_kir_value *check)
 	enter(e, pass);
 }
 
+static LLVMValueRef store_in(struct bz_llvm *e, LLVMBasicBlockRef block,
+			     const struct bz_kir_value *stream, unsigned int alignment,
+			     LLVMBasicBlockRef done)
+{
+	LLVMValueRef store;
+
+	enter(e, block);
+	store = LLVMBuildStore(e->builder, e->values[stream->operands[2]->id],
+			       bz_llvm_address(e, stream));
+	LLVMSetAlignment(store, alignment);
+	LLVMBuildBr(e->builder, done);
+	return store;
+}
+
+/* Only an aligned store can pass the caches by, and only the address tells whether it is one. */
+static void emit_stream(struct bz_llvm *e, const struct bz_kir_value *stream)
+{
+	int bytes = BZ_MIN(stream->type.lanes * (int)bz_dtypes[stream->type.dtype].size,
+			   e->target->vector_bytes);
+	LLVMValueRef low = bz_llvm_index(e, bytes - 1), passes;
+	LLVMBasicBlockRef past = new_block(e), through = new_block(e), done = new_block(e);
+	LLVMMetadataRef hint =
+		LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(e->context), 1, false));
+
+	low = LLVMBuildAnd(
+		e->builder,
+		LLVMBuildPtrToInt(e->builder, bz_llvm_address(e, stream), LLVMTypeOf(low), ""), low,
+		"");
+	passes = LLVMBuildAnd(e->builder, e->values[stream->operands[1]->id],
+			      LLVMBuildIsNull(e->builder, low, ""), "");
+	LLVMBuildCondBr(e->builder, passes, past, through);
+	LLVMSetMetadata(
+		store_in(e, past, stream, (unsigned int)bytes, done),
+		LLVMGetMDKindIDInContext(e->context, "nontemporal", strlen("nontemporal")),
+		LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, &hint, 1)));
+	store_in(e, through, stream, 1, done);
+	enter(e, done);
+	e->has_streamed = true;
+}
+
 static void emit_region(struct bz_llvm *e, const struct bz_kir_region *region)
 {
 	bz_vec_each(at, &region->instructions) {
@@ -181,6 +221,9 @@ static void emit_region(struct bz_llvm *e, const struct bz_kir_region *region)
 			break;
 		case BZ_KIR_FAIL_IF:
 			emit_check(e, value);
+			break;
+		case BZ_KIR_STREAM:
+			emit_stream(e, value);
 			break;
 		default:
 			e->values[value->id] = bz_llvm_emit_value(e, value);
@@ -223,5 +266,8 @@ void bz_llvm_emit_kernel(struct bz_llvm *e)
 					      (int64_t)i);
 
 	emit_region(e, &e->kir->top);
+	/* Such stores are not ordered with the one that tells other threads of them. */
+	if (e->has_streamed)
+		LLVMBuildFence(e->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
 	LLVMBuildRetVoid(e->builder);
 }

@@ -236,17 +236,17 @@ static LLVMValueRef call_routine(struct bz_llvm *e, const struct bz_kir_value *v
 			      routine, x, 2, "");
 }
 
-static LLVMValueRef address_of(struct bz_llvm *e, const struct bz_kir_value *value,
-			       LLVMValueRef offset)
+LLVMValueRef bz_llvm_address(struct bz_llvm *e, const struct bz_kir_value *access)
 {
-	return advance(e, element_type(e, value->type.dtype), e->buffers[value->number], offset);
+	return advance(e, element_type(e, access->type.dtype), e->buffers[access->number],
+		       e->values[access->operands[0]->id]);
 }
 
 /* @x holds the offset, the mask or NULL, and for a store the value. */
 static LLVMValueRef move(struct bz_llvm *e, const struct bz_kir_value *value, LLVMValueRef *x)
 {
 	bool per_lane = value->operands[0]->type.lanes > 1;
-	LLVMValueRef address = address_of(e, value, x[0]), mask = x[1], access;
+	LLVMValueRef address = bz_llvm_address(e, value), mask = x[1], access;
 	LLVMTypeRef types[] = { type_of(e, value->type), LLVMTypeOf(address) };
 
 	if (!mask && !per_lane) {
@@ -327,7 +327,7 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 	case BZ_KIR_CALL:
 		return call_routine(e, value, x);
 	case BZ_KIR_PREFETCH:
-		return prefetch(e, address_of(e, value, x[0]));
+		return prefetch(e, bz_llvm_address(e, value));
 	default:
 		bz_assert(value->kind == BZ_KIR_LOAD || value->kind == BZ_KIR_STORE);
 		return move(e, value, x);

@@ -25,27 +25,6 @@ static void pack_steps(struct bz_matmul *m, bz_kir_ref first)
 	bz_kir_end(k);
 }
 
-/* Each round exchanges one bit of a vector's number with that bit of a lane's. */
-static void transpose(struct bz_kir *k, bz_kir_ref *vectors, int lanes)
-{
-	int low[BZ_MAX_LANES], high[BZ_MAX_LANES];
-
-	for (int bit = 1; bit < lanes; bit *= 2) {
-		for (int lane = 0; lane < lanes; lane++) {
-			low[lane] = lane & bit ? lanes + lane - bit : lane;
-			high[lane] = low[lane] + bit;
-		}
-		for (int i = 0; i < lanes; i++) {
-			bz_kir_ref a = vectors[i], b = vectors[i | bit];
-
-			if (i & bit)
-				continue;
-			vectors[i] = bz_kir_shuffle(k, a, b, low, lanes);
-			vectors[i | bit] = bz_kir_shuffle(k, a, b, high, lanes);
-		}
-	}
-}
-
 /* Packs whole squares of a matrix that is dense along the inner axis. Returns where they end. */
 static bz_kir_ref pack_squares(struct bz_matmul *m)
 {
@@ -62,7 +41,7 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 		vectors[i] = bz_kir_load(
 			k, place.buffer, m->vector,
 			bz_kir_advance(k, place.offset, bz_kir_index(k, i), place.stride), NULL);
-	transpose(k, vectors, lanes);
+	bz_transpose_square(k, vectors, lanes);
 	for (int i = 0; i < lanes; i++)
 		store_step(m, m->nest.counters[m->columns->number], bz_kir_offset(k, step, i),
 			   vectors[i]);

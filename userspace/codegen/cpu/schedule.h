@@ -8,6 +8,10 @@
 /* For loop and row groups. */
 struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target);
 
+/* For a loop group that reads across the rows that it writes. Has no kernel for any other. */
+struct bz_schedule bz_schedule_transpose(const struct bz_body *body,
+					 const struct bz_target *target);
+
 /* For serial groups. */
 struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
 

@@ -13,25 +13,18 @@
 
 #define MAX_UNROLLED_COST 512
 
-/* Of one iteration of the outer loop. */
-static const struct bz_expr *work_per_point(const struct bz_nest *nest)
+/* Whether the results are too large for the caches to be of use to whatever reads them next. */
+static bz_kir_ref should_stream(const struct bz_nest *nest)
 {
-	struct bz_space *space = &nest->body->group->space;
-	const struct bz_expr *work = bz_expr_int(space->exprs, 1);
-	double byte = nest->target->prices.byte;
+	struct bz_kir *k = nest->kir;
+	const struct bz_expr *bytes = bz_expr_int(k->exprs, 0);
 
-	bz_vec_each(at, &nest->body->formulas) {
-		const struct bz_formula *f = *at;
-		double cost = bz_formula_cost(f) +
-			      (f->memory ? byte * (double)bz_dtypes[f->dtype].size : 0);
-		const struct bz_expr *part = bz_expr_int(space->exprs, (int64_t)cost);
-		const struct bz_loop *loop = f->loop ? f->loop : bz_space_home(space, f->axes);
-
-		for (; loop->parent; loop = loop->parent)
-			part = bz_expr_mul(part, bz_loop_trips(space, loop));
-		work = bz_expr_add(work, part);
-	}
-	return work;
+	bz_vec_each(store, &nest->body->stores)
+		bytes = bz_expr_add(bytes, bz_value_bytes(k->exprs, store->memory));
+	if (k->in_place || bz_expr_range(bytes).high < nest->target->streaming_bytes)
+		return NULL;
+	return bz_kir_binary(k, BZ_OP_LE, bz_kir_index(k, nest->target->streaming_bytes),
+			     bz_kir_size(k, bytes));
 }
 
 /* With its counter known, a stacked axis has nothing to select, and its parts share their work. */
@@ -87,10 +80,11 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 	k = nest.kir;
 	bz_vectorise(&nest);
 	bz_plan_rows(&nest);
+	nest.streams = should_stream(&nest);
 
 	inside = axes_to_unroll(&nest);
 	unrolled = bz_number_axes(outer, inside);
-	work = work_per_point(&nest);
+	work = bz_work_per_point(&nest);
 	bz_vec_each(axis, &outer->axes) {
 		if (nest.lanes[(*axis)->number] > 1)
 			vector = *axis;

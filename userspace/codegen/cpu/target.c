@@ -3,6 +3,9 @@
 
 #define KIB 1024.0
 
+/* With as much again in operands, this overflows most last-level caches. */
+#define STREAMING_BYTES (24 << 20)
+
 #define TAILORING \
 	{ .uses_winograd = true, .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 }
 
@@ -10,7 +13,7 @@
 	.placement = BZ_PLACE_CPU, .llvm_cpu = "x86-64-v4", .vector_bytes = 64, .registers = 32, \
 	.has_fma = true, .has_rounding = true, .has_float16 = true, .has_scale = true,           \
 	.prices = { .byte = 1.6, .launch = 96e3, .cache_bytes = 1024 * KIB },                    \
-	.tailoring = TAILORING
+	.streaming_bytes = STREAMING_BYTES, .tailoring = TAILORING
 
 /*
  * A core does about two vector operations a cycle and moves about 20 bytes a cycle to and from the
@@ -24,6 +27,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.vector_bytes = 16,
 		.registers = 16,
 		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 256 * KIB },
+		.streaming_bytes = STREAMING_BYTES,
 		.tailoring = TAILORING,
 	},
 	[BZ_ISA_AVX2] = {
@@ -36,6 +40,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_rounding = true,
 		.has_float16 = true,
 		.prices = { .byte = 0.8, .launch = 48e3, .cache_bytes = 512 * KIB },
+		.streaming_bytes = STREAMING_BYTES,
 		.tailoring = TAILORING,
 	},
 	[BZ_ISA_AVX512] = {
@@ -60,6 +65,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.has_rounding = true,
 		.has_float16 = true,
 		.prices = { .byte = 0.4, .launch = 24e3, .cache_bytes = 512 * KIB },
+		.streaming_bytes = STREAMING_BYTES,
 		.tailoring = TAILORING,
 	},
 };

@@ -65,3 +65,23 @@ bz_kir_ref bz_block_end(struct bz_kir *k, bz_kir_ref start, int64_t size,
 	bz_expr_divide(extent, bz_expr_int(k->exprs, size), &rest);
 	return bz_expr_is(rest, 0) ? end : bz_kir_min(k, end, bz_kir_size(k, extent));
 }
+
+const struct bz_expr *bz_work_per_point(const struct bz_nest *nest)
+{
+	struct bz_space *space = &nest->body->group->space;
+	const struct bz_expr *work = bz_expr_int(space->exprs, 1);
+	double byte = nest->target->prices.byte;
+
+	bz_vec_each(at, &nest->body->formulas) {
+		const struct bz_formula *f = *at;
+		double cost = bz_formula_cost(f) +
+			      (f->memory ? byte * (double)bz_dtypes[f->dtype].size : 0);
+		const struct bz_expr *part = bz_expr_int(space->exprs, (int64_t)cost);
+		const struct bz_loop *loop = f->loop ? f->loop : bz_space_home(space, f->axes);
+
+		for (; loop->parent; loop = loop->parent)
+			part = bz_expr_mul(part, bz_loop_trips(space, loop));
+		work = bz_expr_add(work, part);
+	}
+	return work;
+}

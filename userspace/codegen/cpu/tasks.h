@@ -4,8 +4,7 @@
 #define BZ_CODEGEN_CPU_TASKS_H
 
 #include "codegen/cpu/target.h"
-#include "codegen/kir.h"
-#include "fusion/space.h"
+#include "codegen/nest/nest.h"
 
 struct bz_grid {
 	int rank;
@@ -24,6 +23,9 @@ static inline void bz_grid_add(struct bz_grid *grid, const struct bz_expr *exten
 void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_grid *grid,
 		   const struct bz_expr *work);
 void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid);
+
+/* Of one iteration of @nest's outer loop. */
+const struct bz_expr *bz_work_per_point(const struct bz_nest *nest);
 
 /* The end of the block of @size that begins at @start, on an axis of @extent. */
 bz_kir_ref bz_block_end(struct bz_kir *k, bz_kir_ref start, int64_t size,

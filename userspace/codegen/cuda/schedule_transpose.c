@@ -6,6 +6,7 @@
 #include "codegen/cuda/schedule.h"
 
 #include "codegen/cuda/threads.h"
+#include "codegen/nest/crossing.h"
 
 /* With a shorter side most of a tile would be empty, and the cache does as well. */
 #define SHORTEST_SIDE 16
@@ -13,59 +14,24 @@
 #define SMALL_TILE 32
 #define LARGE_TILE 64
 
-/* That many small tiles of the widest type fit in shared memory, as do these large ones. */
-#define MAX_STAGED 4
+/* Of one element of each load, up to which large tiles fit in shared memory. */
 #define LARGE_TILE_BYTES 8
-
-enum {
-	WRITTEN,
-	READ,
-	SIDES
-};
 
 struct tiling {
 	struct bz_nest *nest;
-	const struct bz_axis
-		*axes[SIDES]; /* along which the result and the staged loads are dense */
-	bz_kir_ref corner[SIDES];
+	struct bz_crossing crossing;
+	bz_kir_ref corner[BZ_CROSSING_SIDES];
 	int side;
-
-	int count;
-	const struct bz_formula *staged[MAX_STAGED];
-	const struct bz_expr *offsets[MAX_STAGED];
+	const struct bz_expr *offsets[BZ_MAX_CROSSED];
 };
 
-static const struct bz_axis *dense_axis(const struct bz_body *body, const struct bz_expr *index)
+static int side_for(const struct bz_crossing *crossing)
 {
-	bz_vec_each(axis, &body->group->space.outer.axes)
-		if (bz_expr_is(bz_index_stride(index, *axis), 1) &&
-		    bz_expr_estimate((*axis)->extent) >= SHORTEST_SIDE)
-			return *axis;
-	return NULL;
-}
-
-static void choose_loads(struct tiling *t)
-{
-	const struct bz_body *body = t->nest->body;
-	const bool *live = bz_body_live(body);
 	size_t bytes = 0;
 
-	bz_vec_each(at, &body->formulas) {
-		const struct bz_formula *f = *at;
-		const struct bz_axis *axis;
-
-		if (!live[f->id] || f->kind != BZ_FORMULA_LOAD || f->operands[BZ_SHIFT] ||
-		    f->operands[BZ_GUARD] || !(f->axes & bz_axis_bit(t->axes[WRITTEN])) ||
-		    t->count == MAX_STAGED)
-			continue;
-		axis = dense_axis(body, f->index);
-		if (!axis || axis == t->axes[WRITTEN] || (t->axes[READ] && axis != t->axes[READ]))
-			continue;
-		t->axes[READ] = axis;
-		t->staged[t->count++] = f;
-		bytes += bz_dtypes[f->dtype].size;
-	}
-	t->side = bytes <= LARGE_TILE_BYTES ? LARGE_TILE : SMALL_TILE;
+	for (int i = 0; i < crossing->count; i++)
+		bytes += bz_dtypes[crossing->loads[i]->dtype].size;
+	return bytes <= LARGE_TILE_BYTES ? LARGE_TILE : SMALL_TILE;
 }
 
 static void bind_tile(struct tiling *t)
@@ -76,17 +42,17 @@ static void bind_tile(struct tiling *t)
 	int others;
 
 	bz_vec_each(axis, &t->nest->body->group->space.outer.axes)
-		if (*axis != t->axes[READ] && *axis != t->axes[WRITTEN])
+		if (*axis != t->crossing.axes[BZ_READ] && *axis != t->crossing.axes[BZ_WRITTEN])
 			bz_walk_add(&walk, *axis, 1);
 	others = walk.rank;
-	for (int side = 0; side < SIDES; side++)
-		bz_walk_add(&walk, t->axes[side], t->side);
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
+		bz_walk_add(&walk, t->crossing.axes[side], t->side);
 
 	k->tasks = walk.count;
 	bz_walk_point(k, &walk, bz_cuda_task(k), counters);
 	for (int i = 0; i < others; i++)
 		bz_nest_bind(t->nest, walk.axes[i], counters[i]);
-	for (int side = 0; side < SIDES; side++)
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
 		t->corner[side] = counters[others + side];
 }
 
@@ -97,18 +63,18 @@ static void exchange(struct tiling *t, int along, const bz_kir_ref *local)
 	struct bz_kir *k = nest->kir;
 	bz_kir_ref pitch = bz_kir_index(k, t->side + 1);
 
-	for (int i = 0; i < t->count; i++) {
-		const struct bz_formula *f = t->staged[i];
+	for (int i = 0; i < t->crossing.count; i++) {
+		const struct bz_formula *f = t->crossing.loads[i];
 		struct bz_place place = {
 			.buffer = BZ_KIR_SCRATCH,
-			.lanes = nest->lanes[t->axes[along]->number],
-			.offset = bz_kir_advance(k, local[READ], local[WRITTEN], pitch),
-			.stride = along == READ ? bz_kir_index(k, 1) : pitch,
+			.lanes = nest->lanes[t->crossing.axes[along]->number],
+			.offset = bz_kir_advance(k, local[BZ_READ], local[BZ_WRITTEN], pitch),
+			.stride = along == BZ_READ ? bz_kir_index(k, 1) : pitch,
 		};
 
 		place.offset =
 			bz_kir_binary(k, BZ_OP_ADD, place.offset, bz_kir_size(k, t->offsets[i]));
-		if (along == READ)
+		if (along == BZ_READ)
 			bz_lower_store(k, place, bz_nest_value(nest, f));
 		else
 			nest->scope.values[f->id] = bz_lower_load(k, f->dtype, place);
@@ -121,19 +87,19 @@ static void sweep(struct tiling *t, int along)
 	struct bz_nest *nest = t->nest;
 	struct bz_scope outside = nest->scope;
 	struct bz_kir *k = nest->kir;
-	int lanes = bz_cuda_lanes(nest->body, t->axes[along]), abreast = t->side / lanes;
+	int lanes = bz_cuda_lanes(nest->body, t->crossing.axes[along]), abreast = t->side / lanes;
 	bz_kir_ref row =
 		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, t->side), k->threads / abreast);
-	bz_kir_ref local[SIDES], at[SIDES], inside = NULL;
+	bz_kir_ref local[BZ_CROSSING_SIDES], at[BZ_CROSSING_SIDES], inside = NULL;
 
-	nest->lanes[t->axes[along]->number] = lanes;
-	nest->lanes[t->axes[!along]->number] = 1;
+	nest->lanes[t->crossing.axes[along]->number] = lanes;
+	nest->lanes[t->crossing.axes[!along]->number] = 1;
 	local[along] = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, 1, abreast), lanes);
 	local[!along] = bz_kir_binary(k, BZ_OP_ADD, row, bz_cuda_digit(k, abreast, 0));
-	for (int side = 0; side < SIDES; side++) {
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++) {
 		at[side] = bz_kir_binary(k, BZ_OP_ADD, t->corner[side], local[side]);
 		inside = bz_kir_both(k, inside,
-				     bz_cuda_within(k, at[side], t->axes[side]->extent,
+				     bz_cuda_within(k, at[side], t->crossing.axes[side]->extent,
 						    bz_expr_int(k->exprs, t->side)));
 	}
 	/* Wide vectors cover a small tile with half of the threads. */
@@ -141,10 +107,10 @@ static void sweep(struct tiling *t, int along)
 		inside = bz_kir_both(k, inside, bz_kir_with(k, BZ_OP_LT, local[!along], t->side));
 
 	bz_cuda_if(k, inside);
-	for (int side = 0; side < SIDES; side++)
-		bz_cuda_bind(nest, t->axes[side], at[side]);
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
+		bz_cuda_bind(nest, t->crossing.axes[side], at[side]);
 	exchange(t, along, local);
-	if (along == WRITTEN)
+	if (along == BZ_WRITTEN)
 		bz_nest_store_all(nest, NULL);
 	nest->scope = outside;
 	bz_cuda_end_if(k, inside);
@@ -153,26 +119,21 @@ static void sweep(struct tiling *t, int along)
 
 bool bz_cuda_schedule_transpose(struct bz_nest *nest)
 {
-	struct tiling t = { nest,
-			    .axes[WRITTEN] = dense_axis(
-				    nest->body,
-				    nest->body->stores.items[nest->body->stores.count - 1].index) };
+	struct tiling t = { nest, .crossing = bz_find_crossing(nest->body, SHORTEST_SIDE) };
 	struct bz_kir *k = nest->kir;
 
-	if (nest->body->group->space.outer.children.count || !t.axes[WRITTEN])
-		return false;
-	choose_loads(&t);
-	if (!t.count)
+	if (!t.crossing.count)
 		return false;
 
+	t.side = side_for(&t.crossing);
 	k->threads = BZ_CUDA_BLOCK;
-	for (int i = 0; i < t.count; i++)
+	for (int i = 0; i < t.crossing.count; i++)
 		t.offsets[i] =
-			bz_kir_reserve(k, t.staged[i]->dtype,
+			bz_kir_reserve(k, t.crossing.loads[i]->dtype,
 				       bz_expr_int(k->exprs, (int64_t)t.side * (t.side + 1)));
 	bind_tile(&t);
-	sweep(&t, READ);
+	sweep(&t, BZ_READ);
 	bz_kir_barrier(k);
-	sweep(&t, WRITTEN);
+	sweep(&t, BZ_WRITTEN);
 	return true;
 }

@@ -138,7 +138,11 @@ void bz_lower_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value)
 		value = bz_kir_convert(k, value, BRAZE_UINT8);
 	value = bz_kir_splat(k, value, place.lanes);
 	bz_kir_known(place.stride, &stride);
-	if (place.lanes == 1 || stride == 1) {
+	if (place.streams && place.lanes > 1 && stride == 1 && !place.mask) {
+		bz_kir_add(k, (struct bz_kir_value){
+				      BZ_KIR_STREAM, value->type, .number = place.buffer,
+				      .operands = { place.offset, place.streams, value } });
+	} else if (place.lanes == 1 || stride == 1) {
 		bz_kir_store(k, place.buffer, place.offset, place.mask, value);
 	} else if (stride == -1) {
 		bz_kir_store(k, place.buffer, lane_offset(k, &place, place.lanes - 1),
@@ -149,5 +153,26 @@ void bz_lower_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value)
 		for (int lane = 0; lane < place.lanes; lane++)
 			bz_kir_store(k, place.buffer, lane_offset(k, &place, lane), NULL,
 				     bz_kir_extract(k, value, lane));
+	}
+}
+
+/* Each round exchanges one bit of a vector's number with that bit of a lane's. */
+void bz_transpose_square(struct bz_kir *k, bz_kir_ref *vectors, int lanes)
+{
+	int low[BZ_MAX_LANES], high[BZ_MAX_LANES];
+
+	for (int bit = 1; bit < lanes; bit *= 2) {
+		for (int lane = 0; lane < lanes; lane++) {
+			low[lane] = lane & bit ? lanes + lane - bit : lane;
+			high[lane] = low[lane] + bit;
+		}
+		for (int i = 0; i < lanes; i++) {
+			bz_kir_ref a = vectors[i], b = vectors[i | bit];
+
+			if (i & bit)
+				continue;
+			vectors[i] = bz_kir_shuffle(k, a, b, low, lanes);
+			vectors[i | bit] = bz_kir_shuffle(k, a, b, high, lanes);
+		}
 	}
 }

@@ -42,6 +42,7 @@ struct bz_nest {
 	bz_kir_ref ends[BZ_MAX_AXES]; /* by axis: where a walk may stop early, or NULL */
 	struct bz_kept *kept;	      /* by formula */
 	struct bz_held held_operand, held_result;
+	bz_kir_ref streams; /* for its stores: see bz_place */
 	struct bz_scope scope;
 };
 

@@ -26,6 +26,7 @@ struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct
 		.offset = bz_kir_index(k, 0),
 		.stride = bz_kir_index(k, 0),
 		.mask = nest->scope.mask,
+		.streams = nest->streams,
 	};
 	struct bz_linear linear;
 
