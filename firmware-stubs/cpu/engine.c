@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/pages.h"
+#include "base/watch.h"
 #include "firmware-stubs/cpu/abi.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "firmware-stubs/cpu/machine.h"
@@ -19,6 +20,9 @@
 
 /* Prefetchers stop at a page, so this keeps them out of a neighbour's scratch. */
 #define SCRATCH_ALIGNMENT 4096
+
+/* Of the work between two looks at whether to stop: 30 microseconds, or more. */
+#define GRAINS_PER_PIECE 32
 
 struct cpu_backend {
 	struct bz_backend base;
@@ -45,7 +49,9 @@ struct launch {
 	const int64_t *sizes;
 	char *scratch;
 	size_t scratch_stride;
-	atomic_bool faulted;
+	int64_t piece; /* tasks */
+	atomic_bool faulted, stopped;
+	struct braze_error *reason; /* to stop; only the caller's thread sets it */
 };
 
 #define UNARY_ROUTINE(name)                              \
@@ -94,9 +100,20 @@ static void run_chunk(void *context, int thread, int64_t begin, int64_t end)
 	struct launch *launch = context;
 	struct bz_cpu_call call;
 
-	call_kernel(launch, thread, begin, end, &call);
-	if (call.failed_check)
-		atomic_store_explicit(&launch->faulted, true, memory_order_relaxed);
+	while (begin < end && !atomic_load_explicit(&launch->stopped, memory_order_relaxed)) {
+		int64_t count = BZ_MIN(end - begin, launch->piece);
+
+		call_kernel(launch, thread, begin, begin + count, &call);
+		if (call.failed_check) {
+			atomic_store_explicit(&launch->faulted, true, memory_order_relaxed);
+			return;
+		}
+		begin += count;
+		if (thread == 0 && begin < end)
+			launch->reason = bz_watch_poll();
+		if (thread == 0 && launch->reason)
+			atomic_store_explicit(&launch->stopped, true, memory_order_relaxed);
+	}
 }
 
 /* Which thread meets which bad index first is chance. One pass in order always finds the same. */
@@ -128,6 +145,7 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 		.buffers = dispatch->buffers,
 		.sizes = dispatch->sizes,
 		.scratch_stride = bz_round_up(dispatch->scratch_bytes, SCRATCH_ALIGNMENT),
+		.piece = INT64_MAX,
 	};
 	size_t scratch_bytes;
 
@@ -135,8 +153,12 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 	    !bz_pages_reserve(&stream->scratch, scratch_bytes))
 		return bz_error_no_memory();
 	launch.scratch = stream->scratch.data;
+	if (bz_watching() && dispatch->grain < INT64_MAX / GRAINS_PER_PIECE)
+		launch.piece = dispatch->grain * GRAINS_PER_PIECE;
 
 	bz_pool_run(backend->pool, dispatch->tasks, dispatch->grain, run_chunk, &launch);
+	if (launch.reason)
+		return launch.reason;
 	if (atomic_load_explicit(&launch.faulted, memory_order_relaxed))
 		return find_first_fault(&launch, dispatch->tasks, fault);
 	return NULL;

@@ -222,3 +222,19 @@ def test_softmax_of_huge_scaled_scores(device, axis, shape):
     scores = (x * np.float32(0.3)).astype(np.float64)
     e = np.exp(scores - scores.max(axis, keepdims=True))
     np.testing.assert_allclose(model.run({"x": x})[0], e / e.sum(axis, keepdims=True), rtol=1e-5)
+
+
+def test_a_deadline_stops_one_long_kernel(device):
+    model = load(
+        """input x: float32[n]
+        %0: float32[n, n] = broadcast %x axes=[0]
+        %1: float32[n, n] = broadcast %x axes=[1]
+        %2: float32[n, n] = pow %0, %1
+        %3: float32[n] = reduce %2 combiner=add axes=[1]
+        output y = %3""",
+        device,
+    )
+    assert len(model.explain()["kernels"]) == 1
+    with pytest.raises(braze.DeadlineError), braze.watch(0.05):
+        model.run({"x": np.ones(1 << 17, np.float32)})
+    assert model.run({"x": np.float32([1, 2])})[0].tolist() == [2, 6]

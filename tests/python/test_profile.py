@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """`braze bench --profile`: each kernel's time, its work, and its share of the device's peaks."""
 
+import json
+
 import onnx
 import pytest
 
@@ -30,3 +32,16 @@ def test_it_finds_the_heavy_kernel_among_stages(tmp_path):
 def test_it_names_the_peak_that_holds_a_kernel_back(tmp_path, body, peak):
     model = build("float[n, 512] x", body, "y", w=noise(512, 512))
     assert profile(model, tmp_path, "--dim=n=512")[-1].split()[4] == peak
+
+
+def test_work_follows_the_sizes_of_the_run(tmp_path):
+    model = build("float[n, 64] x", "y = MatMul(x, w)", "y", w=noise(64, 32))
+    report = json.loads(profile(model, tmp_path, "--dim=n=100", "--json")[0])
+    (kernel,) = report["kernels"]
+    assert kernel["operations"] == 2 * 100 * 64 * 32
+    assert kernel["bytes"] == 4 * (100 * 64 + 64 * 32 + 100 * 32)
+    needed = (
+        kernel["operations"] / report["peak_operations"],
+        kernel["bytes"] / report["peak_bytes"],
+    )
+    assert report["limit"] == pytest.approx(max(needed))
