@@ -121,7 +121,7 @@ static int unrolling(const struct chooser *c, const struct bz_loop *loop,
 {
 	const struct bz_body *body = c->nest->body;
 	/* Down columns, each visit to a row should cover enough of it for the prefetcher. */
-	int most = loop->children.count ? c->nest->target->registers / 4 : 4;
+	int most = loop->children.count ? 8 : 4;
 	double cost = 0;
 
 	bz_vec_each(at, &body->formulas) {

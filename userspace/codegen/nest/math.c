@@ -12,9 +12,8 @@
 #define LN2_HIGH 0x1.62e4p-1
 #define LN2_LOW (M_LN2 - LN2_HIGH)
 
-/* Adding this rounds a float to a whole number, which then stands in the sum's low bits. */
-#define ROUNDER 0x1.8p23
-#define ROUNDER_BITS 0x4b400000
+/* Adding this rounds a float to a whole number, which then stands in the low bits, biased twice. */
+#define ROUNDER (0x1.8p23 + 2 * EXPONENT_BIAS)
 
 #define SQRT_HALF_BITS 0x3f3504f3
 
@@ -63,7 +62,8 @@ bz_kir_ref bz_inline_with_sign(struct bz_kir *k, bz_kir_ref magnitude, bz_kir_re
 
 /* x = n * ln(2) + r */
 struct reduced {
-	bz_kir_ref n, whole_n, r;
+	bz_kir_ref n, r;
+	bz_kir_ref bits; /* n, as the rounder leaves it */
 };
 
 static struct reduced reduce_by_ln2(struct bz_kir *k, bz_kir_ref x)
@@ -72,8 +72,7 @@ static struct reduced reduce_by_ln2(struct bz_kir *k, bz_kir_ref x)
 		bz_kir_muladd(k, x, bz_kir_like(k, x, M_LOG2E), bz_kir_like(k, x, ROUNDER));
 	struct reduced parts = {
 		.n = bz_kir_with(k, BZ_OP_SUB, sum, ROUNDER),
-		.whole_n = bz_kir_with(k, BZ_OP_SUB, bz_kir_bitcast(k, sum, BRAZE_INT32),
-				       ROUNDER_BITS),
+		.bits = bz_kir_bitcast(k, sum, BRAZE_INT32),
 	};
 
 	parts.r = bz_kir_muladd(k, parts.n, bz_kir_like(k, x, -LN2_HIGH), x);
@@ -81,12 +80,10 @@ static struct reduced reduce_by_ln2(struct bz_kir *k, bz_kir_ref x)
 	return parts;
 }
 
-/* 2^@n, which must be a normal number. */
-static bz_kir_ref power_of_two(struct bz_kir *k, bz_kir_ref n)
+/* The normal number whose biased exponent is in the low bits of @bits. */
+static bz_kir_ref power_of_two(struct bz_kir *k, bz_kir_ref bits)
 {
-	bz_kir_ref biased = bz_kir_with(k, BZ_OP_ADD, n, EXPONENT_BIAS);
-
-	return bz_kir_bitcast(k, bz_kir_with(k, BZ_OP_SHL, biased, MANTISSA_BITS), BRAZE_FLOAT32);
+	return bz_kir_bitcast(k, bz_kir_with(k, BZ_OP_SHL, bits, MANTISSA_BITS), BRAZE_FLOAT32);
 }
 
 /* In two steps, so that the result overflows and fades out as it should. */
@@ -98,10 +95,10 @@ static bz_kir_ref scale(struct bz_kir *k, const struct bz_target *target, bz_kir
 	if (target->has_scale && x->type.lanes % bz_target_lanes(target) == 0)
 		return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_SCALE, x->type,
 							    .operands = { x, parts->n } });
-	half = bz_kir_with(k, BZ_OP_SHR, parts->whole_n, 1);
+	half = bz_kir_with(k, BZ_OP_SHR, parts->bits, 1);
 	x = bz_kir_binary(k, BZ_OP_MUL, x, power_of_two(k, half));
 	return bz_kir_binary(k, BZ_OP_MUL, x,
-			     power_of_two(k, bz_kir_binary(k, BZ_OP_SUB, parts->whole_n, half)));
+			     power_of_two(k, bz_kir_binary(k, BZ_OP_SUB, parts->bits, half)));
 }
 
 bz_kir_ref bz_inline_exp(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x)
@@ -159,7 +156,8 @@ bz_kir_ref bz_inline_tanh(struct bz_kir *k, const struct bz_target *target, bz_k
 {
 	bz_kir_ref size = bz_kir_min(k, bz_kir_unary(k, BZ_OP_ABS, x), bz_kir_like(k, x, 10));
 	struct reduced parts = reduce_by_ln2(k, bz_kir_binary(k, BZ_OP_ADD, size, size));
-	bz_kir_ref two_to_n = power_of_two(k, parts.whole_n), e;
+	bz_kir_ref two_to_n = power_of_two(k, bz_kir_with(k, BZ_OP_SUB, parts.bits, EXPONENT_BIAS)),
+		   e;
 
 	(void)target;
 	e = bz_kir_muladd(k, BZ_POLYNOMIAL(k, parts.r, exp_tail), square(k, parts.r), parts.r);
