@@ -29,6 +29,11 @@ bool bz_access_equal(struct bz_space *space, const struct bz_access *a, const st
 	for (; x && y; x = x->outer, y = y->outer)
 		if (bz_index_update(x->slack) != bz_index_update(y->slack))
 			return false;
+	/* An axis of no elements takes those before it out of the offset. */
+	if (bz_expr_is(bz_shape_elements(space->exprs, a->shape), 0))
+		for (int i = 0; i < BZ_MIN(a->shape->rank, b->shape->rank); i++)
+			if (bz_index_update(a->index[i]) != bz_index_update(b->index[i]))
+				return false;
 	return x == y && bz_access_offset(space, a) == bz_access_offset(space, b);
 }
 

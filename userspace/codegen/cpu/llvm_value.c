@@ -150,6 +150,19 @@ static LLVMValueRef literal(struct bz_llvm *e, const struct bz_kir_value *value)
 	return splat(e, LLVMConstInt(type, bits, false), value->type.lanes);
 }
 
+static bool is_nonzero_literal(const struct bz_kir_value *x)
+{
+	return x->kind == BZ_KIR_LITERAL && x->literal.real != 0;
+}
+
+/* Where LLVM can tell that a lane of both dividend and divisor is zero, it takes 0 / 0 for zero. */
+static LLVMValueRef hide(struct bz_llvm *e, LLVMValueRef x)
+{
+	LLVMTypeRef type = LLVMTypeOf(x);
+
+	return bz_llvm_intrinsic(e, "llvm.arithmetic.fence", &type, 1, &x, 1);
+}
+
 static LLVMValueRef apply(struct bz_llvm *e, const struct bz_kir_value *value, LLVMValueRef *x)
 {
 	enum braze_dtype dtype = value->operands[0]->type.dtype;
@@ -159,6 +172,8 @@ static LLVMValueRef apply(struct bz_llvm *e, const struct bz_kir_value *value, L
 	LLVMTypeRef type = LLVMTypeOf(x[0]);
 	enum bz_op op = value->op;
 
+	if (opcode == LLVMFDiv && !is_nonzero_literal(value->operands[1]))
+		x[1] = hide(e, x[1]);
 	if (opcode)
 		return LLVMBuildBinOp(e->builder, opcode, x[0], x[1], "");
 	if (bz_op_compares(op) && is_float)
