@@ -14,7 +14,7 @@
 #define FOLD_COST 8
 
 /* A vector may span several registers, which hides latency, up to about this many operations. */
-#define UNROLLED_COST 96
+#define UNROLLED_COST 400
 
 struct chooser {
 	struct bz_nest *nest;
