@@ -238,3 +238,56 @@ def test_a_deadline_stops_one_long_kernel(device):
     with pytest.raises(braze.DeadlineError), braze.watch(0.05):
         model.run({"x": np.ones(1 << 17, np.float32)})
     assert model.run({"x": np.float32([1, 2])})[0].tolist() == [2, 6]
+
+
+@pytest.mark.parametrize("largest", [64, 65])
+def test_bytes_never_saturate(device, largest):
+    w = rng.integers(-64, 65, (24, 19))
+    w[:, 0], w[:, -1] = -64, 64
+    w[-2:, -1] = largest
+    x = np.vstack([np.full(24, 255), rng.integers(0, 256, (12, 24))]).astype(np.uint8)
+    model = load(
+        f"""input x: uint8[n, 24]
+        %w: int8[24, 19] = constant {w.ravel().tolist()}
+        %0: int32[n, 19] = contract %x, %w
+        output y = %0""",
+        device,
+    )
+    assert ("pmaddubsw" in model.emit("asm")) == (
+        largest == 64 and device in ("cpu:avx2", "cpu:avx512")
+    )
+    np.testing.assert_array_equal(model.run({"x": x})[0], x @ w)
+
+
+def test_a_padded_quotient_is_not_nan(device):
+    model = load(
+        """input x: float32[2, 2]
+        input z: float32[2]
+        %0: float32[2, 2] = broadcast %z axes=[1]
+        %1: float32[2, 2] = div %x, %0
+        %zero: float32[] = constant [0]
+        %2: float32[2, 4] = pad %1, %zero starts=[0, 0]
+        %3: float32[2] = reduce %2 combiner=add axes=[1]
+        output y = %3""",
+        device,
+    )
+    feeds = {"x": np.float32([[1, 2], [3, 4]]), "z": np.float32([1, 2])}
+    assert model.run(feeds)[0].tolist() == [2, 5]
+
+
+def test_two_reads_of_an_empty_tensor_stay_apart(device):
+    model = load(
+        """input x: float32[16, 47, 2]
+        input i: int64[47, 0, 15]
+        %e: float32[16, 47, 2] = exp %x
+        %b: float32[16, 47, 2, 0] = broadcast %e axes=[0, 1, 2]
+        %g: float32[47, 0, 15] = gather %b, %i, %i axes=[*, 0, *, 1]
+        %s: float32[0] = reduce %g combiner=add axes=[0, 2]
+        %t: float32[47, 0, 15] = broadcast %s axes=[1]
+        %d: float32[47, 0, 15] = sub %g, %t
+        %y: float32[47, 0, 8] = slice %d starts=[0, 0, 14] steps=[1, 1, -2]
+        output y = %y""",
+        device,
+    )
+    feeds = {"x": whole(16, 47, 2), "i": np.zeros((47, 0, 15), np.int64)}
+    assert model.run(feeds)[0].shape == (47, 0, 8)

@@ -294,10 +294,10 @@ bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_re
 		k, (struct bz_kir_value){ BZ_KIR_MULADD, a->type, .operands = { a, b, c } });
 }
 
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c)
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c, bool small)
 {
-	return add_lanewise(k,
-			    (struct bz_kir_value){ BZ_KIR_DOT, c->type, .operands = { a, b, c } });
+	return add_lanewise(k, (struct bz_kir_value){ BZ_KIR_DOT, c->type, .number = small,
+						      .operands = { a, b, c } });
 }
 
 bz_kir_ref bz_kir_min(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b)

@@ -46,7 +46,8 @@ struct bz_kir_type {
 	 */                                                                                       \
 	X(APPLY, "apply", true)                                                                   \
 	X(MULADD, "muladd", true)                                                                 \
-	/* int32s: c + the four products of a's unsigned bytes with b's signed ones */            \
+	/* int32s: c + the four products of a's unsigned bytes with b's signed ones, */           \
+	/* which if `number` is set are at most BZ_SMALL_WEIGHT in size */                        \
 	X(DOT, "dot", true)                                                                       \
 	/* a * 2^b for a whole float b; only where the target has it */                           \
 	X(SCALE, "scale", true)                                                                   \
@@ -89,6 +90,9 @@ enum bz_kir_kind {
 };
 
 #define BZ_KIR_OPERANDS 3
+
+/* Two products of such a signed byte with an unsigned one add up within 16 bits. */
+#define BZ_SMALL_WEIGHT 64
 
 /* In place of a buffer's number: scratch memory, which a task's threads share. */
 #define BZ_KIR_SCRATCH (-1)
@@ -182,7 +186,7 @@ bz_kir_ref bz_kir_unary(struct bz_kir *k, enum bz_op op, bz_kir_ref x);
 bz_kir_ref bz_kir_binary(struct bz_kir *k, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_select(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c, bool small);
 
 /* bz_kir_binary() with a literal on the right. */
 bz_kir_ref bz_kir_with(struct bz_kir *k, enum bz_op op, bz_kir_ref a, double b);

@@ -16,7 +16,8 @@ struct bz_target {
 	enum bz_placement placement;
 	enum bz_architecture architecture;
 	const char *llvm_cpu, *llvm_features;
-	const char *llvm_dot; /* the intrinsic at the heart of BZ_KIR_DOT */
+	const char *llvm_dot;	    /* the intrinsic at the heart of BZ_KIR_DOT */
+	const char *llvm_small_dot; /* one for pairs of bytes, which saturates; or NULL */
 	int vector_bytes;
 	int registers;
 	int64_t streaming_bytes; /* of results, from which a CPU stores past its caches */

@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* BZ_KIR_DOT: one instruction with VNNI, and otherwise two dot products of 16-bit pairs. */
+/* BZ_KIR_DOT: one instruction with VNNI, and otherwise by way of 16-bit numbers. */
 #include "codegen/cpu/llvm_emit.h"
 
 #include <limits.h>
 
+/* @number in each 16 bits of a vector as long as @words. */
+static LLVMValueRef halves(struct bz_llvm *e, LLVMValueRef words, int number)
+{
+	struct bz_kir_value literal = {
+		BZ_KIR_LITERAL,
+		{ BRAZE_INT16, 2 * (int)LLVMGetVectorSize(LLVMTypeOf(words)) },
+		.literal.integer = number,
+	};
+
+	return bz_llvm_emit_value(e, &literal);
+}
+
 /* Each 16 bits of @x, with its lower or else its upper byte extended over the other. */
 static LLVMValueRef spread_byte(struct bz_llvm *e, LLVMValueRef x, bool lower, LLVMOpcode extend)
 {
-	struct bz_kir_value eight = {
-		BZ_KIR_LITERAL,
-		{ BRAZE_INT16, 2 * (int)LLVMGetVectorSize(LLVMTypeOf(x)) },
-		.literal.integer = CHAR_BIT,
-	};
-	LLVMValueRef shift = bz_llvm_emit_value(e, &eight);
+	LLVMValueRef shift = halves(e, x, CHAR_BIT);
 
 	x = LLVMBuildBitCast(e->builder, x, LLVMTypeOf(shift), "");
 	if (lower)
@@ -32,9 +39,24 @@ static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMType
 				 (LLVMTypeRef[]){ result, LLVMTypeOf(products) }, 2, &products, 1);
 }
 
-/* pmaddubsw would take the bytes as they are, but it saturates. */
-LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum)
+/* pmaddubsw takes the bytes as they are, but would saturate on larger weights. */
+static LLVMValueRef dot_small(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
 {
+	LLVMTypeRef bytes = LLVMVectorType(LLVMInt8TypeInContext(e->context),
+					   BZ_BYTES_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
+	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, bytes, ""),
+				   LLVMBuildBitCast(e->builder, right, bytes, "") };
+
+	factors[0] = bz_llvm_intrinsic(e, e->target->llvm_small_dot, NULL, 0, factors, 2);
+	factors[1] = halves(e, left, 1);
+	return dot_pairs(e, factors, LLVMTypeOf(left));
+}
+
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
+			 bool small)
+{
+	if (small)
+		return LLVMBuildAdd(e->builder, sum, dot_small(e, left, right), "");
 	if (e->target->has_byte_dot)
 		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
 					 (LLVMValueRef[]){ sum, left, right }, 3);

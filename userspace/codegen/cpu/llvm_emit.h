@@ -29,8 +29,8 @@ void bz_llvm_emit_kernel(struct bz_llvm *e);
 /* Any instruction but those of variables and control flow. */
 LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *value);
 
-LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right,
-			 LLVMValueRef sum);
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
+			 bool small);
 
 /* Where a load or a store begins. */
 LLVMValueRef bz_llvm_address(struct bz_llvm *e, const struct bz_kir_value *access);

@@ -332,7 +332,7 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 	case BZ_KIR_MULADD:
 		return muladd(e, x);
 	case BZ_KIR_DOT:
-		return bz_llvm_dot(e, x[0], x[1], x[2]);
+		return bz_llvm_dot(e, x[0], x[1], x[2], value->number);
 	case BZ_KIR_SCALE:
 		return scale(e, x, 0, lanes);
 	case BZ_KIR_CONVERT:

@@ -13,6 +13,8 @@ static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
 	const struct bz_target *target = m->nest.target;
 
+	if (m->small_weights)
+		return target->registers - (vectors + 3);
 	if (m->takes_bytes && !target->has_byte_dot)
 		return target->registers - 2 * (vectors + 2);
 	return target->registers - (vectors + 1);
@@ -68,6 +70,7 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 	m->steps = bz_numbering_extent(m->k->exprs, &m->depth);
 	if (m->takes_bytes)
 		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_BYTES_PER_STEP));
+	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
 	choose_tile(m);
 }
 
@@ -122,13 +125,18 @@ static bz_kir_ref begin_steps(struct bz_matmul *m)
 	return step;
 }
 
+static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref left, bz_kir_ref right, bz_kir_ref sum)
+{
+	return m->takes_bytes ? bz_kir_dot(m->k, left, right, sum, m->small_weights) :
+				bz_kir_muladd(m->k, left, right, sum);
+}
+
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
-	typeof(bz_kir_dot) *accumulate = m->takes_bytes ? bz_kir_dot : bz_kir_muladd;
 	struct bz_scope outside = m->nest.scope, within;
 	struct bz_kir *k = m->k;
 
@@ -151,7 +159,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 					bz_nest_value(&m->nest, m->left);
 		m->nest.scope = within;
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, row[j], accumulate(k, left, right[j], bz_kir_get(k, row[j])));
+			bz_kir_set(k, row[j], accumulate(m, left, right[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
 	for (size_t i = 0; i < (m->takes_bytes ? 1 : m->depth.count); i++)

@@ -25,8 +25,9 @@ struct bz_matmul {
 	const struct bz_expr *panel_count, *panel_elements;
 	struct bz_kir_type vector;
 	int tile_rows, tile_vectors, tile_columns;
-	bool takes_bytes; /* four to a step, in each int32 of the vector */
-	bool prefetches;  /* the panel after the current one */
+	bool takes_bytes;   /* four to a step, in each int32 of the vector */
+	bool small_weights; /* and they are, so that the target has a shorter way */
+	bool prefetches;    /* the panel after the current one */
 
 	/* Of the current panel */
 	int64_t panel_buffer;
@@ -45,6 +46,10 @@ void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffe
 
 /* Whether the operand @f is plain memory, with neighbours along the inner axis side by side. */
 bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f);
+
+/* Whether the right operand is constant bytes that are all within BZ_SMALL_WEIGHT. It reads them.
+ */
+bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 
 /* The operand @f at @step. Its other axes are bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);

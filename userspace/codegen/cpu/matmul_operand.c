@@ -3,11 +3,26 @@
 #include "codegen/cpu/matmul.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f)
 {
 	return f->kind == BZ_FORMULA_LOAD && !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
 	       m->depth.count == 1 && bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1);
+}
+
+bool bz_matmul_has_small_weights(const struct bz_matmul *m)
+{
+	const struct bz_value *weights = m->right->memory;
+	int64_t count;
+
+	if (!weights || weights->dtype != BRAZE_INT8 || !bz_made_by(weights, BZ_OP_CONSTANT) ||
+	    !bz_expr_constant(bz_shape_elements(m->k->exprs, &weights->shape), &count))
+		return false;
+	for (const int8_t *w = weights->node->attributes.data, *end = w + count; w < end; w++)
+		if (abs(*w) > BZ_SMALL_WEIGHT)
+			return false;
+	return true;
 }
 
 static bz_kir_ref element(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref position)

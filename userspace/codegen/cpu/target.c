@@ -34,6 +34,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 		.placement = BZ_PLACE_CPU,
 		.llvm_cpu = "x86-64-v3",
 		.llvm_dot = "llvm.x86.avx2.pmadd.wd",
+		.llvm_small_dot = "llvm.x86.avx2.pmadd.ub.sw",
 		.vector_bytes = 32,
 		.registers = 16,
 		.has_fma = true,
@@ -46,6 +47,7 @@ const struct bz_target bz_cpu_targets[BZ_ISA_COUNT] = {
 	[BZ_ISA_AVX512] = {
 		X86_64_V4,
 		.llvm_dot = "llvm.x86.avx512.pmaddw.d.512",
+		.llvm_small_dot = "llvm.x86.avx512.pmaddubs.w.512",
 	},
 	[BZ_ISA_AVX512_VNNI] = {
 		X86_64_V4,
