@@ -70,6 +70,11 @@ static void primitives(struct bz_arena *arena)
 		{ "%y: int64[n, m - 1, 2] = window %x axes=[0, 1, 1] steps=[1, 1, 1]",
 		  "1 2 2 3 4 5 5 6" },
 		{ "%y: int64[n, m] = scan %x axis=0 combiner=mul", "1 2 3 4 10 18" },
+		{ "%d: bfloat16[1] = constant [256]\n"
+		  "%u: bfloat16[2] = constant [1, 1]\n"
+		  "%i: int64[2] = constant [0, 0]\n"
+		  "%y: bfloat16[1] = scatter %d, %u, %i axes=[*] combiner=add",
+		  "258" },
 		{ "%k: int8[5] = constant [3, -1, 3, -7, -1]\n"
 		  "%y: int64[5] = argsort %k axis=0",
 		  "3 1 4 0 2" },

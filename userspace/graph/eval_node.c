@@ -235,23 +235,29 @@ static void evaluate_contract(struct evaluation *e)
 		store(e, i, bz_scalar_cast(dtype, accumulator_type(dtype), sums[i]));
 }
 
+/* The updates of a 16-bit float are combined in float32, and only the total is rounded. */
 static void evaluate_scatter(struct evaluation *e)
 {
 	const struct bz_tensor *updates = &e->operands[1];
 	enum bz_op combiner = e->node->attributes.combiner;
-	size_t size = bz_dtypes[updates->dtype].size, count = bz_tensor_elements(updates);
+	enum braze_dtype dtype = updates->dtype;
+	enum braze_dtype working = bz_dtype_is_half(dtype) ? BRAZE_FLOAT32 : dtype;
+	union bz_scalar *totals = bz_new_array(e->arena, union bz_scalar, e->count);
+	size_t count = bz_tensor_elements(updates);
 	int64_t position[BRAZE_MAX_RANK] = { 0 };
 
+	for (size_t i = 0; i < e->count; i++)
+		totals[i] = load(e->operands, i);
 	if (e->count)
-		memcpy(e->elements, e->operands->data, e->count * size);
+		memcpy(e->elements, e->operands->data, e->count * bz_dtypes[dtype].size);
 	for (size_t i = 0; i < count; i++, advance(updates, position)) {
 		int64_t place[BRAZE_MAX_RANK] = { 0 };
 		size_t target = flatten(trace(e, NULL, i, position, place), place);
-		union bz_scalar pair[] = { load(&e->result, target), load(updates, i) };
+		union bz_scalar pair[] = { totals[target], load(updates, i) };
 
-		store(e, target,
-		      combiner == BZ_OP_COPY ? pair[1] :
-					       bz_scalar_apply(combiner, updates->dtype, pair));
+		totals[target] =
+			combiner == BZ_OP_COPY ? pair[1] : bz_scalar_apply(combiner, working, pair);
+		store(e, target, bz_scalar_cast(dtype, working, totals[target]));
 	}
 }
 
