@@ -90,7 +90,7 @@ static struct braze_error *issue_copy(struct bz_stream *stream, const struct bz_
 struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job *job,
 				   struct bz_slice *slice, struct braze_cmd_fault *fault)
 {
-	bool timed = slice->duration_ns || slice->durations;
+	bool timed = slice->duration_ns || slice->observer;
 	int64_t start = timed ? stream->clock(stream) : 0, last = start;
 
 	*fault = (struct braze_cmd_fault){ 0 };
@@ -117,10 +117,11 @@ struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job
 			error = issue_dispatch(stream, job, (const void *)command, timed, fault);
 		if (error || fault->check)
 			return bz_error_wrap(error, "command %u", fault->command);
-		if (slice->durations) {
-			slice->durations[fault->command] -= last;
-			last = stream->clock(stream);
-			slice->durations[fault->command] += last;
+		if (slice->observer) {
+			int64_t now = stream->clock(stream);
+
+			slice->observer->ended(slice->observer, fault->command, last, now);
+			last = now;
 		}
 	}
 	return NULL;

@@ -15,12 +15,18 @@ struct bz_job {
 struct braze_error *bz_process_job(struct bz_stream *stream, const struct bz_job *job,
 				   struct braze_cmd_fault *fault);
 
+/* Is told when each command began and ended, by its stream's clock. */
+struct bz_command_observer {
+	void (*ended)(struct bz_command_observer *observer, uint32_t command, int64_t start_ns,
+		      int64_t end_ns);
+};
+
 /* A stretch of a job's commands, bounded in time. */
 struct bz_slice {
 	uint32_t first_command;
 	uint64_t duration_ns;  /* zero for no bound */
 	uint32_t next_command; /* out: where to resume, or zero if no command is left */
-	int64_t *durations;    /* or NULL. Each command's nanoseconds are added to its entry. */
+	struct bz_command_observer *observer; /* or NULL */
 };
 
 /* As bz_process_job(). It runs at least one command, however short the @slice. */

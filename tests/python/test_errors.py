@@ -118,6 +118,17 @@ def test_a_wrong_option(encoder, tmp_path, option, words):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_program_can_be_refused_whatever_its_name(encoder, tmp_path):
+    braze.load(encoder, programs=False).save(tmp_path / "a.onnx")
+    for source in (tmp_path / "a.onnx", (tmp_path / "a.onnx").read_bytes()):
+        with pytest.raises(braze.ModelError, match="holds machine code"):
+            braze.load(source, programs=False)
+    assert (
+        "holds machine code" in cli_run(tmp_path / "a.onnx", GOOD, tmp_path, "--no-programs").stderr
+    )
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_failed_compile_leaves_the_old_file(encoder, tmp_path):
     (tmp_path / "a.bzp").write_text("old")
     assert cli("compile", encoder, "-o", tmp_path / "a.bzp", "--target=cuda:0").returncode == 1

@@ -17,7 +17,7 @@
 /* The size of struct braze_options in the first release. */
 #define OLDEST_OPTIONS_SIZE (offsetof(struct braze_options, threads) + sizeof(int64_t))
 
-#define KNOWN_FLAGS (BRAZE_NO_FALLBACK | BRAZE_ALLOW_TF32 | BRAZE_COMPILE_ONLY)
+#define KNOWN_FLAGS (BRAZE_NO_FALLBACK | BRAZE_ALLOW_TF32 | BRAZE_COMPILE_ONLY | BRAZE_NO_PROGRAMS)
 
 struct loader {
 	const struct braze_options *options;
@@ -29,6 +29,7 @@ struct loader {
 	struct bz_node_options node; /* with no path, the model runs in-process */
 	struct bz_backend *gpu;	     /* that it runs on in-process, or NULL */
 	struct braze_model *model;
+	bool refuses_programs;
 };
 
 /* The caller may have been built against an older or a newer header. */
@@ -124,6 +125,7 @@ static void read_options(struct loader *loader)
 	loader->node.priority = priority_named(options.priority);
 	loader->node.no_fallback = options.flags & BRAZE_NO_FALLBACK;
 	loader->model->compile_only = options.flags & BRAZE_COMPILE_ONLY;
+	loader->refuses_programs = options.flags & BRAZE_NO_PROGRAMS;
 	loader->model->tf32 = options.flags & BRAZE_ALLOW_TF32;
 	choose_device(loader, options.device ?: "auto");
 }
@@ -224,6 +226,10 @@ static void obtain_code(struct loader *loader)
 	if (!source->graph && !source->program && !source->file.size)
 		bz_raise(BRAZE_ERROR_MODEL, "the model is empty");
 	if (bz_program_recognise(source->file)) {
+		if (loader->refuses_programs)
+			bz_raise(
+				BRAZE_ERROR_MODEL,
+				"this is a .bzp program, which holds machine code, and those are not allowed");
 		model->program = bz_program_read(&model->arena, source->file);
 		source->program = &model->program;
 		source->fusion = source->fusion ?: model->program.fusion;

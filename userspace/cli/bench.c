@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "cli/report.h"
 #include "cli/roofline.h"
+#include "cli/trace.h"
 
 #define DEFAULT_SECONDS 1.0
 #define MIN_RUNS 5
@@ -13,29 +14,28 @@ struct bench {
 	struct braze_model *model;
 	struct cli_inputs inputs;
 	struct braze_tensor *outputs;
+	struct trace *trace;
 	double load, first;
 	BZ_VEC(double) times;
 	struct roofline roofline; /* with --profile */
 };
 
-static double now(void)
+static double seconds_since(int64_t start_ns)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+	return (double)(bz_nanoseconds() - start_ns) * 1e-9;
 }
 
 static double time_run(const struct bench *bench)
 {
 	size_t count = braze_model_output_count(bench->model);
-	double start = now();
+	int64_t start = bz_nanoseconds();
 
 	bz_raise_if(braze_model_run(bench->model, bench->inputs.tensors.items,
 				    bench->inputs.tensors.count, bench->outputs, count));
 	for (size_t i = 0; i < count; i++)
 		braze_output_free(bench->outputs[i].data);
-	return now() - start;
+	trace_run(bench->trace, start);
+	return seconds_since(start);
 }
 
 static void run_once(void *bench)
@@ -157,20 +157,25 @@ static void print_profile(struct bz_arena *arena, const struct roofline *rooflin
 
 void cli_bench(struct cli *cli)
 {
-	double start = now(), deadline;
+	double seconds = cli->seconds > 0 ? cli->seconds : DEFAULT_SECONDS;
+	int64_t start = bz_nanoseconds();
 	struct bench bench = { .model = cli_load_model(cli) };
 	profile_entries profile;
 
-	bench.load = now() - start;
+	bench.load = seconds_since(start);
+	bench.trace = trace_begin(cli, bench.model, start);
 	bench.inputs = cli_read_inputs(cli, bench.model);
 	cli_invent_inputs(cli, bench.model, &bench.inputs);
 	bench.outputs = bz_new_array(&cli->arena, struct braze_tensor,
 				     braze_model_output_count(bench.model));
 
 	bench.first = time_run(&bench);
-	deadline = now() + (cli->seconds > 0 ? cli->seconds : DEFAULT_SECONDS);
-	while (bench.times.count < MIN_RUNS || (bench.times.count < MAX_RUNS && now() < deadline))
+	start = bz_nanoseconds();
+	while (bench.times.count < MIN_RUNS ||
+	       (bench.times.count < MAX_RUNS && seconds_since(start) < seconds))
 		bz_vec_push(&cli->arena, &bench.times, time_run(&bench));
+	trace_finish(bench.trace);
+	bench.trace = NULL;
 	qsort(bench.times.items, bench.times.count, sizeof(double), ascending);
 	if (cli->profile) {
 		profile =

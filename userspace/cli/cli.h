@@ -14,7 +14,7 @@ struct cli {
 	struct bz_arena arena;
 	struct braze_options options;
 	struct braze_watch watch;
-	const char *model_path, *output, *output_folder, *emit, *passes;
+	const char *model_path, *output, *output_folder, *emit, *passes, *trace;
 	BZ_VEC(const char *) inputs; /* NAME=FILE, or FILE */
 	BZ_VEC(const char *) targets;
 	BZ_VEC(struct braze_dim) dims;

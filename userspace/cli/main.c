@@ -29,7 +29,7 @@ struct invocation {
 static const char usage[] =
 	"Usage: braze COMMAND [OPTION...]\n"
 	"\n"
-	"  run MODEL --input [NAME=]FILE... --output-dir DIR\n"
+	"  run MODEL --input [NAME=]FILE... --output-dir DIR [--trace FILE]\n"
 	"                    run once, and write DIR/NAME.npy for each output\n"
 	"  explain MODEL [--json | --dot | --emit graph|kernel|llvm|asm|cuda]\n"
 	"                    show the kernels and the fusion decisions, or the code\n"
@@ -37,7 +37,8 @@ static const char usage[] =
 	"                    print an ONNX file or a text graph after those passes\n"
 	"  compile MODEL -o FILE.bzp [--target cpu[:ISA]|cuda[:sm_NN]...]\n"
 	"                    write a program that loads without the compiler\n"
-	"  bench MODEL [--input [NAME=]FILE...] [--seconds S] [--json | --profile]\n"
+	"  bench MODEL [--input [NAME=]FILE...] [--seconds S] [--json] [--profile]\n"
+	"        [--trace FILE]\n"
 	"                    time runs; inputs that are not given are made up\n"
 	"  check MODEL [--input [NAME=]FILE...] [--tolerance T]\n"
 	"                    compare with a plain evaluator; name the first node that differs\n"
@@ -54,6 +55,7 @@ static const char usage[] =
 	"  --fusion LEVEL    full (the default), loop, basic or none; add ,cpu=off or\n"
 	"                    ,gpu=off to stop fusion on that kind of device\n"
 	"  --dim NAME=N      the value of a named size\n"
+	"  --no-programs     refuse a .bzp program, which holds machine code\n"
 	"  --timeout S       fail if loading and running take more than S seconds\n"
 	"With explain, compile and bench:\n"
 	"  --state OUT=IN    outputs that a state takes back to inputs; * is any text\n"
@@ -78,23 +80,25 @@ static const struct option options[] = {
 	{ "seconds", required_argument, NULL, 's' },
 	{ "profile", no_argument, NULL, 'r' },
 	{ "timeout", required_argument, NULL, 'w' },
+	{ "trace", required_argument, NULL, 'c' },
 	{ "tolerance", required_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "priority", required_argument, NULL, 'p' },
 	{ "no-fallback", no_argument, NULL, 'N' },
+	{ "no-programs", no_argument, NULL, 'X' },
 	{ "tf32", no_argument, NULL, '3' },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
 
-#define MODEL_OPTIONS "dtfDpN3w"
+#define MODEL_OPTIONS "dtfDpN3wX"
 
 static const struct command commands[] = {
-	{ "run", cli_run, MODEL_OPTIONS "iO", true },
+	{ "run", cli_run, MODEL_OPTIONS "iOc", true },
 	{ "explain", cli_explain, MODEL_OPTIONS "ejGS", true },
 	{ "opt", cli_opt, "fPw", true },
 	{ "compile", cli_compile, MODEL_OPTIONS "oTS", true },
-	{ "bench", cli_bench, MODEL_OPTIONS "isjrS", true },
+	{ "bench", cli_bench, MODEL_OPTIONS "isjrSc", true },
 	{ "check", cli_check, MODEL_OPTIONS "il", true },
 	{ "operators", cli_operators, "", false },
 	{ "devices", cli_devices, "", false },
@@ -169,6 +173,9 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 'N':
 		cli->options.flags |= BRAZE_NO_FALLBACK;
 		break;
+	case 'X':
+		cli->options.flags |= BRAZE_NO_PROGRAMS;
+		break;
 	case '3':
 		cli->options.flags |= BRAZE_ALLOW_TF32;
 		break;
@@ -202,6 +209,9 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 'w':
 		cli->watch.deadline_ns =
 			bz_nanoseconds() + (int64_t)(parse_positive("timeout", value, 1e9) * 1e9);
+		break;
+	case 'c':
+		cli->trace = value;
 		break;
 	case 'l':
 		cli->tolerance = parse_positive("tolerance", value, 1);

@@ -4,40 +4,19 @@
 #include <stdlib.h>
 
 #include "api/model.h"
-#include "cli/report.h"
-#include "firmware-stubs/validate.h"
+#include "cli/stages.h"
 
 #define MOST_NODES 3
 
-/* A model without control flow is one stage. */
-struct stage {
-	struct bz_runner *runner;
-	struct bz_span commands;
-	int64_t *durations;
+struct stopwatch {
+	struct bz_observer base;
+	int64_t *totals; /* by command */
 };
 
-static struct stage start_timing(struct bz_arena *arena, struct bz_runner *runner,
-				 const struct bz_executable *executable)
+static void add_time(struct bz_command_observer *observer, uint32_t command, int64_t start_ns,
+		     int64_t end_ns)
 {
-	struct stage stage = { runner, .commands = executable->tables[BZ_TABLE_RUN] };
-
-	stage.durations =
-		bz_new_array(arena, int64_t, stage.commands.size / sizeof(struct braze_cmd_header));
-	bz_runner_time(runner, stage.durations);
-	return stage;
-}
-
-/* The report lists the kernels in the order of their commands, among those that run only once. */
-static struct json_object *next_kernel(struct json_object *kernels, size_t *at)
-{
-	struct json_object *kernel;
-
-	do
-		kernel = json_object_array_get_idx(kernels, (*at)++);
-	while (json_object_get_boolean(json_object_object_get(kernel, "once")));
-	if (!kernel)
-		bz_raise(BRAZE_ERROR_MODEL, "the program's report lacks a kernel");
-	return kernel;
+	((struct stopwatch *)observer)->totals[command] += end_ns - start_ns;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -48,52 +27,50 @@ static int longest_first(const void *a, const void *b)
 	return (x < y) - (x > y);
 }
 
+static struct profile_entry entry_of(struct bz_arena *arena, const struct braze_model *model,
+				     struct json_object *kernel, double seconds)
+{
+	struct profile_entry entry = { "copy", "", .seconds = seconds };
+
+	if (!kernel)
+		return entry;
+	entry.name = report_string(kernel, "name");
+	entry.nodes = report_list(arena, kernel, "nodes", MOST_NODES);
+	if (!model->executable->stage_count) {
+		entry.bytes = report_string(kernel, "bytes");
+		entry.operations = report_string(kernel, "operations");
+	}
+	return entry;
+}
+
 profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, size_t count,
 			     void (*run)(void *context), void *context)
 {
-	BZ_VEC(struct stage) stages = { 0 };
 	profile_entries entries = { 0 };
-	struct json_object *kernels;
-	size_t at = 0;
-	char *report;
+	struct stopwatch *stopwatches;
+	cli_stages stages;
 
 	if (model->site.node.path)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "--profile times kernels in this process; use --device cpu or cuda");
-	bz_raise_if(braze_model_explain(model, "json", &report));
-	bz_arena_defer(arena, free, report);
-	kernels = report_array(report_parse(arena, report), "kernels");
-
-	bz_vec_push(arena, &stages, start_timing(arena, model->runner, model->executable));
-	for (size_t i = 0; i < model->executable->stage_count; i++)
-		bz_vec_push(arena, &stages,
-			    start_timing(arena, bz_runner_stage(model->runner, i),
-					 &model->executable->stages[i]));
+	stages = cli_stages_of(arena, model);
+	stopwatches = bz_new_array(arena, struct stopwatch, stages.count);
+	for (size_t i = 0; i < stages.count; i++) {
+		stopwatches[i].base.commands.ended = add_time;
+		stopwatches[i].totals = bz_new_array(arena, int64_t, stages.items[i].kernels.count);
+		bz_runner_observe(stages.items[i].runner, &stopwatches[i].base);
+	}
 	for (size_t i = 0; i < count; i++)
 		run(context);
 
-	bz_vec_each(stage, &stages) {
-		bz_runner_time(stage->runner, NULL);
-		for (size_t offset = 0, i = 0; offset < stage->commands.size; i++) {
-			const struct braze_cmd_header *command =
-				bz_command_at(stage->commands, offset);
-			struct profile_entry entry = { "copy", "",
-						       .seconds = (double)stage->durations[i] *
-								  1e-9 / (double)count };
+	for (size_t i = 0; i < stages.count; i++) {
+		const int64_t *total = stopwatches[i].totals;
 
-			offset += command->length;
-			if (command->opcode != BRAZE_CMD_COPY) {
-				struct json_object *kernel = next_kernel(kernels, &at);
-
-				entry.name = report_string(kernel, "name");
-				entry.nodes = report_list(arena, kernel, "nodes", MOST_NODES);
-				if (!model->executable->stage_count) {
-					entry.bytes = report_string(kernel, "bytes");
-					entry.operations = report_string(kernel, "operations");
-				}
-			}
-			bz_vec_push(arena, &entries, entry);
-		}
+		bz_runner_observe(stages.items[i].runner, NULL);
+		bz_vec_each(kernel, &stages.items[i].kernels)
+			bz_vec_push(arena, &entries,
+				    entry_of(arena, model, *kernel,
+					     (double)*total++ * 1e-9 / (double)count));
 	}
 	if (entries.count)
 		qsort(entries.items, entries.count, sizeof(*entries.items), longest_first);

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "cli/inputs.h"
 #include "cli/npy.h"
+#include "cli/trace.h"
 
 /* Leaves room for a hash and the suffix in any file system's names. */
 #define MAX_STEM_BYTES 200
@@ -73,18 +75,23 @@ static size_t add_written(const struct braze_model *model, const struct cli_inpu
 
 void cli_run(struct cli *cli)
 {
+	int64_t start = bz_nanoseconds();
 	struct braze_model *model = cli_load_model(cli);
+	struct trace *trace = trace_begin(cli, model, start);
 	struct cli_inputs inputs = cli_read_inputs(cli, model);
 	size_t count = braze_model_output_count(model);
 	struct braze_tensor *outputs =
 		bz_new_array(&cli->arena, struct braze_tensor, count + inputs.tensors.count);
 	const struct braze_placement *placement;
 
+	start = bz_nanoseconds();
 	bz_raise_if(
 		braze_model_run(model, inputs.tensors.items, inputs.tensors.count, outputs, count));
+	trace_run(trace, start);
 	braze_use_watch(NULL); /* results are not thrown away */
 	for (size_t i = 0; i < count; i++)
 		bz_arena_defer(&cli->arena, braze_output_free, outputs[i].data);
+	trace_finish(trace);
 	write_outputs(cli, outputs, add_written(model, &inputs, outputs, count));
 	cli_note_conversions(&inputs);
 

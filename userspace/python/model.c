@@ -54,14 +54,15 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	struct call call;
 	Py_buffer contents;
 	const char *path;
-	int fallback, tf32;
+	int fallback, tf32, programs;
 	bool loaded;
 
-	if (!PyArg_ParseTuple(arguments, "yy*sLzsppz", &path, &contents, &options.device,
+	if (!PyArg_ParseTuple(arguments, "yy*sLzsppzp", &path, &contents, &options.device,
 			      &options.threads, &options.fusion, &options.priority, &fallback,
-			      &tf32, &options.state))
+			      &tf32, &options.state, &programs))
 		return NULL;
-	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0);
+	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0) |
+			(programs ? 0 : BRAZE_NO_PROGRAMS);
 	begin_call(&call);
 	error = *path ? braze_model_load(path, &options, &model) :
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);

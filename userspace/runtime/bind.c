@@ -236,7 +236,7 @@ static struct braze_error *evaluate_sizes(struct bz_binder *binder)
 	size_t count = bz_record_count(binder->executable, BZ_TABLE_STEPS, struct bz_step);
 
 	if (!bz_steps_evaluate(steps_of(binder), count, binder->parameters))
-		return wrong("the tensors are too large: a size overflows 64 bits");
+		return wrong("a tensor or its padding is too large: the limit is 256 TiB");
 	return NULL;
 }
 

@@ -5,8 +5,8 @@
 
 #include <braze/braze.h>
 
-#include "firmware-stubs/processor.h"
 #include "program/program.h"
+#include "runtime/observer.h"
 
 /* A job's tables, kept from run to run: with the same sizes, nothing is computed again. */
 struct bz_binder {
@@ -22,7 +22,7 @@ struct bz_binder {
 	bool on_stream;
 	void *stream;
 
-	int64_t *durations; /* see bz_runner_time() */
+	struct bz_observer *observer; /* or NULL */
 
 	const struct braze_tensor **given; /* per input */
 	const struct bz_port **set_by;	   /* per symbol */

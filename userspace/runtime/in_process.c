@@ -49,7 +49,7 @@ static struct braze_error *run(struct bz_queue *base, const struct bz_binder *bi
 
 	*placement = &here;
 	return process((struct queue *)base, binder, BZ_PHASE_RUN,
-		       &(struct bz_slice){ .durations = binder->durations });
+		       &(struct bz_slice){ .observer = bz_commands_observer(binder->observer) });
 }
 
 static void close_queue(void *object)

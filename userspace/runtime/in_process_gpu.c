@@ -75,7 +75,8 @@ static struct braze_error *process(struct queue *queue, const struct bz_binder *
 	queue->buffers[BZ_BUFFER_PREPARED] = transport->prepared;
 	if (binder->on_stream)
 		bz_cuda_stream_attach(queue->stream, binder->stream);
-	error = issue(queue, &mirrors, &job, (struct bz_slice){ .durations = binder->durations },
+	error = issue(queue, &mirrors, &job,
+		      (struct bz_slice){ .observer = bz_commands_observer(binder->observer) },
 		      &fault);
 	if (!error && can_detach(transport, binder)) {
 		error = bz_cuda_stream_detach(queue->stream);

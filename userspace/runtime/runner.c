@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "runtime/commands.h"
 #include "runtime/output.h"
@@ -28,7 +29,7 @@ struct bz_runner {
 	struct bz_transport *transport; /* or, for a script: */
 	struct bz_runner *const *stages;
 	struct bz_tally *tally;
-	int64_t *durations;
+	struct bz_observer *observer;
 	const struct bz_port *outputs;
 	size_t output_count;
 	/* No lock guards these, so a fork can leave none held. */
@@ -137,6 +138,19 @@ static struct braze_error *bind_output(struct workspace *workspace, size_t index
 	return error;
 }
 
+static struct braze_error *run_job(struct workspace *workspace,
+				   const struct braze_placement **placement)
+{
+	struct bz_observer *observer = workspace->binder.observer;
+	int64_t start = observer ? bz_nanoseconds() : 0;
+	struct braze_error *error =
+		workspace->queue->run(workspace->queue, &workspace->binder, placement);
+
+	if (!error && observer && observer->job_ended)
+		observer->job_ended(observer, start, bz_nanoseconds(), *placement);
+	return error;
+}
+
 static struct braze_error *produce(struct workspace *workspace, struct braze_tensor *outputs,
 				   const struct braze_placement **placement)
 {
@@ -146,7 +160,7 @@ static struct braze_error *produce(struct workspace *workspace, struct braze_ten
 	for (; bound < workspace->runner->output_count && !error; bound++)
 		error = bind_output(workspace, bound, &outputs[bound]);
 	if (!error)
-		error = workspace->queue->run(workspace->queue, &workspace->binder, placement);
+		error = run_job(workspace, placement);
 	while (error && bound--)
 		discard(workspace, &outputs[bound]);
 	return error;
@@ -186,7 +200,7 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 		return error;
 	workspace->binder.on_stream = call->on_stream;
 	workspace->binder.stream = call->stream;
-	workspace->binder.durations = runner->durations;
+	workspace->binder.observer = runner->observer;
 	error = bz_bind_inputs(&workspace->binder, call->inputs, call->input_count);
 	if (!error)
 		error = run_bound(workspace, call);
@@ -199,9 +213,9 @@ const struct braze_placement *bz_runner_placement(const struct bz_runner *runner
 	return atomic_load_explicit(&runner->placement, memory_order_relaxed);
 }
 
-void bz_runner_time(struct bz_runner *runner, int64_t *durations)
+void bz_runner_observe(struct bz_runner *runner, struct bz_observer *observer)
 {
-	runner->durations = durations;
+	runner->observer = observer;
 }
 
 struct bz_tally *bz_runner_tally(const struct bz_runner *runner)

@@ -18,8 +18,8 @@ struct bz_runner *bz_runner_new(struct bz_arena *arena, const struct bz_program 
 struct bz_tally *bz_runner_tally(const struct bz_runner *runner);
 struct bz_runner *bz_runner_stage(const struct bz_runner *runner, size_t stage);
 
-/* Later runs in-process add each command's nanoseconds to @durations. They must not overlap. */
-void bz_runner_time(struct bz_runner *runner, int64_t *durations);
+/* Later runs, which must not overlap, report to @observer, or for NULL to none. */
+void bz_runner_observe(struct bz_runner *runner, struct bz_observer *observer);
 
 /* The arguments of braze_model_run(), or of braze_model_run_on_stream(). */
 struct bz_call {

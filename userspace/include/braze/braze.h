@@ -48,6 +48,8 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 #define BRAZE_ALLOW_TF32 (1U << 1)
 /** The model is only to be explained or saved, so `device` may be a target that is not present. */
 #define BRAZE_COMPILE_ONLY (1U << 2)
+/** Refuse a .bzp program, whose machine code would be trusted. Set it for strangers' files. */
+#define BRAZE_NO_PROGRAMS (1U << 3)
 
 /**
  * Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults.
@@ -62,7 +64,7 @@ struct braze_options {
 	const char *fusion;   /**< See below. A .bzp file defaults to its own. */
 	int64_t threads;      /**< The default follows the affinity mask and the cgroup's quota. */
 	const char *priority; /**< On a device node's GPU: "low", "normal" or "high". */
-	uint64_t flags;	      /**< The three flags above, or zero. */
+	uint64_t flags;	      /**< The flags above, or zero. */
 	const char *state;    /**< "OUTPUT=INPUT,…", where `*` is any text. See <braze/state.h>. */
 };
 

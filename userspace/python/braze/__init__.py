@@ -193,6 +193,7 @@ def load(
     fallback: bool = True,
     tf32: bool = False,
     state: Mapping[str, str] | None = None,
+    programs: bool = True,
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
@@ -201,10 +202,11 @@ def load(
     .bzp program was compiled with. `priority` is the class of its jobs on a device node's GPU.
     Without `fallback`, a run that was meant for a GPU fails rather than use the CPU. With
     `tf32`, a GPU's matrix products may round float32 to TF32. `state` maps outputs to the inputs
-    that a `State` takes them back to, as in {"present.*": "past_key_values.*"}.
+    that a `State` takes them back to, as in {"present.*": "past_key_values.*"}. Without `programs`,
+    a .bzp program is refused: it holds machine code, so a stranger's must never be loaded.
     """
     pairs = ",".join(map("=".join, state.items())) if state else None
-    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs)
+    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs, programs)
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

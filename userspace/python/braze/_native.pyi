@@ -30,6 +30,7 @@ class Model:
         fallback: bool,
         tf32: bool,
         state: str | None,
+        programs: bool,
         /,
     ) -> Self: ...
     def run(self, inputs: Mapping[str, object], /) -> list[NDArray[Any]]: ...
