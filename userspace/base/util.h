@@ -13,7 +13,10 @@
 
 #define BZ_CACHE_LINE 64
 
-/* No size is larger; binding inputs checks it. It lets min(n, INT64_MAX) simplify to n. */
+/*
+ * No size is larger, and no tensor has as many bytes; binding inputs checks both. It lets
+ * min(n, INT64_MAX) simplify to n, and leaves the arithmetic of indices room to spare.
+ */
 #define BZ_MAX_SIZE ((int64_t)1 << 48)
 
 /* Read-only bytes that belong to someone else. */

@@ -19,6 +19,9 @@ struct bz_node *bz_build_node(struct bz_builder *b, const struct bz_blueprint *p
 	struct bz_graph *graph = b->graph;
 	struct bz_node *node = bz_new(graph->arena, struct bz_node);
 
+	if (graph->value_count + plan->result_count > BZ_MAX_VALUES)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "the model takes more than %zu primitives",
+			 BZ_MAX_VALUES);
 	node->op = plan->op;
 	node->origin = b->origin;
 	if (plan->attributes)

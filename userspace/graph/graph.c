@@ -84,6 +84,17 @@ bool bz_is_input_size(const struct bz_expr *dim)
 	return bz_expr_is_symbol(dim);
 }
 
+void bz_check_bytes(struct bz_arena *arena, enum braze_dtype dtype, const struct bz_shape *shape)
+{
+	int64_t bytes = (int64_t)bz_dtypes[dtype].size, size;
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (bz_expr_constant(shape->dims[axis], &size) && size &&
+		    (__builtin_mul_overflow(bytes, size, &bytes) || bytes >= BZ_MAX_SIZE))
+			bz_raise(BRAZE_ERROR_UNSUPPORTED, "%s%s is too large: the limit is 256 TiB",
+				 bz_dtypes[dtype].name, bz_shape_string(arena, shape));
+}
+
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 				    enum braze_dtype dtype, const struct bz_shape *shape)
 {
@@ -92,6 +103,7 @@ struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 			bz_raise(BRAZE_ERROR_MODEL,
 				 "input %s: axis %d is %s, which is neither a size nor a name",
 				 name, axis, bz_expr_string(shape->dims[axis]));
+	bz_check_bytes(graph->arena, dtype, shape);
 	name = claim_name(graph, &graph->input_names, "input", name);
 	bz_vec_push(graph->arena, &graph->inputs, (struct bz_input){ .name = name });
 	return bz_block_add_parameter(graph, &graph->body, dtype, shape);

@@ -12,6 +12,9 @@
 #include "graph/expr.h"
 #include "graph/ops.h"
 
+/* That compiling may make, counting those that passes replace. */
+#define BZ_MAX_VALUES ((size_t)1 << 20)
+
 struct bz_shape {
 	int rank;
 	const struct bz_expr *dims[BRAZE_MAX_RANK];
@@ -168,6 +171,9 @@ void bz_block_insert_result(struct bz_graph *graph, struct bz_block *block, size
 			    struct bz_value *value);
 
 bool bz_is_input_size(const struct bz_expr *dim);
+
+/* Raises if its fixed sizes alone make a tensor too large. Those of zero are left out. */
+void bz_check_bytes(struct bz_arena *arena, enum braze_dtype dtype, const struct bz_shape *shape);
 
 /* By value: whether it is an input that a `store` changes. */
 bool *bz_stored_inputs(const struct bz_graph *graph);

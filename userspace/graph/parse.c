@@ -517,6 +517,18 @@ static void build_statements(struct parser *p, const struct block *block)
 	}
 }
 
+/* Lines of nodes are counted first, which takes a fraction of the time that reading them does. */
+static void check_length(struct bz_scanner scanner)
+{
+	for (size_t nodes = 0; scanner.at && bz_scan_next_line(&scanner);) {
+		nodes += bz_scan_peek(&scanner) == '%';
+		if (nodes > BZ_MAX_VALUES)
+			bz_raise(BRAZE_ERROR_UNSUPPORTED, "the graph has more than %zu nodes",
+				 BZ_MAX_VALUES);
+		scanner.at = memchr(scanner.at, '\n', scanner.end - scanner.at);
+	}
+}
+
 static void parse_graph(void *context)
 {
 	struct parser *p = context;
@@ -530,6 +542,7 @@ static void parse_graph(void *context)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "the graph is of version %" PRId64 ", but braze reads version %d", version,
 			 BZ_TEXT_VERSION);
+	check_length(*s);
 	while (next_line(s)) {
 		if (bz_scan_accept(s, "source_nodes"))
 			p->graph->source_node_count = bz_scan_integer(s, 0, INT64_MAX);

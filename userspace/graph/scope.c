@@ -88,13 +88,31 @@ static void check_stacks(const struct bz_bindings *scope, const struct bz_node *
 	}
 }
 
+/*
+ * A guard of the graph's body narrows its symbol's range everywhere, but is checked only where the
+ * body itself gives that a value.
+ */
+static void add_local(struct bz_graph *graph, const struct bz_block *block,
+		      struct bz_bindings *scope, const struct bz_value *value)
+{
+	for (int axis = 0; block->depth && axis < value->shape.rank; axis++) {
+		const struct bz_atom *symbol = bz_unbound_symbol(scope, value->shape.dims[axis]);
+
+		if (symbol && symbol->range.high < BZ_MAX_SIZE)
+			bz_raise(BRAZE_ERROR_MODEL,
+				 "a block gives the size %s, so no guard outside it can bound that",
+				 symbol->name);
+	}
+	bz_scope_add(graph->arena, scope, value);
+}
+
 static void check_block(struct bz_graph *graph, const struct bz_block *block,
 			const struct bz_bindings *outer)
 {
 	struct bz_bindings scope = { .outer = outer };
 
 	bz_vec_each(parameter, &block->parameters)
-		bz_scope_add(graph->arena, &scope, *parameter);
+		add_local(graph, block, &scope, *parameter);
 	bz_each_node(node, block) {
 		bz_vec_each(inner, &node->blocks)
 			check_block(graph, *inner, &scope);
@@ -102,7 +120,7 @@ static void check_block(struct bz_graph *graph, const struct bz_block *block,
 			check_stacks(&scope, node);
 		for (size_t i = 0;
 		     bz_ops[node->op].kind == BZ_KIND_CONTROL && i < node->result_count; i++)
-			bz_scope_add(graph->arena, &scope, &node->results[i]);
+			add_local(graph, block, &scope, &node->results[i]);
 		check_node(&graph->exprs, &scope, node);
 	}
 	bz_vec_each(guard, &block->guards) {

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "graph/control.h"
 
+/* One kernel reads them all, and a command has room for little more. */
+#define MAX_PARTS 2000
+
 struct check {
 	struct bz_graph *graph;
 	struct bz_block *block;
@@ -201,6 +204,9 @@ static void check_concat(const struct check *c)
 	const struct bz_expr *total = bz_expr_int(&c->graph->exprs, 0);
 	int axis = c->attributes->axis;
 
+	if (c->node->operand_count > MAX_PARTS)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "a concatenation has more than %d parts",
+			 MAX_PARTS);
 	check_axis(c, axis, c->out->rank, &(uint32_t){ 0 });
 	for (size_t i = 0; i < c->node->operand_count; i++) {
 		struct bz_shape part = bz_operand(c->node, i)->shape;
@@ -354,14 +360,17 @@ static void check_operation(const struct check *c)
 	}
 }
 
-static void check_sizes(const struct check *c, const struct bz_shape *shape)
+static void check_sizes(const struct check *c, const struct bz_value *value)
 {
+	const struct bz_shape *shape = &value->shape;
+
 	demand(c, shape->rank >= 0 && shape->rank <= BRAZE_MAX_RANK,
 	       "the result has too many axes");
 	for (int axis = 0; axis < shape->rank; axis++) {
 		demand(c, bz_expr_range(shape->dims[axis]).high >= 0, "a size is negative");
 		require(c, bz_expr_int(&c->graph->exprs, 0), BZ_AT_MOST, shape->dims[axis]);
 	}
+	bz_check_bytes(c->graph->arena, value->dtype, shape);
 }
 
 void bz_node_verify(struct bz_graph *graph, struct bz_block *block, const struct bz_node *node)
@@ -377,7 +386,7 @@ void bz_node_verify(struct bz_graph *graph, struct bz_block *block, const struct
 	       "wrong number of operands");
 	demand(&c, node->result_count, "needs a result");
 	for (size_t i = 0; i < node->result_count; i++)
-		check_sizes(&c, &node->results[i].shape);
+		check_sizes(&c, &node->results[i]);
 	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {
 		const char *problem = bz_control_problem(node);
 

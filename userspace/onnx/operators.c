@@ -61,7 +61,6 @@ struct census {
 	const struct bz_onnx_model *model;
 	struct bz_map by_name, called;
 	BZ_VEC(struct lack *) lacks; /* in order of appearance */
-	BZ_VEC(const struct bz_onnx_graph *) waiting;
 };
 
 static void count_lack(struct census *census, const struct bz_onnx_node *node)
@@ -79,35 +78,47 @@ static void count_lack(struct census *census, const struct bz_onnx_node *node)
 	(*lack)->count++;
 }
 
-static void survey_node(struct census *census, const struct bz_onnx_node *node)
+static size_t survey(struct census *census, const struct bz_onnx_graph *graph, int depth);
+
+/* A function that calls itself is never done with, and so gets too deep. */
+static size_t survey_node(struct census *census, const struct bz_onnx_node *node, int depth)
 {
 	const struct bz_onnx_function *function;
-	void **seen;
+	void **size;
 
 	if (bz_onnx_find_operator(node))
-		return;
+		return 1;
 	function = bz_onnx_find_function(census->arena, census->model, node);
 	if (!function) {
 		count_lack(census, node);
-		return;
+		return 1;
 	}
-	seen = bz_map_slot(census->arena, &census->called, &(uintptr_t){ (uintptr_t)function },
+	size = bz_map_slot(census->arena, &census->called, &(uintptr_t){ (uintptr_t)function },
 			   sizeof(uintptr_t));
-	if (!*seen)
-		bz_vec_push(census->arena, &census->waiting, &function->body);
-	*seen = census;
+	if (!*size)
+		*size = bz_memdup(census->arena,
+				  &(size_t){ 1 + survey(census, &function->body, depth + 1) },
+				  sizeof(size_t));
+	return *(size_t *)*size;
 }
 
-static void survey(struct census *census, const struct bz_onnx_graph *graph)
+/* Returns how many nodes @graph stands for. Through functions, a short file can have any number. */
+static size_t survey(struct census *census, const struct bz_onnx_graph *graph, int depth)
 {
-	bz_vec_each(node, &graph->nodes)
-		survey_node(census, node);
-	bz_vec_each(span, &graph->subgraphs) {
-		struct bz_onnx_graph *subgraph = bz_new(census->arena, struct bz_onnx_graph);
+	size_t count = 0;
 
-		*subgraph = bz_onnx_read_graph(census->arena, *span);
-		bz_vec_push(census->arena, &census->waiting, subgraph);
+	bz_onnx_check_depth(depth);
+	bz_vec_each(node, &graph->nodes) {
+		count += survey_node(census, node, depth);
+		bz_onnx_check_expansion(count);
 	}
+	bz_vec_each(span, &graph->subgraphs) {
+		struct bz_onnx_graph subgraph = bz_onnx_read_graph(census->arena, *span);
+
+		count += survey(census, &subgraph, depth + 1);
+		bz_onnx_check_expansion(count);
+	}
+	return count;
 }
 
 void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_model *model,
@@ -116,9 +127,7 @@ void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_model 
 	struct census census = { .arena = arena, .model = model };
 	struct bz_text list = { .arena = arena };
 
-	survey(&census, graph);
-	while (census.waiting.count)
-		survey(&census, census.waiting.items[--census.waiting.count]);
+	survey(&census, graph, 0);
 	if (!census.lacks.count)
 		return;
 

@@ -8,7 +8,7 @@
 #include "onnx/wire.h"
 
 /* A two-byte field can ask for a hundred bytes of memory, so counts are bounded. */
-#define MAX_ITEMS ((size_t)1 << 20)
+#define MAX_ITEMS ((size_t)1 << 18)
 #define MAX_ATTRIBUTES 256
 
 /* Field numbers */
@@ -255,7 +255,7 @@ static struct bz_onnx_function *read_function(struct bz_arena *arena, struct bz_
 			break;
 		}
 		check_node_counts(signature);
-		check_count(body->nodes.count, MAX_ITEMS, "nodes");
+		check_count(body->nodes.count, BZ_ONNX_MAX_NODES, "nodes");
 	}
 	return function;
 }
@@ -331,7 +331,7 @@ struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span s
 		default:
 			break;
 		}
-		check_count(graph.nodes.count, MAX_ITEMS, "nodes");
+		check_count(graph.nodes.count, BZ_ONNX_MAX_NODES, "nodes");
 		check_count(graph.initializers.count + graph.inputs.count + graph.outputs.count,
 			    MAX_ITEMS, "initializers, inputs and outputs");
 	}

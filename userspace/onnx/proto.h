@@ -5,6 +5,9 @@
 
 #include "graph/graph.h"
 
+/* In a model, with its subgraphs, and with its functions written out at each call. */
+#define BZ_ONNX_MAX_NODES ((size_t)1 << 18)
+
 /* AttributeProto.AttributeType */
 enum bz_onnx_attribute_type {
 	BZ_ONNX_FLOAT = 1,

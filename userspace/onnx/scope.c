@@ -7,9 +7,6 @@
 #include "graph/fold.h"
 #include "onnx/operators.h"
 
-/* Functions that call functions can make a short file stand for any number of nodes. */
-#define MAX_LOWERED_NODES ((size_t)1 << 20)
-
 /* What a name stands for. */
 struct definition {
 	struct bz_value *value;
@@ -29,12 +26,24 @@ struct step {
 	const struct bz_onnx_node *node;
 };
 
+void bz_onnx_check_depth(int depth)
+{
+	if (depth > BZ_MAX_DEPTH)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "functions and subgraphs are nested more than %d deep", BZ_MAX_DEPTH);
+}
+
+void bz_onnx_check_expansion(size_t nodes)
+{
+	if (nodes > BZ_ONNX_MAX_NODES)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "the model expands to more than %zu nodes",
+			 BZ_ONNX_MAX_NODES);
+}
+
 struct bz_onnx_scope bz_onnx_scope_inside(struct bz_onnx_scope *outer,
 					  const struct bz_builder *builder)
 {
-	if (outer->depth == BZ_MAX_DEPTH)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "functions and subgraphs are nested more than %d deep", BZ_MAX_DEPTH);
+	bz_onnx_check_depth(outer->depth + 1);
 	return (struct bz_onnx_scope){
 		.importer = outer->importer,
 		.outer = outer,
@@ -313,9 +322,8 @@ static void lower_node(void *context)
 
 	if (!call.output_count)
 		bz_raise(BRAZE_ERROR_MODEL, "it has no outputs");
-	if (++scope->importer->lowered_nodes > MAX_LOWERED_NODES)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "the model expands to more than %zu nodes",
-			 MAX_LOWERED_NODES);
+	/* The body of a loop may be lowered several times, and so may the loops in that. */
+	bz_onnx_check_expansion(++scope->importer->lowered_nodes);
 	for (size_t i = 0; i < call.input_count; i++)
 		if (*node.inputs.items[i])
 			call.inputs[i] = input_named(step, node.inputs.items[i], &call);

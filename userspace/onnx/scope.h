@@ -34,6 +34,10 @@ struct bz_onnx_scope {
 	struct bz_map measures; /* the sizes that elements of values have been made into */
 };
 
+/* These raise past the limits on functions and subgraphs. */
+void bz_onnx_check_depth(int depth);
+void bz_onnx_check_expansion(size_t nodes);
+
 /* A scope for a subgraph of a node in @outer, whose nodes @builder makes. */
 struct bz_onnx_scope bz_onnx_scope_inside(struct bz_onnx_scope *outer,
 					  const struct bz_builder *builder);

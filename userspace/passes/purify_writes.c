@@ -184,6 +184,15 @@ static void purify_control(struct purifier *p, struct bz_node *node)
 		begin_memory(p, &node->results[i < first ? i : i + roots.count]);
 }
 
+/* Each write gives a view of the last, and a long chain of those is not to be walked each time. */
+static struct bz_value *base_of(const struct purifier *p, const struct bz_node *view)
+{
+	struct bz_value *base = bz_operand(view, 0);
+	const struct history *history = &p->histories[base->id];
+
+	return history->base && !history->map ? history->base : base;
+}
+
 static void purify_node(struct purifier *p, struct bz_node *node)
 {
 	struct bz_builder b = bz_builder_before(p->graph, node);
@@ -195,7 +204,7 @@ static void purify_node(struct purifier *p, struct bz_node *node)
 		p->histories[node->results->id] =
 			(struct history){ .map = bz_ops[node->op].kind == BZ_KIND_INDEX_MAP ? node :
 											      NULL,
-					  .base = bz_operand(node, 0) };
+					  .base = base_of(p, node) };
 	else if (node->blocks.count)
 		purify_control(p, node);
 	else

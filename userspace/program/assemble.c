@@ -153,6 +153,22 @@ static void add_guards(struct assembler *as)
 	}
 }
 
+/*
+ * Kernels do not check their arithmetic on indices. So a run checks what that is made of, or an
+ * index could wrap around and pass for one in range: every tensor, stored or not, and all padding.
+ */
+static void add_bounds(struct assembler *as)
+{
+	bz_each_node(node, &as->graph->body) {
+		const struct bz_value *value = node->results;
+
+		bz_flatten_product_bound(&as->sizes, (int64_t)bz_dtypes[value->dtype].size,
+					 value->shape.dims, value->shape.rank);
+		for (int axis = 0; node->op == BZ_OP_PAD && axis < value->shape.rank; axis++)
+			bz_flatten_bound(&as->sizes, node->attributes.starts[axis]);
+	}
+}
+
 static void place_prepared(struct assembler *as, const struct bz_storage *storage)
 {
 	as->prepared_offsets[storage->id] = as->prepared_total;
@@ -375,6 +391,7 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 	begin(&as, module->target, report, NULL);
 	add_profiles(&as);
 	add_guards(&as);
+	add_bounds(&as);
 	lay_out_prepared(&as);
 	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
 	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);

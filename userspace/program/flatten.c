@@ -103,6 +103,41 @@ uint32_t bz_flatten(struct bz_flattener *f, const struct bz_expr *e)
 	return remember(f, slot, atom ? flatten_atom(f, atom) : flatten_sum(f, e));
 }
 
+static void bound(struct bz_flattener *f, uint32_t parameter, int64_t factor)
+{
+	combine(f, BZ_STEP_MUL, parameter,
+		bz_flatten_constant(f, factor * (INT64_MAX / BZ_MAX_SIZE + 1)));
+}
+
+void bz_flatten_bound(struct bz_flattener *f, const struct bz_expr *e)
+{
+	struct bz_range range = bz_expr_range(e);
+
+	if (range.low <= -BZ_MAX_SIZE || range.high >= BZ_MAX_SIZE)
+		bound(f, bz_flatten(f, e), 1);
+}
+
+void bz_flatten_product_bound(struct bz_flattener *f, int64_t factor,
+			      const struct bz_expr *const *sizes, size_t count)
+{
+	uint32_t one = bz_flatten_constant(f, 1), product = one;
+	int64_t size;
+
+	for (size_t i = 0; i < count; i++) {
+		if (bz_expr_constant(sizes[i], &size)) {
+			factor *= BZ_MAX(size, 1);
+		} else {
+			uint32_t at_least_one =
+				combine(f, BZ_STEP_MAX, bz_flatten(f, sizes[i]), one);
+
+			product = product == one ? at_least_one :
+						   combine(f, BZ_STEP_MUL, product, at_least_one);
+		}
+	}
+	if (product != one)
+		bound(f, product, factor);
+}
+
 uint32_t bz_flatten_list(struct bz_flattener *f, const struct bz_expr *const *list, size_t count)
 {
 	uint32_t *sources = bz_new_array(f->arena, uint32_t, count), first;

@@ -21,6 +21,16 @@ void bz_flatten_symbol(struct bz_flattener *flattener, const struct bz_expr *sym
 uint32_t bz_flatten(struct bz_flattener *flattener, const struct bz_expr *e);
 uint32_t bz_flatten_constant(struct bz_flattener *flattener, int64_t value);
 
+/* Adds a step that overflows once @e is as far from zero as BZ_MAX_SIZE. */
+void bz_flatten_bound(struct bz_flattener *flattener, const struct bz_expr *e);
+
+/*
+ * Adds steps that overflow once @factor times @sizes, less those of zero, reaches BZ_MAX_SIZE. The
+ * constants among them must not reach it alone.
+ */
+void bz_flatten_product_bound(struct bz_flattener *flattener, int64_t factor,
+			      const struct bz_expr *const *sizes, size_t count);
+
 /* The first of @count consecutive parameters that hold @list. */
 uint32_t bz_flatten_list(struct bz_flattener *flattener, const struct bz_expr *const *list,
 			 size_t count);

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: MIT
+"""Models that once made braze, or its kernels, reach outside their memory or give up."""
+
+import numpy as np
+import pytest
+
+import braze
+from helpers import noise
+
+
+def text(lines):
+    return f"braze-graph 1\n{lines}\noutput y = %y\n".encode()
+
+
+def test_padding_so_far_that_its_index_wraps_around():
+    graph = text(f"""input x: float32[n]
+        %zero: float32[] = constant [0]
+        %y: float32[5000000] = pad %x, %zero starts=[{-(2**63) + 8}*n]""")
+    assert not braze.load(graph).run({"x": noise(0)})[0].any()
+    with pytest.raises(braze.ArgumentError, match="padding is too large"):
+        braze.load(graph).run({"x": noise(1)})
+
+
+def test_a_guard_on_a_size_that_a_block_has_its_own_value_for():
+    graph = text("""input x: float32[4]
+        input c: bool[]
+        input many: int64[]
+        input few: int64[]
+        guard k <= 4
+        %y: float32[j] = if %c {
+          %r: int64[k] = range %many
+          %part: float32[k] = slice %x starts=[0] steps=[1]
+          yield %part
+        } else {
+          yield %x
+        }
+        %later: int64[k] = range %few""")
+    with pytest.raises(braze.ModelError, match="a block gives the size k"):
+        braze.load(graph)
+    model = braze.load(
+        graph.replace(b"guard k <= 4", b"").replace(b"later: int64[k]", b"l: int64[i]")
+    )
+    with pytest.raises(braze.ArgumentError, match="k is 9, but the model needs at most 4"):
+        model.run({"x": noise(4), "c": np.True_, "many": np.int64(9), "few": np.int64(1)})
