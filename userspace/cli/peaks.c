@@ -15,6 +15,9 @@
 /* A row of this many floats keeps the cost of folding its lanes small. */
 #define ROW 8192
 
+/* One alone leaves the memory idle between its requests. */
+#define STREAMS 4
+
 /* Beyond every cache, more bytes only take longer. */
 #define MOST_BYTES (512.0 * 1024 * 1024)
 
@@ -100,24 +103,35 @@ static double operations_per_second(struct cli *cli, const char *device, float *
 	       time_probe(cli, device, &probe, braze_graph_reduce(graph, "add", total, 1, false));
 }
 
+/* Reads the parts of a matrix side by side. It either writes their sum, or folds that too. */
+static double time_streams(struct cli *cli, const char *device, float *numbers, int64_t part,
+			   bool writes)
+{
+	int reads = STREAMS - writes;
+	struct probe probe;
+	struct braze_value *x = begin_probe(&probe, numbers, reads * part, ROW);
+	struct braze_value *sum = braze_graph_slice(probe.graph, x, 0, 0, part);
+
+	for (int i = 1; i < reads; i++)
+		sum = braze_graph_binary(probe.graph, "add", sum,
+					 braze_graph_slice(probe.graph, x, 0, i * part, part));
+	return time_probe(cli, device, &probe,
+			  writes ? sum : braze_graph_reduce(probe.graph, "add", sum, 1, false));
+}
+
 /* Some devices are faster at reading alone, and others at reading while they write. */
 static double bytes_per_second(struct cli *cli, const char *device, float *numbers, int64_t rows)
 {
-	struct probe probe;
-	struct braze_value *x = begin_probe(&probe, numbers, rows, ROW);
-	double reading, copying;
+	double reading = time_streams(cli, device, numbers, rows / STREAMS, false);
+	double writing = time_streams(cli, device, numbers, rows / STREAMS, true);
 
-	reading = time_probe(cli, device, &probe,
-			     braze_graph_reduce(probe.graph, "add", x, 1, false));
-	x = begin_probe(&probe, numbers, rows / 2, ROW);
-	copying = time_probe(cli, device, &probe, braze_graph_unary(probe.graph, "neg", x));
-	return (double)rows * ROW * sizeof(float) / BZ_MIN(reading, copying);
+	return (double)rows * ROW * sizeof(float) / BZ_MIN(reading, writing);
 }
 
 struct peaks measure_peaks(struct cli *cli, const struct braze_model *model, double working_set)
 {
-	double pairs = BZ_MIN(working_set, MOST_BYTES) / (2.0 * ROW * sizeof(float));
-	int64_t rows = 2 * BZ_MAX((int64_t)pairs, 1);
+	double part = BZ_MIN(working_set, MOST_BYTES) / (STREAMS * ROW * sizeof(float));
+	int64_t rows = STREAMS * BZ_MAX((int64_t)part, 1);
 	float *numbers = bz_alloc_pages(&cli->arena, (size_t)rows * ROW * sizeof(float));
 	const char *device = braze_model_device(model);
 
