@@ -291,3 +291,13 @@ def test_two_reads_of_an_empty_tensor_stay_apart(device):
     )
     feeds = {"x": whole(16, 47, 2), "i": np.zeros((47, 0, 15), np.int64)}
     assert model.run(feeds)[0].shape == (47, 0, 8)
+
+
+def test_a_concat_of_more_parts_than_a_kernel_can_take(device):
+    count = 2500
+    lines = [f"input x{i}: float32[{1 + i % 2}]" for i in range(count)]
+    parts = ", ".join(f"%x{i}" for i in range(count))
+    lines += [f"%y: float32[{count * 3 // 2}] = concat {parts} axis=0", "output y = %y"]
+    feeds = {f"x{i}": whole(1 + i % 2) for i in range(count)}
+    (y,) = load("\n".join(lines), device).run(feeds)
+    np.testing.assert_array_equal(y, np.concatenate(list(feeds.values())))

@@ -3,6 +3,7 @@
 
 /* Bounds one kernel's compile time, and the work of the passes that are quadratic in a group. */
 #define MAX_MEMBERS 320
+#define WIDE_PARTS 16
 
 /* Fewer rows leave processors idle, which costs more than a launch from so many elements on. */
 #define FEWEST_SHARED_ROWS 8
@@ -47,6 +48,11 @@ const char *bz_fits_store(const struct bz_candidate *c)
 	return bz_ops[c->node->op].kind > BZ_KIND_INDEX_MAP ? "a store is a plain loop" : NULL;
 }
 
+static bool is_wide_concat(const struct bz_node *node)
+{
+	return node->op == BZ_OP_CONCAT && node->operand_count > WIDE_PARTS;
+}
+
 const char *bz_group_has_room(const struct bz_candidate *c)
 {
 	size_t members = c->group->members.count + c->distinct.count;
@@ -56,6 +62,10 @@ const char *bz_group_has_room(const struct bz_candidate *c)
 		members /= 2;
 	if (members > MAX_MEMBERS)
 		return "the group is full";
+	if (is_wide_concat(c->node))
+		bz_vec_each(member, &c->group->members)
+			if (is_wide_concat((*member)->node))
+				return "the group has a wide concat already";
 	if ((c->node->op == BZ_OP_REDUCE || c->node->op == BZ_OP_CONTRACT) &&
 	    c->group->space.axis_count + 2 * BRAZE_MAX_RANK > BZ_MAX_AXES)
 		return "the group has too many axes";

@@ -31,6 +31,7 @@ bool bz_pass_hoist_elementwise(struct bz_graph *graph);
 bool bz_pass_cse(struct bz_graph *graph);
 bool bz_pass_promote_half(struct bz_graph *graph);
 bool bz_pass_expand_contract(struct bz_graph *graph);
+bool bz_pass_split_concats(struct bz_graph *graph);
 bool bz_pass_isolate_outputs(struct bz_graph *graph);
 
 /* For some targets only. */

@@ -41,17 +41,9 @@ static const struct bz_pass optimisation[] = {
 };
 
 static const struct bz_pass selection[] = {
-	PASS(promote_half),
-	PASS(fold),
-	SAFE(dce),
-	PASS(simplify),
-	PASS(expand_contract),
-	PASS(simplify),
-	PASS(fold),
-	PASS(cse),
-	SAFE(dce),
-	PASS(isolate_outputs),
-	{ 0 },
+	PASS(promote_half),    PASS(fold),     SAFE(dce),  PASS(simplify), PASS(expand_contract),
+	PASS(split_concats),   PASS(simplify), PASS(fold), PASS(cse),	   SAFE(dce),
+	PASS(isolate_outputs), { 0 },
 };
 
 /* For gradients, and for some targets. */
