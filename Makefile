@@ -315,3 +315,4 @@ clean:
 include arm.mk
 include gpu.mk
 include kernel.mk
+include packaging.mk

@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: MIT
+#
+#   make install           the programs, libraries, headers and manuals, under PREFIX and DESTDIR
+#   make install-driver    the module's source for DKMS, its udev rule, and brazed's unit
+#   make uninstall         removes what those two installed
+#   make wheel             $(DIST)/braze-*.whl, which needs no LLVM where it is installed
+#   make deb               $(DIST)/*.deb
+#   make client-root       $(BUILD)/client-root, the files of packaging/Containerfile's image
+#   make test-packages     installs each of those as a user would; slow, so no part of `make test`
+
+VERSION := $(shell sed -n 's/^\#define BRAZE_VERSION "\(.*\)"/\1/p' userspace/include/braze/braze.h)
+DIST    ?= $(BUILD)/dist
+
+PREFIX  ?= /usr/local
+LIBDIR  ?= $(PREFIX)/lib
+STRIP   ?= --strip
+
+override PREFIX := $(abspath $(PREFIX))
+
+# Outside /usr, the dynamic linker would need telling where the libraries are.
+ifneq ($(PREFIX),/usr)
+RPATH := -Wl,-rpath,$${libdir}
+endif
+
+.PHONY: install install-driver uninstall wheel wheel-files deb client-root test-packages
+
+# Installing. Each list has entries of the form SOURCE:FOLDER.
+
+into = $(addsuffix :$2,$1)
+
+CONFIGURED := $(BUILD)/configured
+LIBRARIES  := libbraze libbraze-rt
+CMAKE      := $(addprefix $(CONFIGURED)/,braze-config.cmake braze-config-version.cmake)
+DKMS       := /usr/src/braze-$(VERSION)
+
+BINARIES = $(call into,$(BUILD)/bin/braze $(BUILD)/bin/brazed,$(PREFIX)/bin) \
+	   $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so.$(ABI)),$(LIBDIR))
+LINKS    = $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so),$(LIBDIR))
+DATA     = $(call into,$(wildcard userspace/include/braze/*.h uapi/*.h),$(PREFIX)/include/braze) \
+	   $(call into,$(LIBRARIES:lib%=$(CONFIGURED)/%.pc),$(LIBDIR)/pkgconfig) \
+	   $(call into,$(CMAKE),$(LIBDIR)/cmake/braze) \
+	   packaging/man/braze.1:$(PREFIX)/share/man/man1 \
+	   packaging/man/brazed.8:$(PREFIX)/share/man/man8 \
+	   packaging/completion/braze:$(PREFIX)/share/bash-completion/completions
+
+# systemd reads these folders under /usr and /usr/local, and DKMS only under /usr.
+DRIVER_SCRIPTS = packaging/system/write-cdi:$(PREFIX)/libexec/braze
+DRIVER_DATA    = $(call into,Kbuild $(CONFIGURED)/dkms.conf,$(DKMS)) \
+		 $(call into,$(KERNEL_FILES),$(DKMS)/kernel) \
+		 $(call into,$(wildcard uapi/*.h),$(DKMS)/uapi) \
+		 packaging/system/cdi.json:$(PREFIX)/libexec/braze \
+		 packaging/system/braze.conf:$(PREFIX)/lib/modules-load.d \
+		 $(CONFIGURED)/70-braze.rules:$(PREFIX)/lib/udev/rules.d \
+		 $(CONFIGURED)/brazed.service:$(PREFIX)/lib/systemd/system
+
+source_of   = $(firstword $(subst :, ,$1))
+folder_of   = '$(DESTDIR)$(lastword $(subst :, ,$1))'
+sources_of  = $(foreach entry,$1,$(call source_of,$(entry)))
+installed   = $(call folder_of,$1)/$(notdir $(call source_of,$1))
+
+# $(call place,COMMAND,ENTRIES)
+define place
+$(foreach entry,$2,
+	$(Q)mkdir -p $(call folder_of,$(entry)) && $1 $(call source_of,$(entry)) $(call folder_of,$(entry)))
+endef
+
+# Always made anew, since the folders are chosen at the time of installing.
+$(CONFIGURED)/%: packaging/templates/%.in FORCE
+	$(call step,GEN)
+	$(Q)sed -e 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|' \
+		-e 's|@RPATH@|$(RPATH)|' $< >$@
+
+FORCE:
+
+install: $(call sources_of,$(BINARIES) $(LINKS) $(DATA))
+	$(call place,install $(STRIP),$(BINARIES))
+	$(call place,cp -P,$(LINKS))
+	$(call place,install -m 644,$(DATA))
+
+install-driver: $(filter $(CONFIGURED)/%,$(call sources_of,$(DRIVER_DATA)))
+	$(call place,install,$(DRIVER_SCRIPTS))
+	$(call place,install -m 644,$(DRIVER_DATA))
+
+uninstall:
+	$(Q)rm -f $(foreach entry,$(BINARIES) $(LINKS) $(DATA) $(DRIVER_SCRIPTS) $(DRIVER_DATA), \
+		$(call installed,$(entry)))
+	$(Q)for folder in $(DKMS)/kernel $(DKMS)/uapi $(DKMS) $(PREFIX)/include/braze \
+		$(PREFIX)/libexec/braze $(LIBDIR)/cmake/braze; do \
+		[ ! -d '$(DESTDIR)'$$folder ] || rmdir '$(DESTDIR)'$$folder; done
+
+# The wheel. Its extension and its CLI share one private library, which has LLVM linked in.
+
+WHEEL       := $(BUILD)/wheel
+WHEEL_CORE  := $(WHEEL)/libbraze-core.so
+STATIC_LLVM  = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs x86codegen aarch64codegen)
+BESIDE      := -s -Wl,-rpath,'$$ORIGIN'
+
+wheel-files: $(WHEEL_CORE) $(WHEEL)/_native.abi3.so $(WHEEL)/braze
+
+$(WHEEL_CORE): $(call objects,$(SHARED) $(COMPILER)) packaging/wheel/exports.map
+	$(call step,LD)
+	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs,--gc-sections \
+		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) -Wl,--as-needed -lstdc++ -lz -l:libzstd.so.1 \
+		$(JSON_LIBS) $(RT_LIBS) -o $@
+
+$(WHEEL)/_native.abi3.so: $(call objects,$(EXTENSION)) $(WHEEL_CORE)
+	$(call step,LD)
+	$(Q)$(CC) -shared $(LDFLAGS) $^ $(BESIDE) -o $@
+
+$(WHEEL)/braze: $(call objects,$(CLI)) $(WHEEL_CORE)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ -Wl,--as-needed $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) $(BESIDE) -o $@
+
+PACKAGING_VENV := $(BUILD)/packaging-venv
+
+# auditwheel copies in the few small libraries that are left, and names the oldest glibc that will do.
+wheel: packages
+	@$(MAKE_VENV) $(PACKAGING_VENV) scripts/requirements-packaging.txt
+	@rm -rf $(WHEEL)/unrepaired
+	@BUILD=$(abspath $(BUILD)) $(PACKAGING_VENV)/bin/hatchling build -t wheel -d $(WHEEL)/unrepaired
+	@PATH=$(abspath $(PACKAGING_VENV))/bin:$$PATH auditwheel repair -w $(DIST) $(WHEEL)/unrepaired/*.whl
+
+# Debian's tools want their folder at the top of a tree of their own.
+deb: packages
+	@scripts/install-packages deb
+	@rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/braze $(DIST)
+	@cp -a Kbuild LICENSE Makefile $(wildcard *.mk) firmware-stubs kernel packaging packaging/debian uapi \
+		userspace $(BUILD)/deb/braze
+	@cd $(BUILD)/deb/braze && env -u BUILD MAKEFLAGS= dpkg-buildpackage -b -uc -d
+	@cp $(BUILD)/deb/*.deb $(DIST)
+
+client-root: $(BUILD)/tests/braze-without-llvm $(BUILD)/lib/libbraze-rt.so.$(ABI)
+	@packaging/container/make-root $(BUILD)/client-root $^
+
+test-packages: deps
+	@scripts/install-packages debian-guest
+	@$(SUBMAKE) all client-root $(MODULES) $(E2E)/product.bzp
+	@$(MAKE) --no-print-directory -j1 wheel deb
+	@$(IN_PLACE) BRAZE_DIST=$(abspath $(DIST)) $(VENV)/bin/python -m pytest -v tests/packaging
+
+.PHONY: cmake
+
+cmake:
+	@scripts/install-packages cmake
+
+test-programs: cmake
+
+SCRIPTS += packaging/system/write-cdi packaging/container/make-root packaging/completion/braze \
+	   $(wildcard packaging/debian/*.postinst packaging/debian/*.prerm tests/packaging/*.sh)

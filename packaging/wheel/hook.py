@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+"""Hatchling's hook: has make build the wheel's native files, and puts them in the package."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+NATIVE_FILES = ("libbraze-core.so", "_native.abi3.so", "braze")
+LLVM_LICENCE = Path("/usr/share/doc/llvm-19-dev/copyright")
+
+
+class NativeFiles(BuildHookInterface):  # type: ignore[misc]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            sys.exit("braze has no editable install: run make, and set PYTHONPATH=build/python")
+        build = Path(self.root, os.environ.get("BUILD", "build"))
+        environment = os.environ | {"PYTHON": sys.executable, "MAKEFLAGS": ""}
+
+        def run(*command: str) -> None:
+            if subprocess.run(command, cwd=self.root, env=environment, check=False).returncode:
+                sys.exit("braze could not be built; see above")
+
+        run("scripts/install-packages", "--check", "wheel")
+        run("make", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}", "wheel-files")
+        for name in NATIVE_FILES:
+            build_data["force_include"][str(build / "wheel" / name)] = f"braze/{name}"
+        if LLVM_LICENCE.exists():
+            build_data["force_include"][str(LLVM_LICENCE)] = "braze/LICENSE.llvm"
+        platform = sysconfig.get_platform().replace("-", "_")
+        build_data.update(pure_python=False, tag=f"cp311-abi3-{platform}")

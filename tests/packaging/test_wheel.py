@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: MIT
+"""The wheel, and pip's build from git, each in a fresh environment outside the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+
+from helpers import ROOT, reference, tokens
+
+FEEDS = tokens(2, 9)
+SCRIPT = """
+import sys, numpy, braze
+numpy.save("y.npy", braze.load(sys.argv[1]).run(dict(numpy.load("inputs.npz")))[0])
+print(open("/proc/self/maps").read())
+"""
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def run(folder, *command):
+    ours = ("PYTHONPATH", "BUILD", "MAKEFLAGS")
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    environment["BRAZE_CACHE_DIR"] = ""
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    (wheel,) = Path(os.environ["BRAZE_DIST"]).glob("*-abi3-manylinux*.whl")
+    run(folder, sys.executable, "-m", "venv", "venv")
+    run(
+        folder,
+        "venv/bin/pip",
+        "install",
+        wheel if request.param == "wheel" else f"git+file://{ROOT}",
+    )
+    np.savez(folder / "inputs.npz", **FEEDS)
+    return folder
+
+
+def test_python_runs_minilm_without_the_systems_llvm(installed, minilm):
+    mapped = run(installed, "venv/bin/python", "-c", SCRIPT, minilm)
+    np.testing.assert_allclose(np.load(installed / "y.npy"), reference(minilm, FEEDS), atol=1e-4)
+    assert "libbraze-core" in mapped
+    assert "libLLVM" not in mapped
+    if installed.name.startswith("wheel"):
+        for library in ("libjson-c", "libdrm", "libxxhash"):
+            assert f"braze.libs/{library}" in mapped
+
+
+def test_the_command_runs_minilm(installed, minilm):
+    run(installed, "venv/bin/braze", "run", minilm, "--input=inputs.npz", "--output-dir=out")
+    states = np.load(installed / "out/last_hidden_state.npy")
+    np.testing.assert_allclose(states, reference(minilm, FEEDS), atol=1e-4)
+
+
+def test_it_has_its_types_and_the_backend_for_torch(installed):
+    (packages,) = installed.glob("venv/lib/*/site-packages")
+    assert {"py.typed", "_native.pyi"} <= {path.name for path in packages.glob("braze/*")}
+    assert "braze.torch:backend" in next(packages.glob("braze-*/entry_points.txt")).read_text()
