@@ -3,27 +3,19 @@
 
 #include <string.h>
 
-#define TARGET_PREFIX "cpu:"
-
 static const struct {
 	const char *target, *description;
 } isas[BZ_ISA_COUNT] = {
-	[BZ_ISA_BASELINE] = { TARGET_PREFIX "baseline", "any x86-64 processor, 128-bit vectors" },
-	[BZ_ISA_AVX2] = { TARGET_PREFIX "avx2", "x86-64-v3, 256-bit vectors" },
-	[BZ_ISA_AVX512] = { TARGET_PREFIX "avx512", "x86-64-v4, 512-bit vectors" },
-	[BZ_ISA_AVX512_VNNI] = { TARGET_PREFIX "avx512vnni",
-				 "x86-64-v4 with VNNI, for 8-bit models" },
-	[BZ_ISA_NEON] = { TARGET_PREFIX "neon", "any AArch64 processor, 128-bit vectors" },
+	[BZ_ISA_BASELINE] = { "cpu:baseline", "any x86-64 processor, 128-bit vectors" },
+	[BZ_ISA_AVX2] = { "cpu:avx2", "x86-64-v3, 256-bit vectors" },
+	[BZ_ISA_AVX512] = { "cpu:avx512", "x86-64-v4, 512-bit vectors" },
+	[BZ_ISA_AVX512_VNNI] = { "cpu:avx512vnni", "x86-64-v4 with VNNI, for 8-bit models" },
+	[BZ_ISA_NEON] = { "cpu:neon", "any AArch64 processor, 128-bit vectors" },
 };
 
 const char *bz_isa_target(enum bz_isa isa)
 {
 	return isas[isa].target;
-}
-
-const char *bz_isa_name(enum bz_isa isa)
-{
-	return isas[isa].target + strlen(TARGET_PREFIX);
 }
 
 const char *bz_isa_description(enum bz_isa isa)

@@ -14,7 +14,6 @@ enum bz_isa {
 	BZ_ISA_COUNT
 };
 
-const char *bz_isa_name(enum bz_isa isa);
 const char *bz_isa_description(enum bz_isa isa);
 
 /* The name of its code objects, such as "cpu:avx2". */

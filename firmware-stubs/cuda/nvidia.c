@@ -12,6 +12,7 @@
 
 /* NVIDIA's installer does not always tell the dynamic linker of it. */
 #define TOOLKIT_FOLDER "/usr/local/cuda/lib64/"
+#define FROM_TOOLKIT "install the CUDA toolkit, or put its libraries in LD_LIBRARY_PATH"
 
 struct symbol {
 	const char *name;
@@ -21,6 +22,7 @@ struct symbol {
 struct library {
 	const char *title, *stem;
 	const struct symbol *symbols;
+	const char *remedy;
 	bool loaded;
 };
 
@@ -37,9 +39,10 @@ static const struct symbol nvrtc_symbols[] = { BZ_NVRTC_CALLS(NVRTC_SYMBOL){ 0 }
 static const struct symbol blas_symbols[] = { BZ_BLAS_CALLS(BLAS_SYMBOL){ 0 } };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* covers these, and filling the tables */
-static struct library driver = { "the NVIDIA driver", "libcuda", driver_symbols, false };
-static struct library nvrtc = { "NVRTC", "libnvrtc", nvrtc_symbols, false };
-static struct library blas = { "cuBLASLt", "libcublasLt", blas_symbols, false };
+static struct library driver = { "the NVIDIA driver", "libcuda", driver_symbols,
+				 .remedy = "install it, or give the container a GPU" };
+static struct library nvrtc = { "NVRTC", "libnvrtc", nvrtc_symbols, .remedy = FROM_TOOLKIT };
+static struct library blas = { "cuBLASLt", "libcublasLt", blas_symbols, .remedy = FROM_TOOLKIT };
 
 static void take_lock(void)
 {
@@ -71,9 +74,10 @@ static void *open_release(const struct library *library, int release)
 static struct braze_error *load_locked(struct library *library, int newest, int oldest)
 {
 	void *handle = open_release(library, newest);
-	struct braze_error *error = handle ? NULL :
-					     bz_error_new(BRAZE_ERROR_DEVICE, "%s is missing: %s",
-							  library->title, dlerror());
+	struct braze_error *error =
+		handle ? NULL :
+			 bz_error_new(BRAZE_ERROR_DEVICE, "%s is missing: %s; %s", library->title,
+				      dlerror(), library->remedy);
 
 	for (int release = newest - 1; !handle && release >= oldest; release--)
 		handle = open_release(library, release);

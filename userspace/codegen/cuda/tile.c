@@ -45,7 +45,8 @@ void bz_tile_clear(struct bz_tile *t)
 		t->sums[row] = bz_kir_variable(k, bz_kir_literal(k, type, (union bz_scalar){ 0 }));
 }
 
-bz_kir_ref bz_tile_within(const struct bz_tile *t, enum bz_side side, bz_kir_ref counter)
+/* Whether @counter is inside the matrix on @side, or NULL if that is certain. */
+static bz_kir_ref within(const struct bz_tile *t, enum bz_side side, bz_kir_ref counter)
 {
 	return t->ends[side] ? bz_kir_binary(t->nest->kir, BZ_OP_LT, counter, t->ends[side]) : NULL;
 }
@@ -78,7 +79,7 @@ void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 	bz_kir_ref level = bz_kir_binary(k, BZ_OP_ADD, start, down),
 		   at = bz_kir_binary(k, BZ_OP_ADD, t->corner[side], across);
 	bz_kir_ref inside = bz_kir_both(
-		k, bz_tile_within(t, side, at),
+		k, within(t, side, at),
 		bz_cuda_within(k, level, t->steps, bz_expr_int(k->exprs, BZ_TILE_SLAB)));
 	bz_kir_ref element =
 		bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ operand->dtype, 1 },
@@ -156,7 +157,7 @@ bz_kir_ref bz_tile_holds(const struct bz_tile *t, int row)
 
 	for (int side = 0; side < BZ_SIDES; side++)
 		inside = bz_kir_both(t->nest->kir, inside,
-				     bz_tile_within(t, side, bz_tile_position(t, side, row)));
+				     within(t, side, bz_tile_position(t, side, row)));
 	return inside;
 }
 

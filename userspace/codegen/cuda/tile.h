@@ -45,9 +45,6 @@ bz_kir_ref bz_tile_reserve(const struct bz_tile *t, int steps);
 /* Makes new sums, of zero. */
 void bz_tile_clear(struct bz_tile *t);
 
-/* Whether @counter is inside the matrix on @side, or NULL if that is certain. */
-bz_kir_ref bz_tile_within(const struct bz_tile *t, enum bz_side side, bz_kir_ref counter);
-
 /* Calls @take for this thread's share of an operand's slab from step @start on, and its place. */
 void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 		  void (*take)(struct bz_kir *k, bz_kir_ref element, bz_kir_ref place,
