@@ -42,3 +42,15 @@ def test_a_guard_on_a_size_that_a_block_has_its_own_value_for():
     )
     with pytest.raises(braze.ArgumentError, match="k is 9, but the model needs at most 4"):
         model.run({"x": noise(4), "c": np.True_, "many": np.int64(9), "few": np.int64(1)})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "node", "result"),
+    [("float16", "exp %x", np.exp), ("int32", "contract %x, %x", lambda x: x @ x)],
+)
+def test_a_node_that_is_waited_for_and_has_to_be_rewritten(dtype, node, result):
+    kind, x = f"{dtype}[2, 2]", np.array([[0, 1], [2, 3]], dtype)
+    lines = f"input x: {kind}\n%a: {kind} = {node}\n%y: {kind} = neg %x after %a\noutput a = %a"
+    a, y = braze.load(text(lines)).run({"x": x})
+    np.testing.assert_array_equal(a, result(x))
+    np.testing.assert_array_equal(y, -x)
