@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "api/compiler.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "runtime/device.h"
 
 /* Each has its own packed weights. */
@@ -18,14 +18,6 @@ struct description {
 	size_t count;
 };
 
-static void put_string(struct bz_text *text, const char *string)
-{
-	bz_text_printf(text, "\"");
-	for (const unsigned char *c = (const unsigned char *)string; *c; c++)
-		bz_text_printf(text, *c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
-	bz_text_printf(text, "\"");
-}
-
 static void describe_port(struct description *d, const struct bz_executable *executable,
 			  const struct bz_port *port, const int64_t *parameters,
 			  const struct bz_tally_entry *entry)
@@ -35,7 +27,7 @@ static void describe_port(struct description *d, const struct bz_executable *exe
 		specialised ? atomic_load(bz_runner_tally(specialised)->entries) : NULL;
 
 	bz_text_printf(&d->text, "%s{\"name\":", d->count++ ? "," : "");
-	put_string(&d->text, bz_string_at(executable, port->name));
+	bz_text_json(&d->text, bz_string_at(executable, port->name));
 	bz_text_printf(&d->text, ",\"shape\":[");
 	for (uint32_t axis = 0; axis < port->rank; axis++)
 		bz_text_printf(&d->text, "%s%" PRId64, axis ? "," : "",

@@ -1,42 +1,41 @@
 // SPDX-License-Identifier: MIT
 #include "fusion/report.h"
 
-#include <json-c/json.h>
+#include <inttypes.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/json.h"
 #include "fusion/levels.h"
 #include "fusion/work.h"
 
+/* It is written as text: json-c leaves parts out, and says nothing, when memory runs short. */
 struct bz_report {
 	struct bz_arena *arena;
-	json_object *whole, *kernels, *decisions;
-	size_t stages;
+	struct bz_text kernels, decisions;
+	size_t source_nodes, kernel_count, stages;
 };
 
-static void release(void *object)
+/* Begins an item of @list. */
+static struct bz_text *item(struct bz_text *list)
 {
-	json_object_put(object);
+	bz_text_append(list, ",", list->length > 0);
+	return list;
 }
 
-/* Gives @child to @parent, under @key or with NULL at the end of an array, and returns it. */
-static json_object *attach(json_object *parent, const char *key, json_object *child)
+/* These two add a member to an object that has one already. */
+static void add_string(struct bz_text *object, const char *key, const char *string)
 {
-	if (!child || (key ? json_object_object_add(parent, key, child) :
-			     json_object_array_add(parent, child))) {
-		json_object_put(child);
-		bz_raise_error(bz_error_no_memory());
-	}
-	return child;
+	bz_text_printf(object, ",\"%s\":", key);
+	bz_text_json(object, string);
 }
 
-static void attach_string(json_object *parent, const char *key, const char *string)
+static void add_flag(struct bz_text *object, const char *key, bool flag)
 {
-	attach(parent, key, json_object_new_string(string));
+	bz_text_printf(object, ",\"%s\":%s", key, flag ? "true" : "false");
 }
 
-static void list_members(struct bz_arena *arena, const struct bz_group *group, json_object *ops,
-			 json_object *nodes, struct bz_map *listed)
+static void list_members(struct bz_arena *arena, const struct bz_group *group, struct bz_text *ops,
+			 struct bz_text *nodes, struct bz_map *listed)
 {
 	const struct bz_node *previous = NULL;
 
@@ -49,12 +48,12 @@ static void list_members(struct bz_arena *arena, const struct bz_group *group, j
 		if (node == previous)
 			continue;
 		previous = node;
-		attach_string(ops, NULL, bz_ops[node->op].name);
+		bz_text_json(item(ops), bz_ops[node->op].name);
 		if (!node->origin)
 			continue;
 		seen = bz_map_slot(arena, listed, node->origin, strlen(node->origin));
 		if (!*seen)
-			attach_string(nodes, NULL, node->origin);
+			bz_text_json(item(nodes), node->origin);
 		*seen = node;
 	}
 }
@@ -66,14 +65,14 @@ static const char *node_label(struct bz_arena *arena, const struct bz_node *node
 	return bz_format(arena, "%s %zu", bz_ops[node->op].name, node->results->id);
 }
 
-static void attach_amount(json_object *parent, const char *key, const struct bz_expr *amount)
+static void add_amount(struct bz_text *parent, const char *key, const struct bz_expr *amount)
 {
 	int64_t number;
 
 	if (bz_expr_constant(amount, &number))
-		attach(parent, key, json_object_new_int64(number));
+		bz_text_printf(parent, ",\"%s\":%" PRId64, key, number);
 	else
-		attach_string(parent, key, bz_expr_string(amount));
+		add_string(parent, key, bz_expr_string(amount));
 }
 
 static enum bz_group_kind reported_kind(const struct bz_fusion *fusion,
@@ -98,7 +97,7 @@ static bool is_group(const struct bz_group *group)
 }
 
 /* @makers has, by value, one more than the position of the kernel that stores it. */
-static void list_reads(json_object *reads, const struct bz_group *group, size_t position,
+static void list_reads(struct bz_text *reads, const struct bz_group *group, size_t position,
 		       size_t *makers, size_t *last_read_by)
 {
 	if (group->feeder)
@@ -110,7 +109,7 @@ static void list_reads(json_object *reads, const struct bz_group *group, size_t 
 			if (!maker || last_read_by[maker - 1] == position + 1)
 				continue;
 			last_read_by[maker - 1] = position + 1;
-			attach(reads, NULL, json_object_new_uint64(maker - 1));
+			bz_text_printf(item(reads), "%zu", maker - 1);
 		}
 		if ((*member)->stored && !group->feeds)
 			makers[(*member)->node->results->id] = position + 1;
@@ -121,61 +120,62 @@ struct bz_report *bz_report_new(const struct bz_graph *graph)
 {
 	struct bz_report *report = bz_new(graph->arena, struct bz_report);
 
-	report->arena = graph->arena;
-	report->whole = json_object_new_object();
-	if (!report->whole)
-		bz_raise_error(bz_error_no_memory());
-	bz_arena_defer(report->arena, release, report->whole);
-	attach(report->whole, "nodes", json_object_new_uint64(graph->source_node_count));
-	report->kernels = attach(report->whole, "kernels", json_object_new_array());
-	report->decisions = attach(report->whole, "decisions", json_object_new_array());
+	report->arena = report->kernels.arena = report->decisions.arena = graph->arena;
+	report->source_nodes = graph->source_node_count;
 	return report;
+}
+
+static void add_kernel(struct bz_report *report, const struct bz_fusion *fusion,
+		       struct bz_group *group, const char *target, const char *reads)
+{
+	struct bz_text ops = { .arena = report->arena }, nodes = ops;
+	struct bz_text *kernel = item(&report->kernels);
+
+	list_members(report->arena, group, &ops, &nodes, &(struct bz_map){ 0 });
+	bz_text_printf(kernel, "{\"name\":");
+	bz_text_json(kernel, bz_group_name(group));
+	add_string(kernel, "kind", bz_group_kind_name(reported_kind(fusion, group)));
+	add_string(kernel, "target", target);
+	bz_text_printf(kernel, ",\"stage\":%zu", report->stages);
+	add_flag(kernel, "group", is_group(group));
+	add_flag(kernel, "once", group->runs_once);
+	bz_text_printf(kernel, ",\"ops\":[%s],\"nodes\":[%s]", bz_text_string(&ops),
+		       bz_text_string(&nodes));
+	add_amount(kernel, "bytes", bz_group_bytes(group));
+	add_amount(kernel, "operations", bz_group_operations(group));
+	bz_text_printf(kernel, ",\"reads\":[%s]}", reads);
 }
 
 void bz_report_add(struct bz_report *report, const struct bz_fusion *fusion, const char *target)
 {
-	size_t position = json_object_array_length(report->kernels);
 	size_t *makers = bz_new_array(report->arena, size_t, fusion->graph->value_count);
-	size_t *last_read_by = bz_new_array(report->arena, size_t, position + fusion->groups.count);
+	size_t *last_read_by =
+		bz_new_array(report->arena, size_t, report->kernel_count + fusion->groups.count);
 
 	bz_vec_each(group, &fusion->groups) {
-		json_object *kernel, *ops;
+		struct bz_text reads = { .arena = report->arena };
 
 		if ((*group)->feeds)
 			continue;
-		kernel = attach(report->kernels, NULL, json_object_new_object());
-		attach_string(kernel, "name", bz_group_name(*group));
-		attach_string(kernel, "kind", bz_group_kind_name(reported_kind(fusion, *group)));
-		attach_string(kernel, "target", target);
-		attach(kernel, "stage", json_object_new_uint64(report->stages));
-		attach(kernel, "group", json_object_new_boolean(is_group(*group)));
-		attach(kernel, "once", json_object_new_boolean((*group)->runs_once));
-		ops = attach(kernel, "ops", json_object_new_array());
-		list_members(report->arena, *group, ops,
-			     attach(kernel, "nodes", json_object_new_array()),
-			     &(struct bz_map){ 0 });
-		attach_amount(kernel, "bytes", bz_group_bytes(*group));
-		attach_amount(kernel, "operations", bz_group_operations(*group));
-		list_reads(attach(kernel, "reads", json_object_new_array()), *group, position++,
-			   makers, last_read_by);
+		list_reads(&reads, *group, report->kernel_count++, makers, last_read_by);
+		add_kernel(report, fusion, *group, target, bz_text_string(&reads));
 	}
 	bz_vec_each(decision, &fusion->decisions) {
-		json_object *entry = attach(report->decisions, NULL, json_object_new_object());
+		struct bz_text *entry = item(&report->decisions);
 
-		attach_string(entry, "producer", node_label(report->arena, decision->producer));
-		attach_string(entry, "consumer", node_label(report->arena, decision->consumer));
-		attach(entry, "fused", json_object_new_boolean(decision->fused));
-		attach_string(entry, "reason", decision->reason);
+		bz_text_printf(entry, "{\"producer\":");
+		bz_text_json(entry, node_label(report->arena, decision->producer));
+		add_string(entry, "consumer", node_label(report->arena, decision->consumer));
+		add_flag(entry, "fused", decision->fused);
+		add_string(entry, "reason", decision->reason);
+		bz_text_printf(entry, "}");
 	}
 	report->stages++;
 }
 
 const char *bz_report_text(const struct bz_report *report)
 {
-	const char *text =
-		json_object_to_json_string_ext(report->whole, JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	if (!text)
-		bz_raise_error(bz_error_no_memory());
-	return text;
+	return bz_format(report->arena, "{\"nodes\":%zu,\"kernels\":[%s],\"decisions\":[%s]}",
+			 report->source_nodes, bz_text_string(&report->kernels),
+			 bz_text_string(&report->decisions));
 }
