@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "program/program.h"
 
-#include "base/error.h"
+#include "program/damage.h"
 
 struct bounds {
 	const struct bz_program *program;
@@ -18,12 +18,6 @@ static const size_t record_sizes[BZ_TABLE_COUNT] = {
 	[BZ_TABLE_PROFILES] = sizeof(struct bz_port),
 	[BZ_TABLE_SCRIPT] = sizeof(struct bz_instruction),
 };
-
-static void expect(bool valid, const char *what)
-{
-	if (!valid)
-		bz_raise(BRAZE_ERROR_MODEL, "the program is damaged: bad %s", what);
-}
 
 static bool quantity_valid(const struct bounds *bounds, struct bz_quantity quantity)
 {
@@ -44,30 +38,31 @@ static bool fallback_valid(const struct bounds *bounds, const struct bz_port *po
 
 static void check_port(const struct bounds *bounds, const struct bz_port *port, bool is_input)
 {
-	expect(port->name < bounds->strings && port->dtype < BZ_DTYPE_COUNT &&
-		       port->rank <= BRAZE_MAX_RANK && port->bytes < bounds->parameters,
-	       "input or output");
+	bz_program_expect(port->name < bounds->strings && port->dtype < BZ_DTYPE_COUNT &&
+				  port->rank <= BRAZE_MAX_RANK && port->bytes < bounds->parameters,
+			  "input or output");
 	for (uint32_t axis = 0; axis < port->rank; axis++) {
 		struct bz_quantity dim = port->dims[axis];
 
-		expect(quantity_valid(bounds, dim), "axis");
-		expect(!is_input || bounds->steps[dim.parameter].op <= BZ_STEP_CONSTANT, "axis");
+		bz_program_expect(quantity_valid(bounds, dim), "axis");
+		bz_program_expect(!is_input || bounds->steps[dim.parameter].op <= BZ_STEP_CONSTANT,
+				  "axis");
 	}
-	expect(!port->has_fallback || (!port->written && fallback_valid(bounds, port)),
-	       "default for an input");
+	bz_program_expect(!port->has_fallback || (!port->written && fallback_valid(bounds, port)),
+			  "default for an input");
 }
 
 static void check_summary(const struct bounds *bounds, const struct bz_summary *summary,
 			  size_t port_count)
 {
-	expect(summary->target < bounds->strings && summary->report < bounds->strings &&
-		       summary->input_count <= port_count &&
-		       summary->prepared_bytes < bounds->parameters,
-	       "summary");
+	bz_program_expect(summary->target < bounds->strings && summary->report < bounds->strings &&
+				  summary->input_count <= port_count &&
+				  summary->prepared_bytes < bounds->parameters,
+			  "summary");
 	for (int phase = 0; phase < BZ_PHASE_COUNT; phase++)
-		expect(summary->arena_bytes[phase] < bounds->parameters, "summary");
-	expect(bz_steps_valid(bounds->steps, bounds->parameters, summary->symbol_count),
-	       "size arithmetic");
+		bz_program_expect(summary->arena_bytes[phase] < bounds->parameters, "summary");
+	bz_program_expect(bz_steps_valid(bounds->steps, bounds->parameters, summary->symbol_count),
+			  "size arithmetic");
 }
 
 static void check_script(const struct bounds *bounds, const struct bz_executable *executable,
@@ -83,7 +78,7 @@ static void check_script(const struct bounds *bounds, const struct bz_executable
 		[BZ_SCRIPT_OUTPUT] = port_count - summary->input_count,
 	};
 
-	expect(!length || summary->input_count <= summary->slot_count, "script");
+	bz_program_expect(!length || summary->input_count <= summary->slot_count, "script");
 	for (size_t i = 0; i < length; i++) {
 		const struct bz_instruction *at = &script[i];
 		bool has_symbol = at->op == BZ_SCRIPT_PASS_SIZE || at->op == BZ_SCRIPT_SIZE ||
@@ -91,13 +86,14 @@ static void check_script(const struct bounds *bounds, const struct bz_executable
 		bool has_number =
 			at->number || at->op == BZ_SCRIPT_RUN || at->op == BZ_SCRIPT_OUTPUT;
 
-		expect(at->op < BZ_SCRIPT_OP_COUNT && at->to < summary->slot_count &&
-			       at->from < summary->slot_count && at->origin < bounds->strings &&
-			       (!has_symbol || at->symbol < summary->symbol_count) &&
-			       (!has_number ||
-				at->number <
-					(bz_script_jumps(at->op) ? length + 1 : numbers[at->op])),
-		       "script");
+		bz_program_expect(at->op < BZ_SCRIPT_OP_COUNT && at->to < summary->slot_count &&
+					  at->from < summary->slot_count &&
+					  at->origin < bounds->strings &&
+					  (!has_symbol || at->symbol < summary->symbol_count) &&
+					  (!has_number || at->number < (bz_script_jumps(at->op) ?
+										length + 1 :
+										numbers[at->op])),
+				  "script");
 	}
 	for (size_t i = 0; i < executable->stage_count; i++)
 		bz_executable_check(&executable->stages[i], bounds->program);
@@ -119,21 +115,23 @@ void bz_executable_check(const struct bz_executable *executable, const struct bz
 	};
 
 	for (int table = 0; table < BZ_TABLE_COUNT; table++)
-		expect(!record_sizes[table] || tables[table].size % record_sizes[table] == 0,
-		       "table size");
-	expect(bounds.strings && !*bz_string_at(executable, bounds.strings - 1), "strings");
-	expect(tables[BZ_TABLE_SUMMARY].size == sizeof(struct bz_summary), "summary");
+		bz_program_expect(!record_sizes[table] ||
+					  tables[table].size % record_sizes[table] == 0,
+				  "table size");
+	bz_program_expect(bounds.strings && !*bz_string_at(executable, bounds.strings - 1),
+			  "strings");
+	bz_program_expect(tables[BZ_TABLE_SUMMARY].size == sizeof(struct bz_summary), "summary");
 	check_summary(&bounds, bz_summary_of(executable), port_count);
 
 	for (size_t i = 0; i < port_count; i++)
 		check_port(&bounds, &ports[i], i < bz_summary_of(executable)->input_count);
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_GUARDS, *guards); i++)
-		expect(quantity_valid(&bounds, guards[i].left) &&
-			       quantity_valid(&bounds, guards[i].right) &&
-			       guards[i].origin < bounds.strings,
-		       "guard");
+		bz_program_expect(quantity_valid(&bounds, guards[i].left) &&
+					  quantity_valid(&bounds, guards[i].right) &&
+					  guards[i].origin < bounds.strings,
+				  "guard");
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_BLAME, *blames); i++)
-		expect(blames[i].origin < bounds.strings, "index check");
+		bz_program_expect(blames[i].origin < bounds.strings, "index check");
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_PROFILES, *profiles); i++)
 		check_port(&bounds, &profiles[i], false);
 	check_script(&bounds, executable, port_count);

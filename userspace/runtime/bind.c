@@ -240,6 +240,36 @@ static struct braze_error *evaluate_sizes(struct bz_binder *binder)
 	return NULL;
 }
 
+static bool bytes_fit_shape(const struct bz_binder *binder, const struct bz_port *port)
+{
+	int64_t bytes = (int64_t)bz_dtypes[port->dtype].size;
+
+	for (uint32_t axis = 0; axis < port->rank; axis++) {
+		int64_t size = binder->parameters[port->dims[axis].parameter];
+
+		if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+			return false;
+	}
+	return bytes == binder->parameters[port->bytes];
+}
+
+/* Callers go by a tensor's shape, and kernels by its bytes. A script's outputs bring their own. */
+static struct braze_error *check_ports(const struct bz_binder *binder)
+{
+	const struct bz_executable *executable = binder->executable;
+	size_t count = bz_has_script(executable) ?
+			       input_count(binder) :
+			       bz_record_count(executable, BZ_TABLE_PORTS, struct bz_port);
+
+	for (size_t i = 0; i < count; i++)
+		if (!bytes_fit_shape(binder, &ports_of(binder)[i]))
+			return bz_error_new(
+				BRAZE_ERROR_MODEL,
+				"the program is damaged: the bytes of %s do not fit its shape",
+				string_at(binder, ports_of(binder)[i].name));
+	return NULL;
+}
+
 /* One mistake may break several guards, of which the plainest tells most. */
 static struct braze_error *settle(struct bz_binder *binder)
 {
@@ -257,8 +287,9 @@ static struct braze_error *settle(struct bz_binder *binder)
 		    (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken)))
 			broken = &guards[i];
 	}
-	binder->settled = !broken;
-	return broken ? guard_failure(binder, broken) : NULL;
+	error = broken ? guard_failure(binder, broken) : check_ports(binder);
+	binder->settled = !error;
+	return error;
 }
 
 static struct braze_error *bind_data(struct bz_binder *binder)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/watch.h"
+#include "program/damage.h"
 #include "runtime/commands.h"
 #include "runtime/slot.h"
 
@@ -43,7 +44,7 @@ static void take_inputs(struct bz_interpreter *in)
 
 static void pass(struct bz_interpreter *in, struct braze_tensor tensor)
 {
-	bz_assert(in->passed_count < in->room);
+	bz_program_expect(in->passed_count < in->room, "script");
 	in->passed[in->passed_count++] = tensor;
 }
 
@@ -91,6 +92,7 @@ static void give_output(struct bz_interpreter *in, uint32_t number, struct bz_sl
 	const struct bz_port *port =
 		port_at(in, bz_summary_of(in->executable)->input_count + number);
 
+	bz_program_expect(!in->outputs[number].data && slot->tensor.dtype == port->dtype, "script");
 	in->outputs[number] = bz_slot_give(slot);
 	in->outputs[number].name = bz_string_at(in->executable, port->name);
 }
@@ -113,7 +115,9 @@ static bool obey(struct bz_interpreter *in, const struct bz_instruction *instruc
 		run_stage(in, instruction->number);
 		break;
 	case BZ_SCRIPT_TAKE:
-		bz_assert(instruction->number < in->produced_count);
+		bz_program_expect(instruction->number < in->produced_count &&
+					  in->produced[instruction->number].data,
+				  "script");
 		bz_slot_adopt(to, &in->produced[instruction->number]);
 		break;
 	case BZ_SCRIPT_MOVE:
@@ -162,6 +166,8 @@ static void follow(void *context)
 			bz_raise_if(bz_watch_poll());
 		at = obey(in, &script[at]) ? script[at].number : at + 1;
 	}
+	for (size_t i = bz_first_output(in->executable); i < bz_first_segment(in->executable); i++)
+		bz_program_expect(in->outputs[i - bz_first_output(in->executable)].data, "script");
 }
 
 struct braze_error *bz_interpret(struct bz_interpreter *in, const struct bz_binder *binder,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "base/error.h"
+#include "program/damage.h"
 #include "runtime/output.h"
 
 struct bz_share {
@@ -49,9 +49,11 @@ static void own(struct bz_slot *slot, struct braze_tensor tensor, size_t capacit
 /* With @capacity bytes, the first of which are @tensor's. */
 static struct braze_tensor copy_of(struct braze_tensor tensor, size_t capacity)
 {
-	void *data = bz_output_alloc(capacity);
 	size_t bytes = byte_count(&tensor);
+	void *data;
 
+	bz_program_expect(tensor.data || !bytes, "script");
+	data = bz_output_alloc(capacity);
 	if (!data)
 		bz_raise_error(bz_error_no_memory());
 	if (bytes)
@@ -89,7 +91,8 @@ int64_t bz_slot_scalar(const struct bz_slot *slot, enum braze_dtype dtype)
 {
 	int64_t value = 0;
 
-	bz_assert(slot->tensor.dtype == dtype && !slot->tensor.rank && slot->tensor.data);
+	bz_program_expect(slot->tensor.dtype == dtype && !slot->tensor.rank && slot->tensor.data,
+			  "script");
 	memcpy(&value, slot->tensor.data, bz_dtypes[dtype].size);
 	return value;
 }
@@ -101,7 +104,9 @@ bool bz_slot_append(struct bz_slot *stack, const struct bz_slot *row)
 	size_t dims_size = (size_t)row->tensor.rank * sizeof(all->shape[0]);
 	size_t used = byte_count(all), bytes = byte_count(&row->tensor);
 
-	bz_assert(all->dtype == row->tensor.dtype && all->rank == row->tensor.rank + 1);
+	bz_program_expect(all->dtype == row->tensor.dtype && all->rank == row->tensor.rank + 1 &&
+				  (row->tensor.data || !bytes),
+			  "script");
 	if (all->shape[0] && memcmp(all->shape + 1, row->tensor.shape, dims_size) != 0)
 		return false;
 	if (!stack->share || stack->share->holders > 1 || stack->share->capacity < used + bytes)
