@@ -76,12 +76,6 @@ def with_size(size):
     return text("input x: bool[n, a, b, c]", f"%y: int64[] = sizes [{size}]", "output y = %y")
 
 
-def with_parts(count):
-    inputs = [f"input x{i}: int8[1]" for i in range(count)]
-    parts = ", ".join(f"%x{i}" for i in range(count))
-    return text(*inputs, f"%y: int8[{count}] = concat {parts} axis=0", "output y = %y")
-
-
 PAST = {
     "blocks": (lambda: nested_blocks(65), "nested more than 64 deep"),
     "very many blocks": (lambda: nested_blocks(100_000), "nested more than 64 deep"),
@@ -102,7 +96,6 @@ PAST = {
     "degree": (lambda: with_size("*".join("n" * 17)), "too complex"),
     "terms": (lambda: with_size("*".join(["(n + a + b + c)"] * 8)), "too complex"),
     "divisions": (lambda: with_size("floor_div(" * 40 + "n" + ", a)" * 40), "too complex"),
-    "parts": (lambda: with_parts(2001), "more than 2000 parts"),
 }
 
 

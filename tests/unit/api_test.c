@@ -173,7 +173,8 @@ static void wrong_inputs_are_explained(void **state)
 	expect_refusal(in[1].shape[0] = 2, ARGUMENT, "rows is 3 in ids but 2 in x");
 	expect_refusal(in[0].shape[0] = -1, ARGUMENT, "ids: rows is -1, but sizes run from 0");
 	expect_refusal(in[0].shape[0] = BZ_MAX_SIZE + 1, ARGUMENT, "but sizes run from 0");
-	expect_refusal(in[0].shape[0] = in[1].shape[0] = BZ_MAX_SIZE, MEMORY, "bytes for y");
+	expect_refusal(in[0].shape[0] = in[1].shape[0] = BZ_MAX_SIZE, ARGUMENT, "256 TiB");
+	expect_refusal(in[0].shape[0] = in[1].shape[0] = BZ_MAX_SIZE / 300, MEMORY, "bytes for y");
 	expect_refusal(in[1].data = NULL, ARGUMENT, "x: the tensor has no data");
 	expect_refusal(in[1].reserved[2] = 1, ARGUMENT, "reserved");
 	expect_refusal(in[0].data = bad_ids, INDEX,

@@ -4,9 +4,6 @@
 #include "base/error.h"
 #include "graph/control.h"
 
-/* One kernel reads them all, and a command has room for little more. */
-#define MAX_PARTS 2000
-
 struct check {
 	struct bz_graph *graph;
 	struct bz_block *block;
@@ -204,9 +201,6 @@ static void check_concat(const struct check *c)
 	const struct bz_expr *total = bz_expr_int(&c->graph->exprs, 0);
 	int axis = c->attributes->axis;
 
-	if (c->node->operand_count > MAX_PARTS)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "a concatenation has more than %d parts",
-			 MAX_PARTS);
 	check_axis(c, axis, c->out->rank, &(uint32_t){ 0 });
 	for (size_t i = 0; i < c->node->operand_count; i++) {
 		struct bz_shape part = bz_operand(c->node, i)->shape;

@@ -115,7 +115,7 @@ static void a_workers_failure_reaches_the_caller(void **state)
 	struct braze_model *model = load("greedy.bzp", .device = NODE);
 
 	(void)state;
-	expect_failure(error_of_run(model, 2048, 0), BRAZE_ERROR_MEMORY,
+	expect_failure(error_of_run(model, 12, 0), BRAZE_ERROR_MEMORY,
 		       "bytes for intermediate results");
 	expect_success(error_of_run(model, 0, 0));
 	braze_model_free(model);
