@@ -45,7 +45,9 @@ static void check_port(const struct bounds *bounds, const struct bz_port *port, 
 		struct bz_quantity dim = port->dims[axis];
 
 		bz_program_expect(quantity_valid(bounds, dim), "axis");
-		bz_program_expect(!is_input || bounds->steps[dim.parameter].op <= BZ_STEP_CONSTANT,
+		bz_program_expect(!is_input ||
+					  bounds->steps[dim.parameter].op ==
+						  (dim.name ? BZ_STEP_SYMBOL : BZ_STEP_CONSTANT),
 				  "axis");
 	}
 	bz_program_expect(!port->has_fallback || (!port->written && fallback_valid(bounds, port)),
