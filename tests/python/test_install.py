@@ -88,7 +88,7 @@ def test_the_manual_has_every_option_and_command(program, page):
     ("line", "offered"),
     [
         ("braze ex", ["explain"]),
-        ("braze run m --no", ["--no-fallback"]),
+        ("braze run m --no-f", ["--no-fallback"]),
         ("braze run m --fusion l", ["loop"]),
         ("braze run m --device=cpu:ne", ["neon"]),
         ("braze run m", []),
