@@ -8,7 +8,8 @@
 #   make bench    braze beside its peers; BENCH_ARGS picks the workloads
 #   make clean
 #
-# kernel.mk adds module, test-kernel and bench-kernel; gpu.mk adds test-gpu and bench-gpu.
+# kernel.mk adds module, test-kernel and bench-kernel; gpu.mk adds test-gpu and bench-gpu; fuzz.mk
+# adds fuzz, test-random and test-scaling.
 
 BUILD       ?= build
 CFLAGS      ?= -O2 -g
@@ -144,7 +145,7 @@ $(call objects,userspace/codegen/codegen.c) $(call objects,userspace/codegen/cod
 
 $(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
 	$(call step,LD)
-	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(LIBS) -o $@
+	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(LLVM_LIBS) $(RT_LIBS) -o $@
 
 $(BUILD)/lib/libbraze-rt.so.$(ABI): $(call objects,$(SHARED) $(NO_COMPILER)) $(EXPORTS)
 	$(call step,LD)
@@ -313,6 +314,7 @@ clean:
 	rm -rf $(BUILD)
 
 include arm.mk
+include fuzz.mk
 include gpu.mk
 include kernel.mk
 include packaging.mk

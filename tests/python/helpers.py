@@ -141,7 +141,7 @@ def cli(*arguments: object) -> subprocess.CompletedProcess[str]:
 
 
 def output_of(done: subprocess.CompletedProcess[str]) -> str:
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
 
 

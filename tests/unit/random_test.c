@@ -18,6 +18,7 @@
 
 #define GRAPHS_FOR_PASSES 400
 #define GRAPHS_FOR_CODE 200
+#define GRAPHS_FOR_ONE_WAY 14
 #define GRAPHS_FOR_CUDA 100
 #define PROGRAMS_FOR_CODE 50
 #define PROGRAMS_FOR_CUDA 20
@@ -27,7 +28,7 @@
 #define LEAST_COVERAGE 0.9
 
 struct series {
-	struct trial trial;
+	struct trial trial; /* first */
 	uint64_t seed;
 	struct random_case (*generate)(struct bz_arena *arena, uint64_t seed);
 	void (*check)(struct trial *trial);
@@ -51,6 +52,20 @@ static void check_code(struct trial *t)
 			check_model(t, bz_isa_target(isa), "full");
 		}
 	}
+}
+
+/* For long series, where LLVM takes nearly all the time: the seed picks one way to compile. */
+static void check_passes_and_one_way(struct trial *t)
+{
+	static const char *const levels[] = { "full", "full", "full", "loop",
+					      "full", "full", "basic" };
+	uint64_t seed = ((struct series *)t)->seed;
+	int isa = (int)(seed % BZ_ISA_COUNT);
+
+	while (!bz_isa_available(isa))
+		isa--;
+	check_passes(t);
+	check_model(t, bz_isa_target(isa), levels[seed % BZ_COUNT_OF(levels)]);
 }
 
 static void check_cuda(struct trial *t)
@@ -112,6 +127,11 @@ static void generated_code_agrees(void **state __attribute__((unused)))
 	run_trials(random_case, check_code, GRAPHS_FOR_CODE);
 }
 
+static void one_way_agrees(void **state __attribute__((unused)))
+{
+	run_trials(random_case, check_passes_and_one_way, GRAPHS_FOR_ONE_WAY);
+}
+
 static void cuda_code_agrees(void **state __attribute__((unused)))
 {
 	run_trials(random_case, check_cuda, GRAPHS_FOR_CUDA);
@@ -137,6 +157,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(passes_keep_results),
 		cmocka_unit_test(generated_code_agrees),
+		cmocka_unit_test(one_way_agrees),
 		cmocka_unit_test(cuda_code_agrees),
 		cmocka_unit_test(passes_keep_effects),
 		cmocka_unit_test(programs_agree_at_each_level),
