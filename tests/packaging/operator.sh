@@ -33,7 +33,7 @@ installs() {
 
 links() {
 	# shellcheck disable=SC2046 # one word per flag
-	cc embed.c $(pkg-config --cflags --libs braze-rt) -o /tmp/embed && ldd /tmp/embed | grep braze-rt
+	gcc-12 embed.c $(pkg-config --cflags --libs braze-rt) -o /tmp/embed && ldd /tmp/embed | grep braze-rt
 }
 
 runs_on_the_cpu() {
@@ -80,6 +80,7 @@ leaves_nothing() {
 		[ ! -e /dev/braze ] && [ ! -e "$node" ] && ! systemctl is-active brazed
 }
 
+systemctl start dbus # which podman needs, and a usual boot would have started
 cp ./*.bzp /srv
 chmod -R a+rwX /srv
 list_files >/tmp/files

@@ -21,6 +21,7 @@ static const bool *mark_scored(const struct bz_body *body)
 /* One step of masking: @side is added to @inner, or with a @condition may take its place. */
 struct step {
 	const struct bz_formula *inner, *side, *condition;
+	bool keeps_if_true;
 };
 
 /* Has no side if @f is no such step. The step of a multiply-add is the last. */
@@ -40,6 +41,7 @@ static struct step step_of(const struct bz_formula *f, const bool *scored)
 		.inner = x[selects + !scored[x[selects]->id]],
 		.side = x[selects + scored[x[selects]->id]],
 		.condition = selects ? x[0] : NULL,
+		.keeps_if_true = scored[x[1]->id],
 	};
 }
 
@@ -71,8 +73,8 @@ static bz_kir_ref mask_of(struct bz_nest *nest, const struct bz_formula *f, cons
 	if (!s.condition)
 		return bz_kir_binary(k, BZ_OP_ADD, inner, side);
 	condition = bz_nest_value(nest, s.condition);
-	return s.side == f->operands[1] ? bz_kir_select(k, condition, side, inner) :
-					  bz_kir_select(k, condition, inner, side);
+	return s.keeps_if_true ? bz_kir_select(k, condition, inner, side) :
+				 bz_kir_select(k, condition, side, inner);
 }
 
 bz_kir_ref bz_is_closing(struct bz_kir *k, bz_kir_ref x)
