@@ -15,7 +15,7 @@
 #include "braze_client.h"
 #include "braze_holding.h"
 
-static vm_fault_t braze_buffer_fault(struct vm_fault *vmf)
+vm_fault_t braze_buffer_fault(struct vm_fault *vmf)
 {
 	struct drm_gem_object *object = vmf->vma->vm_private_data;
 	pgoff_t index = vmf->pgoff - drm_vma_node_start(&object->vma_node);
@@ -102,7 +102,6 @@ static const struct drm_gem_object_funcs braze_buffer_funcs = {
 static struct braze_buffer *allocate(struct braze_device *bdev, u64 size, u32 flags)
 {
 	struct braze_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
-	int err;
 
 	if (!buffer)
 		return ERR_PTR(-ENOMEM);
@@ -112,11 +111,11 @@ static struct braze_buffer *allocate(struct braze_device *bdev, u64 size, u32 fl
 	buffer->flags = flags;
 	INIT_LIST_HEAD(&buffer->home_link);
 
-	err = drm_gem_object_init(&bdev->drm, &buffer->base, PAGE_ALIGN(size));
-	if (err) {
+	/* shmem says ENOSPC for want of an inode, which here would mean the client's limits. */
+	if (drm_gem_object_init(&bdev->drm, &buffer->base, PAGE_ALIGN(size))) {
 		drm_gem_private_object_fini(&buffer->base);
 		kfree(buffer);
-		return ERR_PTR(err);
+		return ERR_PTR(-ENOMEM);
 	}
 	braze_count(bdev, BRAZE_COUNT_BUFFERS, 1);
 	return buffer;
@@ -151,7 +150,7 @@ static int populate(struct braze_buffer *buffer)
 			return -EINTR;
 		cond_resched();
 	}
-	return drm_gem_create_mmap_offset(&buffer->base);
+	return drm_gem_create_mmap_offset(&buffer->base) ? -ENOMEM : 0;
 }
 
 static int fill(struct braze_buffer *buffer, const char __user *data)

@@ -35,6 +35,7 @@ static inline struct braze_buffer *to_braze_buffer(struct drm_gem_object *object
 }
 
 struct braze_buffer *braze_buffer_lookup(struct drm_file *file, u32 handle);
+vm_fault_t braze_buffer_fault(struct vm_fault *vmf);
 
 int braze_buffer_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int braze_buffer_seal_ioctl(struct drm_device *drm, void *data, struct drm_file *file);

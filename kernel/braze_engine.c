@@ -161,7 +161,7 @@ static long braze_engine_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		return err;
 	if (args.flags & ~DRM_BRAZE_NONBLOCK)
 		return braze_refuse(engine->bdev, EINVAL, "flags %#x", args.flags);
-	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops);
+	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops, BRAZE_INODE_OWN);
 	if (err)
 		return err;
 
@@ -271,7 +271,7 @@ int braze_engine_register_ioctl(struct drm_device *drm, void *data, struct drm_f
 	braze_deadline_init(&engine->deadline, deadline_passed);
 	init_waitqueue_head(&engine->wait);
 
-	err = braze_fd_reserve(&new, "[braze-engine]", &braze_engine_fops);
+	err = braze_fd_reserve(&new, "[braze-engine]", &braze_engine_fops, BRAZE_INODE_SHARED);
 	if (err)
 		goto err_free_engine;
 	err = bring_online(engine);

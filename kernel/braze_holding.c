@@ -2,6 +2,7 @@
 #include <linux/slab.h>
 
 #include "braze_holding.h"
+#include "braze_tenant.h"
 #include "braze_worker.h"
 
 int braze_holding_check_room(struct braze_client *client, u64 size)
@@ -12,6 +13,8 @@ int braze_holding_check_room(struct braze_client *client, u64 size)
 		return -ESHUTDOWN;
 	if (client->buffer_count == BRAZE_MAX_BUFFERS)
 		return braze_refuse(client->bdev, ENOSPC, "too many buffers");
+	if (client->tenant->buffers >= braze_tenant_buffers())
+		return braze_refuse(client->bdev, ENOSPC, "the tenant has too many buffers");
 	if (size > limit || client->buffer_bytes + PAGE_ALIGN(size) > limit)
 		return braze_refuse(client->bdev, ENOSPC, "no room for %llu bytes", size);
 	return 0;
@@ -45,6 +48,7 @@ int braze_holding_open(struct braze_client *client, struct braze_buffer *buffer)
 		kfree(holding);
 		return err;
 	}
+	client->tenant->buffers++;
 	client->buffer_count++;
 	client->buffer_bytes += buffer->base.size;
 	return 0;
@@ -59,6 +63,7 @@ void braze_holding_put(struct braze_client *client, struct braze_holding *holdin
 		return;
 	xa_erase(&client->holdings, buffer->id);
 	kfree(holding);
+	client->tenant->buffers--;
 	client->buffer_count--;
 	client->buffer_bytes -= buffer->base.size;
 

@@ -33,7 +33,7 @@ struct braze_job *braze_job_alloc(struct braze_device *bdev, u32 buffer_count, u
 		      wait_count * sizeof(*job->waits);
 	size_t bytes = head + data_bytes(&streams[BRAZE_CPU]) + data_bytes(&streams[BRAZE_GPU]);
 
-	job = kvmalloc(bytes, GFP_KERNEL_ACCOUNT);
+	job = kvmalloc(bytes, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!job)
 		return NULL;
 	memset(job, 0, head);

@@ -43,6 +43,10 @@ static unsigned int client_memory_mb;
 module_param(client_memory_mb, uint, 0644);
 MODULE_PARM_DESC(client_memory_mb, "The most that one client's buffers may take, 0 for all RAM");
 
+static unsigned int tenant_buffers = 65536;
+module_param(tenant_buffers, uint, 0644);
+MODULE_PARM_DESC(tenant_buffers, "The most buffers that one tenant's clients may hold together");
+
 static unsigned int tenant_depth = 2;
 module_param(tenant_depth, uint, 0644);
 MODULE_PARM_DESC(tenant_depth, "The level of the cgroups that are tenants without a policy");
@@ -55,6 +59,11 @@ u64 braze_period_ns(enum braze_period period)
 u64 braze_client_memory_bytes(void)
 {
 	return (u64)READ_ONCE(client_memory_mb) * SZ_1M ?: totalram_pages() << PAGE_SHIFT;
+}
+
+unsigned int braze_tenant_buffers(void)
+{
+	return READ_ONCE(tenant_buffers);
 }
 
 unsigned int braze_tenant_depth(void)

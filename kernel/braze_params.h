@@ -34,6 +34,7 @@ enum braze_period {
 /* The administrator can change any of these between two calls. */
 u64 braze_period_ns(enum braze_period period);
 u64 braze_client_memory_bytes(void);
+unsigned int braze_tenant_buffers(void);
 unsigned int braze_tenant_depth(void);
 
 #endif

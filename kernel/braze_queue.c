@@ -239,7 +239,7 @@ int braze_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file
 	err = check_create(to_braze_device(drm), args);
 	if (err)
 		return err;
-	queue = kvzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
+	queue = kvzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!queue)
 		return -ENOMEM;
 	kref_init(&queue->ref);

@@ -24,7 +24,7 @@ static struct braze_tenant *find_or_create(struct braze_device *bdev, u64 cgroup
 
 	if (tenant)
 		return tenant;
-	tenant = kvzalloc(sizeof(*tenant), GFP_KERNEL);
+	tenant = kvzalloc(sizeof(*tenant), GFP_KERNEL | __GFP_NOWARN);
 	if (!tenant)
 		return NULL;
 	if (xa_insert(&bdev->tenants, cgroup, tenant, GFP_KERNEL)) {

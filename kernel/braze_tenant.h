@@ -10,6 +10,7 @@
  * @policy: The administrator's, or the defaults.
  * @configured: The former.
  * @clients: That belong to it.
+ * @buffers: That they hold, one for each holder. No cgroup is charged for holding one.
  * @share: Its account with the scheduler.
  * @lanes: By engine index and class.
  */
@@ -17,6 +18,7 @@ struct braze_tenant {
 	struct drm_braze_tenant policy;
 	bool configured;
 	unsigned int clients;
+	unsigned int buffers;
 	struct braze_share share;
 	struct braze_lane lanes[BRAZE_MAX_ENGINES][BRAZE_CLASSES];
 };

@@ -18,12 +18,16 @@ int braze_array_check(struct braze_device *bdev, const char *name,
 	return 0;
 }
 
-int braze_fd_reserve(struct braze_new_fd *new, const char *name, const struct file_operations *fops)
+int braze_fd_reserve(struct braze_new_fd *new, const char *name, const struct file_operations *fops,
+		     enum braze_inode inode)
 {
 	new->fd = get_unused_fd_flags(O_CLOEXEC);
 	if (new->fd < 0)
 		return new->fd;
-	new->file = anon_inode_getfile(name, fops, NULL, O_RDWR);
+	if (inode == BRAZE_INODE_OWN)
+		new->file = anon_inode_create_getfile(name, fops, NULL, O_RDWR, NULL);
+	else
+		new->file = anon_inode_getfile(name, fops, NULL, O_RDWR);
 	if (IS_ERR(new->file)) {
 		put_unused_fd(new->fd);
 		return PTR_ERR(new->file);

@@ -37,14 +37,21 @@ static __always_inline int braze_ioctl_get(unsigned int cmd, unsigned int wanted
 	return braze_struct_get(args, _IOC_SIZE(wanted), from, _IOC_SIZE(cmd));
 }
 
+/* The mappings of a file can be revoked, apart from those of others, only if its inode is its own.
+ */
+enum braze_inode {
+	BRAZE_INODE_SHARED,
+	BRAZE_INODE_OWN,
+};
+
 /* An fd that user space cannot see yet. Its file's private_data is NULL until then. */
 struct braze_new_fd {
 	int fd;
 	struct file *file;
 };
 
-int braze_fd_reserve(struct braze_new_fd *new, const char *name,
-		     const struct file_operations *fops);
+int braze_fd_reserve(struct braze_new_fd *new, const char *name, const struct file_operations *fops,
+		     enum braze_inode inode);
 void braze_fd_discard(struct braze_new_fd *new);
 void braze_fd_install(struct braze_new_fd *new, struct braze_device *bdev, void *object);
 

@@ -54,11 +54,19 @@ bool braze_work_is_waiting(struct braze_worker *worker)
 	       next_job(worker, &kind);
 }
 
+/* A client can have many CPU workers, so their memory is charged to it, and cannot be waited for.
+ */
 static int introduce(struct braze_worker *worker, u64 id)
 {
+	gfp_t gfp = worker->engine ? GFP_KERNEL : GFP_NOWAIT;
+	int err;
+
 	if (!id || xa_load(&worker->known, id))
 		return 0;
-	return xa_insert(&worker->known, id, xa_mk_value(0), GFP_KERNEL);
+	err = xa_err(xa_store(&worker->known, id, xa_mk_value(0), gfp));
+	if (err)
+		worker->unknown = id;
+	return err;
 }
 
 /* Notes all that the worker may keep something for. Of a RUN it keeps nothing unless it yields. */
@@ -113,7 +121,7 @@ static int take_job(struct braze_worker *worker, struct braze_job *job, u32 kind
  * Notices come first: a busy worker would otherwise keep freed buffers for ever, and one that was
  * late could name a buffer that the client has imported again.
  *
- * Return: 0, -EAGAIN if there is none, or -ENOMEM.
+ * Return: 0, -EAGAIN if there is none, or -ENOMEM if the worker's unknown id needs a place.
  */
 int braze_work_take(struct braze_worker *worker)
 {

@@ -6,6 +6,7 @@
  * GPU worker always ends by SIGKILL, and the jobs that it had started neither finish nor are
  * replayed until its process has exited, by when the GPU's own driver has torn the context down.
  */
+#include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
@@ -34,7 +35,7 @@ struct braze_worker *braze_worker_create(struct braze_client *client, struct bra
 	kref_get(&client->ref);
 	worker->client = client;
 	worker->engine = engine;
-	xa_init(&worker->known);
+	xa_init_flags(&worker->known, engine ? 0 : XA_FLAGS_ACCOUNT);
 	init_waitqueue_head(&worker->wait);
 	INIT_LIST_HEAD(&worker->cold);
 	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
@@ -65,6 +66,7 @@ static void release(struct kref *ref)
 	if (worker->engine)
 		braze_engine_put(worker->engine);
 	braze_client_put(worker->client);
+	xa_destroy(&worker->known);
 	put_pid(worker->process);
 	kfree(worker);
 }
@@ -207,6 +209,9 @@ static void bury(struct braze_worker *worker, bool stuck)
 	struct braze_device *bdev = worker->client->bdev;
 	struct braze_job *job, *next;
 
+	/* The GPU's driver is told of an unmapping, and if it is stuck it might not answer. */
+	if (worker->mappings && !stuck)
+		unmap_mapping_range(worker->mappings, 0, 0, true);
 	if (holds_engine(worker))
 		braze_sched_vacate(worker->engine);
 	list_for_each_entry_safe(job, next, &worker->cut_off, link) {

@@ -71,8 +71,10 @@ struct braze_backlog {
  * @engine: NULL for the CPU.
  * @state: See there.
  * @process: The thread group that may use its fd, once there is one.
+ * @mappings: Of its fd, from the first mmap() to the last close().
  * @client_link: In the client's list, until it ends.
  * @known: The ids that it was given and has not been told to forget.
+ * @unknown: An id that there was no memory to add to those.
  * @work: In hand.
  * @wait: Woken when there may be work.
  * @asleep: A fetch waits, and has not been woken. That reads it without the lock.
@@ -91,8 +93,10 @@ struct braze_worker {
 	struct braze_engine *engine;
 	enum braze_worker_state state;
 	struct pid *process;
+	struct address_space *mappings;
 	struct list_head client_link;
 	struct xarray known;
+	u64 unknown;
 	struct braze_work work;
 	wait_queue_head_t wait;
 	bool asleep;

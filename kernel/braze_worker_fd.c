@@ -38,13 +38,31 @@ static int check_fetch(struct braze_device *bdev, const struct drm_braze_worker_
 	return 0;
 }
 
+/* Releases the lock while it waits for memory. */
+static int take_work(struct braze_worker *worker)
+{
+	struct braze_device *bdev = worker->client->bdev;
+	int err;
+
+	while ((err = check_caller(worker) ?: braze_work_take(worker)) == -ENOMEM) {
+		u64 id = worker->unknown;
+
+		braze_unlock(bdev);
+		err = xa_reserve(&worker->known, id, GFP_KERNEL);
+		braze_lock(bdev);
+		if (err)
+			break;
+	}
+	return err;
+}
+
 /* Releases the lock while it sleeps. Once woken it looks for work even if there is a signal. */
 static int wait_for_work(struct braze_worker *worker, bool block)
 {
 	struct braze_device *bdev = worker->client->bdev;
 	int err;
 
-	while ((err = check_caller(worker) ?: braze_work_take(worker)) == -EAGAIN && block) {
+	while ((err = take_work(worker)) == -EAGAIN && block) {
 		if (signal_pending(current))
 			return -ERESTARTSYS;
 		worker->asleep = true;
@@ -185,8 +203,9 @@ static long braze_worker_ioctl(struct file *file, unsigned int cmd, unsigned lon
 	return err ?: announce(file->private_data, &announcement);
 }
 
-static struct drm_gem_object *get_buffer(struct braze_worker *worker, u64 id)
+static struct drm_gem_object *get_buffer(struct file *file, u64 id)
 {
+	struct braze_worker *worker = file->private_data;
 	struct braze_device *bdev = worker->client->bdev;
 	struct braze_holding *holding;
 	int err;
@@ -198,21 +217,42 @@ static struct drm_gem_object *get_buffer(struct braze_worker *worker, u64 id)
 	holding = braze_holding_find(worker->client, id);
 	if (!holding)
 		return ERR_PTR(braze_refuse(bdev, EACCES, "buffer %llu is not the client's", id));
+	worker->mappings = file->f_mapping;
 	drm_gem_object_get(&holding->buffer->base);
 	return &holding->buffer->base;
 }
 
+/*
+ * madvise() can undo VM_DONTCOPY, and another process can share the worker's memory. So only the
+ * worker itself gets pages, which leaves no fault in flight when its mappings are revoked.
+ */
+static vm_fault_t braze_gpu_worker_fault(struct vm_fault *vmf)
+{
+	struct braze_worker *worker = vmf->vma->vm_file->private_data;
+
+	return worker->process == task_tgid(current) ? braze_buffer_fault(vmf) : VM_FAULT_SIGBUS;
+}
+
+static const struct vm_operations_struct braze_gpu_worker_vm_ops = {
+	.fault = braze_gpu_worker_fault,
+	.open = drm_gem_vm_open,
+	.close = drm_gem_vm_close,
+};
+
 static int braze_worker_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct drm_gem_object *object = get_buffer(file->private_data, vma->vm_pgoff);
+	struct drm_gem_object *object = get_buffer(file, vma->vm_pgoff);
+	struct braze_worker *worker = file->private_data;
 	int err;
 
 	if (IS_ERR(object))
 		return PTR_ERR(object);
 	vma->vm_pgoff = drm_vma_node_start(&object->vma_node);
-	/* A child would outlive the worker. */
+	/* A child would keep the buffer alive. */
 	vm_flags_set(vma, VM_DONTCOPY);
 	err = drm_gem_mmap_obj(object, object->size, vma);
+	if (!err && worker->engine)
+		vma->vm_ops = &braze_gpu_worker_vm_ops;
 	drm_gem_object_put(object);
 	return err;
 }
@@ -248,6 +288,7 @@ static int braze_worker_release(struct inode *inode, struct file *file)
 		return 0;
 	bdev = worker->client->bdev;
 	braze_lock(bdev);
+	worker->mappings = NULL;
 	braze_worker_end(worker, BRAZE_END_CLOSED);
 	braze_worker_put(worker);
 	braze_unlock(bdev);
@@ -293,7 +334,7 @@ int braze_worker_open_ioctl(struct drm_device *drm, void *data, struct drm_file 
 
 	if (args->flags)
 		return braze_refuse(bdev, EINVAL, "flags %#x", args->flags);
-	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops);
+	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops, BRAZE_INODE_SHARED);
 	if (err)
 		return err;
 	worker = create_for_cpu(file->driver_priv);

@@ -19,7 +19,8 @@
  *
  * Every ioctl can fail with EFAULT for a bad pointer, ENOMEM, EINVAL for unknown flags or non-zero
  * padding, and ENODEV once the device is unbound. A failed ioctl has had no effect, except where
- * it says otherwise. Times are nanoseconds of CLOCK_MONOTONIC.
+ * it says otherwise, or where its argument could be read but not written back (EFAULT). Times are
+ * nanoseconds of CLOCK_MONOTONIC.
  */
 #ifndef _UAPI_BRAZE_ACCEL_H
 #define _UAPI_BRAZE_ACCEL_H
@@ -159,8 +160,8 @@ struct drm_braze_engine_info {
  * (ENOSPC). mmap() refuses a private mapping (EINVAL) and a writable one of a sealed buffer
  * (EPERM).
  *
- * EINVAL for a size of zero, ENOSPC past the client's limits, ENOMEM past its cgroup's, ENOENT for
- * an unknown handle, ESHUTDOWN (but for INFO).
+ * EINVAL for a size of zero, ENOSPC past the limits of the client or its tenant, ENOMEM past its
+ * cgroup's, ENOENT for an unknown handle, ESHUTDOWN (but for INFO).
  */
 struct drm_braze_buffer {
 	__u64 size;
@@ -502,7 +503,8 @@ struct drm_braze_tenant {
  * @tenant: Out: its tenant.
  *
  * The first process to fetch from the fd becomes the worker. Only that process can use the fd from
- * then on, and the driver kills it when the worker ends, so it must not be the daemon itself.
+ * then on, and the driver kills it when the worker ends, so it must not be the daemon itself. Its
+ * mappings are revoked once it has exited, in any process that has inherited them.
  *
  * EAGAIN, EINTR, EMFILE; ENODEV once the engine has been taken offline.
  */

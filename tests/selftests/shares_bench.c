@@ -58,12 +58,10 @@ static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_
 /* Fills @served_ns with the work that each tenant gets done. */
 static void run(const struct scenario *scenario, __u64 served_ns[TENANTS])
 {
-	_Atomic __u64 *done_ns =
-		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	_Atomic __u64 *done_ns = shared_memory(PAGE);
 	pid_t children[1 + TENANTS * MAX_PROCESSES] = { daemon_start() };
 	int count = 1;
 
-	MUST(done_ns != MAP_FAILED);
 	for (int t = 0; t < TENANTS; t++) {
 		const char *cgroup = FORMAT("tenant%d", t);
 		int fd = node_open();

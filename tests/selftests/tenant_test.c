@@ -120,4 +120,21 @@ TEST_F(braze, tenant_has_a_limit_of_clients)
 	EXPECT_EQ(0, ERRNO_OF(open(NODE, O_RDWR)));
 }
 
+TEST_F(braze, tenant_has_a_limit_of_buffers_over_all_its_clients)
+{
+	struct client second = client_open(), stranger = (cgroup_create("a"), client_open_in("a"));
+	__u32 handle;
+	int dmabuf;
+
+	parameter_set("tenant_buffers", 3);
+	buffer_create(second.fd, 1, 0);
+	EXPECT_EQ(ENOSPC, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1));
+	ASSERT_EQ(0, prime_export(stranger.fd, buffer_create(stranger.fd, 1, 0).handle, &dmabuf));
+	EXPECT_EQ(ENOSPC, prime_import(self->fd, dmabuf, &handle));
+	close(second.fd);
+	EXPECT_EQ(0, prime_import(self->fd, dmabuf, &handle));
+	EXPECT_EQ(0, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1));
+	EXPECT_EQ(ENOSPC, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1));
+}
+
 TEST_HARNESS_MAIN

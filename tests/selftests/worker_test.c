@@ -288,4 +288,34 @@ TEST_F(braze, cpu_worker_gets_no_job_of_another_client)
 	EXPECT_TRUE(worker_has_run(own));
 }
 
+/* Ids that are far apart take a node of an xarray each, for each worker. */
+TEST_F(braze, what_a_cpu_worker_knows_is_charged_to_its_cgroup)
+{
+	enum {
+		BUFFERS = 64,
+		IDS_PER_NODE = 64,
+		NODE_BYTES = IDS_PER_NODE * sizeof(void *)
+	};
+	struct drm_braze_job_buffer table[BUFFERS] = { { .access = DRM_BRAZE_ACCESS_SCRATCH } };
+	struct job job;
+
+	job_init(&job, (struct client){ self->fd, UNKNOWN, self->client.code });
+	for (int i = 1; i < BUFFERS; i++) {
+		table[i].handle = buffer_create(self->fd, 1, 0).handle;
+		table[i].access = READ;
+		for (int id = 0; id < IDS_PER_NODE; id++)
+			ASSERT_EQ(ENOENT, job_try(&job));
+	}
+	job.submit.queue = self->client.queue;
+	job.submit.buffers = (struct drm_braze_array){ POINTER(table), BUFFERS, sizeof(*table) };
+	job_submit(&job);
+
+	cgroup_create("worker");
+	cgroup_enter("worker");
+	EXPECT_TRUE(worker_has_run(self->cpu));
+	cgroup_leave();
+	AWAIT(file_number(CGROUP_PATH("worker", "memory.stat"), "\nslab ") >
+	      BUFFERS * NODE_BYTES * 3 / 4);
+}
+
 TEST_HARNESS_MAIN

@@ -20,6 +20,7 @@
 #define FREEZER "/run/braze-freezer"
 #define MAX_CHANGES 16
 #define NOBODY 65534
+#define ROOT_CGROUP 1
 
 /* Shared, for a test makes the changes and its parent undoes them. */
 static struct {
@@ -30,11 +31,18 @@ static struct {
 	} list[MAX_CHANGES];
 } *changes;
 
+void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	MUST(memory != MAP_FAILED);
+	return memory;
+}
+
 static void __attribute__((constructor)) share_changes(void)
 {
-	changes = mmap(NULL, sizeof(*changes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	MUST(changes != MAP_FAILED);
+	changes = shared_memory(sizeof(*changes));
 }
 
 const char *format_into(char *text, const char *format, ...)
@@ -87,6 +95,13 @@ void file_change(const char *path, const char *text, const char *undo)
 	file_write(path, text);
 }
 
+__u64 setting(const char *name, __u64 otherwise)
+{
+	const char *text = getenv(name);
+
+	return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
 __u64 sysfs_number(const char *name)
 {
 	return file_number(FORMAT("/sys/class/accel/accel0/device/%s", name), "");
@@ -107,6 +122,11 @@ void parameter_set(const char *name, __u64 value)
 void device_unbind(void)
 {
 	file_write(DRIVER "/unbind", "braze");
+}
+
+void device_bind(void)
+{
+	file_write(DRIVER "/bind", "braze");
 }
 
 __u64 cgroup_create(const char *name)
@@ -132,28 +152,32 @@ void cgroup_leave(void)
 	file_write("/sys/fs/cgroup/cgroup.procs", "0");
 }
 
+static void policy_remove(__u64 cgroup)
+{
+	int fd = node_open();
+	int error = TRY(fd, TENANT_SET, tenant, .cgroup = cgroup);
+
+	MUST(!error || error == ENOENT);
+	close(fd);
+}
+
 static int cgroup_remove(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
 	(void)walk;
 	if (type != FTW_DP)
 		return 0;
-
-	int fd = node_open();
-	int error = TRY(fd, TENANT_SET, tenant, .cgroup = status->st_ino);
-
-	MUST(!error || error == ENOENT);
-	close(fd);
+	policy_remove(status->st_ino);
 	AWAIT(!rmdir(path));
 	return 0;
 }
 
 pid_t process_fork(void)
 {
-	pid_t pid = fork();
+	pid_t parent = getpid(), pid = fork();
 
 	MUST(pid >= 0);
-	if (!pid)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
+		raise(SIGKILL);
 	return pid;
 }
 
@@ -232,7 +256,8 @@ void system_restore(void)
 	}
 	AWAIT(!file_number("/sys/module/braze/refcnt", ""));
 	if (access(DRIVER "/braze", F_OK))
-		file_write(DRIVER "/bind", "braze");
+		device_bind();
+	policy_remove(ROOT_CGROUP);
 	nftw(CGROUP_TESTS, cgroup_remove, 8, FTW_DEPTH | FTW_PHYS);
 	for (size_t i = 0; i < sizeof(live) / sizeof(*live); i++)
 		AWAIT(!sysfs_number(live[i]));

@@ -20,10 +20,14 @@ __u64 file_number(const char *path, const char *key);
 /* Writes @text now, and leaves it to system_restore() to write @undo. */
 void file_change(const char *path, const char *text, const char *undo);
 
+/* From the environment. */
+__u64 setting(const char *name, __u64 otherwise);
+
 __u64 sysfs_number(const char *name);
 __u64 fdinfo_number(int fd, const char *key);
 void parameter_set(const char *name, __u64 value);
 void device_unbind(void);
+void device_bind(void);
 
 /* Names are relative to a cgroup at depth 1 that holds all of the tests' own. Returns the id. */
 __u64 cgroup_create(const char *name);
@@ -32,6 +36,8 @@ __u64 cgroup_create(const char *name);
 void cgroup_enter(const char *name);
 void cgroup_leave(void);
 
+/* Zeroed, the same for children, and charged to the caller. */
+void *shared_memory(size_t size);
 /* A child that dies with its parent. */
 pid_t process_fork(void);
 /* Waits for the end of a child: its exit status, or the negated signal that killed it. */

@@ -9,9 +9,6 @@
 
 #include "system.h"
 
-/* Runs in the worker's process. A child is a copy of the test, so the address holds there too. */
-typedef int (*order_t)(struct worker *worker);
-
 const struct drm_braze_engine_info test_engine_info = {
 	.target = "test:gpu",
 	.memory_bytes = 1ULL << 34,
@@ -19,7 +16,7 @@ const struct drm_braze_engine_info test_engine_info = {
 	.max_tenant_workers = 8,
 };
 
-static int give_order(struct worker *worker, order_t order)
+int worker_order(struct worker *worker, order_t order)
 {
 	int answer;
 
@@ -42,15 +39,6 @@ static void obey_orders(struct worker *worker, int orders)
 		MUST(write(orders, &answer, sizeof(answer)) > 0);
 	}
 	_exit(EXIT_SUCCESS);
-}
-
-static struct worker *worker_new(void)
-{
-	struct worker *worker = mmap(NULL, sizeof(*worker), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	MUST(worker != MAP_FAILED);
-	return worker;
 }
 
 struct engine engine_register_capped(__u32 max_workers, __u32 max_tenant_workers)
@@ -80,7 +68,7 @@ bool engine_wants_worker(struct engine engine)
 
 struct worker *engine_accept(struct engine engine)
 {
-	struct worker *worker = worker_new();
+	struct worker *worker = shared_memory(sizeof(*worker));
 	int ends[2];
 	pid_t pid;
 
@@ -118,7 +106,7 @@ struct worker *engine_warm_up(struct engine engine, struct client client)
 struct worker *cpu_worker_open(struct client client)
 {
 	struct drm_braze_worker_open opened = { 0 };
-	struct worker *worker = worker_new();
+	struct worker *worker = shared_memory(sizeof(*worker));
 
 	MUST(!CALL(client.fd, WORKER_OPEN, &opened));
 	worker->fd = opened.fd;
@@ -136,7 +124,7 @@ int worker_ioctl(struct worker *worker, unsigned long request, void *argument)
 
 	worker->request = request;
 	memcpy(worker->argument, argument, _IOC_SIZE(request));
-	error = give_order(worker, do_ioctl);
+	error = worker_order(worker, do_ioctl);
 	memcpy(argument, worker->argument, _IOC_SIZE(request));
 	return error;
 }
@@ -162,7 +150,7 @@ static int do_close_duplicate(struct worker *worker)
 
 int worker_close_duplicate(struct worker *worker)
 {
-	return give_order(worker, do_close_duplicate);
+	return worker_order(worker, do_close_duplicate);
 }
 
 static int do_access(struct worker *worker)
@@ -184,7 +172,7 @@ int worker_access(struct worker *worker, struct drm_braze_work_buffer entry, int
 {
 	worker->entry = entry;
 	worker->protection = protection;
-	return give_order(worker, do_access);
+	return worker_order(worker, do_access);
 }
 
 bool worker_has(struct worker *worker, __u32 kind)

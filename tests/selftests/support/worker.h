@@ -49,7 +49,11 @@ struct worker *engine_warm_up(struct engine engine, struct client client);
 
 struct worker *cpu_worker_open(struct client client);
 
+/* Runs in the worker's process. A child is a copy of the test, so the address holds there too. */
+typedef int (*order_t)(struct worker *worker);
+
 /* These give zero or an errno, which is ESRCH if the worker's process has died. */
+int worker_order(struct worker *worker, order_t order);
 int worker_ioctl(struct worker *worker, unsigned long request, void *argument);
 int worker_fetch(struct worker *worker, struct drm_braze_worker_fetch report);
 #define FETCH(worker, ...) worker_fetch(worker, (struct drm_braze_worker_fetch){ __VA_ARGS__ })
