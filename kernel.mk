@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: MIT
 #
-#   make module         $(BUILD)/module/braze.ko, for the running kernel, KVERSION or KDIR
-#   make test-kernel    the driver's tests, in a QEMU guest; SELFTESTS="queue worker" picks some
-#   make bench-kernel   its latency and its fair shares, likewise
+#   make module              $(BUILD)/module/braze.ko, for the running kernel, KVERSION or KDIR
+#   make test-kernel         the driver's tests, in a QEMU guest; SELFTESTS="queue worker" picks some
+#   make test-kernel-debug   its selftests, on a kernel that it builds once with sanitizers
+#   make test-chaos          10,000 jobs while workers, clients and brazed are killed
+#   make bench-kernel        its latency and its fair shares
 
 KVERSION ?= $(shell uname -r)
 KDIR     ?= /lib/modules/$(KVERSION)/build
 
-.PHONY: module vm-module kernel-test-programs test-kernel bench-kernel
+.PHONY: module vm-module kernel-test-programs test-kernel test-kernel-debug test-chaos bench-kernel
 
 # The module
 
@@ -21,7 +23,9 @@ define kbuild
 	$(SUBMAKE) -C "$$0" M=$(abspath $2) CONFIG_DEBUG_INFO_BTF_MODULES= $3 modules' $1
 endef
 
-VM_KBUILD = $(call kbuild,"$$(tests/vm/fetch kernel)/headers",$(BUILD)/vm,-s W=1 KCFLAGS=-Werror $1)
+VM_KERNEL ?= $(call once,VM_KERNEL,tests/vm/fetch kernel)
+VM_KBUILD  = $(call kbuild,$(VM_KERNEL)/headers,$(BUILD)/vm/$(notdir $(VM_KERNEL)), \
+	     -s W=1 KCFLAGS=-Werror $1)
 
 module:
 	@test -d $(KDIR) || { echo "No kernel headers in $(KDIR); set KVERSION or KDIR." >&2; exit 1; }
@@ -36,13 +40,17 @@ SELF         := $(BUILD)/selftests
 KERNEL_TOOLS := $(BUILD)/linux-tools
 SELFTESTS    ?= $(patsubst tests/selftests/%_test.c,%,$(wildcard tests/selftests/*_test.c))
 GUEST_TESTS  := $(SELFTESTS:%=$(SELF)/%_test)
-E2E_TESTS    := $(if $(filter file,$(origin SELFTESTS)),$(wildcard tests/vm/e2e/*.sh))
-GUEST_BENCH  := $(SELF)/latency_bench $(SELF)/shares_bench
+CHAOS        := tests/vm/e2e/chaos.sh
+E2E_SCRIPTS  := $(filter-out $(CHAOS),$(wildcard tests/vm/e2e/*.sh))
+E2E_TESTS    := $(if $(filter file,$(origin SELFTESTS)),$(E2E_SCRIPTS))
+DEBUG_TESTS  := $(if $(filter file,$(origin SELFTESTS)),$(SELF)/debug/allocation_test)
+GUEST_BENCH  := $(addprefix $(SELF)/,latency_bench neighbour_bench shares_bench)
 SELF_SOURCES := $(call sources,tests/selftests)
+FOR_GUEST    := $(sort $(GUEST_TESTS) $(DEBUG_TESTS)) $(GUEST_BENCH)
 
 # The harness gives each test parameters that it may not need.
 SELF_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Wno-unused-parameter -I. \
-	      $(DRM_CFLAGS) -isystem $(KERNEL_TOOLS)/tools/testing/selftests
+	      -Iuserspace/include $(DRM_CFLAGS) -isystem $(KERNEL_TOOLS)/tools/testing/selftests
 
 $(KERNEL_TOOLS):
 	$(call step,GET)
@@ -55,15 +63,16 @@ $(SELF)/obj/%.o: %.c | $(KERNEL_TOOLS)
 self_objects = $(call objects,$1,selftests/obj)
 
 # The harness's macros are slow to optimise, and the tests gain nothing by it.
-$(call self_objects,$(wildcard tests/selftests/*_test.c)): SELF_LEVEL := -O0
+$(call self_objects,$(filter %_test.c,$(SELF_SOURCES))): SELF_LEVEL := -O0
 
 -include $(patsubst %.o,%.d,$(call self_objects,$(SELF_SOURCES) kernel/braze_policy.c))
 
-$(GUEST_TESTS) $(GUEST_BENCH): $(call self_objects,$(call sources,tests/selftests/support))
+$(FOR_GUEST): $(call self_objects,$(call sources,tests/selftests/support))
 $(SELF)/query_test: $(call self_objects,tests/selftests/layout.c) | $(SELF)/caller32
+$(SELF)/stress_test: $(call self_objects,$(call sources,tests/selftests/stress))
 $(SELF)/policy_sim: $(call self_objects,kernel/braze_policy.c)
 
-$(GUEST_TESTS) $(GUEST_BENCH) $(SELF)/policy_sim: $(SELF)/%: $(SELF)/obj/tests/selftests/%.o
+$(FOR_GUEST) $(SELF)/policy_sim: $(SELF)/%: $(SELF)/obj/tests/selftests/%.o
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ -lm -o $@
 
@@ -72,6 +81,15 @@ $(SELF)/caller32: tests/selftests/caller32.c tests/selftests/layout.c $(wildcard
 	$(call step,CC32)
 	$(Q)$(CC) $(SELF_CFLAGS) -m32 -idirafter /usr/include/$$($(CC) -print-multiarch) -static \
 		-nostdlib -fno-pie -fno-stack-protector -e run_job $(filter %.c,$^) -o $@
+
+# It runs the real daemon and runtime, with a program that the stand-in has compiled beforehand.
+$(SELF)/chaos: $(call self_objects,tests/selftests/chaos.c $(call sources,tests/selftests/support)) \
+		$(E2E_RUNTIME)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -o $@
+
+$(MODULES): $(E2E)/chaos.bzp
+E2E_PROGRAMS += $(SELF)/chaos
 
 kernel-test-programs: $(GUEST_TESTS) $(SELF)/policy_sim $(if $(E2E_TESTS),$(E2E_PROGRAMS))
 
@@ -87,6 +105,17 @@ test-kernel: packages
 	@$(SUBMAKE) kernel-test-programs
 	@$(IN_PLACE) $(KERNEL_SUITE)
 
+test-kernel-debug: packages
+	@$(SUBMAKE) $(GUEST_TESTS) $(DEBUG_TESTS)
+	@kernel=$$(tests/vm/debug-kernel) && \
+		$(call IN_GUEST,BRAZE_VM_KERNEL="$$kernel" BRAZE_VM_TIMEOUT=7200) \
+		tests/vm/tap $(GUEST_TESTS) $(DEBUG_TESTS)
+
+test-chaos: packages
+	@$(SUBMAKE) $(E2E_PROGRAMS)
+	@$(IN_PLACE) $(call IN_GUEST,BRAZE_CHAOS_JOBS=10000 BRAZE_VM_APPEND=init_on_alloc=0 \
+		BRAZE_VM_TIMEOUT=3600) $(CHAOS)
+
 bench-kernel: packages
 	@$(SUBMAKE) $(GUEST_BENCH)
 	@$(IN_GUEST) sh -c '$(GUEST_BENCH:%=% || failed=1; echo;) exit $${failed:-0}'
@@ -98,7 +127,7 @@ SELF_TIDY      := $(SELF_SOURCES:%=tidy/%)
 KERNEL_LINTERS := lint-checkpatch lint-sparse $(SELF_TIDY)
 
 C_FILES += $(KERNEL_FILES) $(SELF_SOURCES)
-SCRIPTS += $(addprefix tests/vm/,fetch init run supervise tap) $(wildcard tests/vm/e2e/*.sh)
+SCRIPTS += $(addprefix tests/vm/,debug-kernel fetch init run supervise tap) $(wildcard tests/vm/e2e/*.sh)
 LINTERS += $(KERNEL_LINTERS)
 
 .PHONY: $(KERNEL_LINTERS)

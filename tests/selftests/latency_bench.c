@@ -3,10 +3,9 @@
  * The time from SUBMIT to the return of WAIT, for a worker that does nothing, beside that of a byte
  * sent to another process and back. Both wake one process twice, so the ratio is the driver's cost.
  */
-#include <sched.h>
-
 #include "support/daemon.h"
 #include "support/system.h"
+#include "support/timing.h"
 #include "support/worker.h"
 
 #define MAX_RATIO 1.5
@@ -18,15 +17,6 @@ struct echo {
 	pid_t pid;
 	int to, from;
 };
-
-static void pin(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	MUST(!sched_setaffinity(0, sizeof(set), &set));
-}
 
 static struct echo echo_start(void)
 {
@@ -63,19 +53,6 @@ static __u64 time_job(struct job *job, enum drm_braze_engine_class class)
 	MUST(!CALL(job->fd, WAIT, &wait));
 	MUST(!wait.result.status && wait.result.engine_class == class);
 	return now_ns() - start;
-}
-
-static int compare(const void *a, const void *b)
-{
-	return (*(const __u64 *)a > *(const __u64 *)b) - (*(const __u64 *)a < *(const __u64 *)b);
-}
-
-static double median_us(__u64 times[TRIPS])
-{
-	size_t middle = TRIPS / 2;
-
-	qsort(times, TRIPS, sizeof(*times), compare);
-	return (double)times[middle] / US;
 }
 
 /* One command, with an input and an output, for the class of engine alone. */
@@ -115,8 +92,8 @@ static bool measure(enum drm_braze_engine_class class, int server_cpu)
 	close_all_but(STDERR_FILENO, STDERR_FILENO);
 	system_restore();
 
-	echo_us = median_us(echo_ns);
-	job_us = median_us(job_ns);
+	echo_us = percentile_us(echo_ns, TRIPS, 50);
+	job_us = percentile_us(job_ns, TRIPS, 50);
 	dprintf(STDOUT_FILENO, "%-8s %-10s %8.1f %8.1f %6.2fx%s\n", on_gpu ? "GPU" : "CPU",
 		server_cpu ? "another" : "the same", job_us, echo_us, job_us / echo_us,
 		job_us > MAX_RATIO * echo_us ? "  too slow" : "");

@@ -11,6 +11,10 @@
 #include "system.h"
 #include "worker.h"
 
+/* Against hangs. The harness's own is too short for the debug kernel under emulation. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 300
+
 FIXTURE(braze)
 {
 	struct client client;

@@ -16,7 +16,7 @@
 #define SECOND (1000 * MS)
 
 /* Only a failing test waits this long, so it can suit an emulated guest on a busy host. */
-#define PATIENCE (20 * SECOND)
+#define PATIENCE (60 * SECOND)
 
 static inline __u64 now_ns(void)
 {
