@@ -100,6 +100,15 @@ static void a_quota_covers_all_of_a_tenants_workers(void **state)
 	assert_true(is_granted(children, 1, 5));
 }
 
+static pid_t start_sleeper(void)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		_exit((int)sleep(60));
+	return pid;
+}
+
 static void audit(struct bz_children *children, struct bz_arena *arena, int64_t held)
 {
 	setenv("BRAZE_STAND_IN_PID", bz_format(arena, "%d", children->slots[0].pid), true);
@@ -111,11 +120,9 @@ static void a_worker_that_evades_its_quota_is_killed(void **state)
 {
 	struct bz_arena *arena = &((struct fixture *)*state)->arena;
 	struct bz_children *children = bz_new(arena, struct bz_children);
-	pid_t worker = fork();
+	pid_t worker = start_sleeper();
 	int status;
 
-	if (!worker)
-		_exit((int)sleep(60));
 	children->slots[0] = (struct bz_child){ worker, .tenant.gpu_memory_bytes = 10 * MIB };
 	use_test_gpu();
 	expect_success(bz_nvml_start());
@@ -125,6 +132,44 @@ static void a_worker_that_evades_its_quota_is_killed(void **state)
 	audit(children, arena, 11 * MIB);
 	assert_int_equal(waitpid(worker, &status, 0), worker);
 	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
+/* If the audit has sent SIGKILL, that is what it dies of. */
+static int signal_that_ends(pid_t pid)
+{
+	int status;
+
+	kill(pid, SIGTERM);
+	assert_int_equal(waitpid(pid, &status, 0), pid);
+	return WTERMSIG(status);
+}
+
+static void the_audit_spares_all_but_the_worker_that_hides_memory(void **state)
+{
+	static const struct {
+		int64_t quota, asked, held;
+		int signal;
+	} cases[] = {
+		{ 0, 0, 100, SIGTERM }, /* no quota */
+		{ 20, 0, 12, SIGTERM }, /* within it, with the other's 8 */
+		{ 10, 2, 6, SIGTERM },	/* past it, but by no more than a context may take */
+		{ 10, 2, 7, SIGKILL },	{ 20, 0, 13, SIGKILL },
+	};
+	struct bz_arena *arena = &((struct fixture *)*state)->arena;
+	struct bz_children *children = bz_new(arena, struct bz_children);
+
+	use_test_gpu();
+	expect_success(bz_nvml_start());
+	for (size_t i = 0; i < BZ_COUNT_OF(cases); i++) {
+		for (int k = 0; k < 2; k++)
+			children->slots[k] = (struct bz_child){
+				start_sleeper(), .tenant.gpu_memory_bytes = cases[i].quota * MIB,
+				.charged_bytes = (k ? 8 : cases[i].asked) * MIB
+			};
+		audit(children, arena, cases[i].held * MIB);
+		assert_int_equal(signal_that_ends(children->slots[0].pid), cases[i].signal);
+		assert_int_equal(signal_that_ends(children->slots[1].pid), SIGTERM);
+	}
 }
 
 struct compilation {
@@ -157,6 +202,7 @@ static void the_compiler_reads_no_files(void **state)
 	struct fixture *fixture = *state;
 	const char *path = fixture_path(fixture, "secret.h");
 	const char *include = bz_format(&fixture->arena, "#include \"%s\"", path);
+	const char *digraph = bz_format(&fixture->arena, "%%:include <%s>", path);
 	const char *probe =
 		bz_format(&fixture->arena, "#if __has_include(\"%s\")\n#error\n#endif", path);
 	struct bz_compiler_process process;
@@ -165,6 +211,10 @@ static void the_compiler_reads_no_files(void **state)
 	fixture_write(fixture, "secret.h", header, strlen(header));
 	expect_success(bz_compiler_process_start(&process));
 	expect_failure(compile_body(&c, include, "*x = SECRET;"), BRAZE_ERROR_MODEL, "cannot open");
+	expect_failure(compile_body(&c, digraph, "*x = SECRET;"), BRAZE_ERROR_MODEL, "cannot open");
+	/* Landlock leaves /proc to a worker, so only the compiler's own filter hides this. */
+	expect_failure(compile_body(&c, "#include \"/proc/self/status\"", ""), BRAZE_ERROR_MODEL,
+		       "cannot open");
 	expect_success(compile_body(&c, probe, "*x = erff(*x);"));
 	assert_int_equal(((const Elf64_Ehdr *)c.image.data)->e_machine, EM_CUDA);
 
@@ -176,13 +226,14 @@ static void the_compiler_reads_no_files(void **state)
 
 int main(void)
 {
-	/* The last test loads the stand-in, which would hide the real NVRTC. */
+	/* The last tests load the stand-in, which would hide the real NVRTC. */
 	const struct CMUnitTest tests[] = {
 		fixture_test(a_configuration_is_read),
 		fixture_test(mistakes_are_named_with_their_line),
 		fixture_test(a_quota_covers_all_of_a_tenants_workers),
 		fixture_test(the_compiler_reads_no_files),
 		fixture_test(a_worker_that_evades_its_quota_is_killed),
+		fixture_test(the_audit_spares_all_but_the_worker_that_hides_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

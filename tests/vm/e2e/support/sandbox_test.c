@@ -7,13 +7,16 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "firmware-stubs/brazed/gpu_worker.h"
+#include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/work_script.h"
@@ -107,6 +110,62 @@ static void it_has_no_files_no_network_and_no_children(void **state)
 	expect_in_child(is_confined, *state);
 }
 
+static bool is_denied(int result)
+{
+	return result < 0 && (errno == EACCES || errno == EPERM);
+}
+
+static bool cannot_open(struct fixture *fixture, pid_t pid, const char *file)
+{
+	return is_denied(open(bz_format(&fixture->arena, "/proc/%d/%s", pid, file), O_RDONLY));
+}
+
+/* The other is a child of the test's own. It ends when the worker closes its socket. */
+static bool is_apart_from_another(void *context)
+{
+	struct fixture *fixture = context;
+	bool has_own_user = !geteuid();
+	int ends[2];
+	pid_t other;
+	char byte;
+
+	other = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) ?: fork();
+	if (other < 0)
+		return false;
+	if (!other) {
+		close(ends[0]);
+		if (has_own_user)
+			braze_error_free(bz_sandbox_become(WORKER_UID + 1));
+		_exit(write(ends[1], "", 1) < 0 || read(ends[1], &byte, 1) < 0);
+	}
+	return read(ends[0], &byte, 1) == 1 &&
+	       !*serve(script_new(&fixture->arena, ADD), BZ_MAX_SIZE) &&
+	       cannot_open(fixture, other, "mem") && cannot_open(fixture, other, "environ") &&
+	       cannot_open(fixture, other, "fd/0") &&
+	       is_denied((int)process_vm_readv(other, NULL, 0, NULL, 0, 0)) &&
+	       (!has_own_user || is_denied(kill(other, 0)));
+}
+
+static void it_cannot_reach_another_worker(void **state)
+{
+	expect_in_child(is_apart_from_another, *state);
+}
+
+static bool leaves_nothing_behind(void *context)
+{
+	static const char *const folders[] = { "/tmp", "/dev/shm" };
+	bool denied = !*serve(script_new(&((struct fixture *)context)->arena, ADD), BZ_MAX_SIZE);
+
+	for (size_t i = 0; i < BZ_COUNT_OF(folders); i++)
+		denied &= is_denied(open(folders[i], O_TMPFILE | O_WRONLY, 0600));
+	return denied && !strcmp(getenv("CUDA_CACHE_DISABLE") ?: "", "1");
+}
+
+static void it_has_no_cache_to_share(void **state)
+{
+	expect_in_child(leaves_nothing_behind, *state);
+}
+
 static void load_kernels(void *arena)
 {
 	const char *const bodies[] = { ADD, FAULT };
@@ -125,6 +184,8 @@ int main(int argc, char **argv)
 		fixture_test(a_fault_ends_it_and_leaves_the_job_replayable),
 		fixture_test(without_room_for_a_context_it_turns_work_away),
 		fixture_test(it_has_no_files_no_network_and_no_children),
+		fixture_test(it_cannot_reach_another_worker),
+		fixture_test(it_has_no_cache_to_share),
 	};
 
 	if (argc == 2 && !strcmp(argv[1], "--load")) {
