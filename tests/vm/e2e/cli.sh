@@ -18,14 +18,27 @@ runs_product() {
 		holds_product "$work/out"
 }
 
+# hiding FOLDERS COMMAND... runs it where those folders are empty.
+hiding() {
+	folders=$1
+	shift
+	unshare --mount sh -c "for folder in $folders; do mount -t tmpfs none \$folder; done; exec \"\$@\"" - "$@"
+}
+
 check "run falls back, and says why" runs_product "ran on the CPU: there is no GPU" --device "$node"
 check "run --no-fallback fails" \
 	prints 1 "braze: $node: there is no GPU, and fallback is forbidden" \
 	"$braze" run "$programs/product.bzp" --output-dir "$work/out" --device "$node" --no-fallback
-check "devices lists the node" prints 0 "$node  *usable  *no GPU.*" "$braze" devices
+check "devices lists the node" prints 0 "$node  *usable  *no GPU.*start brazed.*" "$braze" devices
 check "devices says why a node is unusable" \
 	prints 0 "$node  *unusable  *.*: Permission denied; it has mode 0.*--device $node --group-add .*" \
 	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
+check "devices names the flag that a container lacks" \
+	prints 0 "$node  *unusable  *.*braze.ko is loaded, so give the container --device $node" \
+	hiding /dev/accel "$braze" devices
+check "devices says that the module is missing" \
+	prints 0 "$node  *unusable  *.*braze.ko is not loaded: .*modprobe braze." \
+	hiding "/dev/accel /sys/module /sys/class/accel" "$braze" devices
 check "the ioctl example" prints 0 "1000 squares are right.*" "$build/examples/ioctl" "$node"
 
 mkfifo "$work/log"

@@ -63,7 +63,20 @@ static int is_our_node(const struct dirent *entry)
 	return readlink(link, place, sizeof(place) - 1) > 0 && strstr(place, OUR_PARENT);
 }
 
-static void search(finding_fn *consider, void *context)
+static bool examine(const char *name, finding_fn *consider, void *context)
+{
+	struct finding finding;
+	bool over;
+
+	snprintf(finding.path, sizeof(finding.path), NODE_FOLDER "/%s", name);
+	finding.error = probe(finding.path, &finding.gpus);
+	over = consider(&finding, context);
+	braze_error_free(finding.error);
+	return over;
+}
+
+/* Returns how many nodes there are. */
+static int search(finding_fn *consider, void *context)
 {
 	struct dirent **entries = NULL;
 	int count = scandir(CLASS_FOLDER, &entries, is_our_node, versionsort);
@@ -72,18 +85,11 @@ static void search(finding_fn *consider, void *context)
 	if (count < 0) /* a container may have the node alone */
 		count = scandir(NODE_FOLDER, &entries, is_node, versionsort);
 	for (int i = 0; i < count; i++) {
-		struct finding finding;
-
-		if (!over) {
-			snprintf(finding.path, sizeof(finding.path), NODE_FOLDER "/%s",
-				 entries[i]->d_name);
-			finding.error = probe(finding.path, &finding.gpus);
-			over = consider(&finding, context);
-			braze_error_free(finding.error);
-		}
+		over = over || examine(entries[i]->d_name, consider, context);
 		free(entries[i]);
 	}
 	free(entries);
+	return BZ_MAX(count, 0);
 }
 
 static bool has_gpu(const struct finding *finding)
@@ -123,7 +129,8 @@ static void describe_gpus(const struct bz_gpus *gpus, char *text, size_t room)
 static bool list_node(const struct finding *finding, void *context)
 {
 	const struct listing *listing = context;
-	char text[4096] = "no GPU, so its jobs run on the CPU";
+	char text[4096] =
+		"no GPU, so its jobs run on the CPU; start brazed on the host to serve one";
 	struct braze_device device = {
 		.name = finding->path,
 		.description = finding->error ? braze_error_message(finding->error) : text,
@@ -139,5 +146,13 @@ static bool list_node(const struct finding *finding, void *context)
 void bz_list_nodes(enum bz_node_filter filter,
 		   void (*visit)(const struct braze_device *device, void *context), void *context)
 {
-	search(list_node, &(struct listing){ filter, visit, context });
+	struct listing listing = { filter, visit, context };
+	struct finding missing = { .path = BZ_FIRST_NODE };
+
+	if (search(list_node, &listing))
+		return;
+	/* That name may be another maker's, so it is not opened. */
+	missing.error = bz_node_absence(missing.path);
+	list_node(&missing, &listing);
+	braze_error_free(missing.error);
 }

@@ -9,9 +9,10 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
-#define ACCEL_MAJOR 261
 #define DRIVER_NAME "braze"
+#define MODULES "/sys/module"
 #define CANNOT_OPEN "cannot open the node: "
+#define ABSENT CANNOT_OPEN "No such file or directory; "
 
 /* What the driver means by the errnos whose usual text would mislead. */
 static const char *cause_of(int number)
@@ -20,7 +21,7 @@ static const char *cause_of(int number)
 	case ENOMEM:
 		return "out of memory, or past the cgroup's limit";
 	case ENOSPC:
-		return "past the driver's limits for one client";
+		return "past the driver's limits for one client or tenant";
 	case E2BIG:
 		return "past the driver's limits for one job";
 	case ENODEV:
@@ -50,6 +51,26 @@ static struct braze_error *check_driver(int fd)
 	return error;
 }
 
+/* A container often sees the host's sysfs, which tells whose turn it is to act. */
+struct braze_error *bz_node_absence(const char *path)
+{
+	if (access(MODULES, F_OK))
+		return bz_error_new(
+			BRAZE_ERROR_DEVICE,
+			ABSENT "load braze.ko on the host, and give a container --device %s", path);
+	if (access(MODULES "/" DRIVER_NAME, F_OK))
+		return bz_error_new(
+			BRAZE_ERROR_DEVICE, ABSENT
+			"braze.ko is not loaded: on the host, install braze-dkms and run `modprobe braze`");
+	if (access(BZ_DRIVER_FOLDER "/" DRIVER_NAME, F_OK))
+		return bz_error_new(BRAZE_ERROR_DEVICE,
+				    ABSENT "the device is unbound: write " DRIVER_NAME
+					   " to %s/bind",
+				    BZ_DRIVER_FOLDER);
+	return bz_error_new(BRAZE_ERROR_DEVICE,
+			    ABSENT "braze.ko is loaded, so give the container --device %s", path);
+}
+
 /* For the errno of open(). @status is all zeros if the node cannot even be seen. */
 static struct braze_error *open_failure(const char *path, const struct stat *status)
 {
@@ -58,9 +79,7 @@ static struct braze_error *open_failure(const char *path, const struct stat *sta
 		return bz_error_new(BRAZE_ERROR_DEVICE, CANNOT_OPEN
 				    "too many open files, or too many clients of this tenant");
 	case ENOENT:
-		return bz_error_new(
-			BRAZE_ERROR_DEVICE,
-			CANNOT_OPEN "%m; load braze.ko, and give a container --device %s", path);
+		return bz_node_absence(path);
 	case EPERM:
 		return bz_error_new(
 			BRAZE_ERROR_DEVICE,
@@ -90,7 +109,7 @@ struct braze_error *bz_node_open(const char *path, int *fd)
 	*fd = -1;
 	/* Merely opening some other device can have effects. */
 	if (!stat(path, &status) &&
-	    (!S_ISCHR(status.st_mode) || major(status.st_rdev) != ACCEL_MAJOR))
+	    (!S_ISCHR(status.st_mode) || major(status.st_rdev) != BZ_ACCEL_MAJOR))
 		return bz_error_new(BRAZE_ERROR_DEVICE, "this is not an accelerator's device node");
 	*fd = open(path, O_RDWR | O_CLOEXEC);
 	if (*fd < 0)
