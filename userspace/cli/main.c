@@ -44,6 +44,8 @@ static const char usage[] =
 	"                    compare with a plain evaluator; name the first node that differs\n"
 	"  operators         list the ONNX operators\n"
 	"  devices           list the devices\n"
+	"  top [--seconds S] [--json | --prometheus]\n"
+	"                    show what the driver's tenants and clients use\n"
 	"\n"
 	"FILE is a .npy or .npz file, or an ONNX tensor in a .pb file.\n"
 	"MODEL is an ONNX file, a text graph or a .bzp program. With any MODEL:\n"
@@ -75,6 +77,7 @@ static const struct option options[] = {
 	{ "target", required_argument, NULL, 'T' },
 	{ "emit", required_argument, NULL, 'e' },
 	{ "json", no_argument, NULL, 'j' },
+	{ "prometheus", no_argument, NULL, 'M' },
 	{ "dot", no_argument, NULL, 'G' },
 	{ "passes", required_argument, NULL, 'P' },
 	{ "seconds", required_argument, NULL, 's' },
@@ -102,6 +105,7 @@ static const struct command commands[] = {
 	{ "check", cli_check, MODEL_OPTIONS "il", true },
 	{ "operators", cli_operators, "", false },
 	{ "devices", cli_devices, "", false },
+	{ "top", cli_top, "sjM", false },
 };
 
 static void show_help(struct cli *cli)
@@ -219,6 +223,9 @@ static void take_option(struct cli *cli, int letter, const char *value)
 	case 'r':
 		cli->profile = true;
 		break;
+	case 'M':
+		cli->prometheus = true;
+		break;
 	default:
 		cli->json = true;
 	}
@@ -243,6 +250,8 @@ static void check_options(const struct command *command, const char *given, cons
 		misuse("compile needs -o FILE.bzp");
 	if (cli->json + cli->dot + !!cli->emit > 1)
 		misuse("--json, --dot and --emit exclude each other");
+	if (cli->json && cli->prometheus)
+		misuse("--json and --prometheus exclude each other");
 }
 
 static void parse(void *context)
