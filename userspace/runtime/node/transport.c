@@ -158,6 +158,10 @@ static struct braze_error *run(struct bz_queue *base, const struct bz_binder *bi
 		return bz_fault_error(setup->executables[on_gpu ? BZ_STREAM_GPU : BZ_STREAM_CPU],
 				      BZ_PHASE_RUN, &result.fault);
 	bz_node_job_collect(&queue->job, binder);
+	if (binder->observer) {
+		binder->observer->wait_ns = result.wait_ns;
+		binder->observer->engine_ns = result.gpu_ns + result.cpu_ns;
+	}
 	*placement = bz_result_placement(&result);
 	return NULL;
 }
