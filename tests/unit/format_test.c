@@ -168,6 +168,43 @@ static void references_are_checked(void **state)
 	}
 }
 
+/* What loading cannot tell shows when the model is run, or compiled again for its sizes. */
+static struct braze_error *use_rewritten(struct fixture *f, const struct saved *saved)
+{
+	struct braze_tensor y, at = { .data = &(int64_t){ 0 }, BRAZE_INT64, 1, .shape = { 1 } };
+	struct braze_model *model;
+	struct braze_error *error;
+
+	bz_program_write(&f->arena, &saved->program, fixture_path(f, "b.bzp"));
+	error = braze_model_load(fixture_path(f, "b.bzp"), NULL, &model);
+	if (!error)
+		error = braze_model_run(model, &at, 1, &y, 1);
+	if (!error) {
+		braze_output_free(y.data);
+		error = braze_model_specialize(model);
+	}
+	braze_model_free(model);
+	return error;
+}
+
+static void tables_must_agree_with_each_other(void **state)
+{
+	struct fixture *f = *state;
+	struct saved saved = save(f);
+	struct bz_port *ports = table_of(&saved, BZ_TABLE_PORTS);
+	struct bz_span *text = &saved.program.graph;
+
+	expect_success(use_rewritten(f, &saved));
+	text->data = bz_format(&f->arena, "%.*soutput z = %%at\n", (int)text->size,
+			       (const char *)text->data);
+	text->size = strlen(text->data);
+	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "other ports than its code");
+	ports[2].dtype = BRAZE_FLOAT64;
+	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "bytes of y do not fit");
+	ports[0].dims[0].parameter = ports[1].bytes;
+	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "bad axis");
+}
+
 static void code_of_another_release_is_compiled_again(void **state)
 {
 	struct saved saved = save(*state);
@@ -203,6 +240,7 @@ int main(void)
 		fixture_test(every_truncation_is_refused),
 		fixture_test(every_changed_byte_is_noticed),
 		fixture_test(references_are_checked),
+		fixture_test(tables_must_agree_with_each_other),
 		fixture_test(code_of_another_release_is_compiled_again),
 		fixture_test(code_for_another_machine_is_compiled_again),
 		fixture_test(a_newer_format_is_named),

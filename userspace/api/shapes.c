@@ -8,6 +8,8 @@
 
 #include "api/compiler.h"
 #include "base/json.h"
+#include "program/damage.h"
+#include "runtime/commands.h"
 #include "runtime/device.h"
 
 /* Each has its own packed weights. */
@@ -122,6 +124,11 @@ static void build_variant(void *context)
 	if (gpu)
 		bz_vec_push(&v->arena, &targets, bz_executable_target(gpu));
 	v->program = bz_compile(&v->arena, &source, &targets);
+	bz_program_expect(bz_first_output(v->program.executables.items) ==
+					  bz_first_output(model->executable) &&
+				  bz_first_segment(v->program.executables.items) ==
+					  bz_first_segment(model->executable),
+			  "graph, with other ports than its code");
 	if (gpu)
 		gpu = bz_executable_for(&v->program, bz_executable_target(gpu));
 	atomic_store(&v->entry->specialised, bz_site_open(&v->arena, &model->site, &v->program,
