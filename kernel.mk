@@ -111,10 +111,10 @@ test-kernel-debug: packages
 		$(call IN_GUEST,BRAZE_VM_KERNEL="$$kernel" BRAZE_VM_TIMEOUT=7200) \
 		tests/vm/tap $(GUEST_TESTS) $(DEBUG_TESTS)
 
+# Debian's kernel would zero every page by itself, and hide it if the driver did not.
 test-chaos: packages
 	@$(SUBMAKE) $(E2E_PROGRAMS)
-	@$(IN_PLACE) $(call IN_GUEST,BRAZE_CHAOS_JOBS=10000 BRAZE_VM_APPEND=init_on_alloc=0 \
-		BRAZE_VM_TIMEOUT=3600) $(CHAOS)
+	@$(IN_PLACE) $(call IN_GUEST,BRAZE_VM_APPEND=init_on_alloc=0 BRAZE_VM_TIMEOUT=3600) $(CHAOS)
 
 bench-kernel: packages
 	@$(SUBMAKE) $(GUEST_BENCH)

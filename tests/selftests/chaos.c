@@ -17,7 +17,7 @@
 #include "support/system.h"
 #include "support/timing.h"
 
-#define DEFAULT_JOBS 150
+#define DEFAULT_JOBS 10000
 #define CLIENTS 8
 #define STRICT_CLIENTS 2 /* which forbid fallback */
 #define MAX_ELEMENTS 64

@@ -13,7 +13,7 @@
 
 /* Against hangs. The harness's own is too short for the debug kernel under emulation. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 300
+#define TEST_TIMEOUT_DEFAULT 900
 
 FIXTURE(braze)
 {

@@ -18,6 +18,11 @@ runs_product() {
 		holds_product "$work/out"
 }
 
+traces_engine_time() {
+	runs_product "ran on the GPU" --priority low --trace "$work/trace" &&
+		grep '"name":"job".*"engine_us":[0-9]*[1-9]' "$work/trace"
+}
+
 # hiding FOLDERS COMMAND... runs it where those folders are empty.
 hiding() {
 	folders=$1
@@ -46,7 +51,7 @@ mkfifo "$work/log"
 daemon=$!
 read -r _ <"$work/log"
 
-check "auto compiles for the GPU, and runs there" runs_product "ran on the GPU" --priority low
+check "auto compiles for the GPU, and runs there, for a time that --trace gives" traces_engine_time
 check "devices prefers the GPU" \
 	prints 0 "$node  *default  *GPU 0: cpu:baseline, 64 MiB" "$braze" devices
 
