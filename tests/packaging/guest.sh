@@ -7,13 +7,23 @@ set -eu
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/braze-debian-guest
 packages="systemd-sysv udev dbus linux-image-6.12-amd64 linux-headers-6.12-amd64 dkms podman crun
-	fuse-overlayfs pkg-config libc6-dev libllvm19 libjson-c5 libdrm2 libseccomp2"
+	gcc pkg-config libc6-dev libllvm19 libjson-c5 libdrm2 libseccomp2"
+
+# DKMS has depmod read every module, twice, which takes an emulator minutes.
+modules="arch/x86/crypto/crc* crypto drivers/block/virtio* drivers/gpu/drm/drm* drivers/virtio fs/9p
+	fs/ext4 fs/jbd2 fs/mbcache* fs/netfs fs/overlayfs lib net/9p"
 
 make_disk() {
 	trap 'rm -rf --one-file-system "$cache.new"' EXIT
 	mkdir -p "$cache.new"
 	cd "$cache.new"
-	mmdebstrap --quiet --variant=apt --include="$packages" bookworm root
+	set -f
+	echo 'path-exclude=/lib/modules/*/kernel/*.ko*' >dpkg.cfg
+	for name in $modules; do
+		echo "path-include=/lib/modules/*/kernel/$name*" >>dpkg.cfg
+	done
+	set +f
+	mmdebstrap --quiet --variant=apt --dpkgopt="$PWD/dpkg.cfg" --include="$packages" bookworm root
 	cat >root/run-script <<-END
 		#!/bin/sh
 		mount -t 9p -o trans=virtio,msize=512000 folder /mnt && cd /mnt && sh ./script >output 2>&1

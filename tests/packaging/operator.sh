@@ -6,10 +6,10 @@
 
 export DEBIAN_FRONTEND=noninteractive
 
-# DKMS makes itself a key for signing modules, which outlives any one of them.
+# What apt and podman keep for themselves is left out, and so is DKMS's key for signing modules.
 list_files() {
 	find /boot /etc /usr /var/lib /run/cdi -xdev 2>/dev/null |
-		grep -v -e ^/var/lib/containers -e ^/var/lib/cni -e ^/etc/cni -e '^/var/lib/dkms/mok\.' \
+		grep -v -e ^/var/lib/apt -e ^/var/lib/containers -e ^/var/lib/cni -e ^/etc/cni -e '^/var/lib/dkms/mok\.' \
 			-e '^/run/cdi$' | sort
 }
 
@@ -33,7 +33,7 @@ installs() {
 
 links() {
 	# shellcheck disable=SC2046 # one word per flag
-	gcc-12 embed.c $(pkg-config --cflags --libs braze-rt) -o /tmp/embed && ldd /tmp/embed | grep braze-rt
+	cc embed.c $(pkg-config --cflags --libs braze-rt) -o /tmp/embed && ldd /tmp/embed | grep braze-rt
 }
 
 runs_on_the_cpu() {
