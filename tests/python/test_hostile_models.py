@@ -54,3 +54,12 @@ def test_a_node_that_is_waited_for_and_has_to_be_rewritten(dtype, node, result):
     a, y = braze.load(text(lines)).run({"x": x})
     np.testing.assert_array_equal(a, result(x))
     np.testing.assert_array_equal(y, -x)
+
+
+@pytest.mark.parametrize(("op", "result"), [("mod", -(2**63) % 3), ("mul", -(2**63))])
+def test_arithmetic_on_a_size_and_a_vast_number_wraps_around(op, result):
+    graph = text(f"""input x: float32[n]
+        %n: int64[] = sizes [n + 1]
+        %vast: int64[] = constant [{-(2**63)}]
+        %y: int64[] = {op} %vast, %n""")
+    assert braze.load(graph).run({"x": noise(2)})[0] == result

@@ -94,6 +94,21 @@ element_t bz_fold_size_operation(enum bz_op op, element_t x, element_t y, elemen
 	}
 }
 
+static bool is_vast(element_t x)
+{
+	for (size_t i = 0; i < x->term_count; i++)
+		if (x->terms[i].coefficient > BZ_MAX_SIZE || x->terms[i].coefficient < -BZ_MAX_SIZE)
+			return true;
+	return false;
+}
+
+/* A tensor's integers wrap around, but a size that overflows fails the run. */
+static bool may_overflow(enum bz_op op, element_t x, element_t y, element_t result)
+{
+	return op != BZ_OP_MIN && op != BZ_OP_MAX && op != BZ_OP_SELECT &&
+	       !bz_expr_constant(result, &(int64_t){ 0 }) && (is_vast(x) || is_vast(y));
+}
+
 static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node, element_t *results)
 {
 	const element_t *operands[3];
@@ -110,7 +125,8 @@ static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node,
 	for (size_t i = 0; i < count; i++) {
 		results[i] = bz_fold_size_operation(node->op, operands[0][i], operands[1][i],
 						    operands[2][i]);
-		if (!results[i])
+		if (!results[i] ||
+		    may_overflow(node->op, operands[0][i], operands[1][i], results[i]))
 			return false;
 	}
 	return true;
