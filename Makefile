@@ -6,6 +6,7 @@
 #   make test     deps, build, every test
 #   make lint     formatters, linters and the type checker
 #   make bench    braze beside its peers; BENCH_ARGS picks the workloads
+#   make update-abi  after adding to the public or uapi headers
 #   make clean
 #
 # kernel.mk adds module, test-kernel and bench-kernel; gpu.mk adds test-gpu and bench-gpu; fuzz.mk
@@ -31,7 +32,7 @@ KIT := $(abspath $(wildcard $(BUILD)/kit))
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all libraries python examples test-programs packages deps demo test lint bench clean
+.PHONY: all libraries python examples test-programs packages deps demo test lint bench update-abi clean
 
 all: $(BUILD)/bin/braze $(BUILD)/bin/brazed libraries python
 ifeq ($(HAS_LLVM),)
@@ -309,6 +310,11 @@ endif
 	@$(SUBMAKE) all
 	@$(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python) tests/bench/yardstick.py \
 		$(BENCH_ARGS)
+
+update-abi: deps
+	@$(SUBMAKE) all
+	@$(IN_PLACE):tests/python $(VENV)/bin/python tests/abi/abi.py >$(BUILD)/abi.txt
+	@mv $(BUILD)/abi.txt tests/abi/abi.txt
 
 clean:
 	rm -rf $(BUILD)
