@@ -106,7 +106,8 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 	const struct bz_code_cache *cache = options->listing ? NULL : options->cache;
 	struct queue queue = { 0 };
 
-	for (struct bz_unit *unit = units; unit < units + count; unit++) {
+	for (size_t i = 0; i < count; i++) {
+		struct bz_unit *unit = &units[i];
 		struct bz_digest key = cache_key(arena, unit, options->target);
 		struct bz_span code;
 		struct job *job;
