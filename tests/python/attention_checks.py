@@ -17,6 +17,7 @@ MASKINGS = {
     "sum": "masked = Add(scaled, bias)",
     "both": "capped = Tanh(scaled) cut = Where(keep, capped, lowest) masked = Add(cut, bias)",
     "gain": "gained = Mul(scaled, gain) masked = Add(gained, bias)",
+    "spread": "top = ReduceMax<axes=[-1]>(scaled) r = Div(scaled, top) masked = Add(r, bias)",
 }
 ENDINGS = {
     "nan": "shares = Identity(soft)",
@@ -59,6 +60,7 @@ def reference(masking, ending, q, k, v, keep, bias, gain):
         "sum": lambda: x + bias,
         "both": lambda: np.where(keep, np.tanh(x), LOWEST) + bias,
         "gain": lambda: x * gain + bias,
+        "spread": lambda: x / x.max(-1, keepdims=True) + bias,
     }[masking]()
     x = np.exp(x.astype(float) - x.max(-1, keepdims=True, initial=-np.inf))
     x /= x.sum(-1, keepdims=True)
@@ -126,3 +128,8 @@ class AttentionChecks:
         spoilt = feeds | {"gain": feeds["gain"].copy()}
         spoilt["gain"][0, -1] = np.nan
         check(spoilt, "gain", "nan", expected=feeds)
+
+    def test_work_on_whole_rows_sees_the_closed_positions(self, device):
+        feeds = make_feeds(MASKS["causal"])
+        (y,) = braze.load(attention("spread"), device).run(feeds)
+        np.testing.assert_allclose(y, reference("spread", "zero", **feeds), atol=1e-5)

@@ -76,11 +76,21 @@ static bool tests_whole_row(const struct bz_member *test, const struct bz_member
 	       (operand(test, 0) == top && bz_splat_element(test->reads[1].value));
 }
 
+static size_t count_reductions(const struct bz_group *group)
+{
+	size_t count = 0;
+
+	bz_vec_each(member, &group->members)
+		count += is(*member, BZ_OP_REDUCE);
+	return count;
+}
+
 struct bz_softmax bz_match_softmax(const struct bz_group *group, const struct bz_loop *row)
 {
 	const struct bz_member *result = core_of(group->members.items[0]);
 
-	if (row->axes.count != 1)
+	/* A further reduction would need whole rows. */
+	if (row->axes.count != 1 || count_reductions(group) != 2)
 		return (struct bz_softmax){ 0 };
 	for (size_t arm = 1; is(result, BZ_OP_SELECT) && arm <= 2; arm++) {
 		const struct bz_member *quotient = operand(result, arm);
