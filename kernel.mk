@@ -111,10 +111,12 @@ test-kernel-debug: packages
 		$(call IN_GUEST,BRAZE_VM_KERNEL="$$kernel" BRAZE_VM_TIMEOUT=7200) \
 		tests/vm/tap $(GUEST_TESTS) $(DEBUG_TESTS)
 
-# Debian's kernel would zero every page by itself, and hide it if the driver did not.
+# Debian's kernel would zero every page by itself, and hide it if the driver did not. QEMU
+# translates a library anew for each address, and is then very slow to reuse its pages.
 test-chaos: packages
 	@$(SUBMAKE) $(E2E_PROGRAMS)
-	@$(IN_PLACE) $(call IN_GUEST,BRAZE_VM_APPEND=init_on_alloc=0 BRAZE_VM_TIMEOUT=3600) $(CHAOS)
+	@$(IN_PLACE) $(call IN_GUEST,BRAZE_VM_APPEND='init_on_alloc=0 norandmaps' BRAZE_VM_TIMEOUT=3600) \
+		$(CHAOS)
 
 bench-kernel: packages
 	@$(SUBMAKE) $(GUEST_BENCH)
