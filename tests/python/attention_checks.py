@@ -17,6 +17,7 @@ MASKINGS = {
     "sum": "masked = Add(scaled, bias)",
     "both": "capped = Tanh(scaled) cut = Where(keep, capped, lowest) masked = Add(cut, bias)",
     "gain": "gained = Mul(scaled, gain) masked = Add(gained, bias)",
+    "twice": "cut = Where(keep, raw, lowest) r = Mul(cut, scale) masked = Add(r, bias)",
     "spread": "top = ReduceMax<axes=[-1]>(scaled) r = Div(scaled, top) masked = Add(r, bias)",
 }
 ENDINGS = {
@@ -60,6 +61,7 @@ def reference(masking, ending, q, k, v, keep, bias, gain):
         "sum": lambda: x + bias,
         "both": lambda: np.where(keep, np.tanh(x), LOWEST) + bias,
         "gain": lambda: x * gain + bias,
+        "twice": lambda: np.where(keep, x, LOWEST / 4) + bias,
         "spread": lambda: x / x.max(-1, keepdims=True) + bias,
     }[masking]()
     x = np.exp(x.astype(float) - x.max(-1, keepdims=True, initial=-np.inf))
@@ -133,3 +135,8 @@ class AttentionChecks:
         feeds = make_feeds(MASKS["causal"])
         (y,) = braze.load(attention("spread"), device).run(feeds)
         np.testing.assert_allclose(y, reference("spread", "zero", **feeds), atol=1e-5)
+
+    def test_closed_positions_count_where_a_further_mask_sinks_the_rest(self, check):
+        feeds = make_feeds(np.broadcast_to(np.arange(150) >= 60, (150, 150)).copy())
+        feeds["bias"] = np.where(MASKS["causal"], 0, -1e30).astype(np.float32)
+        check(feeds, "twice", "nan")

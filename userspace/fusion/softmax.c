@@ -57,7 +57,8 @@ static struct bz_softmax match_quotient(const struct bz_member *quotient, const 
 	struct bz_softmax softmax = { 0 };
 
 	if (is(gap, BZ_OP_SUB))
-		softmax = (struct bz_softmax){ operand(gap, 1), operand(quotient, 1) };
+		softmax = (struct bz_softmax){ past_views(&gap->reads[1])->source,
+					       operand(quotient, 1) };
 	if (folds(softmax.top, BZ_OP_MAX, row) && folds(softmax.total, BZ_OP_ADD, row) &&
 	    operand(softmax.total, 0) == power && read_alike(gap->reads, softmax.top->reads))
 		return softmax;

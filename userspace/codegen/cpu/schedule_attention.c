@@ -126,14 +126,28 @@ static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_c
 	m->nest.scope = outside;
 }
 
-static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_count)
+/* Sets the variable @sunk, unless that is NULL, if a row has nothing above what a mask gives. */
+static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_count,
+		     bz_kir_ref sunk)
 {
-	bz_kir_ref row = bz_kir_loop(a->k, first_row,
-				     bz_kir_binary(a->k, BZ_OP_ADD, first_row, row_count), 1);
+	struct bz_kir *k = a->k;
+	bz_kir_ref row =
+		bz_kir_loop(k, first_row, bz_kir_binary(k, BZ_OP_ADD, first_row, row_count), 1);
 
 	bz_nest_bind_number(&a->middle, &a->middle_rows, row);
 	bz_nest_store_all(&a->middle, NULL);
-	bz_kir_end(a->k);
+	if (sunk)
+		bz_kir_set(k, sunk,
+			   bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, sunk),
+					 bz_is_closing(k, bz_nest_value(&a->middle,
+									a->middle.body->top))));
+	bz_kir_end(k);
+}
+
+static bz_kir_ref new_flag(struct bz_kir *k, bool value)
+{
+	return bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
+						 (union bz_scalar){ .natural = value }));
 }
 
 /* Zero times an infinity is NaN, so a closed position counts if its key or value is not finite. */
@@ -198,12 +212,13 @@ static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
 	bz_kir_set(k, end, bz_kir_max(k, bz_kir_get(k, end), last));
 }
 
-/* The last row goes first: unless the mask is causal, it mostly shows that nothing can be skipped.
+/*
+ * A variable that holds where the open positions of all the rows end. The last row goes first:
+ * unless the mask is causal, it mostly shows that nothing can be skipped.
  */
-static void stop_at_mask(struct attention *a, bz_kir_ref may_skip, bz_kir_ref first_row,
-			 bz_kir_ref row_count)
+static bz_kir_ref find_end(struct attention *a, bz_kir_ref may_skip, bz_kir_ref first_row,
+			   bz_kir_ref row_count)
 {
-	struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
 	struct bz_kir *k = a->k;
 	bz_kir_ref length = bz_kir_size(k, a->length);
 	bz_kir_ref end = bz_kir_variable(k, bz_kir_select(k, may_skip, bz_kir_index(k, 0), length));
@@ -215,11 +230,34 @@ static void stop_at_mask(struct attention *a, bz_kir_ref may_skip, bz_kir_ref fi
 	cover_row(a, bz_kir_binary(k, BZ_OP_SUB, last_row, back), end);
 	bz_kir_end(k);
 	bz_kir_end(k);
+	return end;
+}
 
-	end = bz_kir_get(k, end);
-	scores->nest.ends[scores->columns->number] = end;
-	a->middle.ends[a->middle.body->top->loop->axes.items[0]->number] = end;
-	result->nest.ends[result->depth.axes[0]->number] = end;
+/*
+ * Makes the weights up to the variable @end. If the open positions of a row turn out no higher than
+ * closed ones, as under a further mask, those count after all, and whole rows are made.
+ */
+static void weigh_until(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
+			bz_kir_ref row_count)
+{
+	struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length), pending = new_flag(k, true), sunk, stop;
+
+	bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, 2), 1);
+	bz_kir_if(k, bz_kir_get(k, pending));
+	stop = bz_kir_get(k, end);
+	scores->nest.ends[scores->columns->number] = stop;
+	a->middle.ends[a->middle.body->top->loop->axes.items[0]->number] = stop;
+	each_panel(&a->products[SCORES], first_row, row_count);
+	sunk = new_flag(k, false);
+	map_rows(a, first_row, row_count, sunk);
+	sunk = bz_kir_both(k, bz_kir_get(k, sunk), bz_kir_binary(k, BZ_OP_LT, stop, length));
+	bz_kir_set(k, pending, sunk);
+	bz_kir_set(k, end, bz_kir_select(k, sunk, length, stop));
+	bz_kir_end(k);
+	bz_kir_end(k);
+	result->nest.ends[result->depth.axes[0]->number] = bz_kir_get(k, end);
 }
 
 /* With a single block to a segment, checking the panels would cost more than skipping saves. */
@@ -263,9 +301,7 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 	k = a->k;
 	packed = bz_kir_variable(k, bz_kir_index(k, -1));
 	if (can_skip(a))
-		may_skip =
-			bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
-							  (union bz_scalar){ 0 }));
+		may_skip = new_flag(k, false);
 	bz_grid_add(&grid, count_segments(a));
 	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
 	bz_grid_begin(k, target, &grid,
@@ -284,10 +320,13 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 	bz_kir_set(k, packed, segment);
 	pack_segment(a, first_row, may_skip);
 	bz_kir_end(k);
-	if (may_skip)
-		stop_at_mask(a, bz_kir_get(k, may_skip), first_row, row_count);
-	each_panel(&a->products[SCORES], first_row, row_count);
-	map_rows(a, first_row, row_count);
+	if (may_skip) {
+		weigh_until(a, find_end(a, bz_kir_get(k, may_skip), first_row, row_count),
+			    first_row, row_count);
+	} else {
+		each_panel(&a->products[SCORES], first_row, row_count);
+		map_rows(a, first_row, row_count, NULL);
+	}
 	each_panel(&a->products[RESULT], first_row, row_count);
 	bz_grid_end(k, &grid);
 	return (struct bz_schedule){ .kernel = k };

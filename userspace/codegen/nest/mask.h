@@ -3,7 +3,7 @@
  * The mask of attention: what is added to the scores, or put in their place, before a softmax.
  *
  * A position is closed where that is -1e30 or less, as with -inf and with float32's lowest number.
- * It has a weight of exactly zero if its row has an open position, and its key and value are
+ * It has a weight of exactly zero if its row has a higher one, and its key and value are
  * finite. Masks are read as the kernel runs, so a causal one is skipped however the model spelt it.
  */
 #ifndef BZ_CODEGEN_NEST_MASK_H
