@@ -18,7 +18,7 @@ $(ARM_ROOT):
 # the C is left unoptimised, which builds fastest.
 arm: | $(ARM_ROOT)
 	@scripts/install-packages arm
-	@$(SUBMAKE) BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O0 CPPFLAGS='-idirafter /usr/include' \
+	+@$(SUBMAKE) BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O0 CPPFLAGS='-idirafter /usr/include' \
 		LLVM_LIBS=-lLLVM-19 LDFLAGS='-L$(ARM_ROOT)/link -Wl,-rpath-link,$(ARM_LIBS)' \
 		$(ARM)/bin/braze $(ARM)/tests/random_test
 

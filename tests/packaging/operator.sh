@@ -6,11 +6,11 @@
 
 export DEBIAN_FRONTEND=noninteractive
 
-# What apt and podman keep for themselves is left out, and so is DKMS's key for signing modules.
+# What apt, logind and podman keep for themselves is left out, and so is DKMS's key for signing modules.
 list_files() {
 	find /boot /etc /usr /var/lib /run/cdi -xdev 2>/dev/null |
 		grep -v -e ^/var/lib/apt -e ^/var/lib/containers -e ^/var/lib/cni -e ^/etc/cni -e '^/var/lib/dkms/mok\.' \
-			-e '^/run/cdi$' | sort
+			-e '^/run/cdi$' -e ^/var/lib/systemd/linger | sort
 }
 
 # eventually COMMAND...

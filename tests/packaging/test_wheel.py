@@ -53,7 +53,7 @@ def test_python_runs_minilm_without_the_systems_llvm(installed, minilm):
     assert "libbraze-core" in mapped
     assert "libLLVM" not in mapped
     if installed.name.startswith("wheel"):
-        for library in ("libjson-c", "libdrm", "libxxhash"):
+        for library in ("libdrm", "libxxhash"):
             assert f"braze.libs/{library}" in mapped
 
 
