@@ -14,7 +14,7 @@ RANDOM_SEED   ?= 100000
 FUZZ          := $(BUILD)/fuzz
 FUZZ_SOURCES  := $(wildcard tests/fuzz/*.c)
 FUZZ_TARGETS  := $(patsubst tests/fuzz/%_fuzz.c,%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
-FUZZ_COMMON   := $(addprefix tests/fuzz/,common.c exercise.c fence.c)
+FUZZ_COMMON   := $(addprefix tests/fuzz/,common.c driver_validator.c exercise.c fence.c)
 FUZZ_LIBRARY  := $(SHARED) $(COMPILER) $(addprefix userspace/cli/,npy.c npz.c) \
 		 firmware-stubs/brazed/config.c
 FUZZ_LIBS      = -Wl,--wrap=bz_process_slice,--wrap=bz_pages_reserve $(LIBS) $(CLI_LIBS)
@@ -47,7 +47,8 @@ $(FUZZ)/obj/%.o: %.c
 	$(Q)$(COMPILE) -O1 $(SANITIZE) -fstrict-flex-arrays=3 $(CODEGEN_ID) $(COVERAGE) -c $< -o $@
 
 # Tracing comparisons finds magic numbers, which is worth its time only in the small parsers.
-$(call objects,$(FUZZ_LIBRARY),fuzz/obj): COVERAGE := -fsanitize=fuzzer-no-link
+$(call objects,$(FUZZ_LIBRARY) tests/fuzz/driver_validator.c,fuzz/obj): \
+	COVERAGE := -fsanitize=fuzzer-no-link
 $(call objects,$(COMPILER) $(call sources,userspace/base),fuzz/obj): \
 	COVERAGE += -fno-sanitize-coverage=trace-cmp
 
@@ -68,11 +69,12 @@ fuzz-programs: deps
 
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)
 
+# With no -max_len, inputs may grow as long as the longest seed, and no seed is cut.
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-programs
 	@mkdir -p $(FUZZ)/corpus/$*
 	BRAZE_VERIFY=1 BRAZE_CACHE_DIR=$(FUZZ)/cache $(FUZZ)/bin/$* -max_total_time=$(FUZZ_SECONDS) \
-		-max_len=8192 -entropic_scale_per_exec_time=1 -print_final_stats=1 -artifact_prefix=$(FUZZ)/$*- $(FUZZ_ARGS) \
-		$(FUZZ)/corpus/$* $(FUZZ)/seeds/$*
+		-entropic_scale_per_exec_time=1 -print_final_stats=1 -artifact_prefix=$(FUZZ)/$*- \
+		$(FUZZ_ARGS) $(FUZZ)/corpus/$* $(FUZZ)/seeds/$*
 
 test-random: packages
 	@$(SUBMAKE) stand-in $(BUILD)/tests/random_test

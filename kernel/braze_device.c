@@ -13,18 +13,35 @@ void braze_lock(struct braze_device *bdev)
 	bdev->now = ktime_get_ns();
 }
 
-/* Code under the lock only notes what has changed. The consequences are drawn here. */
-void braze_unlock(struct braze_device *bdev)
+static void unlock_and_free(struct braze_device *bdev)
 {
 	struct braze_job *job, *next;
 	LIST_HEAD(spent);
 
-	braze_sched_settle(bdev);
 	list_splice_init(&bdev->spent, &spent);
 	mutex_unlock(&bdev->lock);
 
 	list_for_each_entry_safe(job, next, &spent, link)
 		braze_job_free(job);
+}
+
+/*
+ * Code under the lock only notes what has changed. The consequences are drawn here. If they are
+ * many, others get the lock in between, and what is put off stays with this thread, so that they
+ * need not finish it.
+ */
+void braze_unlock(struct braze_device *bdev)
+{
+	LIST_HEAD(put_off);
+
+	for (braze_sched_settle(bdev); !list_empty(&bdev->advancing); braze_sched_settle(bdev)) {
+		list_splice_init(&bdev->advancing, &put_off);
+		unlock_and_free(bdev);
+		cond_resched();
+		braze_lock(bdev);
+		list_splice_init(&put_off, &bdev->advancing);
+	}
+	unlock_and_free(bdev);
 }
 
 static void braze_device_release(struct drm_device *drm, void *unused)

@@ -38,10 +38,49 @@ static const struct drm_ioctl_desc braze_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(BRAZE_TENANT_SET, braze_tenant_set_ioctl, DRM_ROOT_ONLY),
 };
 
+/*
+ * DRM keeps its legacy calls from render nodes, but not from accel nodes. Some need no permission,
+ * and follow a pointer to a master that only primary nodes have. Like DRM, this goes by the number.
+ */
+static bool is_offered(unsigned int cmd)
+{
+	switch (DRM_IOCTL_NR(cmd)) {
+	case DRM_IOCTL_NR(DRM_IOCTL_VERSION):
+	case DRM_IOCTL_NR(DRM_IOCTL_GET_CAP):
+	case DRM_IOCTL_NR(DRM_IOCTL_GEM_CLOSE):
+	case DRM_IOCTL_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD):
+	case DRM_IOCTL_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE):
+	case DRM_COMMAND_BASE ... DRM_COMMAND_END - 1:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static long braze_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return is_offered(cmd) ? drm_ioctl(file, cmd, arg) : -ENOTTY;
+}
+
+#ifdef CONFIG_COMPAT
+static long braze_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return is_offered(cmd) ? drm_compat_ioctl(file, cmd, arg) : -ENOTTY;
+}
+#endif
+
 static const struct file_operations braze_fops = {
 	.owner = THIS_MODULE,
-	DRM_ACCEL_FOPS,
+	.open = accel_open,
+	.release = drm_release,
+	.unlocked_ioctl = braze_ioctl,
+#ifdef CONFIG_COMPAT
+	.compat_ioctl = braze_compat_ioctl,
+#endif
+	.mmap = drm_gem_mmap,
+	.llseek = noop_llseek,
 	.show_fdinfo = drm_show_fdinfo,
+	.fop_flags = FOP_UNSIGNED_OFFSET,
 };
 
 static const struct drm_driver braze_drm_driver = {

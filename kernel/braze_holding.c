@@ -31,9 +31,6 @@ int braze_holding_open(struct braze_client *client, struct braze_buffer *buffer)
 		return 0;
 	}
 
-	/* An administrator's global name would share it, as PRIME must not. */
-	if (buffer->flags & DRM_BRAZE_BUFFER_RESIDENT && READ_ONCE(buffer->base.name))
-		return braze_refuse(client->bdev, EINVAL, "a resident buffer cannot be shared");
 	err = braze_holding_check_room(client, buffer->size);
 	if (err)
 		return err;

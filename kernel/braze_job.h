@@ -4,34 +4,13 @@
 #define BRAZE_JOB_H
 
 #include "braze_buffer.h"
+#include "braze_validate.h"
 
 /* Positions among a job's streams. */
 enum braze_side {
 	BRAZE_CPU,
 	BRAZE_GPU,
 	BRAZE_SIDES
-};
-
-/**
- * struct braze_stream - A job as one class of engine runs it. It never changes once submitted.
- * @code: A reference to the code object; NULL if the job has no such stream.
- * @data: The parameters, the commands and the preparation, one after the other.
- * @parameter_count: Of __s64.
- * @command_bytes: Of the commands.
- * @command_count: Likewise.
- * @preparation_bytes: Of the preparation.
- * @scratch_bytes: As submitted.
- * @cache_bytes: As submitted.
- */
-struct braze_stream {
-	struct braze_buffer *code;
-	void *data;
-	u32 parameter_count;
-	u32 command_bytes;
-	u32 command_count;
-	u32 preparation_bytes;
-	u64 scratch_bytes;
-	u64 cache_bytes;
 };
 
 /**
@@ -147,8 +126,6 @@ int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client);
 void braze_job_release_buffers(struct braze_job *job, struct braze_client *client);
 int braze_job_find_home(const struct braze_job *job, struct braze_worker **home);
 void braze_job_poison_outputs(struct braze_job *job);
-
-int braze_validate_stream(const struct braze_job *job, struct braze_stream *stream);
 int braze_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 
 #endif

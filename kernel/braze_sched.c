@@ -16,6 +16,10 @@
 #include "braze_trace.h"
 #include "braze_worker.h"
 
+/* Work is counted in buffers. One hold of the lock does about that of one largest job. */
+#define JOB_WORK 32
+#define WORK_PER_HOLD BRAZE_MAX_JOB_BUFFERS
+
 /* Takes the job out of whichever list it waits in, and off its GPU worker. */
 static void displace(struct braze_job *job)
 {
@@ -165,17 +169,23 @@ static void place(struct braze_job *job)
 		braze_sched_fall_back(job, reason);
 }
 
-static void advance(struct braze_queue *queue)
+/* Returns the work that it took. */
+static unsigned int advance(struct braze_queue *queue)
 {
 	struct braze_job *job;
+	unsigned int work;
 
 	if (queue->finished == queue->submitted)
-		return;
+		return 0;
 	job = braze_queue_job(queue, queue->finished + 1);
+	work = JOB_WORK + job->buffer_count + job->wait_count;
 	if (job->verdict && job->state != BRAZE_JOB_RUNNING)
 		braze_sched_finish(job, job->verdict);
 	else if (job->state == BRAZE_JOB_BLOCKED && !job->blockers)
 		place(job);
+	else
+		return 0;
+	return work;
 }
 
 /* Ends the slice of the engine's running job, and charges it. */
@@ -235,19 +245,24 @@ static void dispatch(struct braze_engine *engine)
 	}
 }
 
-/* Queues come first, so that a job's successor competes for the slice that it has freed. */
+/*
+ * Queues come first, so that a job's successor competes for the slice that it has freed. Past
+ * WORK_PER_HOLD, the rest of them stay on the list for braze_unlock().
+ */
 void braze_sched_settle(struct braze_device *bdev)
 {
-	while (!list_empty(&bdev->advancing) || bdev->stirred) {
+	for (unsigned int work = 0;;) {
 		struct braze_engine *engine;
 		struct braze_queue *queue;
 
 		queue = list_first_entry_or_null(&bdev->advancing, typeof(*queue), advance_link);
-		if (queue) {
+		if (queue && work < WORK_PER_HOLD) {
 			list_del_init(&queue->advance_link);
-			advance(queue);
+			work += advance(queue);
 			continue;
 		}
+		if (!bdev->stirred)
+			return;
 
 		engine = bdev->slots[__ffs(bdev->stirred)].engine;
 		bdev->stirred &= bdev->stirred - 1;

@@ -88,6 +88,21 @@ static bool copy_part(void *to, u64 from, size_t bytes)
 	return !bytes || !copy_from_user(to, u64_to_user_ptr(from), bytes);
 }
 
+static int validate(const struct braze_job *job, struct braze_stream *stream)
+{
+	struct braze_validation v = {
+		.table = job->table,
+		.buffer_count = job->buffer_count,
+		.stream = stream,
+	};
+	int err = braze_validate(&v);
+
+	if (err)
+		return braze_refuse(job->bdev, -err, "%s %u: %s",
+				    v.preparing ? "preparation" : "command", v.command, v.why);
+	return 0;
+}
+
 static int fill_stream(struct braze_job *job, struct drm_file *file, struct braze_stream *stream,
 		       const struct drm_braze_stream *args)
 {
@@ -111,7 +126,7 @@ static int fill_stream(struct braze_job *job, struct drm_file *file, struct braz
 	    !copy_part(commands, args->commands, args->command_bytes) ||
 	    !copy_part(commands + args->command_bytes, args->preparation, args->preparation_bytes))
 		return -EFAULT;
-	return braze_validate_stream(job, stream);
+	return validate(job, stream);
 }
 
 static int get_wait(struct braze_job *job, const struct drm_braze_array *array, u32 i)

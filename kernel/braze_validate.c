@@ -3,22 +3,24 @@
  * Checks the driver's own copy of a command buffer, so that a worker can trust its structure, and
  * that each range lies within what the job may touch. The code object means nothing to the driver.
  */
+#ifdef __KERNEL__
+#include <linux/align.h>
+#include <linux/errno.h>
+#include <linux/minmax.h>
 #include <linux/string.h>
+#endif
 
-#include "braze_job.h"
+#include "braze_validate.h"
 
-struct validation {
-	const struct braze_job *job;
-	const struct braze_stream *stream;
-	const s64 *parameters;
-	bool preparing;
-	u32 command;
-};
-
-static int refuse(const struct validation *v, int err, const char *why)
+static int refuse(struct braze_validation *v, int err, const char *why)
 {
-	return braze_refuse(v->job->bdev, err, "%s %u: %s",
-			    v->preparing ? "preparation" : "command", v->command, why);
+	v->why = why;
+	return -err;
+}
+
+static s64 parameter(const struct braze_validation *v, u32 index)
+{
+	return ((const s64 *)v->stream->data)[index];
 }
 
 static bool has_unknown_fields(const void *object, size_t known, size_t size)
@@ -26,7 +28,8 @@ static bool has_unknown_fields(const void *object, size_t known, size_t size)
 	return memchr_inv(object + known, 0, size - known);
 }
 
-static u32 allowed_access(const struct validation *v, const struct drm_braze_work_buffer *entry)
+static u32 allowed_access(const struct braze_validation *v,
+			  const struct drm_braze_work_buffer *entry)
 {
 	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
 		return BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE;
@@ -37,7 +40,7 @@ static u32 allowed_access(const struct validation *v, const struct drm_braze_wor
 	return entry->access;
 }
 
-static u64 size_of(const struct validation *v, const struct drm_braze_work_buffer *entry)
+static u64 size_of(const struct braze_validation *v, const struct drm_braze_work_buffer *entry)
 {
 	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
 		return v->stream->scratch_bytes;
@@ -47,7 +50,7 @@ static u64 size_of(const struct validation *v, const struct drm_braze_work_buffe
 }
 
 /* The parameters of a range that is not @used may have any values. */
-static int validate_range(const struct validation *v, const struct braze_cmd_range *range,
+static int validate_range(struct braze_validation *v, const struct braze_cmd_range *range,
 			  size_t size, bool used)
 {
 	const struct drm_braze_work_buffer *entry;
@@ -55,21 +58,21 @@ static int validate_range(const struct validation *v, const struct braze_cmd_ran
 
 	if (has_unknown_fields(range, sizeof(*range), size))
 		return refuse(v, EINVAL, "a range has unknown fields");
-	if (range->buffer >= v->job->buffer_count)
+	if (range->buffer >= v->buffer_count)
 		return refuse(v, EINVAL, "a range has no buffer");
 	if (!range->access || range->access & ~(BRAZE_ACCESS_READ | BRAZE_ACCESS_WRITE))
 		return refuse(v, EINVAL, "a range has unknown access flags, or none");
 	if (max(range->offset, range->bytes) >= v->stream->parameter_count)
 		return refuse(v, EINVAL, "a range has no parameters");
 
-	entry = &v->job->table[range->buffer];
+	entry = &v->table[range->buffer];
 	if (range->access & ~allowed_access(v, entry))
 		return refuse(v, EACCES, "a range needs more access than its entry gives");
 	if (!used)
 		return 0;
 
-	offset = v->parameters[range->offset];
-	bytes = v->parameters[range->bytes];
+	offset = parameter(v, range->offset);
+	bytes = parameter(v, range->bytes);
 	if (offset < 0 || bytes < 0 || (u64)offset + bytes > size_of(v, entry))
 		return refuse(v, EINVAL, "a range lies outside its entry");
 	return 0;
@@ -85,7 +88,7 @@ static bool ranges_fit(const struct braze_cmd_dispatch *dispatch)
 	       IS_ALIGNED(dispatch->range_offset | dispatch->range_stride, BRAZE_CMD_ALIGN);
 }
 
-static int validate_dispatch(const struct validation *v, const struct braze_cmd_dispatch *dispatch)
+static int validate_dispatch(struct braze_validation *v, const struct braze_cmd_dispatch *dispatch)
 {
 	u32 count = v->stream->parameter_count;
 	const void *ranges;
@@ -100,9 +103,9 @@ static int validate_dispatch(const struct validation *v, const struct braze_cmd_
 	    (u64)dispatch->first_size + dispatch->size_count > count)
 		return refuse(v, EINVAL, "there are too few parameters");
 
-	tasks = v->parameters[dispatch->tasks];
-	if (tasks && (tasks < 0 || v->parameters[dispatch->grain] <= 0 ||
-		      v->parameters[dispatch->scratch] < 0))
+	tasks = parameter(v, dispatch->tasks);
+	if (tasks && (tasks < 0 || parameter(v, dispatch->grain) <= 0 ||
+		      parameter(v, dispatch->scratch) < 0))
 		return refuse(v, EINVAL, "bad tasks, grain or scratch");
 
 	ranges = (const void *)dispatch + dispatch->range_offset;
@@ -116,7 +119,7 @@ static int validate_dispatch(const struct validation *v, const struct braze_cmd_
 	return 0;
 }
 
-static int validate_copy(const struct validation *v, const struct braze_cmd_copy *copy)
+static int validate_copy(struct braze_validation *v, const struct braze_cmd_copy *copy)
 {
 	int err;
 
@@ -133,7 +136,7 @@ static int validate_copy(const struct validation *v, const struct braze_cmd_copy
 }
 
 /* @bytes is a multiple of BRAZE_CMD_ALIGN, so a header always fits. */
-static int validate_commands(struct validation *v, const void *commands, u32 bytes)
+static int validate_commands(struct braze_validation *v, const void *commands, u32 bytes)
 {
 	for (v->command = 0; bytes; v->command++) {
 		const struct braze_cmd_header *header = commands;
@@ -155,16 +158,15 @@ static int validate_commands(struct validation *v, const void *commands, u32 byt
 	return 0;
 }
 
-/* Also counts the commands of @stream. */
-int braze_validate_stream(const struct braze_job *job, struct braze_stream *stream)
+int braze_validate(struct braze_validation *v)
 {
-	struct validation v = { .job = job, .stream = stream, .parameters = stream->data };
+	struct braze_stream *stream = v->stream;
 	const void *commands = stream->data + stream->parameter_count * sizeof(s64);
-	int err = validate_commands(&v, commands, stream->command_bytes);
+	int err = validate_commands(v, commands, stream->command_bytes);
 
 	if (err)
 		return err;
-	stream->command_count = v.command;
-	v.preparing = true;
-	return validate_commands(&v, commands + stream->command_bytes, stream->preparation_bytes);
+	stream->command_count = v->command;
+	v->preparing = true;
+	return validate_commands(v, commands + stream->command_bytes, stream->preparation_bytes);
 }

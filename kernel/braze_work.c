@@ -162,6 +162,8 @@ static void finish_on_cpu(struct braze_worker *worker, enum drm_braze_status sta
 
 	job->result.cpu_ns = job->bdev->now - worker->work.since;
 	worker->client->usage.cpu_ns += job->result.cpu_ns;
+	if (status == DRM_BRAZE_STATUS_FAILED && job->verdict)
+		status = job->verdict;
 	braze_sched_finish(job, status);
 }
 
@@ -171,7 +173,7 @@ void braze_work_abandon(struct braze_worker *worker)
 	struct braze_job *job = worker->work.job;
 
 	if (job && !worker->engine)
-		finish_on_cpu(worker, job->verdict ?: DRM_BRAZE_STATUS_FAILED);
+		finish_on_cpu(worker, DRM_BRAZE_STATUS_FAILED);
 	empty_hand(worker);
 }
 

@@ -185,6 +185,8 @@ static int announce(struct braze_worker *worker, const struct drm_braze_worker_a
 		return err;
 	if (worker->work.kind != DRM_BRAZE_WORK_RUN || args->ticket != worker->work.ticket)
 		return braze_refuse(bdev, EINVAL, "ticket %llu", args->ticket);
+	if (worker->work.job->verdict)
+		return -ECANCELED;
 	worker->work.job->announced = true;
 	return 0;
 }

@@ -644,7 +644,9 @@ struct drm_braze_worker_fetch {
  * struct drm_braze_worker_announce - Argument of DRM_IOCTL_BRAZE_WORKER_ANNOUNCE, on a worker fd.
  * @ticket: Of the RUN in hand. From now on its job cannot be replayed if it has read-write buffers.
  *
- * EINVAL for another ticket, EPERM, ESHUTDOWN. After a failure the worker must not write.
+ * EINVAL for another ticket, EPERM, ESHUTDOWN; ECANCELED if the job has been cancelled. After a
+ * failure the worker must not write. A CPU's job is never replayed, so its worker may call this at
+ * any time, to learn whether to go on.
  */
 struct drm_braze_worker_announce {
 	__u64 ticket;

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
  * The input is a parameter block and then a command buffer, or a code object. What the validator
- * passes goes to the command processor, and to an engine that touches all that it is given.
+ * passes goes to the command processor, and to an engine that touches all that it is given. The
+ * driver's validator must take just what those two take.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "firmware-stubs/processor.h"
 #include "firmware-stubs/validate.h"
+#include "tests/fuzz/driver_validator.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KERNELS 3
@@ -80,26 +82,55 @@ static void *copy_of(const void *data, size_t size)
 	return memcpy(block, data, size);
 }
 
-static void try_commands(const int64_t *parameters, struct bz_span commands)
+/* Returns whether they ran. */
+static bool try_commands(const int64_t *parameters, struct bz_span commands)
 {
 	static const char zeros[256];
 	struct bz_buffer buffers[BUFFERS];
 	struct engine engine = { { .dispatch = dispatch, .copy = copy, .finish = finish },
 				 .job = { commands, buffers, parameters } };
+	bool ran;
 
 	if (!went_well(bz_validate_commands(
 		    commands, &(struct bz_job_limits){ KERNELS, PARAMETERS, BUFFERS, access })))
-		return;
+		return false;
 	for (size_t i = 0; i < BUFFERS; i++)
 		buffers[i] = (struct bz_buffer){ copy_of(zeros, buffer_sizes[i]),
 						 .size = buffer_sizes[i] };
-	went_well(bz_process_job(&engine.base, &engine.job, &(struct braze_cmd_fault){ 0 }));
+	ran = went_well(bz_process_job(&engine.base, &engine.job, &(struct braze_cmd_fault){ 0 }));
 	for (size_t i = 0; i < BUFFERS; i++) {
 		if (!(access[i] & BRAZE_ACCESS_WRITE) &&
 		    memcmp(buffers[i].data, zeros, buffer_sizes[i]) != 0)
 			found("buffer %zu is read-only, but was written", i);
 		free(buffers[i].data);
 	}
+	return ran;
+}
+
+/* Of commands whose lengths are right. The driver leaves this to the worker, which has the code. */
+static bool names_a_missing_kernel(struct bz_span commands)
+{
+	for (size_t at = 0; at < commands.size; at += bz_command_at(commands, at)->length) {
+		const struct braze_cmd_dispatch *command =
+			(const void *)bz_command_at(commands, at);
+
+		if (command->header.opcode == BRAZE_CMD_DISPATCH && command->kernel >= KERNELS)
+			return true;
+	}
+	return false;
+}
+
+static void compare_with_driver(struct bz_span whole, struct bz_span commands, bool ran)
+{
+	struct drm_braze_work_buffer table[BUFFERS];
+	bool accepted;
+
+	for (size_t i = 0; i < BUFFERS; i++)
+		table[i] = (struct drm_braze_work_buffer){ .size = buffer_sizes[i],
+							   .access = access[i] };
+	accepted = driver_accepts(whole, PARAMETERS, table, BUFFERS);
+	if (accepted != ran && !(accepted && names_a_missing_kernel(commands)))
+		found("the driver alone %s these commands", accepted ? "takes" : "refuses");
 }
 
 static void try_code(struct bz_span code)
@@ -117,13 +148,18 @@ static void try_code(struct bz_span code)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	size_t block = PARAMETERS * sizeof(int64_t);
+	struct bz_span commands;
 	int64_t *parameters;
+	bool ran;
 
 	try_code((struct bz_span){ data, size });
 	if (size < block)
 		return 0;
 	parameters = copy_of(data, block);
-	try_commands(parameters, (struct bz_span){ data + block, size - block });
+	commands = (struct bz_span){ data + block, size - block };
+	ran = try_commands(parameters, commands);
+	if (size % BRAZE_CMD_ALIGN == 0)
+		compare_with_driver((struct bz_span){ data, size }, commands, ran);
 	free(parameters);
 	return 0;
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs a job as an i386 program. It does without a C library, so that no multilib is needed. */
+#include <asm/errno.h>
 #include <asm/fcntl.h>
 #include <asm/unistd.h>
 
-#include "uapi/braze_accel.h"
+#include "support/offered.h"
 
 static long system_call(long number, long first, long second, long third)
 {
@@ -33,6 +34,10 @@ static struct drm_braze_wait wait;
 void run_job(void)
 {
 	long fd = system_call(__NR_open, (long)"/dev/accel/accel0", O_RDWR, 0);
+
+	for (unsigned int number = 0; number <= _IOC_NRMASK; number++)
+		CHECK(is_offered(number) ||
+		      system_call(__NR_ioctl, fd, DRM_IOWR(number, work), (long)&work) == -ENOTTY);
 
 	code.data = (unsigned long)"";
 	CALL(fd, BUFFER_SEAL, code);

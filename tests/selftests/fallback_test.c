@@ -226,20 +226,14 @@ TEST_F(braze, in_place_job_is_not_replayed_once_announced)
 	EXPECT_RESULT(self->client, job.submit.point, NOT_REPLAYABLE, WORKER_LOST, GPU);
 }
 
-TEST_F(braze, buffer_read_and_written_under_two_handles_is_in_place)
+TEST_F(braze, buffer_read_and_written_under_two_entries_is_in_place)
 {
-	struct drm_gem_flink name = { .handle = buffer_create(self->fd, PAGE, 0).handle };
-	struct drm_gem_open second = { 0 };
+	__u32 handle = buffer_create(self->fd, PAGE, 0).handle;
 	struct job job;
 
-	ASSERT_EQ(0, ioctl(self->fd, DRM_IOCTL_GEM_FLINK, &name));
-	second.name = name.name;
-	ASSERT_EQ(0, ioctl(self->fd, DRM_IOCTL_GEM_OPEN, &second));
-	ASSERT_NE(name.handle, second.handle);
-
 	job_init(&job, self->client);
-	job_add_buffer(&job, name.handle, READ);
-	job_add_buffer(&job, second.handle, WRITE);
+	job_add_buffer(&job, handle, READ);
+	job_add_buffer(&job, handle, WRITE);
 	EXPECT_TRUE(cut_off_after_announcing(&job));
 	EXPECT_STATUS(self->client, job.submit.point, NOT_REPLAYABLE);
 }

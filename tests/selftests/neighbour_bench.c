@@ -26,7 +26,6 @@ enum conduct {
 
 static _Atomic enum conduct *conduct;
 
-/* It has no worker, so each job is taken, fails and is let go of in one hold of the lock. */
 static void make_largest_job(struct job *job)
 {
 	struct client client = client_open();
@@ -43,14 +42,31 @@ static void make_largest_job(struct job *job)
 	job->submit.buffers = (struct drm_braze_array){ POINTER(table), count, sizeof(*table) };
 }
 
+/* They wait for a worker that never takes them, and make the most work when their client ends. */
+static void queue_largest_jobs(struct job *job)
+{
+	struct client client = { .fd = job->fd };
+	int error;
+
+	cpu_worker_open(client);
+	while ((error = job_try(job)) != ENOSPC) {
+		MUST(!error || error == EBUSY);
+		if (error)
+			job->submit.queue = WITH_QUEUE(client).queue;
+	}
+}
+
 static _Noreturn void be_the_neighbour(void)
 {
-	struct job largest;
+	struct job largest, queued;
 	struct hog hog;
 
 	pin(1);
 	cgroup_enter("neighbour");
+	/* With no worker, each is taken, fails and is let go of in one hold of the lock. */
 	make_largest_job(&largest);
+	make_largest_job(&queued);
+	queue_largest_jobs(&queued);
 	hog_fill(&hog);
 	for (*conduct = SPINNING;;) {
 		if (*conduct == ASKING)

@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "support/fixture.h"
+#include "support/offered.h"
 
 TEST_F(braze, driver_has_its_name)
 {
@@ -101,6 +102,17 @@ TEST_F(braze, each_kind_of_fd_has_only_its_own_ioctls)
 	EXPECT_EQ(ENOTTY, TRY(self->cpu->fd, QUERY, query));
 	EXPECT_EQ(ENOTTY, TRY(self->cpu->fd, ENGINE_ACCEPT, engine_accept));
 	EXPECT_EQ(EINVAL, TRY(self->fd, WORKER_FETCH, worker_fetch));
+}
+
+TEST_F(braze, of_drms_own_ioctls_only_five_are_offered)
+{
+	for (unsigned int number = 0; number <= _IOC_NRMASK; number++) {
+		char argument[128] = { 0 };
+		int error = ERRNO_OF(ioctl(self->fd, DRM_IOWR(number, argument), argument));
+
+		EXPECT_EQ(is_offered(number), error != ENOTTY)
+		TH_LOG("number %#x", number);
+	}
 }
 
 TEST_F(braze, a_32_bit_program_runs_a_job)

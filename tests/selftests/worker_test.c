@@ -197,6 +197,35 @@ TEST_F(braze, reports_that_a_gpu_worker_cannot_make)
 	EXPECT_TRUE(is_pending(self->client, point));
 }
 
+TEST_F(braze, worker_learns_that_its_job_is_cancelled)
+{
+	struct client other = WITH_QUEUE(self->client);
+	__u64 ticket;
+
+	submit(other);
+	ticket = worker_await_run(self->cpu)->ticket;
+	EXPECT_EQ(0, worker_announce(self->cpu, ticket));
+	ASSERT_EQ(0, queue_destroy(other));
+	EXPECT_EQ(ECANCELED, worker_announce(self->cpu, ticket));
+}
+
+/* It takes the driver several holds of its lock. */
+TEST_F(braze, cancelling_many_jobs_is_over_when_the_call_returns)
+{
+	struct client queues[4];
+	__u64 last = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		queues[i] = WITH_QUEUE(self->client);
+		for (__u32 depth = device_info(self->fd).queue_depth; depth; depth--)
+			last = submit(queues[i]);
+	}
+	ASSERT_EQ(0, TRY(self->fd, SHUTDOWN, shutdown));
+	EXPECT_EQ(0, sysfs_number("jobs"));
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
+		EXPECT_STATUS(queues[i], last, CANCELLED);
+}
+
 TEST_F(braze, fault_reaches_the_client_and_does_not_fall_back)
 {
 	struct braze_cmd_fault fault = { .command = 1, .check = 2, .index = -3, .extent = 4 };

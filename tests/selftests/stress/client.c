@@ -102,16 +102,15 @@ static void import_buffer(struct node *node, __u32 slot)
 		replace_handle(node, &node->handles[slot], prime.handle);
 }
 
-static void share_by_name(struct node *node, __u32 slot)
+/* Any number but the driver's own, whose answers the other moves keep track of. */
+static void call_drm_itself(struct node *node, __u32 slot)
 {
-	struct drm_gem_flink flink = { .handle = node->handles[slot] };
-	struct node *other = &ANY_OF(nodes);
-	struct drm_gem_open opened = { 0 };
+	__u32 number = below(_IOC_NRMASK + 1), argument[16] = { node->handles[slot] };
 
-	ATTEMPT(node->fd, GEM_FLINK, &flink);
-	opened.name = flink.name;
-	if (!ATTEMPT(other->fd, GEM_OPEN, &opened))
-		replace_handle(other, &ANY_OF(other->handles), opened.handle);
+	garble(argument, sizeof(argument));
+	if ((number < DRM_COMMAND_BASE || number >= DRM_COMMAND_END) &&
+	    number != _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD))
+		ioctl(node->fd, DRM_IOWR(number, argument), argument);
 }
 
 static void create_queue(struct node *node, __u32 slot)
@@ -245,10 +244,12 @@ static void make_a_move(struct node *node, __u32 slot)
 		void (*make)(struct node *node, __u32 slot);
 		__u32 odds;
 	} moves[] = {
-		{ reopen, 256 },       { open_worker, 64 },   { set_policy, 64 },
-		{ seal_code, 64 },     { share_by_name, 64 }, { export_buffer, 48 },
-		{ import_buffer, 48 }, { look, 48 },	      { map_buffer, 32 },
-		{ create_queue, 32 },  { create_buffer, 16 }, { wait_for_job, 3 },
+		{ reopen, 256 },	 { open_worker, 64 },
+		{ set_policy, 64 },	 { seal_code, 64 },
+		{ call_drm_itself, 64 }, { export_buffer, 48 },
+		{ import_buffer, 48 },	 { look, 48 },
+		{ map_buffer, 32 },	 { create_queue, 32 },
+		{ create_buffer, 16 },	 { wait_for_job, 3 },
 		{ submit_job, 1 },
 	};
 	size_t move = 0;

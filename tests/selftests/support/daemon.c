@@ -22,7 +22,8 @@ static __u32 run_slice(const struct drm_braze_work *work)
 	return count < left ? work->first_command + count : 0;
 }
 
-void serve_until_ended(int worker_fd)
+/* Returns once the worker has ended. */
+static void serve_until_ended(int worker_fd)
 {
 	struct drm_braze_work room[PAGE / sizeof(struct drm_braze_work)] = { 0 };
 	const struct drm_braze_work *work = room;

@@ -7,9 +7,6 @@
 
 #include "client.h"
 
-/* Returns once the worker has ended. */
-void serve_until_ended(int worker_fd);
-
 /* Registers an engine, and forks a process that starts its workers. */
 pid_t daemon_start(void);
 

@@ -118,7 +118,7 @@ static int do_ioctl(struct worker *worker)
 	return ERRNO_OF(ioctl(worker->fd, worker->request, worker->argument));
 }
 
-int worker_ioctl(struct worker *worker, unsigned long request, void *argument)
+static int worker_ioctl(struct worker *worker, unsigned long request, void *argument)
 {
 	int error;
 
@@ -175,7 +175,8 @@ int worker_access(struct worker *worker, struct drm_braze_work_buffer entry, int
 	return worker_order(worker, do_access);
 }
 
-bool worker_has(struct worker *worker, __u32 kind)
+/* Whether work of this kind is waiting. Any that comes before it is answered with DONE. */
+static bool worker_has(struct worker *worker, __u32 kind)
 {
 	int error = FETCH(worker);
 

@@ -54,7 +54,6 @@ typedef int (*order_t)(struct worker *worker);
 
 /* These give zero or an errno, which is ESRCH if the worker's process has died. */
 int worker_order(struct worker *worker, order_t order);
-int worker_ioctl(struct worker *worker, unsigned long request, void *argument);
 int worker_fetch(struct worker *worker, struct drm_braze_worker_fetch report);
 #define FETCH(worker, ...) worker_fetch(worker, (struct drm_braze_worker_fetch){ __VA_ARGS__ })
 int worker_announce(struct worker *worker, __u64 ticket);
@@ -62,8 +61,6 @@ int worker_close_duplicate(struct worker *worker);
 /* Maps the entry, and reads its first byte into worker->byte, or with PROT_WRITE the other way. */
 int worker_access(struct worker *worker, struct drm_braze_work_buffer entry, int protection);
 
-/* Whether work of this kind is waiting. Any that comes before it is answered with DONE. */
-bool worker_has(struct worker *worker, __u32 kind);
 bool worker_has_run(struct worker *worker);
 const struct drm_braze_work *worker_await(struct worker *worker, __u32 kind);
 const struct drm_braze_work *worker_await_run(struct worker *worker);
