@@ -3,14 +3,13 @@
 #   make          the CLI, brazed, the libraries and the Python package; no network, no root
 #   make deps     installs what is missing
 #   make demo     deps, build, then a real model
-#   make test     deps, build, every test
+#   make test     deps, build, every test that needs no GPU
 #   make lint     formatters, linters and the type checker
 #   make bench    braze beside its peers; BENCH_ARGS picks the workloads
 #   make update-abi  after adding to the public or uapi headers
 #   make clean
 #
-# kernel.mk adds module, test-kernel and bench-kernel; gpu.mk adds test-gpu and bench-gpu; fuzz.mk
-# adds fuzz, test-random and test-scaling.
+# Each .mk file lists more targets at its top.
 
 BUILD       ?= build
 CFLAGS      ?= -O2 -g
@@ -50,10 +49,8 @@ FOR_CPU     := $(call sources,userspace/codegen/cpu)
 NO_CPU      := userspace/codegen/no_cpu.c
 LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
 COMPILER    := $(filter-out $(LEFT_OUT), \
-		 $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen))) \
-	       $(wildcard $(addprefix userspace/program/,assemble.c constants.c flatten.c plan.c) \
-			  $(addprefix userspace/program/,stage.c stages.c) \
-			  $(addprefix userspace/api/,compiler.c graph.c))
+		 $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen program/assemble))) \
+	       userspace/api/compiler.c userspace/api/graph.c
 DAEMON      := $(call sources,firmware-stubs/brazed)
 SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER) $(DAEMON), \
 		 $(call sources,firmware-stubs $(addprefix userspace/,base program runtime api)))
@@ -89,8 +86,7 @@ override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib
 endif
 
 # Cached machine code is valid only for the generator that made it.
-CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir*.[ch] \
-				   userspace/codegen/kir/*) firmware-stubs/cpu/abi.h)
+CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir*.[ch]) firmware-stubs/cpu/abi.h)
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
@@ -159,6 +155,12 @@ $(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) $(CLI_LIBS) -o $@
 
+# For the client's image, and to test such a build.
+$(BUILD)/without-llvm/braze: $(call objects,$(CLI) $(SHARED) $(NO_CPU) \
+		$(filter-out $(FOR_CPU),$(COMPILER)))
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
+
 $(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(SHARED) $(NO_COMPILER))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lseccomp -o $@
@@ -221,7 +223,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 
 E2E          := $(BUILD)/tests/e2e
 E2E_PROGRAMS := $(BUILD)/bin/braze $(BUILD)/examples/ioctl $(addprefix $(E2E)/, \
-		  test-gpu cpu-test gpu-test $(addsuffix .bzp,encoder tapped greedy product huge))
+		  test-gpu cpu-test gpu-test $(addsuffix .bzp,encoder tapped greedy slow product huge))
 E2E_RUNTIME  := $(call objects,$(SHARED) $(NO_COMPILER))
 E2E_COMPILE   = BRAZE_CACHE_DIR= $(BUILD)/bin/braze compile $< -o $@ \
 		--target cpu:baseline --target cpu:avx2 --target cuda

@@ -36,12 +36,7 @@ endef
 $(eval $(call stand_in,$(STAND_IN),obj))
 $(eval $(call stand_in,$(BUILD)/tests/asan/stand-in,asan,$$(SANITIZE)))
 
-test-programs: stand-in nvcc $(BUILD)/tests/braze-without-llvm
-
-$(BUILD)/tests/braze-without-llvm: $(call objects,$(CLI) $(SHARED) $(NO_CPU) \
-		$(filter-out $(FOR_CPU),$(COMPILER)))
-	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
+test-programs: stand-in nvcc $(BUILD)/without-llvm/braze
 
 # Tests check that NVIDIA's compilers take the generated source. Without the toolkit, wheels.
 

@@ -6,9 +6,10 @@
 #include "base/watch.h"
 #include "firmware-stubs/validate.h"
 
-struct braze_error *bz_resolve_range(const struct bz_job *job,
-				     const struct braze_cmd_header *command, uint32_t index,
-				     struct bz_buffer *part)
+/* The memory of one of @command's ranges, if that fits its buffer. */
+static struct braze_error *resolve_range(const struct bz_job *job,
+					 const struct braze_cmd_header *command, uint32_t index,
+					 struct bz_buffer *part)
 {
 	const struct braze_cmd_range *range = bz_range_at(command, index);
 	struct bz_buffer buffer = job->buffers[range->buffer];
@@ -32,7 +33,7 @@ static struct braze_error *find_addresses(const struct bz_stream *stream, const 
 {
 	for (uint32_t i = 0; i < command->range_count; i++) {
 		struct bz_buffer part;
-		struct braze_error *error = bz_resolve_range(job, &command->header, i, &part);
+		struct braze_error *error = resolve_range(job, &command->header, i, &part);
 		bool in_reach = part.on_gpu == stream->on_gpu;
 
 		if (error)
@@ -80,10 +81,10 @@ static struct braze_error *issue_copy(struct bz_stream *stream, const struct bz_
 				      const struct braze_cmd_header *command)
 {
 	struct bz_buffer from, to;
-	struct braze_error *error = bz_resolve_range(job, command, 0, &from);
+	struct braze_error *error = resolve_range(job, command, 0, &from);
 
 	if (!error)
-		error = bz_resolve_range(job, command, 1, &to);
+		error = resolve_range(job, command, 1, &to);
 	return error || !from.size ? error : stream->copy(stream, to, from);
 }
 

@@ -37,9 +37,4 @@ struct braze_error *bz_process_slice(struct bz_stream *stream, const struct bz_j
 struct braze_error *bz_issue_slice(struct bz_stream *stream, const struct bz_job *job,
 				   struct bz_slice *slice, struct braze_cmd_fault *fault);
 
-/* The memory of one of @command's ranges, if that fits its buffer. */
-struct braze_error *bz_resolve_range(const struct bz_job *job,
-				     const struct braze_cmd_header *command, uint32_t index,
-				     struct bz_buffer *part);
-
 #endif

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Run cmocka programs, commands that print TAP, and then pytest, and sum up the results.
+"""Run cmocka programs, commands that print TAP, and pytest, and sum up the results.
 
 The totals also go to BRAZE_BUILD/test-totals, as three numbers.
 """
@@ -75,10 +75,11 @@ def run_tap(command: str) -> Counter[str]:
 
 
 def run_pytest(
-    report: Path, folder: str, python: str = sys.executable, **environment: str
+    scratch: str, folder: str, python: str = sys.executable, **environment: str
 ) -> Counter[str]:
-    command = [python, "-m", "pytest", "-q", f"--junitxml={report}", folder]
-    status = subprocess.run(command, check=False, env=os.environ | environment).returncode
+    report = Path(tempfile.mkdtemp(dir=scratch), "report.xml")
+    settings = [f"{name}={value}" for name, value in environment.items()]
+    done = capture(["env", *settings, python, "-m", "pytest", "-q", f"--junitxml={report}", folder])
     counts: Counter[str] = Counter()
     if report.exists():
         for case in ElementTree.parse(report).iter("testcase"):
@@ -87,8 +88,10 @@ def run_pytest(
                 counts["failed"] += 1
             else:
                 counts["skipped" if "skipped" in tags else "passed"] += 1
-    if status and not counts["failed"]:
+    if done.returncode and not counts["failed"]:
         counts["failed"] = 1
+    print(*re.findall(r"^SKIPPED .*\n", done.stdout, re.M), sep="", end="")
+    show(folder, counts, done.stdout)
     return counts
 
 
@@ -112,16 +115,17 @@ def main() -> int:
             UBSAN_OPTIONS="print_stacktrace=1",
         )
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            # A guest takes the longest, so it starts first.
+            # The longest start first.
             suites = [pool.submit(run_tap, command) for command in arguments.tap]
+            suites.append(pool.submit(run_pytest, scratch, arguments.python_tests))
+            if arguments.torch:
+                suites.append(pool.submit(run_pytest, scratch, "tests/torch", arguments.torch))
             suites += [pool.submit(run_cmocka, program) for program in arguments.programs]
+            if libraries := arguments.stand_in:
+                suites.append(
+                    pool.submit(run_pytest, scratch, "tests/gpu", LD_LIBRARY_PATH=libraries)
+                )
             totals = sum((suite.result() for suite in suites), Counter[str]())
-        totals += run_pytest(Path(scratch, "pytest.xml"), arguments.python_tests)
-        if arguments.stand_in:
-            report = Path(scratch, "stand-in.xml")
-            totals += run_pytest(report, "tests/gpu", LD_LIBRARY_PATH=arguments.stand_in)
-        if arguments.torch:
-            totals += run_pytest(Path(scratch, "torch.xml"), "tests/torch", arguments.torch)
     numbers = " ".join(str(totals[outcome]) for outcome in OUTCOMES)
     Path(os.environ.get("BRAZE_BUILD", "build"), "test-totals").write_text(f"{numbers}\n")
     print(summary(totals))

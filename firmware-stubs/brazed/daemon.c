@@ -91,11 +91,18 @@ static bool accept_client(struct daemon *daemon, const struct engine *engine)
 	return true;
 }
 
+static struct braze_error *read_config(const char *path, struct bz_config *config)
+{
+	if (!path && !access(BZ_DEFAULT_CONFIG, F_OK))
+		path = BZ_DEFAULT_CONFIG;
+	return bz_config_read(path, config);
+}
+
 static void reload(struct daemon *daemon)
 {
 	struct bz_config fresh;
 
-	if (bz_log_error(bz_error_wrap(bz_config_read(daemon->config_path, &fresh),
+	if (bz_log_error(bz_error_wrap(read_config(daemon->config_path, &fresh),
 				       "keeping the old configuration")))
 		return;
 	fresh.first_uid = daemon->config.first_uid; /* or two workers could share a uid */
@@ -189,7 +196,7 @@ static struct braze_error *watch_signals(int *fd)
 struct braze_error *bz_daemon_run(const char *node, const char *config_path)
 {
 	struct daemon daemon = { .config_path = config_path };
-	struct braze_error *error = bz_config_read(config_path, &daemon.config);
+	struct braze_error *error = read_config(config_path, &daemon.config);
 
 	if (error)
 		return error;

@@ -4,7 +4,12 @@
 
 #include "base/error.h"
 
-/* Serves the machine's GPUs through @node until SIGTERM or SIGINT. @config_path may be NULL. */
+#define BZ_DEFAULT_CONFIG "/etc/braze/brazed.conf"
+
+/*
+ * Serves the machine's GPUs through @node until SIGTERM or SIGINT. Without a @config_path, the
+ * default one is read whenever it exists.
+ */
 struct braze_error *bz_daemon_run(const char *node, const char *config_path);
 
 #endif

@@ -12,17 +12,16 @@
 #include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/log.h"
 #include "firmware-stubs/worker/fd_channel.h"
+#include "runtime/node/node.h"
 
-#define DEFAULT_NODE "/dev/accel/accel0"
-#define DEFAULT_CONFIG "/etc/braze/brazed.conf"
 #define EXIT_USAGE 2
 
 static const char usage[] =
 	"Usage: brazed [OPTION...]\n"
 	"Serves this machine's NVIDIA GPUs to the clients of a braze device node. Run it as root.\n"
 	"\n"
-	"  --node PATH       by default " DEFAULT_NODE "\n"
-	"  --config FILE     by default " DEFAULT_CONFIG ", if it exists; SIGHUP reloads it\n"
+	"  --node PATH       by default " BZ_FIRST_NODE "\n"
+	"  --config FILE     by default " BZ_DEFAULT_CONFIG ", if it exists; SIGHUP reloads it\n"
 	"  -h, --help        show this text\n"
 	"  --version         show the version\n";
 
@@ -55,8 +54,7 @@ static int be_worker(char **numbers)
 
 int main(int argc, char **argv)
 {
-	const char *config = access(DEFAULT_CONFIG, F_OK) ? NULL : DEFAULT_CONFIG;
-	const char *node = DEFAULT_NODE;
+	const char *config = NULL, *node = BZ_FIRST_NODE;
 	int letter;
 
 	if (argc == 5 && !strcmp(argv[1], BZ_WORKER_OPTION))

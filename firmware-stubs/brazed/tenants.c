@@ -10,8 +10,6 @@
 
 #include "firmware-stubs/brazed/log.h"
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
-
 static void set_policy(int node, const char *path, struct drm_braze_tenant policy,
 		       struct bz_children *children)
 {
@@ -46,7 +44,7 @@ void bz_tenants_apply(int node, struct bz_config *config, struct bz_children *ch
 		struct stat status;
 		uint64_t cgroup;
 
-		snprintf(folder, sizeof(folder), CGROUP_ROOT "%s", tenant->path);
+		snprintf(folder, sizeof(folder), BZ_CGROUP_ROOT "%s", tenant->path);
 		cgroup = stat(folder, &status) ? 0 : status.st_ino;
 		if (cgroup == tenant->policy.cgroup)
 			continue;

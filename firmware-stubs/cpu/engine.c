@@ -23,6 +23,8 @@
 
 /* Of the work between two looks at whether to stop: 30 microseconds, or more. */
 #define GRAINS_PER_PIECE 32
+/* A task that takes longer is a piece by itself. */
+#define SLOW_TASK_NS 50000
 
 struct cpu_backend {
 	struct bz_backend base;
@@ -95,24 +97,56 @@ static void call_kernel(const struct launch *launch, int thread, int64_t begin, 
 		bz_set_float_mode(mode);
 }
 
+/* Returns whether to go on. */
+static bool run_piece(struct launch *launch, int thread, int64_t begin, int64_t end)
+{
+	struct bz_cpu_call call;
+
+	if (atomic_load_explicit(&launch->stopped, memory_order_relaxed))
+		return false;
+	call_kernel(launch, thread, begin, end, &call);
+	if (call.failed_check)
+		atomic_store_explicit(&launch->faulted, true, memory_order_relaxed);
+	return !call.failed_check;
+}
+
+static void heed_watch(struct launch *launch)
+{
+	launch->reason = launch->reason ?: bz_watch_poll();
+	if (launch->reason)
+		atomic_store_explicit(&launch->stopped, true, memory_order_relaxed);
+}
+
 static void run_chunk(void *context, int thread, int64_t begin, int64_t end)
 {
 	struct launch *launch = context;
-	struct bz_cpu_call call;
+	int64_t piece = launch->piece;
 
-	while (begin < end && !atomic_load_explicit(&launch->stopped, memory_order_relaxed)) {
-		int64_t count = BZ_MIN(end - begin, launch->piece);
+	if (begin == end) {
+		heed_watch(launch); /* the caller is waiting for the others */
+		return;
+	}
 
-		call_kernel(launch, thread, begin, begin + count, &call);
-		if (call.failed_check) {
-			atomic_store_explicit(&launch->faulted, true, memory_order_relaxed);
+	/* A grain of one says only that a task is not small, so the first is timed. */
+	if (piece == GRAINS_PER_PIECE) {
+		int64_t start = bz_nanoseconds();
+
+		if (!run_piece(launch, thread, begin, begin + 1))
 			return;
-		}
+		begin++;
+		if (bz_nanoseconds() - start > SLOW_TASK_NS)
+			piece = 1;
+		if (thread == 0 && piece == 1)
+			heed_watch(launch);
+	}
+	while (begin < end) {
+		int64_t count = BZ_MIN(end - begin, piece);
+
+		if (!run_piece(launch, thread, begin, begin + count))
+			return;
 		begin += count;
-		if (thread == 0 && begin < end)
-			launch->reason = bz_watch_poll();
-		if (thread == 0 && launch->reason)
-			atomic_store_explicit(&launch->stopped, true, memory_order_relaxed);
+		if (thread == 0 && count == piece)
+			heed_watch(launch);
 	}
 }
 

@@ -28,6 +28,7 @@
 /* Long enough to bridge the gaps between dispatches; a wake-up costs about 25 microseconds. */
 #define SPIN_NANOSECONDS 150000
 #define SPINS_PER_CHECK 64
+#define NAP_NANOSECONDS 10000000 /* of the caller */
 
 /* A claim takes this fraction of what is left: few claims, yet small ones to finish evenly. */
 #define CLAIM_DIVISOR 3
@@ -108,12 +109,10 @@ static bool spin_until_changed(struct beacon *beacon, uint32_t seen, bool idle)
 }
 
 /* May return early, so callers loop. */
-static void wait_for_change(struct beacon *beacon, uint32_t seen, bool idle)
+static void sleep_until_changed(struct beacon *beacon, uint32_t seen, const struct timespec *limit)
 {
-	if (spin_until_changed(beacon, seen, idle))
-		return;
 	atomic_fetch_add(&beacon->sleepers, 1);
-	syscall(SYS_futex, &beacon->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+	syscall(SYS_futex, &beacon->value, FUTEX_WAIT_PRIVATE, seen, limit, NULL, 0);
 	atomic_fetch_sub(&beacon->sleepers, 1);
 }
 
@@ -184,7 +183,8 @@ static void *work(void *argument)
 		if (atomic_load(&pool->stopping))
 			return NULL;
 		take_part(pool, (int)(member - pool->members));
-		wait_for_change(&pool->epoch, epoch, true);
+		if (!spin_until_changed(&pool->epoch, epoch, true))
+			sleep_until_changed(&pool->epoch, epoch, NULL);
 	}
 }
 
@@ -225,6 +225,18 @@ static void publish(struct bz_pool *pool, int64_t tasks, int64_t grain)
 	wake(&pool->epoch);
 }
 
+static void await_workers(struct bz_pool *pool)
+{
+	static const struct timespec nap = { .tv_nsec = NAP_NANOSECONDS };
+
+	for (uint32_t left; (left = atomic_load(&pool->unfinished.value));) {
+		if (spin_until_changed(&pool->unfinished, left, false))
+			continue;
+		pool->function(pool->context, 0, 0, 0);
+		sleep_until_changed(&pool->unfinished, left, &nap);
+	}
+}
+
 void bz_pool_run(struct bz_pool *pool, int64_t tasks, int64_t grain, bz_pool_fn *function,
 		 void *context)
 {
@@ -240,8 +252,7 @@ void bz_pool_run(struct bz_pool *pool, int64_t tasks, int64_t grain, bz_pool_fn 
 	pool->context = context;
 	publish(pool, tasks, grain);
 	take_part(pool, 0);
-	for (uint32_t left; (left = atomic_load(&pool->unfinished.value));)
-		wait_for_change(&pool->unfinished, left, false);
+	await_workers(pool);
 	atomic_store_explicit(&pool->owner, 0, memory_order_release);
 }
 

@@ -9,7 +9,10 @@
 
 struct bz_pool;
 
-/* Runs tasks [begin, end). No two calls at once have the same @thread; the caller's is 0. */
+/*
+ * Runs tasks [begin, end). No two calls at once have the same @thread; the caller's is 0. While the
+ * caller waits for the others, it gets an empty range now and then.
+ */
 typedef void bz_pool_fn(void *context, int thread, int64_t begin, int64_t end);
 
 /* @threads counts the caller. The others start when first needed. NULL if memory ran out. */

@@ -100,7 +100,7 @@ int bz_cgroup_cpus(const char *membership, const char *root)
 
 int bz_usable_cpus(void)
 {
-	int quota = bz_cgroup_cpus("/proc/self/cgroup", "/sys/fs/cgroup"), allowed;
+	int quota = bz_cgroup_cpus("/proc/self/cgroup", BZ_CGROUP_ROOT), allowed;
 	cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
 
 	if (sched_getaffinity(0, sizeof(mask), mask))

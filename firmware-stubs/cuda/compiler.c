@@ -61,8 +61,8 @@ static struct settings choose_settings(struct bz_arena *arena, int sm)
 	return settings;
 }
 
-static struct bz_digest cache_key(struct bz_arena *arena, const struct settings *settings,
-				  const char *source)
+static struct bz_span cache_key(struct bz_arena *arena, const struct settings *settings,
+				const char *source)
 {
 	struct bz_text text = { .arena = arena };
 
@@ -70,7 +70,7 @@ static struct bz_digest cache_key(struct bz_arena *arena, const struct settings 
 	bz_vec_each(option, &settings->options)
 		bz_text_printf(&text, " %s", *option);
 	bz_text_printf(&text, "\n%s", source);
-	return bz_digest(text.data, text.length);
+	return (struct bz_span){ text.data, text.length };
 }
 
 static void destroy_program(void *program)
@@ -119,8 +119,7 @@ struct bz_span bz_nvrtc_compile(void *context, struct bz_arena *arena,
 {
 	const struct bz_code_cache *cache = context;
 	struct settings settings;
-	struct bz_digest key;
-	struct bz_span image;
+	struct bz_span key, image;
 
 	bz_raise_if(bz_load_nvrtc(source->release));
 	settings = choose_settings(arena, source->sm);

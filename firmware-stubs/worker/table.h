@@ -8,7 +8,7 @@
 #ifndef BZ_FIRMWARE_WORKER_TABLE_H
 #define BZ_FIRMWARE_WORKER_TABLE_H
 
-#include "firmware-stubs/mirror.h"
+#include "firmware-stubs/cuda/mirror.h"
 #include "firmware-stubs/processor.h"
 #include "firmware-stubs/worker/holdings.h"
 

@@ -85,7 +85,7 @@ def test_the_real_nvrtc_takes_the_kernels(encoder, tmp_path, monkeypatch):
 
 
 def test_without_llvm(machine, encoder, tmp_path):
-    braze = BUILD / "tests/braze-without-llvm"
+    braze = BUILD / "without-llvm/braze"
     assert "LLVM" not in output_of(execute("ldd", braze))
     assert "built without LLVM" in execute(braze, "explain", encoder, "--device=cpu").stderr
     sizes = ["--dim=batch=1", "--dim=seq=2", "--seconds=0.01"]

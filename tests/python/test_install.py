@@ -70,8 +70,9 @@ def test_staging_and_uninstalling(tmp_path):
     settings = (f"DESTDIR={tmp_path}", "PREFIX=/opt/x")
     make("install", "install-driver", *settings)
     assert "prefix=/opt/x\n" in (tmp_path / "opt/x/lib/pkgconfig/braze.pc").read_text()
-    assert (tmp_path / f"usr/src/braze-{braze.__version__}/dkms.conf").exists()
     make("uninstall", *settings)
+    assert (tmp_path / f"usr/src/braze-{braze.__version__}/dkms.conf").exists()
+    make("uninstall-driver", *settings)
     assert [path for path in tmp_path.rglob("*") if not path.is_dir() or "braze" in path.name] == []
 
 
@@ -91,6 +92,7 @@ def test_the_manual_has_every_option_and_command(program, page):
         ("braze run m --no-f", ["--no-fallback"]),
         ("braze run m --fusion l", ["loop"]),
         ("braze run m --device=cpu:ne", ["neon"]),
+        ("braze compile m --target cu", ["cuda"]),
         ("braze run m", []),
     ],
 )

@@ -31,8 +31,8 @@ def field(number, contents):
     return varint(number << 3 | 2) + varint(len(contents)) + contents
 
 
-def with_nodes(nodes):
-    model = build("bool x", "y = Not(x)")
+def with_nodes(nodes, inputs="bool x", last="y = Not(x)"):
+    model = build(inputs, last)
     graph = nodes + model.graph.SerializeToString()
     model.ClearField("graph")
     return model.SerializeToString() + field(7, graph)
@@ -72,6 +72,15 @@ def with_rank(rank):
     return build("float[1] x", "y = Reshape(x, s)", s=np.ones(rank, np.int64)).SerializeToString()
 
 
+def activations(count):
+    """Each takes some 30 primitives."""
+    node = field(4, b"Selu")
+    nodes = (
+        field(1, field(1, b"a%d" % i) + field(2, b"a%d" % (i + 1)) + node) for i in range(count)
+    )
+    return with_nodes(b"".join(nodes), "float[2] a0", f"y = Neg(a{count})")
+
+
 def with_size(size):
     return text("input x: bool[n, a, b, c]", f"%y: int64[] = sizes [{size}]", "output y = %y")
 
@@ -89,6 +98,7 @@ PAST = {
     "attributes": (lambda: with_attributes(257), "more than 256 attributes"),
     "name": (lambda: with_name(2**16 + 1), "too long for a name"),
     "rank": (lambda: with_rank(13), "more than 12 axes"),
+    "size": (lambda: text(f"input x: bool[0, {2**48 + 1}]"), "neither a size nor a name"),
     "input bytes": (lambda: text(f"input x: int16[{2**47}]"), "the limit is 256 TiB"),
     "bytes": (lambda: text(f"%y: int64[{2**23}, {2**22}] = iota axis=0"), "256 TiB"),
     "empty": (lambda: text(f"%y: int64[0, {2**40}, {2**40}] = iota axis=0"), "256 TiB"),
@@ -99,9 +109,9 @@ PAST = {
 }
 
 
-def capped(tmp_path, source, *arguments):
+def capped(tmp_path, source, *arguments, seconds=1):
     (tmp_path / "model").write_bytes(source)
-    limits = ("--cpu=1", f"--as={2 << 30}", "--core=0")
+    limits = (f"--cpu={seconds}", f"--as={2 << 30}", "--core=0")
     command = (BUILD / "bin/braze", *arguments, tmp_path / "model", "--device=cpu", "--threads=1")
     return execute("prlimit", *limits, *command)
 
@@ -112,6 +122,12 @@ def test_past_a_limit(limit, tmp_path):
     done = capped(tmp_path, make(), "explain")
     assert (done.returncode, done.stdout) == (1, "")
     assert words in done.stderr
+
+
+def test_too_many_primitives_from_few_nodes(tmp_path):
+    done = capped(tmp_path, activations(50_000), "explain", seconds=10)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "takes more than 1048576 primitives" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,9 @@ def test_each_allocation_fails_in_turn(saved, name, kind, cached, monkeypatch, t
 
 
 @pytest.mark.parametrize("name", ["layer", "loop", "axes"])
-def test_eight_threads_under_tsan(saved, name, monkeypatch):
-    monkeypatch.setenv("TSAN_OPTIONS", "ignore_noninstrumented_modules=1")
+def test_eight_threads_under_tsan(saved, name, monkeypatch, tmp_path):
+    (tmp_path / "suppressions").write_text("called_from_lib:libLLVM\n")  # its atomics are not seen
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions={tmp_path}/suppressions")
     assert output_of(execute(BUILD / "tests/soak/threads", saved(name))) == ""
 
 

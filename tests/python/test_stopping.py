@@ -37,6 +37,22 @@ def test_a_deadline_stops_a_loop_and_spoils_nothing(operator):
     assert np.abs(model.run(BRIEF)[0]).tolist() == [1, 2]
 
 
+@pytest.mark.parametrize(("rows", "threads"), [(32, 1), (64, 2)])
+def test_a_deadline_stops_a_kernel_of_few_slow_tasks(rows, threads):
+    shape = f"float32[{rows}, 200000000]"
+    source = f"""braze-graph 1
+        input x: float32[{rows}]
+        %i: {shape} = iota axis=1
+        %b: {shape} = broadcast %x axes=[0]
+        %a: {shape} = add %i, %b
+        %t: {shape} = tanh %a
+        %y: float32[{rows}] = reduce %t combiner=add axes=[1]
+        output y = %y"""
+    model = braze.load(source.encode(), "cpu", threads=threads)
+    with pytest.raises(braze.DeadlineError), braze.watch(0.05):
+        model.run({"x": np.zeros(rows, np.float32)})
+
+
 def test_a_deadline_stops_compiling():
     with pytest.raises(TimeoutError), braze.watch(0.05):
         braze.load(chain(20_000), fusion="none")

@@ -310,7 +310,6 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream 
 	result = check_host_range(copy.to, size, stream, &copy.was_pinned);
 	if (result || !is_device_range(from, size))
 		return result ?: CUDA_ERROR_INVALID_VALUE;
-	stand_in_counts.downloaded_bytes += size;
 	result = enqueue_copy(stream, copy, (struct bz_span){ 0 });
 	return result || copy.was_pinned ? result : run_stream(stream);
 }

@@ -9,7 +9,7 @@
 struct stand_in_counts {
 	uint64_t kernel_launches, graph_launches; /* calls that start work, not captured ones */
 	uint64_t products, tf32_products;	  /* that cuBLASLt has run */
-	uint64_t uploaded_bytes, downloaded_bytes;
+	uint64_t uploaded_bytes;
 	uint64_t pageable_copies;
 	uint64_t waits;	  /* synchronisations with the host */
 	uint64_t objects; /* handles and memory that are yet to be given back */

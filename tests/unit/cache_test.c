@@ -16,9 +16,10 @@
 #include "program/cache.h"
 #include "tests/unit/fixture.h"
 
-#define ENTRY "00000000000000020000000000000001.bzk"
+#define ENTRY "0a1c6d4cf41eb499911faba7321fe1a0.bzk"
+#define OTHER_ENTRY "35d5c8cc887e4da96c0560bdcb29998b.bzk"
 
-static const struct bz_digest key = { 1, 2 }, other_key = { 2, 2 };
+static const struct bz_span key = { "one", 3 }, other_key = { "two", 3 };
 static const char code[] = "machine code";
 
 static const struct bz_code_cache *open_and_store(struct fixture *f)
@@ -30,7 +31,7 @@ static const struct bz_code_cache *open_and_store(struct fixture *f)
 	return cache;
 }
 
-static bool holds(struct fixture *f, const struct bz_code_cache *cache, struct bz_digest wanted)
+static bool holds(struct fixture *f, const struct bz_code_cache *cache, struct bz_span wanted)
 {
 	struct bz_span found;
 
@@ -67,7 +68,10 @@ static void damaged_entries_are_ignored_and_replaced(void **state)
 	}
 	assert_true(holds(f, open_and_store(f), key));
 
-	fixture_write(f, "cache/00000000000000020000000000000002.bzk", entry, size);
+	/* As if the two keys had one hash. */
+	cache->store(cache->context, other_key, (struct bz_span){ code, sizeof(code) });
+	assert_int_equal(access(fixture_path(f, "cache/" OTHER_ENTRY), F_OK), 0);
+	fixture_write(f, "cache/" OTHER_ENTRY, entry, size);
 	assert_false(holds(f, cache, other_key));
 }
 
@@ -103,7 +107,7 @@ static void store_bulk(const struct bz_code_cache *cache, uint64_t number)
 {
 	static char bulk[BULK_BYTES];
 
-	cache->store(cache->context, (struct bz_digest){ number, 7 },
+	cache->store(cache->context, (struct bz_span){ &number, sizeof(number) },
 		     (struct bz_span){ memset(bulk, (int)number, sizeof(bulk)), sizeof(bulk) });
 }
 
@@ -118,7 +122,8 @@ static enum finding find_bulk(struct fixture *f, const struct bz_code_cache *cac
 	struct bz_span found;
 	const char *bytes;
 
-	if (!cache->load(cache->context, &f->arena, (struct bz_digest){ number, 7 }, &found))
+	if (!cache->load(cache->context, &f->arena, (struct bz_span){ &number, sizeof(number) },
+			 &found))
 		return ABSENT;
 	bytes = found.data;
 	return found.size == BULK_BYTES && *bytes == (char)number &&

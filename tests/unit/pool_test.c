@@ -25,6 +25,8 @@ static void count_runs(void *context, int thread, int64_t begin, int64_t end)
 {
 	struct tally *tally = context;
 
+	if (begin == end && !thread)
+		return;
 	if (atomic_exchange(&tally->in_use[thread], true) || begin >= end)
 		tally->clashed = true;
 	for (int64_t task = begin; task < end; task++)
@@ -54,6 +56,8 @@ static void meet(void *context, int thread, int64_t begin, int64_t end)
 {
 	struct tally *tally = context;
 
+	if (begin == end)
+		return;
 	tally->runs[begin] = thread;
 	tally->clashed |= end != begin + 1;
 	for (tally->arrived++; tally->arrived < THREADS;)
@@ -87,6 +91,26 @@ static void sleeping_workers_wake(void **state)
 		assert_true(all_threads_work_at_home(*state));
 		usleep(2000);
 	}
+}
+
+/* The workers go on until the caller, with its own task done, has been called back twice. */
+static void outlast_the_caller(void *context, int thread, int64_t begin, int64_t end)
+{
+	struct tally *tally = context;
+
+	meet(context, thread, begin, end);
+	if (begin == end)
+		tally->calls++;
+	while (thread && tally->calls < 2)
+		usleep(100);
+}
+
+static void a_waiting_caller_is_called_back(void **state)
+{
+	struct tally tally = { 0 };
+
+	bz_pool_run(*state, THREADS, 1, outlast_the_caller, &tally);
+	assert_true(tally.calls >= 2);
 }
 
 static void add_lengths(void *context, int thread, int64_t begin, int64_t end)
@@ -240,10 +264,15 @@ static int free_pool(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		pool_test(every_task_runs_once),	 pool_test(small_work_is_one_call),
-		pool_test(sleeping_workers_wake),	 pool_test(huge_ranges_are_covered),
-		pool_test(callers_share_a_pool),	 pool_test(a_forked_child_gets_new_workers),
-		fixture_test(the_tightest_quota_counts), cmocka_unit_test(the_affinity_mask_counts),
+		pool_test(every_task_runs_once),
+		pool_test(small_work_is_one_call),
+		pool_test(sleeping_workers_wake),
+		pool_test(huge_ranges_are_covered),
+		pool_test(callers_share_a_pool),
+		pool_test(a_waiting_caller_is_called_back),
+		pool_test(a_forked_child_gets_new_workers),
+		fixture_test(the_tightest_quota_counts),
+		cmocka_unit_test(the_affinity_mask_counts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

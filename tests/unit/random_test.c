@@ -23,6 +23,13 @@
 #define PROGRAMS_FOR_CODE 50
 #define PROGRAMS_FOR_CUDA 20
 
+/* Under the sanitizers a graph takes longer, and shows little that others have not. */
+#ifdef __SANITIZE_ADDRESS__
+#define THINNING 3
+#else
+#define THINNING 1
+#endif
+
 /* Over this many graphs, the bounds must leave few outputs open, or the test would prove little. */
 #define GRAPHS_FOR_COVERAGE 100
 #define LEAST_COVERAGE 0.9
@@ -94,7 +101,7 @@ static void run_trials(struct random_case (*generate)(struct bz_arena *arena, ui
 		       void (*check)(struct trial *trial), uint64_t default_count)
 {
 	uint64_t first = setting("BRAZE_TEST_SEED", 1);
-	uint64_t count = setting("BRAZE_TEST_COUNT", default_count), failures = 0;
+	uint64_t count = setting("BRAZE_TEST_COUNT", default_count / THINNING), failures = 0;
 	struct bz_arena arena = { 0 };
 	struct series s = { .trial.arena = &arena, .generate = generate, .check = check };
 

@@ -15,7 +15,7 @@
 #include "passes/carry_state.h"
 #include "passes/differentiate.h"
 #include "passes/pipeline.h"
-#include "program/assemble.h"
+#include "program/assemble/assemble.h"
 #include "program/cache.h"
 #include "runtime/device.h"
 

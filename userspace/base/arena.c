@@ -149,3 +149,16 @@ char *bz_strdup(struct bz_arena *arena, const char *text)
 {
 	return bz_strndup(arena, text, strlen(text));
 }
+
+static void release_arena(void *arena)
+{
+	bz_arena_release(arena);
+}
+
+struct bz_arena *bz_arena_within(struct bz_arena *arena)
+{
+	struct bz_arena *inner = bz_new(arena, struct bz_arena);
+
+	bz_arena_defer(arena, release_arena, inner);
+	return inner;
+}

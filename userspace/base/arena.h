@@ -18,6 +18,9 @@ struct bz_arena {
 /* Runs the cleanups, newest first, and frees everything. The arena is then empty. */
 void bz_arena_release(struct bz_arena *arena);
 
+/* An arena that can be released by itself, and is at the latest with @arena. */
+struct bz_arena *bz_arena_within(struct bz_arena *arena);
+
 /* Has @release called on @object with the arena's release, or at once if this call raises. */
 void bz_arena_defer(struct bz_arena *arena, void (*release)(void *object), void *object);
 

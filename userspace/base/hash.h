@@ -11,7 +11,10 @@ struct bz_digest {
 
 uint64_t bz_hash(const void *data, size_t size);
 
-/* Wide enough to stand for the data, as a cache key does. */
+/* Differs between processes, so that a file cannot choose names that share a table's bucket. */
+uint64_t bz_table_hash(const void *data, size_t size);
+
+/* Wide enough to name the data. */
 struct bz_digest bz_digest(const void *data, size_t size);
 
 #endif

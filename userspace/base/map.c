@@ -52,14 +52,14 @@ static void grow(struct bz_arena *arena, struct bz_map *map)
 
 void *bz_map_get(const struct bz_map *map, const void *key, size_t size)
 {
-	struct bz_map_entry *entry = find(map, bz_hash(key, size), key, size);
+	struct bz_map_entry *entry = find(map, bz_table_hash(key, size), key, size);
 
 	return entry ? entry->value : NULL;
 }
 
 void **bz_map_slot(struct bz_arena *arena, struct bz_map *map, const void *key, size_t size)
 {
-	uint64_t hash = bz_hash(key, size);
+	uint64_t hash = bz_table_hash(key, size);
 	struct bz_map_entry *entry = find(map, hash, key, size);
 
 	if (entry)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define BZ_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define BZ_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -12,6 +13,7 @@
 #define BZ_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 #define BZ_CACHE_LINE 64
+#define BZ_CGROUP_ROOT "/sys/fs/cgroup"
 
 /*
  * No size is larger, and no tensor has as many bytes; binding inputs checks both. It lets
@@ -24,6 +26,11 @@ struct bz_span {
 	const void *data;
 	size_t size;
 };
+
+static inline bool bz_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
 
 static inline size_t bz_round_up(size_t value, size_t multiple)
 {

@@ -91,7 +91,7 @@ static void watch(struct cli *cli)
 {
 	int64_t interval =
 		(int64_t)((cli->seconds > 0 ? cli->seconds : DEFAULT_SECONDS) * NS_PER_SECOND);
-	struct bz_arena *arenas[] = { top_inner_arena(&cli->arena), top_inner_arena(&cli->arena) };
+	struct bz_arena *arenas[] = { bz_arena_within(&cli->arena), bz_arena_within(&cli->arena) };
 	struct top_sample before = top_take_sample(arenas[0]), now;
 
 	for (int turn = 1;; turn = !turn) {

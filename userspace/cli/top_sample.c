@@ -16,7 +16,6 @@
 #include "base/text.h"
 #include "runtime/node/node.h"
 
-#define CGROUPS "/sys/fs/cgroup"
 #define MAX_FILE_BYTES 8192
 
 const struct top_metric top_usages[TOP_USAGES] = {
@@ -106,7 +105,8 @@ static const char *tenant_name(struct bz_arena *arena, int pid, uint64_t id)
 	while (path) {
 		char *slash = strrchr(path, '/');
 
-		if (!stat(bz_format(arena, CGROUPS "%s", path), &status) && status.st_ino == id)
+		if (!stat(bz_format(arena, BZ_CGROUP_ROOT "%s", path), &status) &&
+		    status.st_ino == id)
 			return *path ? made_printable(path) : "/";
 		if (!slash)
 			break;
@@ -175,23 +175,10 @@ static const glob_t *match(struct bz_arena *arena, const char *pattern, int flag
 	return matches;
 }
 
-static void release_arena(void *arena)
-{
-	bz_arena_release(arena);
-}
-
-struct bz_arena *top_inner_arena(struct bz_arena *arena)
-{
-	struct bz_arena *inner = bz_new(arena, struct bz_arena);
-
-	bz_arena_defer(arena, release_arena, inner);
-	return inner;
-}
-
 static void add_clients(struct bz_arena *arena, struct top_sample *sample)
 {
 	const glob_t *processes = match(arena, "/proc/[0-9]*", GLOB_NOSORT);
-	struct bz_arena *scratch = top_inner_arena(arena);
+	struct bz_arena *scratch = bz_arena_within(arena);
 	struct scan scan = { arena, sample, { 0 } };
 
 	for (size_t i = 0; i < processes->gl_pathc; i++) {

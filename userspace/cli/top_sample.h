@@ -53,9 +53,6 @@ struct top_sample {
 	BZ_VEC(struct top_client) clients; /* by tenant, then by id */
 };
 
-/* One that can be released sooner than @arena, and at the latest goes with it. */
-struct bz_arena *top_inner_arena(struct bz_arena *arena);
-
 /* Has the clients of those processes that the caller may look into. Raises if there is no node. */
 struct top_sample top_take_sample(struct bz_arena *arena);
 

@@ -67,17 +67,17 @@ static struct bz_storage *storage_of(struct generation *g, const struct bz_value
 static size_t kernel_number(struct generation *g, const struct bz_kir *kir, const char *name)
 {
 	struct bz_text text = { .arena = g->arena };
-	struct bz_digest digest;
 	void **slot;
 
 	bz_kir_print(&text, kir);
 	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
-	digest = bz_digest(text.data, text.length);
-	slot = bz_map_slot(g->arena, &g->kernel_numbers, &digest, sizeof(digest));
+	slot = bz_map_slot(g->arena, &g->kernel_numbers, text.data, text.length);
 	if (!*slot) {
 		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
 		bz_vec_push(g->arena, &g->units,
-			    (struct bz_unit){ .kir = kir, .digest = digest, .blob.name = name });
+			    (struct bz_unit){ .kir = kir,
+					      .text = { text.data, text.length },
+					      .blob.name = name });
 	}
 	return *(size_t *)*slot;
 }

@@ -18,7 +18,7 @@ struct bz_schedule {
 /* One of a module's distinct kernels. */
 struct bz_unit {
 	const struct bz_kir *kir;
-	struct bz_digest digest; /* of its text and descriptor */
+	struct bz_span text; /* the IR and the descriptor, which decide its code */
 	struct bz_blob blob;
 	const char *listing;
 };

@@ -38,6 +38,8 @@ static const struct bz_expr *import_symbol(struct bz_cloner *c, const struct bz_
 	return twin;
 }
 
+static const struct bz_expr *clone_expr(struct bz_cloner *c, const struct bz_expr *e);
+
 static const struct bz_expr *clone_atom(struct bz_cloner *c, struct bz_exprs *from,
 					struct bz_atom *atom)
 {
@@ -50,8 +52,8 @@ static const struct bz_expr *clone_atom(struct bz_cloner *c, struct bz_exprs *fr
 		copy = from == &c->builder.graph->exprs ? bz_expr_of_atom(from, atom) :
 							  import_symbol(c, atom);
 	} else {
-		left = bz_clone_expr(c, atom->left);
-		right = bz_clone_expr(c, atom->right);
+		left = clone_expr(c, atom->left);
+		right = clone_expr(c, atom->right);
 		if (atom->kind == BZ_ATOM_FLOOR_DIV)
 			copy = bz_expr_floor_div(left, right);
 		else
@@ -62,7 +64,7 @@ static const struct bz_expr *clone_atom(struct bz_cloner *c, struct bz_exprs *fr
 	return copy;
 }
 
-const struct bz_expr *bz_clone_expr(struct bz_cloner *c, const struct bz_expr *e)
+static const struct bz_expr *clone_expr(struct bz_cloner *c, const struct bz_expr *e)
 {
 	struct bz_exprs *pool = &c->builder.graph->exprs;
 	const struct bz_expr *sum;
@@ -86,7 +88,7 @@ struct bz_shape bz_clone_shape(struct bz_cloner *c, const struct bz_shape *shape
 	struct bz_shape copy = { .rank = shape->rank };
 
 	for (int axis = 0; axis < shape->rank; axis++)
-		copy.dims[axis] = bz_clone_expr(c, shape->dims[axis]);
+		copy.dims[axis] = clone_expr(c, shape->dims[axis]);
 	return copy;
 }
 
@@ -94,8 +96,8 @@ void bz_clone_guard(struct bz_cloner *c, const struct bz_guard *guard)
 {
 	struct bz_guard copy = *guard;
 
-	copy.left = bz_clone_expr(c, guard->left);
-	copy.right = bz_clone_expr(c, guard->right);
+	copy.left = clone_expr(c, guard->left);
+	copy.right = clone_expr(c, guard->right);
 	/* The symbol came with the range that this very guard gave it, which must not prove it. */
 	if (guard->left->pool != copy.left->pool && bz_expr_is_symbol(copy.left) &&
 	    bz_expr_constant(copy.right, &(int64_t){ 0 }))
@@ -111,13 +113,13 @@ static struct bz_attributes clone_attributes(struct bz_cloner *c, const struct b
 	int64_t count = 0;
 
 	for (int axis = 0; axis < BRAZE_MAX_RANK; axis++)
-		attributes.starts[axis] = bz_clone_expr(c, attributes.starts[axis]);
+		attributes.starts[axis] = clone_expr(c, attributes.starts[axis]);
 	if (node->op != BZ_OP_SIZES)
 		return attributes;
 	bz_expr_constant(bz_shape_elements(&c->builder.graph->exprs, shape), &count);
 	attributes.sizes = sizes = bz_new_array(arena_of(c), const struct bz_expr *, (size_t)count);
 	for (int64_t i = 0; i < count; i++)
-		sizes[i] = bz_clone_expr(c, node->attributes.sizes[i]);
+		sizes[i] = clone_expr(c, node->attributes.sizes[i]);
 	return attributes;
 }
 

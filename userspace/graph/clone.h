@@ -24,7 +24,6 @@ struct bz_value *bz_copy_of(const struct bz_cloner *c, const struct bz_value *va
 /* The same, but @value itself if nothing does. */
 struct bz_value *bz_clone_value(const struct bz_cloner *c, struct bz_value *value);
 
-const struct bz_expr *bz_clone_expr(struct bz_cloner *c, const struct bz_expr *e);
 struct bz_shape bz_clone_shape(struct bz_cloner *c, const struct bz_shape *shape);
 void bz_clone_guard(struct bz_cloner *c, const struct bz_guard *guard);
 

@@ -10,6 +10,9 @@
 #include "graph/builder.h"
 #include "graph/scalar.h"
 
+/* Images and their like have a batch axis and a channel axis before the spatial ones. */
+#define BZ_FIRST_SPATIAL 2
+
 /* Resolves an @axis in [-@rank, @rank) that may count from the end. */
 int bz_normalise_axis(int64_t axis, int rank);
 

@@ -3,8 +3,6 @@
 
 #include "graph/compose_arithmetic.h"
 
-#define FIRST_SPATIAL 2
-
 /* No axis is as long, and int64 arithmetic on it cannot wrap. */
 #define FAR ((double)BZ_MAX_SIZE)
 
@@ -86,7 +84,7 @@ static struct bz_value *spread_taps(struct bz_builder *b, struct bz_value *x,
 struct bz_value *bz_compose_sample(struct bz_builder *b, enum bz_op combiner, struct bz_value *x,
 				   struct bz_value *images, const struct bz_taps *taps)
 {
-	int spatial = x->shape.rank - FIRST_SPATIAL, first_tap = taps->indices->shape.rank;
+	int spatial = x->shape.rank - BZ_FIRST_SPATIAL, first_tap = taps->indices->shape.rank;
 	struct bz_shape space = { 2, { taps->indices->shape.dims[0], x->shape.dims[1] } };
 	int axes[BRAZE_MAX_RANK] = { images ? BZ_INDEXED : 0, 1 };
 	struct bz_value *operands[1 + BRAZE_MAX_RANK];
@@ -100,7 +98,7 @@ struct bz_value *bz_compose_sample(struct bz_builder *b, enum bz_op combiner, st
 		operands[count++] = bz_compose_broadcast_at(b, images, &space, 0);
 
 	/* All that is outside reads a border of zeros. */
-	for (int i = 0, axis = FIRST_SPATIAL; i < spatial; i++, axis++) {
+	for (int i = 0, axis = BZ_FIRST_SPATIAL; i < spatial; i++, axis++) {
 		const struct bz_expr *size = bz_expr_offset(x->shape.dims[axis], 2);
 		struct bz_value *at =
 			bz_compose_clamp_to_axis(b, bz_add_number(b, taps[i].indices, 1), size);

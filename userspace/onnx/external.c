@@ -26,11 +26,6 @@ static const char *resolve(struct bz_arena *arena, const char *path)
 	return resolved;
 }
 
-static bool begins_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 /*
  * Links are followed, but must end in the model's folder. Where the model is itself a link, as in
  * a Hugging Face cache, they may also end right beside its target.
@@ -39,7 +34,7 @@ static bool belongs_to(struct bz_arena *arena, const char *model, const char *re
 {
 	const char *folder = resolve(arena, folder_of(arena, model));
 
-	return begins_with(resolved, bz_format(arena, "%s/", folder[1] ? folder : "")) ||
+	return bz_starts_with(resolved, bz_format(arena, "%s/", folder[1] ? folder : "")) ||
 	       !strcmp(folder_of(arena, resolved), folder_of(arena, resolve(arena, model)));
 }
 

@@ -9,8 +9,6 @@
 #include "onnx/resize.h"
 #include "onnx/window.h"
 
-#define FIRST_SPATIAL 2
-
 static const struct bz_filter linear = { .kind = BZ_FILTER_LINEAR };
 
 enum outside {
@@ -56,15 +54,15 @@ static struct bz_value *lower_grid_sample(struct bz_onnx_call *call)
 	int last = x->shape.rank - 1;
 	struct bz_taps taps[BRAZE_MAX_RANK] = { 0 };
 
-	if (last < FIRST_SPATIAL)
+	if (last < BZ_FIRST_SPATIAL)
 		bz_raise(BRAZE_ERROR_MODEL, "the input has no spatial axes");
 	bz_onnx_require(call, grid->shape.dims[0], BZ_EQUAL, x->shape.dims[0]);
 	bz_onnx_require(call, grid->shape.dims[last], BZ_EQUAL, bz_onnx_number(call, last - 1));
-	for (int axis = FIRST_SPATIAL; axis <= last; axis++) {
+	for (int axis = BZ_FIRST_SPATIAL; axis <= last; axis++) {
 		const struct bz_expr *size = x->shape.dims[axis];
 		struct bz_value *at =
 			bz_add_number(b, bz_compose_pick(b, grid, last, last - axis), 1);
-		struct bz_taps *own = &taps[axis - FIRST_SPATIAL];
+		struct bz_taps *own = &taps[axis - BZ_FIRST_SPATIAL];
 
 		at = bz_mul(b, at, bz_size_as(b, bz_expr_offset(size, -corners), at->dtype));
 		at = bz_mul_number(b, bz_sub_number(b, at, !corners), 0.5);
@@ -93,7 +91,7 @@ static struct bz_value *lower_affine_grid(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 
 	bz_shape_append(&space, theta->shape.dims[0]);
-	for (int i = FIRST_SPATIAL; i < sizes.rank; i++)
+	for (int i = BZ_FIRST_SPATIAL; i < sizes.rank; i++)
 		bz_shape_append(&space, sizes.dims[i]);
 	if (space.rank < 2)
 		bz_raise(BRAZE_ERROR_MODEL, "size has no spatial axis");
@@ -240,9 +238,9 @@ static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
 	if (bins.rank != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "pooled_shape must be a height and a width");
 	x = bz_compose_take(b, bz_onnx_input(call, 0, 4), bz_build_cast(b, x, BRAZE_INT64), 0);
-	for (int axis = 3; axis >= FIRST_SPATIAL; axis--) {
-		mask = bz_compose_unsqueeze(b, covered(call, axis, bins.dims[axis - FIRST_SPATIAL]),
-					    1);
+	for (int axis = 3; axis >= BZ_FIRST_SPATIAL; axis--) {
+		mask = bz_compose_unsqueeze(
+			b, covered(call, axis, bins.dims[axis - BZ_FIRST_SPATIAL]), 1);
 		mask = bz_compose_unsqueeze(b, mask, axis == 3 ? 1 : 4);
 		x = bz_where(b, mask, bz_compose_unsqueeze(b, x, axis), -INFINITY);
 		x = bz_build_reduce(b, BZ_OP_MAX, x, 2u << axis);
@@ -273,8 +271,8 @@ static struct bz_value *lower_deform_conv(struct bz_onnx_call *call)
 	listed = points;
 	bz_shape_append(&listed, bz_onnx_number(call, rank));
 	for (int i = 0; i < rank; i++) {
-		bz_shape_append(&points, shape.dims[FIRST_SPATIAL + i]);
-		bz_shape_append(&listed, shape.dims[FIRST_SPATIAL + i]);
+		bz_shape_append(&points, shape.dims[BZ_FIRST_SPATIAL + i]);
+		bz_shape_append(&listed, shape.dims[BZ_FIRST_SPATIAL + i]);
 	}
 	offsets = bz_build_reshape(b, offsets, &listed);
 	for (int i = 0; i < rank; i++) {
@@ -295,7 +293,7 @@ static struct bz_value *lower_deform_conv(struct bz_onnx_call *call)
 	if (mask)
 		y = bz_mul(b, y, bz_compose_unsqueeze(b, bz_build_reshape(b, mask, &points), 1));
 
-	y = bz_compose_split_axis(b, bz_compose_merge_axes(b, y, FIRST_SPATIAL + rank, rank), 0,
+	y = bz_compose_split_axis(b, bz_compose_merge_axes(b, y, BZ_FIRST_SPATIAL + rank, rank), 0,
 				  x->shape.dims[0], bz_onnx_number(call, sets));
 	y = bz_onnx_divide_axis(call, bz_compose_merge_axes(b, y, 1, 2 + rank), 1, groups);
 	shape.dims[1] = weights->shape.dims[0];

@@ -7,8 +7,6 @@
 #include "graph/compose_index.h"
 #include "onnx/operators.h"
 
-#define FIRST_SPATIAL 2
-
 enum auto_pad {
 	PAD_AS_LISTED,
 	PAD_NONE,
@@ -76,7 +74,7 @@ static const struct bz_expr *const *taps_of(const struct bz_value *x,
 	if (weights && weights->shape.rank != x->shape.rank)
 		bz_raise(BRAZE_ERROR_MODEL, "the input has %d axes, but the weights have %d",
 			 x->shape.rank, weights->shape.rank);
-	return weights ? weights->shape.dims + FIRST_SPATIAL : NULL;
+	return weights ? weights->shape.dims + BZ_FIRST_SPATIAL : NULL;
 }
 
 static void share_padding(struct bz_slide *slide, const struct bz_expr *total, bool more_after)
@@ -91,12 +89,12 @@ struct bz_windows bz_onnx_read_windows(const struct bz_onnx_call *call, const st
 				       const struct bz_value *weights)
 {
 	struct bz_windows windows =
-		listed_windows(call, x->shape.rank - FIRST_SPATIAL, taps_of(x, weights));
+		listed_windows(call, x->shape.rank - BZ_FIRST_SPATIAL, taps_of(x, weights));
 	enum auto_pad mode = auto_pad_of(call);
 
 	for (int i = 0; mode >= PAD_SAME_UPPER && i < windows.rank; i++) {
 		struct bz_slide *slide = &windows.slides[i];
-		const struct bz_expr *size = x->shape.dims[FIRST_SPATIAL + i];
+		const struct bz_expr *size = x->shape.dims[BZ_FIRST_SPATIAL + i];
 		const struct bz_expr *count =
 			bz_expr_ceil_div(size, bz_onnx_number(call, slide->stride));
 		const struct bz_expr *lack = bz_expr_sub(bz_slide_reach(slide, count), size);
@@ -125,7 +123,7 @@ static struct bz_value *lower_conv_transpose(struct bz_onnx_call *call)
 {
 	struct bz_onnx_list sizes = bz_onnx_sizes(call, "output_shape", BZ_ONNX_ATTRIBUTE);
 	struct bz_value *x = call->inputs[0], *weights = call->inputs[1];
-	int rank = x->shape.rank - FIRST_SPATIAL;
+	int rank = x->shape.rank - BZ_FIRST_SPATIAL;
 	struct bz_convolution c = { listed_windows(call, rank, taps_of(x, weights)),
 				    bz_onnx_count(call, "group", 1), weights,
 				    bz_onnx_input(call, 2, 1) };
@@ -136,7 +134,7 @@ static struct bz_value *lower_conv_transpose(struct bz_onnx_call *call)
 			 rank);
 	for (int i = 0; i < rank; i++) {
 		struct bz_slide *slide = &c.windows.slides[i];
-		const struct bz_expr *count = x->shape.dims[FIRST_SPATIAL + i], *wanted = NULL,
+		const struct bz_expr *count = x->shape.dims[BZ_FIRST_SPATIAL + i], *wanted = NULL,
 				     *excess;
 		int64_t extra = item(call, "output_padding", i, rank, 0);
 
@@ -200,8 +198,8 @@ static struct bz_value *column_major_positions(struct bz_builder *b, const struc
 	struct bz_shape reversed = *shape;
 	int axes[BRAZE_MAX_RANK] = { 0, 1 };
 
-	for (int i = FIRST_SPATIAL; i < shape->rank; i++) {
-		axes[i] = shape->rank + FIRST_SPATIAL - 1 - i;
+	for (int i = BZ_FIRST_SPATIAL; i < shape->rank; i++) {
+		axes[i] = shape->rank + BZ_FIRST_SPATIAL - 1 - i;
 		reversed.dims[i] = shape->dims[axes[i]];
 	}
 	return bz_build_transpose(b, bz_compose_positions(b, &reversed), axes);
@@ -278,8 +276,8 @@ static struct bz_value *lower_max_unpool(struct bz_onnx_call *call)
 	struct bz_shape shape = x->shape;
 
 	for (int i = 0; i < windows.rank; i++)
-		shape.dims[FIRST_SPATIAL + i] =
-			bz_slide_source(&windows.slides[i], shape.dims[FIRST_SPATIAL + i]);
+		shape.dims[BZ_FIRST_SPATIAL + i] =
+			bz_slide_source(&windows.slides[i], shape.dims[BZ_FIRST_SPATIAL + i]);
 	if (sizes.items)
 		shape = bz_onnx_shape(call, sizes);
 	y = bz_compose_merge_axes(b, bz_zeros(b, x->dtype, &shape), 0, shape.rank);
@@ -295,7 +293,7 @@ static struct bz_value *lower_col2im(struct bz_onnx_call *call)
 	struct bz_onnx_list block = bz_onnx_sizes(call, "block_shape", 2);
 	struct bz_windows windows = listed_windows(call, (int)block.count, block.items);
 	struct bz_value *x = bz_onnx_input(call, 0, 3);
-	struct bz_shape taps = { FIRST_SPATIAL, { x->shape.dims[0], x->shape.dims[1] } };
+	struct bz_shape taps = { BZ_FIRST_SPATIAL, { x->shape.dims[0], x->shape.dims[1] } };
 
 	if (image.count != block.count)
 		bz_raise(BRAZE_ERROR_MODEL, "image_shape and block_shape differ in length");

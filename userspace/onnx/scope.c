@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/watch.h"
 #include "graph/control.h"
 #include "graph/fold.h"
 #include "onnx/operators.h"
@@ -324,6 +325,7 @@ static void lower_node(void *context)
 		bz_raise(BRAZE_ERROR_MODEL, "it has no outputs");
 	/* The body of a loop may be lowered several times, and so may the loops in that. */
 	bz_onnx_check_expansion(++scope->importer->lowered_nodes);
+	bz_raise_if(bz_watch_poll());
 	for (size_t i = 0; i < call.input_count; i++)
 		if (*node.inputs.items[i])
 			call.inputs[i] = input_named(step, node.inputs.items[i], &call);

@@ -6,9 +6,11 @@
 
 #include "base/error.h"
 #include "base/printable.h"
+#include "base/watch.h"
 
 #define MAX_FIELD ((1u << 29) - 1)
 #define MAX_NAME_BYTES 65536
+#define BYTES_PER_POLL (1 << 20)
 
 static _Noreturn void damaged(const struct bz_wire *wire, const char *cause)
 {
@@ -25,6 +27,8 @@ static struct bz_span take_bytes(const struct bz_wire *wire, struct bz_span *fro
 			 "the file is truncated or damaged: field %" PRIu32
 			 " of a %s needs %" PRIu64 " bytes, but %zu are left",
 			 wire->field, wire->message, size, from->size);
+	if (size > from->size % BYTES_PER_POLL)
+		bz_raise_if(bz_watch_poll());
 	from->data = (const char *)from->data + size;
 	from->size -= size;
 	return taken;

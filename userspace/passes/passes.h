@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The passes, each in the file of its name. Each returns whether it changed anything. Most leave
- * what they replace without uses, for dce to remove.
+ * The passes, each in a file with its variants. Each returns whether it changed anything. Most
+ * leave what they replace without uses, for dce to remove.
  */
 #ifndef BZ_PASSES_PASSES_H
 #define BZ_PASSES_PASSES_H

@@ -11,16 +11,17 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "program/cache_room.h"
 
 #define ENTRY_MAGIC 0x434b5a42 /* "BZKC" */
-#define ENTRY_VERSION 1
+#define ENTRY_VERSION 2
 #define MAX_ENTRY_BYTES (64 << 20)
 
 struct entry_header {
 	uint32_t magic, version;
-	struct bz_digest key;
+	uint64_t key_size;	 /* the key comes last */
 	uint64_t size, checksum; /* of the code, which follows */
 };
 
@@ -34,8 +35,7 @@ struct cache {
 struct transfer {
 	const struct cache *cache;
 	struct bz_arena *arena;
-	struct bz_digest key;
-	struct bz_span code;
+	struct bz_span key, code;
 	int fd;
 };
 
@@ -44,20 +44,24 @@ static bool is_private(const struct stat *status)
 	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static const char *entry_name(struct bz_arena *arena, struct bz_digest key)
+static const char *entry_name(struct bz_arena *arena, struct bz_span key)
 {
-	return bz_format(arena, "%016" PRIx64 "%016" PRIx64 BZ_CACHE_SUFFIX, key.high, key.low);
+	struct bz_digest digest = bz_digest(key.data, key.size);
+
+	return bz_format(arena, "%016" PRIx64 "%016" PRIx64 BZ_CACHE_SUFFIX, digest.high,
+			 digest.low);
 }
 
-static struct entry_header header_for(struct bz_digest key, struct bz_span code)
+static struct entry_header header_for(struct bz_span key, struct bz_span code)
 {
-	return (struct entry_header){ ENTRY_MAGIC, ENTRY_VERSION, key, code.size,
+	return (struct entry_header){ ENTRY_MAGIC, ENTRY_VERSION, key.size, code.size,
 				      bz_hash(code.data, code.size) };
 }
 
 static void read_entry(void *context)
 {
 	struct transfer *transfer = context;
+	size_t others = sizeof(struct entry_header) + transfer->key.size;
 	struct entry_header *stored, expected;
 	struct bz_span code;
 	struct stat status;
@@ -65,19 +69,20 @@ static void read_entry(void *context)
 	transfer->fd = openat(transfer->cache->folder, entry_name(transfer->arena, transfer->key),
 			      O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (transfer->fd < 0 || fstat(transfer->fd, &status) || !is_private(&status) ||
-	    status.st_size <= (off_t)sizeof(*stored) || status.st_size > MAX_ENTRY_BYTES)
+	    status.st_size <= (off_t)others || status.st_size > MAX_ENTRY_BYTES)
 		return;
 	stored = bz_alloc(transfer->arena, status.st_size, 1);
 	if (read(transfer->fd, stored, status.st_size) != status.st_size)
 		return;
 
-	code = (struct bz_span){ stored + 1, status.st_size - sizeof(*stored) };
+	code = (struct bz_span){ stored + 1, status.st_size - others };
 	expected = header_for(transfer->key, code);
-	if (!memcmp(stored, &expected, sizeof(expected)))
+	if (!memcmp(stored, &expected, sizeof(expected)) &&
+	    !memcmp((const char *)code.data + code.size, transfer->key.data, transfer->key.size))
 		transfer->code = code;
 }
 
-static bool load(void *context, struct bz_arena *arena, struct bz_digest key, struct bz_span *code)
+static bool load(void *context, struct bz_arena *arena, struct bz_span key, struct bz_span *code)
 {
 	struct transfer transfer = { .cache = context, .arena = arena, .key = key, .fd = -1 };
 
@@ -93,7 +98,7 @@ static void write_entry(void *context)
 {
 	const struct transfer *transfer = context;
 	struct entry_header header = header_for(transfer->key, transfer->code);
-	size_t bytes = sizeof(header) + transfer->code.size;
+	size_t bytes = sizeof(header) + transfer->key.size + transfer->code.size;
 	struct bz_draft *draft;
 
 	if (bytes > MAX_ENTRY_BYTES)
@@ -103,11 +108,12 @@ static void write_entry(void *context)
 			     entry_name(transfer->arena, transfer->key), 0600);
 	bz_draft_write(draft, &header, sizeof(header));
 	bz_draft_write(draft, transfer->code.data, transfer->code.size);
+	bz_draft_write(draft, transfer->key.data, transfer->key.size);
 	bz_draft_close(draft, false); /* the checksum catches what a power cut leaves */
 	bz_draft_publish(draft);
 }
 
-static void store(void *context, struct bz_digest key, struct bz_span code)
+static void store(void *context, struct bz_span key, struct bz_span code)
 {
 	struct bz_arena scratch = { 0 };
 	struct transfer transfer = {

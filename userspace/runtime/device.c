@@ -2,21 +2,14 @@
 #include "runtime/device.h"
 
 #include <braze/braze.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/nvidia.h"
-#include "runtime/node/discover.h"
 
 #define MAX_ORDINAL_DIGITS 4
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 static enum bz_isa best_isa(void)
 {
@@ -52,9 +45,9 @@ struct bz_device bz_device_parse(const char *name)
 		return (struct bz_device){ .isa = best_isa(),
 					   .automatic = !strcmp(name, "auto"),
 					   .gpu = -1 };
-	if (!strcmp(name, "cuda") || starts_with(name, "cuda:"))
+	if (!strcmp(name, "cuda") || bz_starts_with(name, "cuda:"))
 		return parse_cuda(name);
-	if (starts_with(name, "/"))
+	if (bz_starts_with(name, "/"))
 		return (struct bz_device){ .isa = best_isa(), .node = name, .gpu = -1 };
 	bz_raise(
 		BRAZE_ERROR_ARGUMENT,
@@ -129,44 +122,4 @@ const struct bz_executable *bz_device_choose(struct bz_device device,
 	for (int isa = device.isa; !executable && isa >= 0 && bz_isa_available(isa); isa--)
 		executable = bz_executable_for(program, bz_isa_target(isa));
 	return executable;
-}
-
-static void list_gpu(int ordinal, void (*visit)(const struct braze_device *device, void *context),
-		     void *context)
-{
-	char name[BZ_TARGET_BYTES], description[128];
-	struct braze_device device = { name, description, true };
-	struct bz_cuda_gpu gpu;
-	struct braze_error *error = bz_device_probe_gpu(ordinal, &gpu.sm);
-
-	snprintf(name, sizeof(name), "cuda:%d", ordinal);
-	if (!error)
-		error = bz_cuda_describe(ordinal, &gpu);
-	if (error)
-		device = (struct braze_device){ name, braze_error_message(error), false };
-	else
-		snprintf(description, sizeof(description), "%s, sm_%d, %zu MiB", gpu.name, gpu.sm,
-			 gpu.memory_bytes >> 20);
-	visit(&device, context);
-	braze_error_free(error);
-}
-
-void braze_list_devices(void (*visit)(const struct braze_device *device, void *context),
-			void *context)
-{
-	int gpu_count;
-
-	braze_error_free(bz_cuda_count(&gpu_count));
-	bz_list_nodes(BZ_NODES_WITH_GPU, visit, context);
-	for (int ordinal = 0; ordinal < gpu_count; ordinal++)
-		list_gpu(ordinal, visit, context);
-	for (int isa = BZ_ISA_COUNT - 1; isa >= 0; isa--) {
-		struct braze_device device = { bz_isa_target(isa), bz_isa_description(isa),
-					       bz_isa_available(isa) };
-
-		visit(&device, context);
-	}
-	if (!gpu_count)
-		list_gpu(0, visit, context); /* to say what is missing */
-	bz_list_nodes(BZ_NODES_WITHOUT_GPU, visit, context);
 }

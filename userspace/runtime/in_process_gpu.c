@@ -2,7 +2,7 @@
 #include "runtime/in_process_gpu.h"
 
 #include "firmware-stubs/cuda/backend.h"
-#include "firmware-stubs/mirror.h"
+#include "firmware-stubs/cuda/mirror.h"
 #include "program/cache.h"
 #include "runtime/commands.h"
 

@@ -36,8 +36,15 @@ check "run --no-fallback fails" \
 	"$braze" run "$programs/product.bzp" --output-dir "$work/out" --device "$node" --no-fallback
 check "devices lists the node" prints 0 "$node  *usable  *no GPU.*start brazed.*" "$braze" devices
 check "devices says why a node is unusable" \
-	prints 0 "$node  *unusable  *.*: Permission denied; it has mode 0.*--device $node --group-add .*" \
+	prints 0 "$node  *unusable  *.*: Permission denied; it has mode 0600.*add a udev rule.*" \
 	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
+chmod g+rw "$node"
+check "devices names the group that would do" prints 0 "$node  *unusable  *.*--group-add 0" \
+	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
+chmod g-rw "$node"
+check "devices finds a node that a container has under another number" \
+	prints 0 "/dev/accel/accel7  *usable .*" unshare --mount sh -c \
+	"cp -a $node /dev/accel7 && mount -t tmpfs none /dev/accel && mv /dev/accel7 /dev/accel && $braze devices"
 check "devices names the flag that a container lacks" \
 	prints 0 "$node  *unusable  *.*braze.ko is loaded, so give the container --device $node" \
 	hiding /dev/accel "$braze" devices

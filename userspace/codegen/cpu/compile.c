@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "codegen/cpu/compile.h"
 
-#include <inttypes.h>
 #include <llvm/Config/llvm-config.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "codegen/cpu/llvm.h"
@@ -16,7 +14,7 @@ struct job {
 	struct bz_arena arena;
 	struct bz_unit *unit;
 	const struct bz_codegen_options *options;
-	struct bz_digest key;
+	struct bz_span key;
 	struct braze_error *error;
 };
 
@@ -80,14 +78,14 @@ static void run_jobs(struct bz_arena *arena, struct queue *queue, int threads)
 }
 
 /* BZ_CODEGEN_ID is a hash of this back end's source, so no change to it can meet stale code. */
-static struct bz_digest cache_key(struct bz_arena *arena, const struct bz_unit *unit,
-				  const char *target)
+static struct bz_span cache_key(struct bz_arena *arena, const struct bz_unit *unit,
+				const char *target)
 {
-	const char *facts =
-		bz_format(arena, "%s %s %s %" PRIx64 " %" PRIx64, BZ_CODEGEN_ID,
-			  LLVM_VERSION_STRING, target, unit->digest.low, unit->digest.high);
+	struct bz_text key = { .arena = arena };
 
-	return bz_digest(facts, strlen(facts));
+	bz_text_printf(&key, "%s %s %s\n", BZ_CODEGEN_ID, LLVM_VERSION_STRING, target);
+	bz_text_append(&key, unit->text.data, unit->text.size);
+	return (struct bz_span){ key.data, key.length };
 }
 
 static void append_name(struct bz_arena *arena, struct bz_blob *blob)
@@ -108,7 +106,7 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 
 	for (size_t i = 0; i < count; i++) {
 		struct bz_unit *unit = &units[i];
-		struct bz_digest key = cache_key(arena, unit, options->target);
+		struct bz_span key = cache_key(arena, unit, options->target);
 		struct bz_span code;
 		struct job *job;
 

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define CLASS_FOLDER "/sys/class/accel"
@@ -55,12 +57,17 @@ static int is_node(const struct dirent *entry)
 }
 
 /* Sysfs tells without opening it, which could wake another maker's hardware. */
-static int is_our_node(const struct dirent *entry)
+static bool is_ours(const char *name)
 {
 	char link[sizeof(CLASS_FOLDER "/") + NAME_MAX], place[PATH_MAX] = "";
 
-	snprintf(link, sizeof(link), CLASS_FOLDER "/%s", entry->d_name);
+	snprintf(link, sizeof(link), CLASS_FOLDER "/%s", name);
 	return readlink(link, place, sizeof(place) - 1) > 0 && strstr(place, OUR_PARENT);
+}
+
+static int is_our_node(const struct dirent *entry)
+{
+	return is_ours(entry->d_name);
 }
 
 static bool examine(const char *name, finding_fn *consider, void *context)
@@ -75,15 +82,32 @@ static bool examine(const char *name, finding_fn *consider, void *context)
 	return over;
 }
 
+/* A container may have a node under another number than the host's. */
+static int is_our_device(const struct dirent *entry)
+{
+	char path[sizeof(NODE_FOLDER "/") + NAME_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), NODE_FOLDER "/%s", entry->d_name);
+	if (!is_node(entry) || stat(path, &status))
+		return false;
+	snprintf(path, sizeof(path), NODE_PREFIX "%u", minor(status.st_rdev));
+	return is_ours(path);
+}
+
 /* Returns how many nodes there are. */
 static int search(finding_fn *consider, void *context)
 {
 	struct dirent **entries = NULL;
-	int count = scandir(CLASS_FOLDER, &entries, is_our_node, versionsort);
-	bool over = false;
+	bool has_sysfs = !access(CLASS_FOLDER, R_OK), over = false;
+	int count =
+		scandir(NODE_FOLDER, &entries, has_sysfs ? is_our_device : is_node, versionsort);
 
-	if (count < 0) /* a container may have the node alone */
-		count = scandir(NODE_FOLDER, &entries, is_node, versionsort);
+	if (count <= 0) { /* to name the node that a container lacks */
+		free(entries);
+		entries = NULL;
+		count = scandir(CLASS_FOLDER, &entries, is_our_node, versionsort);
+	}
 	for (int i = 0; i < count; i++) {
 		over = over || examine(entries[i]->d_name, consider, context);
 		free(entries[i]);

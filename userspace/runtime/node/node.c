@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -61,7 +62,7 @@ struct braze_error *bz_node_absence(const char *path)
 	if (access(MODULES "/" DRIVER_NAME, F_OK))
 		return bz_error_new(
 			BRAZE_ERROR_DEVICE, ABSENT
-			"braze.ko is not loaded: on the host, install braze-dkms and run `modprobe braze`");
+			"braze.ko is not loaded: on the host, install braze-dkms, which needs Linux 6.12 or later and its headers, and run `modprobe braze`");
 	if (access(BZ_DRIVER_FOLDER "/" DRIVER_NAME, F_OK))
 		return bz_error_new(BRAZE_ERROR_DEVICE,
 				    ABSENT "the device is unbound: write " DRIVER_NAME
@@ -69,6 +70,21 @@ struct braze_error *bz_node_absence(const char *path)
 				    BZ_DRIVER_FOLDER);
 	return bz_error_new(BRAZE_ERROR_DEVICE,
 			    ABSENT "braze.ko is loaded, so give the container --device %s", path);
+}
+
+static struct braze_error *permission_failure(const struct stat *status)
+{
+	char advice[64] = "add a udev rule on the host, as braze-dkms does";
+
+	if (status->st_mode & S_IRGRP && status->st_mode & S_IWGRP)
+		snprintf(advice, sizeof(advice),
+			 "join that group, or give a container --group-add %u", status->st_gid);
+	return bz_error_new(
+		BRAZE_ERROR_DEVICE,
+		CANNOT_OPEN
+		"%s; it has mode %04o, owner %u and group %u, and user %u needs to read and write it: %s",
+		strerror(EACCES), status->st_mode & ALLPERMS, status->st_uid, status->st_gid,
+		geteuid(), advice);
 }
 
 /* For the errno of open(). @status is all zeros if the node cannot even be seen. */
@@ -87,14 +103,9 @@ static struct braze_error *open_failure(const char *path, const struct stat *sta
 			"%m; this cgroup may not use it, so give the container --device %s",
 			path);
 	case EACCES:
-		if (!status->st_mode)
-			break;
-		return bz_error_new(
-			BRAZE_ERROR_DEVICE,
-			CANNOT_OPEN
-			"%m; it has mode %04o, owner %u and group %u, and user %u needs to read and write it; a container needs --device %s --group-add %u",
-			status->st_mode & ALLPERMS, status->st_uid, status->st_gid, geteuid(), path,
-			status->st_gid);
+		if (status->st_mode)
+			return permission_failure(status);
+		break;
 	default:
 		break;
 	}

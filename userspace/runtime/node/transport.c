@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/node/transport.h"
 
+#include <errno.h>
 #include <xf86drm.h>
 
+#include "base/clock.h"
+#include "base/watch.h"
 #include "firmware-stubs/cuda/target.h"
 #include "runtime/commands.h"
 #include "runtime/node/job.h"
 #include "runtime/node/result.h"
 #include "runtime/node/workers.h"
+
+#define POLL_INTERVAL_NS 10000000
 
 struct transport {
 	struct bz_transport base;
@@ -75,6 +80,22 @@ static struct braze_error *attach(struct queue *queue)
 	return error;
 }
 
+/* If the watch stops it, the caller destroys the queue, which cancels the job. */
+static struct braze_error *await_job(int fd, struct drm_braze_wait *wait)
+{
+	struct braze_error *error;
+
+	while (!(error = bz_watch_poll())) {
+		wait->deadline_ns = bz_watching() ? (uint64_t)bz_nanoseconds() + POLL_INTERVAL_NS :
+						    DRM_BRAZE_NO_DEADLINE;
+		if (!drmIoctl(fd, DRM_IOCTL_BRAZE_WAIT, wait))
+			return NULL;
+		if (errno != ETIME)
+			return bz_node_error("wait for the job");
+	}
+	return error;
+}
+
 /* With the job's first @stream_count streams. After a failed job, the queue takes others again. */
 static struct braze_error *submit_and_wait(const struct queue *queue, size_t stream_count,
 					   struct drm_braze_result *result)
@@ -87,15 +108,16 @@ static struct braze_error *submit_and_wait(const struct queue *queue, size_t str
 		.buffers = { (uintptr_t)job->table, job->table_length, sizeof(*job->table) },
 		.waits.stride = sizeof(struct drm_braze_point),
 	};
-	struct drm_braze_wait wait = { .job.queue = queue->id,
-				       .deadline_ns = DRM_BRAZE_NO_DEADLINE };
+	struct drm_braze_wait wait = { .job.queue = queue->id };
 	int fd = queue->client->node.fd;
+	struct braze_error *error;
 
 	if (drmIoctl(fd, DRM_IOCTL_BRAZE_SUBMIT, &submit))
 		return bz_node_error("submit the job");
 	wait.job.point = submit.point;
-	if (drmIoctl(fd, DRM_IOCTL_BRAZE_WAIT, &wait))
-		return bz_node_error("wait for the job");
+	error = await_job(fd, &wait);
+	if (error)
+		return error;
 	if (wait.result.status != DRM_BRAZE_STATUS_OK &&
 	    drmIoctl(fd, DRM_IOCTL_BRAZE_QUEUE_ACKNOWLEDGE,
 		     &(struct drm_braze_queue){ .queue = queue->id }))

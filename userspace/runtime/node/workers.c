@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/node/workers.h"
 
+#include <braze/braze.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <xf86drm.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "firmware-stubs/cpu/engine.h"
 #include "firmware-stubs/cpu/quota.h"
@@ -14,6 +16,8 @@
 #include "firmware-stubs/worker/worker.h"
 #include "runtime/node/node.h"
 #include "runtime/node/private_fd.h"
+
+#define CHECK_INTERVAL_NS 10000000
 
 struct member {
 	struct braze_workers *workers;
@@ -36,7 +40,10 @@ static void keep_failure(void *context, struct braze_error *error)
 {
 	struct braze_workers *workers = context;
 
-	braze_error_free(atomic_exchange(&workers->failure, error));
+	/* Nobody waits for a cancelled job, and its error would hide another's. */
+	if (braze_error_code(error) != BRAZE_ERROR_CANCELLED)
+		error = atomic_exchange(&workers->failure, error);
+	braze_error_free(error);
 }
 
 struct braze_error *bz_workers_take_failure(struct braze_workers *workers)
@@ -44,15 +51,41 @@ struct braze_error *bz_workers_take_failure(struct braze_workers *workers)
 	return atomic_exchange(&workers->failure, NULL);
 }
 
+/* A worker's watch, which asks the driver now and then whether the job is still wanted. */
+struct lookout {
+	struct bz_fd_channel *channel;
+	int64_t next_check;
+	uint64_t cancelled_ticket;
+};
+
+static bool job_is_cancelled(void *context)
+{
+	struct lookout *lookout = context;
+	const struct drm_braze_work *work = lookout->channel->inbox;
+	struct drm_braze_worker_announce call = { .ticket = work->ticket };
+	int64_t now = bz_nanoseconds();
+
+	if (now >= lookout->next_check) {
+		lookout->next_check = now + CHECK_INTERVAL_NS;
+		if (drmIoctl(lookout->channel->fd, DRM_IOCTL_BRAZE_WORKER_ANNOUNCE, &call))
+			lookout->cancelled_ticket = work->ticket;
+	}
+	return lookout->cancelled_ticket == work->ticket;
+}
+
 static void *serve(void *argument)
 {
 	struct member *member = argument;
 	struct braze_workers *workers = member->workers;
 	struct bz_fd_channel channel;
+	struct lookout lookout = { .channel = &channel };
+	struct braze_watch watch = { .cancelled = job_is_cancelled, .context = &lookout };
 	struct braze_error *error;
 
 	bz_fd_channel_init(&channel, member->channel.fd);
+	braze_use_watch(&watch);
 	error = bz_worker_serve(&channel.base, &workers->library, keep_failure, workers);
+	braze_use_watch(NULL);
 	if (error)
 		keep_failure(workers, error);
 	bz_fd_channel_release(&channel);

@@ -10,6 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "tests/vm/e2e/support/models.h"
 
 #define CALLERS 6
@@ -117,6 +118,19 @@ static void a_workers_failure_reaches_the_caller(void **state)
 	(void)state;
 	expect_failure(error_of_run(model, 12, 0), BRAZE_ERROR_MEMORY,
 		       "bytes for intermediate results");
+	expect_success(error_of_run(model, 0, 0));
+	braze_model_free(model);
+}
+
+/* The model has one worker, so its next run shows that the job has really ended. */
+static void a_deadline_cancels_the_job(void **state)
+{
+	struct braze_model *model = load("slow.bzp", .device = NODE);
+
+	(void)state;
+	braze_use_watch(&(struct braze_watch){ .deadline_ns = bz_nanoseconds() + 500000000 });
+	expect_failure(error_of_run(model, 12, 0), BRAZE_ERROR_DEADLINE, "the deadline has passed");
+	braze_use_watch(NULL);
 	expect_success(error_of_run(model, 0, 0));
 	braze_model_free(model);
 }
@@ -266,6 +280,7 @@ int main(void)
 		model_test(a_bad_index_names_its_node_and_passes),
 		model_test(forbidden_fallback_says_why),
 		model_test(a_workers_failure_reaches_the_caller),
+		model_test(a_deadline_cancels_the_job),
 		model_test(a_priority_above_the_tenants_fails_the_load),
 		model_test(auto_leaves_the_node_alone),
 		model_test(threads_share_a_model),

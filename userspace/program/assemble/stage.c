@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "program/stage.h"
+#include "program/assemble/stage.h"
 
 #include "fusion/rules.h"
 #include "graph/compose.h"

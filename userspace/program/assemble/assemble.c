@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "program/assemble.h"
+#include "program/assemble/assemble.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "firmware-stubs/cuda/target.h"
-#include "program/flatten.h"
-#include "program/plan.h"
+#include "program/assemble/flatten.h"
+#include "program/assemble/plan.h"
 #include "uapi/braze_cmd.h"
 
 struct assembler {

@@ -4,13 +4,13 @@
  * made an output of its stage when something later first asks for it, so a stage's part of the
  * script is spelled out only at the end.
  */
-#include "program/stages.h"
+#include "program/assemble/stages.h"
 
 #include "base/error.h"
 #include "graph/compose.h"
 #include "graph/control.h"
 #include "graph/scope.h"
-#include "program/stage.h"
+#include "program/assemble/stage.h"
 
 struct whereabouts {
 	struct bz_cut *stage; /* that computes the value, or NULL */

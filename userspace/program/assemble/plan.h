@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Places temporaries in one arena, so that the plan holds for every size of the inputs. */
-#ifndef BZ_PROGRAM_PLAN_H
-#define BZ_PROGRAM_PLAN_H
+#ifndef BZ_ASSEMBLE_PLAN_H
+#define BZ_ASSEMBLE_PLAN_H
 
 #include "codegen/module.h"
 

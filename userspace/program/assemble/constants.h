@@ -3,8 +3,8 @@
  * Gathers a graph's constants into a program's segments. Large ones stay in the graph's mappings.
  * The rest go to a pool, segment 0, where they are aligned, close together and outlive the graph.
  */
-#ifndef BZ_PROGRAM_CONSTANTS_H
-#define BZ_PROGRAM_CONSTANTS_H
+#ifndef BZ_ASSEMBLE_CONSTANTS_H
+#define BZ_ASSEMBLE_CONSTANTS_H
 
 #include "graph/graph.h"
 #include "program/program.h"

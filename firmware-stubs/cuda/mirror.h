@@ -3,8 +3,8 @@
  * Copies, in a GPU's memory, of those of a job's buffers that its kernels could not use in place:
  * the ones in the host's memory, and the misaligned.
  */
-#ifndef BZ_FIRMWARE_MIRROR_H
-#define BZ_FIRMWARE_MIRROR_H
+#ifndef BZ_FIRMWARE_CUDA_MIRROR_H
+#define BZ_FIRMWARE_CUDA_MIRROR_H
 
 #include "firmware-stubs/engine.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns symbolic sizes into steps, computing nothing twice. Everything here may raise. */
-#ifndef BZ_PROGRAM_FLATTEN_H
-#define BZ_PROGRAM_FLATTEN_H
+#ifndef BZ_ASSEMBLE_FLATTEN_H
+#define BZ_ASSEMBLE_FLATTEN_H
 
 #include "base/vec.h"
 #include "graph/expr.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "program/constants.h"
+#include "program/assemble/constants.h"
 
 #include <string.h>
 

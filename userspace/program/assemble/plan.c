@@ -3,7 +3,7 @@
  * Symbolic sizes cannot be packed like numbers, so the arena is a row of slots. Temporaries whose
  * lives do not overlap share a slot if one size provably covers the other.
  */
-#include "program/plan.h"
+#include "program/assemble/plan.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Cuts a graph into straight stages, and writes the script that runs them. */
-#ifndef BZ_PROGRAM_STAGES_H
-#define BZ_PROGRAM_STAGES_H
+#ifndef BZ_ASSEMBLE_STAGES_H
+#define BZ_ASSEMBLE_STAGES_H
 
 #include "graph/graph.h"
 #include "program/script.h"

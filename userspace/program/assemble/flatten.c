@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "program/flatten.h"
+#include "program/assemble/flatten.h"
 
 #include "base/error.h"
 

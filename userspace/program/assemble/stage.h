@@ -3,8 +3,8 @@
  * One stage, while a graph is being cut. Views and sources belong to no stage: each makes its own,
  * so that weights stay constants and no broadcast reaches memory.
  */
-#ifndef BZ_PROGRAM_STAGE_H
-#define BZ_PROGRAM_STAGE_H
+#ifndef BZ_ASSEMBLE_STAGE_H
+#define BZ_ASSEMBLE_STAGE_H
 
 #include "graph/clone.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "firmware-stubs/mirror.h"
+#include "firmware-stubs/cuda/mirror.h"
 
 #include "firmware-stubs/cuda/abi.h"
 

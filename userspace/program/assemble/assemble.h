@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef BZ_PROGRAM_ASSEMBLE_H
-#define BZ_PROGRAM_ASSEMBLE_H
+#ifndef BZ_ASSEMBLE_ASSEMBLE_H
+#define BZ_ASSEMBLE_ASSEMBLE_H
 
 #include "codegen/module.h"
-#include "program/constants.h"
-#include "program/stages.h"
+#include "program/assemble/constants.h"
+#include "program/assemble/stages.h"
 
 /* The tables live in @arena, and the constants that they need join @constants. Both raise. */
 struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
