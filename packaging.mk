@@ -2,7 +2,7 @@
 #
 #   make install           the programs, libraries, headers and manuals, under PREFIX and DESTDIR
 #   make install-driver    the module's source for DKMS, its udev rule, and brazed's unit
-#   make uninstall         removes what those two installed
+#   make uninstall         removes what the first installed, and uninstall-driver the second
 #   make wheel             $(DIST)/braze-*.whl, which needs no LLVM where it is installed
 #   make deb               $(DIST)/*.deb
 #   make client-root       $(BUILD)/client-root, the files of packaging/Containerfile's image
@@ -22,22 +22,22 @@ ifneq ($(PREFIX),/usr)
 RPATH := -Wl,-rpath,$${libdir}
 endif
 
-.PHONY: install install-driver uninstall wheel wheel-files deb client-root test-packages
+.PHONY: install install-driver uninstall uninstall-driver wheel wheel-files deb client-root test-packages
 
 # Installing. Each list has entries of the form SOURCE:FOLDER.
 
 into = $(addsuffix :$2,$1)
 
-CONFIGURED := $(BUILD)/configured
+TEMPLATES  := packaging/templates
 LIBRARIES  := libbraze libbraze-rt
-CMAKE      := $(addprefix $(CONFIGURED)/,braze-config.cmake braze-config-version.cmake)
+CMAKE      := $(addprefix $(TEMPLATES)/,braze-config.cmake.in braze-config-version.cmake.in)
 DKMS       := /usr/src/braze-$(VERSION)
 
 BINARIES = $(call into,$(BUILD)/bin/braze $(BUILD)/bin/brazed,$(PREFIX)/bin) \
 	   $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so.$(ABI)),$(LIBDIR))
 LINKS    = $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so),$(LIBDIR))
 DATA     = $(call into,$(wildcard userspace/include/braze/*.h uapi/*.h),$(PREFIX)/include/braze) \
-	   $(call into,$(LIBRARIES:lib%=$(CONFIGURED)/%.pc),$(LIBDIR)/pkgconfig) \
+	   $(call into,$(LIBRARIES:lib%=$(TEMPLATES)/%.pc.in),$(LIBDIR)/pkgconfig) \
 	   $(call into,$(CMAKE),$(LIBDIR)/cmake/braze) \
 	   packaging/man/braze.1:$(PREFIX)/share/man/man1 \
 	   packaging/man/brazed.8:$(PREFIX)/share/man/man8 \
@@ -45,48 +45,51 @@ DATA     = $(call into,$(wildcard userspace/include/braze/*.h uapi/*.h),$(PREFIX
 
 # systemd reads these folders under /usr and /usr/local, and DKMS only under /usr.
 DRIVER_SCRIPTS = packaging/system/write-cdi:$(PREFIX)/libexec/braze
-DRIVER_DATA    = $(call into,Kbuild $(CONFIGURED)/dkms.conf,$(DKMS)) \
+DRIVER_DATA    = $(call into,Kbuild $(TEMPLATES)/dkms.conf.in,$(DKMS)) \
 		 $(call into,$(KERNEL_FILES),$(DKMS)/kernel) \
 		 $(call into,$(wildcard uapi/*.h),$(DKMS)/uapi) \
 		 packaging/system/cdi.json:$(PREFIX)/libexec/braze \
 		 packaging/system/braze.conf:$(PREFIX)/lib/modules-load.d \
-		 $(CONFIGURED)/70-braze.rules:$(PREFIX)/lib/udev/rules.d \
-		 $(CONFIGURED)/brazed.service:$(PREFIX)/lib/systemd/system
+		 $(TEMPLATES)/70-braze.rules.in:$(PREFIX)/lib/udev/rules.d \
+		 $(TEMPLATES)/brazed.service.in:$(PREFIX)/lib/systemd/system
 
 source_of   = $(firstword $(subst :, ,$1))
 folder_of   = '$(DESTDIR)$(lastword $(subst :, ,$1))'
 sources_of  = $(foreach entry,$1,$(call source_of,$(entry)))
-installed   = $(call folder_of,$1)/$(notdir $(call source_of,$1))
+installed   = $(call folder_of,$1)/$(patsubst %.in,%,$(notdir $(call source_of,$1)))
+
+# Straight into place, so that `sudo make install` leaves nothing of root's in $(BUILD).
+CONFIGURE = sed -i -e 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|' \
+	    -e 's|@RPATH@|$(RPATH)|'
 
 # $(call place,COMMAND,ENTRIES)
 define place
 $(foreach entry,$2,
-	$(Q)mkdir -p $(call folder_of,$(entry)) && $1 $(call source_of,$(entry)) $(call folder_of,$(entry)))
+	$(Q)mkdir -p $(call folder_of,$(entry)) && $1 $(call source_of,$(entry)) $(call installed,$(entry)) \
+		$(if $(filter $(TEMPLATES)/%,$(entry)),&& $(CONFIGURE) $(call installed,$(entry))))
 endef
 
-# Always made anew, since the folders are chosen at the time of installing.
-$(CONFIGURED)/%: packaging/templates/%.in FORCE
-	$(call step,GEN)
-	$(Q)sed -e 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|' \
-		-e 's|@RPATH@|$(RPATH)|' $< >$@
+# $(call remove,ENTRIES,FOLDERS)
+define remove
+	$(Q)rm -f $(foreach entry,$1,$(call installed,$(entry)))
+	$(Q)for folder in $2; do [ ! -d '$(DESTDIR)'$$folder ] || rmdir '$(DESTDIR)'$$folder; done
+endef
 
-FORCE:
-
-install: $(call sources_of,$(BINARIES) $(LINKS) $(DATA))
+install: $(call sources_of,$(BINARIES) $(LINKS))
 	$(call place,install $(STRIP),$(BINARIES))
-	$(call place,cp -P,$(LINKS))
+	$(call place,cp -PT,$(LINKS))
 	$(call place,install -m 644,$(DATA))
 
-install-driver: $(filter $(CONFIGURED)/%,$(call sources_of,$(DRIVER_DATA)))
+install-driver:
 	$(call place,install,$(DRIVER_SCRIPTS))
 	$(call place,install -m 644,$(DRIVER_DATA))
 
 uninstall:
-	$(Q)rm -f $(foreach entry,$(BINARIES) $(LINKS) $(DATA) $(DRIVER_SCRIPTS) $(DRIVER_DATA), \
-		$(call installed,$(entry)))
-	$(Q)for folder in $(DKMS)/kernel $(DKMS)/uapi $(DKMS) $(PREFIX)/include/braze \
-		$(PREFIX)/libexec/braze $(LIBDIR)/cmake/braze; do \
-		[ ! -d '$(DESTDIR)'$$folder ] || rmdir '$(DESTDIR)'$$folder; done
+	$(call remove,$(BINARIES) $(LINKS) $(DATA),$(PREFIX)/include/braze $(LIBDIR)/cmake/braze)
+
+uninstall-driver:
+	$(call remove,$(DRIVER_SCRIPTS) $(DRIVER_DATA), \
+		$(DKMS)/kernel $(DKMS)/uapi $(DKMS) $(PREFIX)/libexec/braze)
 
 # The wheel. Its extension and its CLI share one private library, which has LLVM linked in.
 
@@ -129,7 +132,7 @@ deb: packages
 	@cd $(BUILD)/deb/braze && env -u BUILD MAKEFLAGS= dpkg-buildpackage -b -uc -d
 	@cp $(BUILD)/deb/*.deb $(DIST)
 
-client-root: $(BUILD)/tests/braze-without-llvm $(BUILD)/lib/libbraze-rt.so.$(ABI)
+client-root: $(BUILD)/without-llvm/braze $(BUILD)/lib/libbraze-rt.so.$(ABI)
 	@packaging/container/make-root $(BUILD)/client-root $^
 
 test-packages: deps

@@ -12,8 +12,8 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: client
-          image: braze-client
-          imagePullPolicy: IfNotPresent
+          image: localhost/braze-client
+          imagePullPolicy: Never
           args: [bench, /models/model.bzp, --device=/dev/accel/accel0, --seconds=60]
           securityContext:
             runAsNonRoot: true

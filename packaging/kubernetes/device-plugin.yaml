@@ -16,7 +16,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: plugin
-          image: squat/generic-device-plugin
+          image: squat/generic-device-plugin:0.2.0
           args:
             - --domain=braze.local
             # The count is how many containers may share the node. The driver divides the time.

@@ -11,7 +11,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE_FILES = ("libbraze-core.so", "_native.abi3.so", "braze")
-LLVM_LICENCE = Path("/usr/share/doc/llvm-19-dev/copyright")
+# What is linked in, or copied in by auditwheel.
+BUNDLED = ("llvm-19-dev", "libdrm2", "libjson-c5", "libxxhash0", "libzstd1")
 
 
 class NativeFiles(BuildHookInterface):  # type: ignore[misc]
@@ -29,7 +30,11 @@ class NativeFiles(BuildHookInterface):  # type: ignore[misc]
         run("make", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}", "wheel-files")
         for name in NATIVE_FILES:
             build_data["force_include"][str(build / "wheel" / name)] = f"braze/{name}"
-        if LLVM_LICENCE.exists():
-            build_data["force_include"][str(LLVM_LICENCE)] = "braze/LICENSE.llvm"
+        for package in BUNDLED:
+            licence = Path("/usr/share/doc", package, "copyright")
+            if licence.exists():
+                build_data["force_include"][str(licence)] = f"braze/licenses/{package}"
+            else:
+                self.app.display_warning(f"{licence} is missing, so do not pass this wheel on")
         platform = sysconfig.get_platform().replace("-", "_")
         build_data.update(pure_python=False, tag=f"cp311-abi3-{platform}")

@@ -55,6 +55,13 @@ starts_the_daemon() {
 		eventually prints 0 "$node  *default  *GPU 0.*" braze devices
 }
 
+reads_a_new_file() {
+	mkdir -p /etc/braze /sys/fs/cgroup/new
+	printf '%s\n' '[tenant /new]' 'weight = 300' >/etc/braze/brazed.conf
+	systemctl reload brazed && eventually sh -c 'journalctl --unit brazed | grep "/new: weight 300"' &&
+		rm -r /etc/braze
+}
+
 two_are_on_the_gpu() {
 	braze top --prometheus >/tmp/metrics && cat /tmp/metrics &&
 		[ "$(grep -c '^braze_client_gpu_seconds_total.*libpod.* [0-9.]*[1-9]' /tmp/metrics)" = 2 ]
@@ -92,6 +99,7 @@ check "a container without the device is told the flag" \
 	prints 0 ".*accel0.*unusable.*--device.*" podman run --rm --network=none braze-client devices
 check "a container runs a model through the node" runs_on_the_cpu
 check "the daemon's unit starts" starts_the_daemon
+check "reloading reads a configuration that is new" reads_a_new_file
 check "two containers share the GPU" serves_two
 check "top shows them" shows_them
 check "removal leaves nothing behind" leaves_nothing

@@ -57,6 +57,15 @@ def test_python_runs_minilm_without_the_systems_llvm(installed, minilm):
             assert f"braze.libs/{library}" in mapped
 
 
+def test_each_bundled_library_has_its_licence(installed):
+    (packages,) = installed.glob("venv/lib/*/site-packages")
+    licences = [path.name for path in packages.glob("braze/licenses/*")]
+    assert "llvm-19-dev" in licences
+    for library in packages.glob("braze.libs/*"):
+        stem = library.name.rpartition("-")[0]
+        assert any(name.startswith(stem) for name in licences)
+
+
 def test_the_command_runs_minilm(installed, minilm):
     run(installed, "venv/bin/braze", "run", minilm, "--input=inputs.npz", "--output-dir=out")
     states = np.load(installed / "out/last_hidden_state.npy")
