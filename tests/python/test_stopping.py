@@ -39,10 +39,11 @@ def test_a_deadline_stops_a_loop_and_spoils_nothing(operator):
 
 @pytest.mark.parametrize(("rows", "threads"), [(32, 1), (64, 2)])
 def test_a_deadline_stops_a_kernel_of_few_slow_tasks(rows, threads):
-    shape = f"float32[{rows}, 200000000]"
+    shape = f"float32[{rows}, 50000000]"
     source = f"""braze-graph 1
         input x: float32[{rows}]
-        %i: {shape} = iota axis=1
+        %n: int64[{rows}, 50000000] = iota axis=1
+        %i: {shape} = cast %n
         %b: {shape} = broadcast %x axes=[0]
         %a: {shape} = add %i, %b
         %t: {shape} = tanh %a
