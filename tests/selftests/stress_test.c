@@ -67,14 +67,25 @@ static void set_scene(void)
 	parameter_set("tenant_depth", PICK(0, 3, 3, 4));
 }
 
-static bool have_made_calls(__u64 count)
+static void let_them_act(void)
 {
 	int status;
 
 	sleep_ns(10 * tick_ns);
 	if (waitpid(-1, &status, WNOHANG))
 		ksft_exit_fail_msg("a process has ended by itself, with status %#x\n", status);
+}
+
+static bool have_made_calls(__u64 count)
+{
+	let_them_act();
 	return tally_calls() > count;
+}
+
+static bool clients_are_calm(void)
+{
+	let_them_act();
+	return stage->calm_clients == CLIENTS;
 }
 
 static void disturb(void)
@@ -108,7 +119,7 @@ static void replace_device(void)
 static void let_jobs_end(void)
 {
 	stage->calm = true;
-	AWAIT(stage->calm_clients == CLIENTS);
+	AWAIT(clients_are_calm());
 	AWAIT(!sysfs_number("jobs"));
 }
 

@@ -2,6 +2,7 @@
 #include "attempt.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "../support/chance.h"
 #include "../support/faults.h"
@@ -34,13 +35,18 @@ void attempts_stop_injecting(void)
 	injecting = false;
 }
 
+/*
+ * The driver writes through pointers to this, garbled ones too. Up among the other mappings, a
+ * round low half would be the start of one of malloc()'s heaps.
+ */
 void *room(void)
 {
 	static _Thread_local char *memory;
 
 	if (!memory)
-		memory = malloc(ROOM_BYTES + 2 * PAGE);
-	MUST(memory);
+		memory = mmap(NULL, ROOM_BYTES + 2 * PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+	MUST(memory != MAP_FAILED);
 	return memory + PAGE;
 }
 
