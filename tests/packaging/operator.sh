@@ -1,10 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
 # In a fresh Debian: installs the packages, serves two containers, watches them, and removes it all.
+# Then it installs and removes the same without packages.
 # shellcheck source=tests/vm/e2e/support/common.sh
 . ./common.sh
 
 export DEBIAN_FRONTEND=noninteractive
+version=$(dpkg-deb --field braze-dkms_*.deb Version)
 
 # What apt, logind and podman keep for themselves is left out, and so is DKMS's key for signing modules.
 list_files() {
@@ -87,6 +89,20 @@ leaves_nothing() {
 		[ ! -e /dev/braze ] && [ ! -e "$node" ] && ! systemctl is-active brazed
 }
 
+# As install.md has it. The guest has no LLVM to build with, so `make install` has run outside.
+installs_by_hand() {
+	cp -a stage/usr/local /usr && make -C source install-driver &&
+		dkms install "braze/$version" && systemctl enable brazed && modprobe braze &&
+		eventually test -c /dev/braze -a -f /run/cdi/braze.json &&
+		eventually prints 0 "$node  *default  *GPU 0.*" /usr/local/bin/braze devices
+}
+
+is_removed_by_hand() {
+	systemctl disable --now brazed && modprobe -r braze && dkms remove "braze/$version" --all &&
+		make -C source uninstall uninstall-driver &&
+		! find /etc /usr /var/lib/dkms /run/cdi -name '*braze*' | grep .
+}
+
 systemctl start dbus # which podman needs, and a usual boot would have started
 cp ./*.bzp /srv
 chmod -R a+rwX /srv
@@ -103,4 +119,6 @@ check "reloading reads a configuration that is new" reads_a_new_file
 check "two containers share the GPU" serves_two
 check "top shows them" shows_them
 check "removal leaves nothing behind" leaves_nothing
+check "without packages, the driver and the daemon install too" installs_by_hand
+check "and are removed" is_removed_by_hand
 finish

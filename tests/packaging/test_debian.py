@@ -22,6 +22,11 @@ def test_installing_serving_and_removing(tmp_path):
     for program in ("encoder.bzp", "product.bzp"):
         shutil.copy(BUILD / "tests/e2e" / program, tmp_path)
     shutil.copy(HERE / "operator.sh", tmp_path / "script")
+    shutil.copytree(
+        BUILD / "deb/braze", tmp_path / "source", ignore=shutil.ignore_patterns("build", "debian")
+    )
+    stage = f"DESTDIR={tmp_path}/stage"
+    subprocess.run(["make", "-C", ROOT, f"BUILD={BUILD}", "install", stage], check=True)
 
     subprocess.run([HERE / "guest.sh", tmp_path], check=True)
     report = (tmp_path / "output").read_text()
