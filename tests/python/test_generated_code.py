@@ -301,3 +301,33 @@ def test_a_concat_of_more_parts_than_a_kernel_can_take(device):
     feeds = {f"x{i}": whole(1 + i % 2) for i in range(count)}
     (y,) = load("\n".join(lines), device).run(feeds)
     np.testing.assert_array_equal(y, np.concatenate(list(feeds.values())))
+
+
+def with_literals(a, b, last, device):
+    """No pass knows that this iota is zero, so only the kernel finds %a and %b to be constants."""
+    lines = f"""
+        input x: int64[1, n]
+        input table: int64[5]
+        %zero: int64[1, n] = iota axis=0
+        %a0: int64[] = constant [{a}]
+        %a1: int64[1, n] = broadcast %a0 axes=[]
+        %a: int64[1, n] = add %zero, %a1
+        %b0: int64[] = constant [{b}]
+        %b: int64[1, n] = broadcast %b0 axes=[]
+        %c: int64[1, n] = {last}
+        %y: int64[1, n] = add %c, %x
+        output y = %y"""
+    return load(lines, device).run({"x": np.zeros((1, 3), np.int64), "table": np.arange(5)})[0]
+
+
+@pytest.mark.parametrize(("a", "b"), [(-7, 3), (7, -3), (7, 3), (-6, 3)])
+@pytest.mark.parametrize(("op", "exact"), [("mod", np.mod), ("floor_div", np.floor_divide)])
+def test_a_division_of_literals(op, exact, a, b, device):
+    assert with_literals(a, b, f"{op} %a, %b", device).tolist() == [[exact(a, b)] * 3]
+
+
+def test_an_index_that_is_a_literal(device):
+    gather = "gather %table, %a axes=[*]"
+    assert with_literals(-2, 0, gather, device).tolist() == [[3] * 3]
+    with pytest.raises(braze.BadIndexError, match="index 5 is out of range"):
+        with_literals(5, 0, gather, device)

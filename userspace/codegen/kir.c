@@ -321,6 +321,11 @@ bz_kir_ref bz_kir_both(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b)
 	return bz_kir_binary(k, BZ_OP_AND, a, b);
 }
 
+bz_kir_ref bz_kir_and(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref mask)
+{
+	return bz_kir_both(k, condition, mask) ?: condition;
+}
+
 bz_kir_ref bz_kir_advance(struct bz_kir *k, bz_kir_ref base, bz_kir_ref index, bz_kir_ref step)
 {
 	return bz_kir_binary(k, BZ_OP_ADD, base, bz_kir_binary(k, BZ_OP_MUL, index, step));

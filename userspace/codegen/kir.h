@@ -197,6 +197,8 @@ bz_kir_ref bz_kir_max(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b);
 
 /* For masks, where NULL is true. */
 bz_kir_ref bz_kir_both(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b);
+/* The same where a value is needed: only @mask may be NULL, and the result never is. */
+bz_kir_ref bz_kir_and(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref mask);
 
 /* @base + @index * @step, of int64s. */
 bz_kir_ref bz_kir_advance(struct bz_kir *k, bz_kir_ref base, bz_kir_ref index, bz_kir_ref step);

@@ -182,7 +182,7 @@ static void note_open_lanes(struct bz_nest *nest, void *context)
 	bz_kir_ref last = context, open = bz_kir_unary(k, BZ_OP_NOT, bz_mask_closes(nest)), number;
 
 	number = bz_kir_with(k, BZ_OP_DIV, nest->counters[axis->number], last->type.lanes);
-	open = bz_kir_both(k, open, nest->scope.mask) ?: open;
+	open = bz_kir_and(k, open, nest->scope.mask);
 	bz_kir_set(k, last,
 		   bz_kir_select(k, open, bz_kir_convert(k, number, BRAZE_INT32),
 				 bz_kir_get(k, last)));
@@ -252,7 +252,7 @@ static void weigh_until(struct attention *a, bz_kir_ref end, bz_kir_ref first_ro
 	each_panel(&a->products[SCORES], first_row, row_count);
 	sunk = new_flag(k, false);
 	map_rows(a, first_row, row_count, sunk);
-	sunk = bz_kir_both(k, bz_kir_get(k, sunk), bz_kir_binary(k, BZ_OP_LT, stop, length));
+	sunk = bz_kir_and(k, bz_kir_get(k, sunk), bz_kir_binary(k, BZ_OP_LT, stop, length));
 	bz_kir_set(k, pending, sunk);
 	bz_kir_set(k, end, bz_kir_select(k, sunk, length, stop));
 	bz_kir_end(k);

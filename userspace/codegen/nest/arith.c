@@ -108,7 +108,7 @@ static bz_kir_ref divide(struct bz_kir *k, enum bz_op op, bz_kir_ref a, bz_kir_r
 	rest = bz_kir_binary(k, BZ_OP_SUB, a, bz_kir_binary(k, BZ_OP_MUL, quotient, divisor));
 	if (floors) {
 		too_high = bz_kir_with(k, BZ_OP_LT, bz_kir_binary(k, BZ_OP_XOR, rest, b), 0);
-		too_high = bz_kir_both(k, too_high, bz_kir_with(k, BZ_OP_NE, rest, 0));
+		too_high = bz_kir_and(k, too_high, bz_kir_with(k, BZ_OP_NE, rest, 0));
 		quotient = bz_kir_select(k, too_high, bz_kir_with(k, BZ_OP_SUB, quotient, 1),
 					 quotient);
 		rest = bz_kir_select(k, too_high, bz_kir_binary(k, BZ_OP_ADD, rest, b), rest);

@@ -114,7 +114,7 @@ static void along_with_borders(struct bz_nest *nest, const struct bz_axis *axis,
 	bz_kir_ref whole = bz_kir_binary(k, BZ_OP_LE, counter, bz_kir_offset(k, end, -lanes));
 	struct bz_scope outside = bz_nest_bind(nest, axis, counter);
 
-	bz_kir_if(k, bz_kir_both(k, whole, in_interior(nest)));
+	bz_kir_if(k, bz_kir_and(k, whole, in_interior(nest)));
 	assume_interior(nest);
 	emit(nest, context);
 	nest->scope = outside;

@@ -107,7 +107,7 @@ static bz_kir_ref condition(struct bz_nest *nest, const struct bz_formula *f,
 	struct bz_place slack = shifted_place(nest, f, operands);
 	bz_kir_ref own = bz_lanes_not_negative(nest->kir, &slack);
 
-	return bz_kir_both(nest->kir, slack.guard, own) ?: own;
+	return bz_kir_and(nest->kir, own, slack.guard);
 }
 
 static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
@@ -125,9 +125,9 @@ static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 	/* The others would wait for a thread that returned, so it goes on. */
 	if (k->threads)
 		wrapped = bz_kir_select(k, bad, bz_kir_index(k, 0), wrapped);
-	bad = bz_kir_both(k, bad, operands[BZ_GUARD]);
+	bad = bz_kir_and(k, bad, operands[BZ_GUARD]);
 	if (bad->type.lanes > 1)
-		bad = bz_kir_both(k, bad, nest->scope.mask);
+		bad = bz_kir_and(k, bad, nest->scope.mask);
 
 	bz_vec_push(k->arena, &k->checks, f->origin);
 	check.operands[0] = bad;
