@@ -80,10 +80,26 @@ static void check_cuda(struct trial *t)
 	check_model(t, "cuda", "full");
 }
 
+/* cmocka catches a crash, but cannot say in which graph it was. */
+static struct {
+	bool running;
+	uint64_t seed;
+} latest;
+
+static int name_a_crash(void **state __attribute__((unused)))
+{
+	if (latest.running)
+		fprintf(stderr, "BRAZE_TEST_SEED=%" PRIu64 " did not end\n", latest.seed);
+	latest.running = false;
+	return 0;
+}
+
 static void run_trial(void *context)
 {
 	struct series *s = context;
 
+	latest.running = true;
+	latest.seed = s->seed;
 	s->trial.stage = "generating";
 	s->trial.text = (struct bz_text){ 0 };
 	trial_begin(&s->trial, s->generate(s->trial.arena, s->seed));
@@ -108,6 +124,7 @@ static void run_trials(struct random_case (*generate)(struct bz_arena *arena, ui
 	for (s.seed = first; s.seed < first + count; s.seed++) {
 		struct braze_error *error = bz_try(run_trial, &s);
 
+		latest.running = false;
 		if (error) {
 			fprintf(stderr, "BRAZE_TEST_SEED=%" PRIu64 " (%s): %s\n%s\n", s.seed,
 				s.trial.stage, braze_error_message(error),
@@ -159,16 +176,18 @@ static void programs_agree_across_devices(void **state __attribute__((unused)))
 	run_trials(random_program, check_cuda, PROGRAMS_FOR_CUDA);
 }
 
+#define series_test(function) cmocka_unit_test_teardown(function, name_a_crash)
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(passes_keep_results),
-		cmocka_unit_test(generated_code_agrees),
-		cmocka_unit_test(one_way_agrees),
-		cmocka_unit_test(cuda_code_agrees),
-		cmocka_unit_test(passes_keep_effects),
-		cmocka_unit_test(programs_agree_at_each_level),
-		cmocka_unit_test(programs_agree_across_devices),
+		series_test(passes_keep_results),
+		series_test(generated_code_agrees),
+		series_test(one_way_agrees),
+		series_test(cuda_code_agrees),
+		series_test(passes_keep_effects),
+		series_test(programs_agree_at_each_level),
+		series_test(programs_agree_across_devices),
 	};
 
 	/* No folder, so no cache: each kernel is really compiled. */
