@@ -157,6 +157,11 @@ static struct ball ball_at(const struct bounded *x, size_t index)
 	return (struct ball){ element(&x->tensor, index).real, x->radii[index] };
 }
 
+static bool is_surely_nan(struct ball x)
+{
+	return x.radius == 0 && isnan(x.centre);
+}
+
 static double elementwise_radius(const struct analysis *a, size_t index)
 {
 	const struct bounded *first = a->operands, *last = first + a->node->operand_count - 1;
@@ -169,6 +174,10 @@ static double elementwise_radius(const struct analysis *a, size_t index)
 	if (op == BZ_OP_SELECT)
 		return x.radius +
 		       first[element(&first->tensor, index).natural ? 1 : 2].radii[index];
+	/* A NaN decides, whatever the other operand is. */
+	if (a->node->operand_count == 2 && op != BZ_OP_POW && is_float(first->tensor.dtype) &&
+	    (is_surely_nan(x) || is_surely_nan(y)))
+		return 0;
 	if (isinf(x.radius) || isinf(y.radius))
 		return INFINITY;
 	/* The sign and payload of a NaN are open. */
@@ -282,14 +291,16 @@ static double accumulated_radius(const struct analysis *a, size_t index, double 
 {
 	const struct precision *own = &precisions[a->result.dtype];
 	const struct precision *working = &precisions[working_type(a->result.dtype)];
+	bool only_adds = a->node->op != BZ_OP_CONTRACT && a->node->attributes.combiner == BZ_OP_ADD;
 	double result = element(&a->result, index).real, radius;
 
 	if (!is_float(a->result.dtype))
 		return inherited == 0 ? 0 : INFINITY;
 	if (!(scale + inherited < own->greatest / 2))
 		return INFINITY;
+	/* No finite term changes such a sum, but the sign of a factor changes a product. */
 	if (!isfinite(result))
-		return inherited == 0 ? 0 : INFINITY;
+		return inherited == 0 || only_adds ? 0 : INFINITY;
 	radius = inherited + terms * (working->epsilon * scale + working->least);
 	return radius + own->epsilon * (fabs(result) + radius) + own->least;
 }
@@ -412,6 +423,30 @@ static double *serial_radii(const struct analysis *a)
 							    reduce_radii(a);
 }
 
+/* One NaN decides a reduction or a product of matrices, whatever the other terms are. */
+static double *settle_nans(const struct analysis *a, double *radii)
+{
+	struct bz_tensor operands[2];
+	const double *sums;
+
+	if (!is_float(a->result.dtype))
+		return radii;
+	for (size_t j = 0; j < a->node->operand_count; j++) {
+		const struct bounded *x = &a->operands[j];
+		size_t count = bz_tensor_elements(&x->tensor);
+		double *marks = bz_new_array(a->arena, double, count);
+
+		for (size_t i = 0; i < count; i++)
+			marks[i] = is_surely_nan(ball_at(x, i)) ? NAN : 0;
+		operands[j] = doubles_like(&x->tensor, marks);
+	}
+	sums = evaluate_on(a, BZ_OP_ADD, operands);
+	for (size_t i = 0; i < a->count; i++)
+		if (isnan(sums[i]))
+			radii[i] = 0;
+	return radii;
+}
+
 static double *radii_of(const struct analysis *a)
 {
 	enum bz_op_kind kind = bz_ops[a->node->op].kind;
@@ -420,11 +455,11 @@ static double *radii_of(const struct analysis *a)
 	if (kind == BZ_KIND_INDEX_MAP)
 		return index_map_radii(a);
 	if (kind == BZ_KIND_REDUCTION)
-		return reduce_radii(a);
+		return settle_nans(a, reduce_radii(a));
 	if (kind == BZ_KIND_SERIAL)
 		return serial_radii(a);
 	if (kind == BZ_KIND_CONTRACTION)
-		return contract_radii(a);
+		return settle_nans(a, contract_radii(a));
 	radii = bz_new_array(a->arena, double, a->count);
 	for (size_t i = 0; kind == BZ_KIND_ELEMENTWISE && i < a->count; i++)
 		radii[i] = elementwise_radius(a, i);
