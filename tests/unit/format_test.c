@@ -3,6 +3,7 @@
 #include <braze/braze.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "program/format.h"
 #include "tests/unit/fixture.h"
 
@@ -232,6 +233,22 @@ static void a_newer_format_is_named(void **state)
 		       "format version 9");
 }
 
+static void a_missing_table_is_empty(void **state)
+{
+	struct fixture *f = *state;
+	struct saved saved = save(f);
+	struct bz_file_header *header = (void *)saved.bytes;
+	struct bz_section *section = (void *)(header + 1), *end = section + header->section_count;
+
+	for (; section < end; section++)
+		if (section->kind == BZ_SECTION_TABLE + BZ_TABLE_GUARDS)
+			section->kind = UINT32_MAX;
+	header->checksum = bz_hash(&header->file_size, (char *)end - (char *)&header->file_size);
+	saved.program = bz_program_read(&f->arena, (struct bz_span){ saved.bytes, saved.size });
+	assert_non_null(table_of(&saved, BZ_TABLE_GUARDS));
+	assert_int_equal(saved.program.executables.items[0].tables[BZ_TABLE_GUARDS].size, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -244,6 +261,7 @@ int main(void)
 		fixture_test(code_of_another_release_is_compiled_again),
 		fixture_test(code_for_another_machine_is_compiled_again),
 		fixture_test(a_newer_format_is_named),
+		fixture_test(a_missing_table_is_empty),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

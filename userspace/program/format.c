@@ -76,6 +76,16 @@ static struct bz_span read_section(struct bz_span file, const struct bz_section 
 	return bytes;
 }
 
+/* A table that the file lacks is empty, but not NULL, to which C lets nothing be added. */
+static struct bz_executable with_empty_tables(const void *somewhere)
+{
+	struct bz_executable executable = { 0 };
+
+	for (int table = 0; table < BZ_TABLE_COUNT; table++)
+		executable.tables[table].data = somewhere;
+	return executable;
+}
+
 /* Each time that their number reaches a power of two, they move to twice the room. */
 static void take_stage_table(struct bz_arena *arena, struct bz_executable *owner, uint64_t table,
 			     struct bz_span bytes)
@@ -86,7 +96,7 @@ static void take_stage_table(struct bz_arena *arena, struct bz_executable *owner
 		if (!(capacity & (capacity - 1)))
 			owner->stages = bz_vec_reserve(arena, owner->stages, &capacity,
 						       2 * capacity + 1, sizeof(*owner->stages));
-		owner->stages[owner->stage_count++] = (struct bz_executable){ 0 };
+		owner->stages[owner->stage_count++] = with_empty_tables(bytes.data);
 	}
 	if (!owner->stage_count)
 		damaged("a table belongs to no stage");
@@ -113,7 +123,7 @@ static void take_section(struct bz_arena *arena, struct bz_program *program, uin
 		bz_vec_push(arena, &program->segments, bytes);
 	} else if (table < BZ_TABLE_COUNT) {
 		if (table == BZ_TABLE_SUMMARY)
-			bz_vec_push(arena, &program->executables, (struct bz_executable){ 0 });
+			bz_vec_push(arena, &program->executables, with_empty_tables(bytes.data));
 		last_executable(program)->tables[table] = bytes;
 	} else if (kind - BZ_SECTION_STAGE_TABLE < BZ_TABLE_COUNT) {
 		take_stage_table(arena, last_executable(program), kind - BZ_SECTION_STAGE_TABLE,
