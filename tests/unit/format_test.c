@@ -150,6 +150,7 @@ static void references_are_checked(void **state)
 		{ FIELD(SUMMARY, bz_summary, input_count), "bad summary" },
 		{ FIELD(SUMMARY, bz_summary, arena_bytes), "bad summary" },
 		{ FIELD(SUMMARY, bz_summary, symbol_count), "bad size arithmetic" },
+		{ FIELD(SUMMARY, bz_summary, slot_count), "bad script" },
 		{ FIELD(STEPS, bz_step, left), "bad size arithmetic" },
 		{ FIELD(PORTS, bz_port, dtype), "bad input or output" },
 		{ FIELD(PORTS, bz_port, rank), "bad input or output" },

@@ -81,6 +81,8 @@ static void check_script(const struct bounds *bounds, const struct bz_executable
 	};
 
 	bz_program_expect(!length || summary->input_count <= summary->slot_count, "script");
+	/* Each slot is an input's, or one of the two that an instruction names. */
+	bz_program_expect(summary->slot_count <= summary->input_count + 2 * length + 1, "script");
 	for (size_t i = 0; i < length; i++) {
 		const struct bz_instruction *at = &script[i];
 		bool has_symbol = at->op == BZ_SCRIPT_PASS_SIZE || at->op == BZ_SCRIPT_SIZE ||
