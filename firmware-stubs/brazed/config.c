@@ -134,7 +134,7 @@ static void read_file(void *context)
 {
 	struct reader *reader = context;
 	struct bz_arena *arena = &reader->config->arena;
-	struct bz_span file = bz_map_file(arena, reader->path);
+	struct bz_span file = bz_read_file(arena, reader->path);
 	char *rest = bz_strndup(arena, file.size ? file.data : "", file.size);
 
 	while (rest) {

@@ -73,7 +73,7 @@ static void replay(void *context)
 	uint8_t *input = bz_alloc(&r->arena, ROOM, 1);
 
 	for (size_t i = 0; i < r->seed_count; i++)
-		seeds[i] = bz_map_file(&r->arena, r->paths[i]);
+		seeds[i] = bz_read_file(&r->arena, r->paths[i]);
 	for (size_t i = 0; !r->count && i < r->seed_count; i++)
 		try_input(r->record, seeds[i].data, seeds[i].size);
 	for (size_t i = 0; i < r->count; i++) {

@@ -132,6 +132,11 @@ def reference(path: Path, feeds: Feeds) -> np.ndarray:
     return session.run(None, feeds)[0]
 
 
+def anonymous_bytes() -> int:
+    """The resident memory of this process that no file backs."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0])
+
+
 def execute(*command: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
 

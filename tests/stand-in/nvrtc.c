@@ -71,8 +71,8 @@ static void map_prebuilt(void *folder)
 		if (entry->d_name[0] == '.')
 			continue;
 		image = bz_new(&lasting, struct bz_span);
-		*image = bz_map_file(&lasting,
-				     bz_format(&lasting, "%s/%s", modules_folder(), entry->d_name));
+		*image = bz_read_file(
+			&lasting, bz_format(&lasting, "%s/%s", modules_folder(), entry->d_name));
 		*bz_map_slot(&lasting, &prebuilt, entry->d_name, strlen(entry->d_name)) = image;
 	}
 }

@@ -62,7 +62,7 @@ void fixture_write(struct fixture *fixture, const char *name, const void *data, 
 
 char *fixture_read(struct fixture *fixture, const char *name, size_t *size)
 {
-	struct bz_span file = bz_map_file(&fixture->arena, fixture_path(fixture, name));
+	struct bz_span file = bz_read_file(&fixture->arena, fixture_path(fixture, name));
 
 	*size = file.size;
 	return memcpy(bz_alloc_pages(&fixture->arena, file.size), file.data, file.size);

@@ -44,7 +44,7 @@ static void check_example(void *context)
 {
 	struct example *example = context;
 	struct bz_arena *arena = &example->arena;
-	struct bz_span file = bz_map_file(arena, example->path);
+	struct bz_span file = bz_read_file(arena, example->path);
 	const char *text = bz_strndup(arena, file.data, file.size);
 	const char *names = strstr(text, PASS_LIST), *expected = strstr(text, SEPARATOR);
 	struct bz_graph *graph;

@@ -30,6 +30,7 @@ struct loader {
 	struct bz_backend *gpu;	     /* that it runs on in-process, or NULL */
 	struct braze_model *model;
 	bool refuses_programs;
+	bool is_variant; /* It shares the file of another model. */
 };
 
 /* The caller may have been built against an older or a newer header. */
@@ -160,7 +161,7 @@ static void gather(void *context)
 	if (loader->source.onnx)
 		loader->source.file = loader->source.onnx->file;
 	else if (loader->path)
-		loader->source.file = bz_map_file(arena, loader->path);
+		loader->source.file = bz_read_file(arena, loader->path);
 	else if (loader->original)
 		take_graph(loader, bz_stored_source(loader->original).program);
 	else
@@ -239,7 +240,6 @@ static void obtain_code(struct loader *loader)
 	gpu = gpu_target(loader);
 	if (!model->executable || (gpu && !bz_executable_running_on(&model->program, gpu)))
 		compile(loader, gpu);
-	model->program.in_files = loader->path || (source->onnx && source->onnx->path);
 	if (gpu)
 		model->gpu_executable = bz_executable_running_on(&model->program, gpu);
 }
@@ -282,7 +282,7 @@ static void settle(struct loader *loader, const char *target)
 	struct braze_model *model = loader->model;
 
 	model->site = (struct bz_site){ loader->node, loader->gpu,
-					loader->gpu ? loader->device.gpu : -1 };
+					.gpu_ordinal = loader->gpu ? loader->device.gpu : -1 };
 	model->device = loader->node.path ?: target;
 	if (loader->gpu)
 		model->device = bz_format(&model->arena, "cuda:%d", loader->device.gpu);
@@ -292,13 +292,19 @@ static void make_runnable(void *context)
 {
 	struct loader *loader = context;
 	struct braze_model *model = loader->model;
+	struct bz_site site;
 
 	obtain_code(loader);
 	describe_ports(model);
 	settle(loader, bz_executable_target(model->executable));
-	if (!model->compile_only)
-		model->runner = bz_site_open(&model->arena, &model->site, &model->program,
-					     model->executable, model->gpu_executable);
+	if (model->compile_only)
+		return;
+	site = model->site;
+	if (!site.gpu && !site.node.path && !loader->is_variant)
+		site.weights = model->weights =
+			bz_weights_plan(&model->arena, &model->program, model->executable);
+	model->runner = bz_site_open(&model->arena, &site, &model->program, model->executable,
+				     model->gpu_executable);
 }
 
 /* If the code depends on the values or sizes of inputs, it may have to wait for a run. */
@@ -311,7 +317,7 @@ static void make_runnable_or_wait(void *context)
 	struct braze_error *error;
 
 	*onnx = (struct bz_onnx_source){ loader->source.file, .lasting = &model->arena };
-	onnx->path = loader->path ? bz_absolute_path(&model->arena, loader->path) : NULL;
+	onnx->path = loader->path;
 	loader->source.onnx = onnx;
 	error = bz_try(make_runnable, loader);
 	if (error && (!onnx->lacks_pin || options.state))
@@ -367,7 +373,8 @@ struct braze_error *bz_model_from_onnx(struct bz_onnx_source *onnx,
 				       const struct braze_options *options,
 				       struct braze_model **model)
 {
-	return load(&(struct loader){ .options = options, .source.onnx = onnx }, model);
+	return load(&(struct loader){ .options = options, .source.onnx = onnx, .is_variant = true },
+		    model);
 }
 
 struct braze_error *braze_model_grad(const struct braze_model *model, const char *const *wrt,

@@ -100,22 +100,36 @@ const struct braze_placement *braze_model_placement(const struct braze_model *mo
 	return model->runner ? bz_runner_placement(model->runner) : NULL;
 }
 
-struct bz_source bz_stored_source(const struct braze_model *model)
+static void expect_code(const struct braze_model *model)
 {
 	if (!model->executable)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "%s", model->pinning->reason);
+}
+
+struct bz_source bz_stored_source(const struct braze_model *model)
+{
+	expect_code(model);
+	bz_weights_restore(model->weights);
 	return (struct bz_source){ .program = &model->program,
 				   .fusion = model->program.fusion,
 				   .threads = model->site.node.threads };
+}
+
+static const char *list_code(struct explanation *e)
+{
+	struct bz_source source = bz_stored_source(e->model);
+
+	return bz_compile_listing(&e->scratch, &source, bz_executable_target(e->model->executable),
+				  e->what);
 }
 
 static void explain(void *context)
 {
 	struct explanation *e = context;
 	const struct bz_executable *executable = e->model->executable;
-	struct bz_source source = bz_stored_source(e->model);
 	struct bz_span graph = e->model->program.graph;
 
+	expect_code(e->model);
 	if (!strcmp(e->what, "json"))
 		e->text = bz_string_at(executable, bz_summary_of(executable)->report);
 	else if (!strcmp(e->what, "shapes"))
@@ -123,8 +137,7 @@ static void explain(void *context)
 	else if (!strcmp(e->what, "graph"))
 		e->text = bz_strndup(&e->scratch, graph.data, graph.size);
 	else
-		e->text = bz_compile_listing(&e->scratch, &source, bz_executable_target(executable),
-					     e->what);
+		e->text = list_code(e);
 }
 
 struct braze_error *braze_model_explain(const struct braze_model *model, const char *what,

@@ -17,6 +17,7 @@ struct braze_model {
 	struct braze_port *ports;		    /* the inputs, then the outputs */
 	size_t input_count, output_count;
 	struct bz_site site;
+	struct bz_weights *weights;	       /* This is NULL if the segments stay whole. */
 	_Atomic(struct bz_variant *) variants; /* from braze_model_specialize(), as a list */
 	struct bz_pinning *pinning; /* or NULL. If it lacks values, there is no program. */
 	bool tf32, compile_only;

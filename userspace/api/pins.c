@@ -49,11 +49,6 @@ static void release_pinning(void *object)
 		free_pinned(pinning->kept[i]);
 }
 
-static void free_error(void *error)
-{
-	braze_error_free(error);
-}
-
 static const char *copy_of(struct bz_arena *arena, const char *text)
 {
 	return text ? bz_strdup(arena, text) : NULL;
@@ -65,7 +60,7 @@ void bz_pinning_start(struct braze_model *model, const struct bz_onnx_source *on
 	struct bz_arena *arena = &model->arena;
 	struct bz_pinning *pinning;
 
-	bz_arena_defer(arena, free_error, lack);
+	bz_arena_keep_error(arena, lack);
 	pinning = model->pinning = bz_new(arena, struct bz_pinning);
 	bz_arena_defer(arena, release_pinning, pinning);
 	pinning->onnx = onnx;
@@ -191,8 +186,9 @@ static void compile(const struct run *run, struct bz_pinned *pinned)
 	struct braze_error *error = NULL;
 	size_t known;
 
-	pinned->onnx = (struct bz_onnx_source){ pinning->onnx->file, pinning->onnx->path,
-						.lasting = &pinned->arena };
+	bz_weights_restore(run->model->weights);
+	pinned->onnx = (struct bz_onnx_source){ pinning->onnx->file, .lasting = &pinned->arena,
+						.external = pinning->onnx->external };
 	bz_vec_each(pin, &pinning->onnx->pins)
 		bz_vec_push(&pinned->arena, &pinned->onnx.pins, *pin);
 	bz_vec_each(size, &run->sizes)

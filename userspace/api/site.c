@@ -21,7 +21,8 @@ static struct bz_transport *open_transport(struct bz_arena *arena, const struct 
 	if (site->gpu && !is_for_cpu(executable))
 		return bz_in_process_gpu_transport(arena, program, executable, site->gpu,
 						   site->gpu_ordinal);
-	return bz_in_process_transport(arena, program, executable, site->node.threads);
+	return bz_in_process_transport(arena, program, executable, site->node.threads,
+				       site->weights);
 }
 
 struct bz_runner *bz_site_open(struct bz_arena *arena, const struct bz_site *site,

@@ -5,11 +5,13 @@
 
 #include "runtime/node/transport.h"
 #include "runtime/runner.h"
+#include "runtime/weights.h"
 
 struct bz_site {
 	struct bz_node_options node; /* with no path, the model runs in-process */
 	struct bz_backend *gpu;	     /* that it runs on in-process, or NULL */
 	int gpu_ordinal;	     /* of that, or -1 */
+	struct bz_weights *weights;  /* to release as they are packed, or NULL */
 };
 
 /* @gpu is for a node's GPU, or NULL. The runner goes with @arena. Raises. */

@@ -162,3 +162,13 @@ struct bz_arena *bz_arena_within(struct bz_arena *arena)
 	bz_arena_defer(arena, release_arena, inner);
 	return inner;
 }
+
+static void release_error(void *error)
+{
+	braze_error_free(error);
+}
+
+void bz_arena_keep_error(struct bz_arena *arena, struct braze_error *error)
+{
+	bz_arena_defer(arena, release_error, error);
+}

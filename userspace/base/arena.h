@@ -6,7 +6,7 @@
 #ifndef BZ_BASE_ARENA_H
 #define BZ_BASE_ARENA_H
 
-#include "base/util.h"
+#include "base/error.h"
 
 /* A zeroed arena is empty and ready. One thread uses it at a time. */
 struct bz_arena {
@@ -33,5 +33,8 @@ void *bz_alloc(struct bz_arena *arena, size_t count, size_t size) __attribute__(
 void *bz_memdup(struct bz_arena *arena, const void *data, size_t size);
 char *bz_strndup(struct bz_arena *arena, const char *text, size_t length);
 char *bz_strdup(struct bz_arena *arena, const char *text);
+
+/* Frees @error, which may be NULL, with @arena. */
+void bz_arena_keep_error(struct bz_arena *arena, struct braze_error *error);
 
 #endif

@@ -7,12 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/text.h"
+#include "base/watch.h"
+
+/* The watch is looked at after each read of this size. */
+#define READ_BYTES ((size_t)8 << 20)
 
 struct bz_draft {
 	int folder, fd;
@@ -32,60 +36,67 @@ static const char *why_irregular(const struct stat *status)
 	return S_ISDIR(status->st_mode) ? "it is a folder" : "it is not a regular file";
 }
 
-/* Returns NULL, or the cause of failure. */
-static const char *map_descriptor(int fd, struct bz_span *span)
+struct reading {
+	struct bz_arena *arena;
+	const char *path;
+	int fd;
+	struct bz_span contents;
+};
+
+static void read_whole(const struct reading *r, char *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got;
+
+		bz_raise_if(bz_watch_poll());
+		got = read(r->fd, data + done, BZ_MIN(size - done, READ_BYTES));
+		if (got > 0)
+			done += (size_t)got;
+		else if (!got)
+			fail("read", r->path, "it changed while it was being read");
+		else if (errno != EINTR)
+			fail("read", r->path, strerror(errno));
+	}
+}
+
+static struct stat status_of(const struct reading *r)
 {
 	struct stat status;
 
-	if (fstat(fd, &status))
-		return strerror(errno);
+	if (fstat(r->fd, &status))
+		fail("read", r->path, strerror(errno));
 	if (why_irregular(&status))
-		return why_irregular(&status);
-	span->size = (size_t)status.st_size;
-	span->data = span->size ? mmap(NULL, span->size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
-	return span->data == MAP_FAILED ? strerror(errno) : NULL;
+		fail("read", r->path, why_irregular(&status));
+	return status;
 }
 
-static void unmap(void *object)
+static void read_descriptor(void *context)
 {
-	const struct bz_span *span = object;
+	struct reading *r = context;
+	struct stat before = status_of(r), after;
+	char *data = bz_alloc_pages(r->arena, (size_t)before.st_size);
 
-	if (span->size)
-		munmap((void *)span->data, span->size);
+	read_whole(r, data, (size_t)before.st_size);
+	after = status_of(r);
+	if (after.st_size != before.st_size ||
+	    memcmp(&after.st_mtim, &before.st_mtim, sizeof(after.st_mtim)) != 0)
+		fail("read", r->path, "it changed while it was being read");
+	r->contents = (struct bz_span){ data, (size_t)before.st_size };
 }
 
-struct bz_span bz_map_file(struct bz_arena *arena, const char *path)
+struct bz_span bz_read_file(struct bz_arena *arena, const char *path)
 {
-	struct bz_span *span = bz_new(arena, struct bz_span);
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not block us */
-	const char *cause;
+	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+	struct reading reading = { arena, path,
+				   .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) };
+	struct braze_error *error;
 
-	if (fd < 0)
+	if (reading.fd < 0)
 		fail("read", path, strerror(errno));
-	cause = map_descriptor(fd, span);
-	close(fd);
-	if (cause)
-		fail("read", path, cause);
-	bz_arena_defer(arena, unmap, span);
-	return *span;
-}
-
-void bz_drop_file_pages(struct bz_span part)
-{
-	size_t lead = (uintptr_t)part.data % (size_t)getpagesize();
-
-	if (part.size)
-		madvise((char *)part.data - lead, lead + part.size, MADV_DONTNEED);
-}
-
-const char *bz_absolute_path(struct bz_arena *arena, const char *path)
-{
-	char *folder = *path == '/' ? NULL : realpath(".", NULL);
-
-	if (!folder)
-		return bz_strdup(arena, path);
-	bz_arena_defer(arena, free, folder);
-	return bz_format(arena, "%s/%s", folder, path);
+	error = bz_try(read_descriptor, &reading);
+	close(reading.fd);
+	bz_raise_if(error);
+	return reading.contents;
 }
 
 void bz_make_folders(struct bz_arena *arena, const char *path, mode_t mode)

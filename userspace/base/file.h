@@ -7,13 +7,11 @@
 
 #include "base/arena.h"
 
-struct bz_span bz_map_file(struct bz_arena *arena, const char *path);
-
-/* Stops holding @part of such a mapping in memory. It can still be read. */
-void bz_drop_file_pages(struct bz_span part);
-
-/* @path as it would still be found after a change of directory. Links are not followed. */
-const char *bz_absolute_path(struct bz_arena *arena, const char *path);
+/*
+ * Returns a private copy of the file, in pages of its own. A mapping would show later writes to the
+ * file, and would kill the process with SIGBUS once the file was shortened.
+ */
+struct bz_span bz_read_file(struct bz_arena *arena, const char *path);
 
 /* Creates @path and those of its parents that are missing. */
 void bz_make_folders(struct bz_arena *arena, const char *path, mode_t mode);

@@ -58,6 +58,18 @@ void bz_pages_release(struct bz_pages *pages)
 	*pages = (struct bz_pages){ 0 };
 }
 
+void bz_pages_discard(char *data, size_t size)
+{
+	size_t lead = -(uintptr_t)data % page_size();
+
+	if (size < lead + page_size())
+		return;
+	size = (size - lead) / page_size() * page_size();
+	/* Without the first call, the kernel would fill the hole again to make a huge page. */
+	madvise(data + lead, size, MADV_NOHUGEPAGE);
+	madvise(data + lead, size, MADV_DONTNEED);
+}
+
 static void release_pages(void *pages)
 {
 	bz_pages_release(pages);

@@ -15,6 +15,9 @@ struct bz_pages {
 bool bz_pages_reserve(struct bz_pages *pages, size_t size);
 void bz_pages_release(struct bz_pages *pages);
 
+/* Gives the whole pages within these bytes back to the kernel. They then read as zeros. */
+void bz_pages_discard(char *data, size_t size);
+
 /* Zeroed pages that go with @arena. Raises. */
 void *bz_alloc_pages(struct bz_arena *arena, size_t size);
 

@@ -60,7 +60,7 @@ static void read_graph(struct check *c)
 	struct braze_error *error = NULL;
 	size_t known;
 
-	c->onnx = (struct bz_onnx_source){ bz_map_file(c->arena, c->cli->model_path),
+	c->onnx = (struct bz_onnx_source){ bz_read_file(c->arena, c->cli->model_path),
 					   c->cli->model_path, .lasting = c->arena,
 					   .sizes = c->sizes };
 	do {

@@ -91,7 +91,7 @@ static named_tensors read_argument(struct cli *cli, const struct braze_model *mo
 	bz_raise(BRAZE_ERROR_ARGUMENT, "%s has no array called %s", argument + length + 1, name);
 }
 
-/* Files are mapped for reading only, so what the model writes to is copied too. */
+/* Inputs may share a file's bytes, so one that the model writes to is copied too. */
 static void adapt(struct cli *cli, struct cli_inputs *inputs, const struct braze_port *port,
 		  struct braze_tensor *tensor)
 {

@@ -18,7 +18,7 @@ static void optimise(void *context)
 
 void cli_opt(struct cli *cli)
 {
-	struct optimisation o = { cli, .source = { bz_map_file(&cli->arena, cli->model_path),
+	struct optimisation o = { cli, .source = { bz_read_file(&cli->arena, cli->model_path),
 						   .path = cli->model_path,
 						   .fusion = cli->options.fusion } };
 

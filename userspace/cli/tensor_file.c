@@ -22,8 +22,14 @@ struct reading {
 
 static struct braze_tensor parse_proto(const struct reading *r)
 {
-	struct bz_onnx_files files = { bz_graph_new(r->arena), r->path, .lasting = r->arena };
-	struct bz_onnx_tensor proto = bz_onnx_read_tensor(&files, r->file);
+	struct bz_onnx_external_data *external = bz_onnx_external_data_new(r->arena, r->path);
+	const char *location = bz_onnx_read_tensor_location(r->arena, r->file);
+	struct bz_onnx_files files = { bz_graph_new(r->arena), .data = external };
+	struct bz_onnx_tensor proto;
+
+	if (location)
+		bz_onnx_read_external(external, location);
+	proto = bz_onnx_read_tensor(&files, r->file);
 	struct braze_tensor tensor = { bz_onnx_read_tensor_name(r->arena, r->file),
 				       (void *)proto.data, proto.dtype, .rank = proto.shape.rank };
 
@@ -52,7 +58,7 @@ static void parse_file(void *context)
 
 named_tensors tensor_file_read(struct bz_arena *arena, const char *path)
 {
-	struct reading reading = { arena, path, .file = bz_map_file(arena, path) };
+	struct reading reading = { arena, path, .file = bz_read_file(arena, path) };
 
 	bz_raise_if(bz_error_wrap(bz_try(parse_file, &reading), "%s", path));
 	return reading.tensors;

@@ -138,8 +138,9 @@ static void generate_group(struct generation *g, struct bz_group *group)
 	if (schedule.preparation) {
 		prepared = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
 							       .bytes = schedule.prepared_bytes });
-		bz_vec_push(g->arena, &g->module->preparations,
-			    launch_of(g, schedule.preparation, "pack", prepared));
+		launch = launch_of(g, schedule.preparation, "pack", prepared);
+		launch.panels = schedule.panels;
+		bz_vec_push(g->arena, &g->module->preparations, launch);
 	}
 	launch = launch_of(g, schedule.kernel, bz_group_name(group), prepared);
 	if (!can_prepare(&launch)) {

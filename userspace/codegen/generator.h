@@ -13,6 +13,8 @@ struct bz_schedule {
 	struct bz_kir *kernel;
 	struct bz_kir *preparation; /* fills the kernel's prepared weights, or NULL */
 	const struct bz_expr *prepared_bytes;
+	const struct bz_panels
+		*panels; /* This is NULL unless the preparation only moves elements. */
 };
 
 /* One of a module's distinct kernels. */

@@ -3,6 +3,7 @@
 #ifndef BZ_CODEGEN_MODULE_H
 #define BZ_CODEGEN_MODULE_H
 
+#include "base/panels.h"
 #include "graph/graph.h"
 
 enum bz_storage_role {
@@ -37,6 +38,7 @@ struct bz_launch {
 	const struct bz_expr *tasks;	     /* may be zero */
 	const struct bz_expr *grain;	     /* the fewest tasks worth a thread's claim; positive */
 	const struct bz_expr *scratch_bytes; /* per thread */
+	const struct bz_panels *panels;	     /* how it packs a constant, or NULL */
 };
 
 /* For a CPU, position-independent code entered at its first byte. It starts on a cache line. */

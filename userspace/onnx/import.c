@@ -180,17 +180,35 @@ static void name_tables(struct attempt *a)
 	}
 }
 
+static void read_external_data(struct attempt *a, const bz_onnx_tensors *tensors)
+{
+	struct bz_onnx_source *source = a->importer.source;
+
+	if (!source->external) {
+		source->external = bz_onnx_external_data_new(source->lasting, source->path);
+		bz_vec_each(span, tensors) {
+			const char *location = bz_onnx_read_tensor_location(a->graph->arena, *span);
+
+			if (location)
+				bz_onnx_read_external(source->external, location);
+		}
+	}
+	a->importer.files = (struct bz_onnx_files){ a->graph, .data = source->external };
+}
+
 static void import(void *context)
 {
 	struct attempt *a = context;
 	struct bz_arena *arena = a->graph->arena;
+	bz_onnx_tensors tensors;
 
 	recognise_model(a);
 	a->source = bz_onnx_read_graph(arena, a->importer.model.graph);
-	bz_onnx_check_operators(arena, &a->importer.model, &a->source);
+	tensors = bz_onnx_survey(arena, &a->importer.model, &a->source);
 	check_opset(a->importer.model.opset);
 	if (!a->source.outputs.count)
 		bz_raise(BRAZE_ERROR_MODEL, "the graph has no outputs");
+	read_external_data(a, &tensors);
 
 	a->scope = (struct bz_onnx_scope){ &a->importer, .builder = bz_builder_at_end(a->graph),
 					   .opset = a->importer.model.opset };
@@ -261,8 +279,6 @@ struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *s
 		struct braze_error *error;
 
 		source->lacks_pin = false;
-		a.importer.files =
-			(struct bz_onnx_files){ a.graph, source->path, .lasting = source->lasting };
 		error = bz_try(import, &a);
 		if (!error)
 			return a.graph;

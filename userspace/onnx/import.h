@@ -20,7 +20,9 @@ typedef BZ_VEC(struct braze_dim) bz_onnx_fixed_sizes;
 struct bz_onnx_source {
 	struct bz_span file; /* not trusted. Weights point into it, so it must outlive the graph. */
 	const char *path;    /* of the file, for external data; or NULL */
-	struct bz_arena *lasting; /* gets the mappings of external data, and the lists below */
+	struct bz_arena *lasting; /* gets the external data, and the lists below */
+	struct bz_onnx_external_data
+		*external; /* The first import reads it, and later ones share it. */
 
 	/* Importing adds the pins that it finds it needs, and fails if one has no value. */
 	BZ_VEC(struct bz_onnx_pin) pins;

@@ -60,6 +60,7 @@ struct census {
 	struct bz_arena *arena;
 	const struct bz_onnx_model *model;
 	struct bz_map by_name, called;
+	bz_onnx_tensors tensors;
 	BZ_VEC(struct lack *) lacks; /* in order of appearance */
 };
 
@@ -78,6 +79,13 @@ static void count_lack(struct census *census, const struct bz_onnx_node *node)
 	(*lack)->count++;
 }
 
+static void list_tensors(struct census *census, const struct bz_onnx_node *node)
+{
+	bz_vec_each(attribute, &node->attributes)
+		if (attribute->type == BZ_ONNX_TENSOR)
+			bz_vec_push(census->arena, &census->tensors, attribute->bytes);
+}
+
 static size_t survey(struct census *census, const struct bz_onnx_graph *graph, int depth);
 
 /* A function that calls itself is never done with, and so gets too deep. */
@@ -86,6 +94,7 @@ static size_t survey_node(struct census *census, const struct bz_onnx_node *node
 	const struct bz_onnx_function *function;
 	void **size;
 
+	list_tensors(census, node);
 	if (bz_onnx_find_operator(node))
 		return 1;
 	function = bz_onnx_find_function(census->arena, census->model, node);
@@ -95,10 +104,12 @@ static size_t survey_node(struct census *census, const struct bz_onnx_node *node
 	}
 	size = bz_map_slot(census->arena, &census->called, &(uintptr_t){ (uintptr_t)function },
 			   sizeof(uintptr_t));
-	if (!*size)
+	if (!*size) {
+		list_tensors(census, &function->signature);
 		*size = bz_memdup(census->arena,
 				  &(size_t){ 1 + survey(census, &function->body, depth + 1) },
 				  sizeof(size_t));
+	}
 	return *(size_t *)*size;
 }
 
@@ -108,6 +119,8 @@ static size_t survey(struct census *census, const struct bz_onnx_graph *graph, i
 	size_t count = 0;
 
 	bz_onnx_check_depth(depth);
+	bz_vec_each(span, &graph->initializers)
+		bz_vec_push(census->arena, &census->tensors, *span);
 	bz_vec_each(node, &graph->nodes) {
 		count += survey_node(census, node, depth);
 		bz_onnx_check_expansion(count);
@@ -121,15 +134,15 @@ static size_t survey(struct census *census, const struct bz_onnx_graph *graph, i
 	return count;
 }
 
-void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_model *model,
-			     const struct bz_onnx_graph *graph)
+bz_onnx_tensors bz_onnx_survey(struct bz_arena *arena, const struct bz_onnx_model *model,
+			       const struct bz_onnx_graph *graph)
 {
 	struct census census = { .arena = arena, .model = model };
 	struct bz_text list = { .arena = arena };
 
 	survey(&census, graph, 0);
 	if (!census.lacks.count)
-		return;
+		return census.tensors;
 
 	for (size_t i = 0; i < BZ_MIN(census.lacks.count, MAX_LISTED); i++) {
 		const struct lack *lack = census.lacks.items[i];

@@ -48,8 +48,13 @@ extern const struct bz_onnx_family bz_onnx_families[];
 /* NULL if braze lacks the operator of @node. */
 const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node);
 
-/* Raises one error that counts every operator that braze lacks, in @graph and all that it calls. */
-void bz_onnx_check_operators(struct bz_arena *arena, const struct bz_onnx_model *model,
-			     const struct bz_onnx_graph *graph);
+typedef BZ_VEC(struct bz_span) bz_onnx_tensors;
+
+/*
+ * Walks @graph and all that it calls, and returns their TensorProtos. If braze lacks any of their
+ * operators, it raises one error that counts them all.
+ */
+bz_onnx_tensors bz_onnx_survey(struct bz_arena *arena, const struct bz_onnx_model *model,
+			       const struct bz_onnx_graph *graph);
 
 #endif

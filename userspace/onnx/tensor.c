@@ -144,6 +144,21 @@ static void read_external_entry(struct bz_arena *arena, struct bz_span span,
 		external->length = value;
 }
 
+const char *bz_onnx_read_tensor_location(struct bz_arena *arena, struct bz_span span)
+{
+	struct bz_wire wire = bz_wire_open("TensorProto", span);
+	struct external external = { 0 };
+	bool is_external = false;
+
+	while (bz_wire_next(&wire)) {
+		if (wire.field == TENSOR_EXTERNAL_DATA)
+			read_external_entry(arena, bz_wire_bytes(&wire), &external);
+		else if (wire.field == TENSOR_DATA_LOCATION)
+			is_external = bz_wire_integer(&wire) == LOCATION_EXTERNAL;
+	}
+	return is_external ? external.location : NULL;
+}
+
 static size_t byte_count(const char *digits, const char *what)
 {
 	unsigned long long count;
@@ -165,7 +180,7 @@ static struct bz_span external_elements(struct bz_onnx_files *files,
 
 	if (!external->location || !*external->location)
 		bz_raise(BRAZE_ERROR_MODEL, "its data is external, but has no location");
-	file = bz_onnx_map_external(files, external->location);
+	file = bz_onnx_external_file(files, external->location);
 	if (offset > file.size || length > file.size - offset)
 		bz_raise(BRAZE_ERROR_MODEL,
 			 "its data is %zu bytes from offset %zu of %s, but that file has only %zu",

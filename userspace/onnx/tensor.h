@@ -14,6 +14,10 @@ struct bz_onnx_tensor {
 };
 
 const char *bz_onnx_read_tensor_name(struct bz_arena *arena, struct bz_span span);
+
+/* Returns the file that holds the tensor's elements, or NULL if the model's own does. */
+const char *bz_onnx_read_tensor_location(struct bz_arena *arena, struct bz_span span);
+
 struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz_span span);
 
 /* Nibbles stay packed in memory, behind the nodes that take them apart. */

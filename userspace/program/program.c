@@ -17,6 +17,7 @@ static const size_t record_sizes[BZ_TABLE_COUNT] = {
 	[BZ_TABLE_BLAME] = sizeof(struct bz_blame),
 	[BZ_TABLE_PROFILES] = sizeof(struct bz_port),
 	[BZ_TABLE_SCRIPT] = sizeof(struct bz_instruction),
+	[BZ_TABLE_PACKINGS] = sizeof(struct bz_packing),
 };
 
 static bool quantity_valid(const struct bounds *bounds, struct bz_quantity quantity)

@@ -10,6 +10,7 @@
 #define BZ_PROGRAM_PROGRAM_H
 
 #include "base/dtype.h"
+#include "base/panels.h"
 #include "base/vec.h"
 #include "program/script.h"
 #include "program/sizes.h"
@@ -18,7 +19,7 @@
  * Goes up with any change to the records below or to firmware-stubs/cpu/abi.h. Executables of
  * another revision are passed over, and the program's graph is compiled again.
  */
-#define BZ_EXECUTABLE_REVISION 1
+#define BZ_EXECUTABLE_REVISION 2
 
 /* Files store these numbers. */
 enum bz_table {
@@ -33,6 +34,7 @@ enum bz_table {
 	BZ_TABLE_CODE,	   /* a code object */
 	BZ_TABLE_PROFILES, /* struct bz_port: what passes through each profile node */
 	BZ_TABLE_SCRIPT,   /* struct bz_instruction; if there are any, there are no commands */
+	BZ_TABLE_PACKINGS, /* struct bz_packing */
 	BZ_TABLE_COUNT
 };
 
@@ -89,6 +91,12 @@ struct bz_blame {
 	uint32_t origin;	 /* string */
 };
 
+/* A preparing command that reads one constant, and writes its elements as panels. */
+struct bz_packing {
+	uint32_t command, padding;
+	struct bz_panels panels;
+};
+
 struct bz_executable {
 	struct bz_span tables[BZ_TABLE_COUNT];
 	struct bz_executable *stages; /* of the script; they have none of their own */
@@ -99,7 +107,6 @@ struct bz_program {
 	struct bz_span graph; /* in text form; its constants refer to the segments */
 	const char *fusion;   /* the level's name */
 	BZ_VEC(struct bz_span) segments;
-	bool in_files; /* every segment but the first is part of a mapped file */
 	BZ_VEC(struct bz_executable) executables;
 };
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/in_process.h"
 
-#include "base/file.h"
 #include "firmware-stubs/cpu/engine.h"
 #include "runtime/commands.h"
 
@@ -76,16 +75,9 @@ static struct bz_queue *open_queue(struct bz_transport *base, struct bz_arena *a
 	return &queue->base;
 }
 
-/* Without this, weights would be in memory twice: as the file has them, and packed. */
-static void drop_weights(const struct bz_program *program)
-{
-	for (size_t i = 1; program->in_files && i < program->segments.count; i++)
-		bz_drop_file_pages(program->segments.items[i]);
-}
-
 /* On a queue of its own, for runs may need far less memory. */
-static void prepare(struct transport *transport, const struct bz_program *program,
-		    struct bz_binder *binder)
+static void prepare(struct transport *transport, struct bz_binder *binder,
+		    struct bz_weights *weights)
 {
 	struct bz_slice slice = { .duration_ns = PREPARING_SLICE_NS };
 	struct bz_backend *backend = transport->backend;
@@ -101,7 +93,9 @@ static void prepare(struct transport *transport, const struct bz_program *progra
 	do {
 		slice.first_command = slice.next_command;
 		error = process(&queue, binder, BZ_PHASE_PREPARE, &slice);
-		drop_weights(program);
+		if (!error && weights)
+			bz_weights_release(weights, binder->executable, transport->prepared.data,
+					   slice.next_command);
 	} while (!error && slice.next_command);
 	close_queue(&queue);
 	bz_raise_if(error);
@@ -119,7 +113,8 @@ static void close_transport(void *object)
 
 struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
 					     const struct bz_program *program,
-					     const struct bz_executable *executable, int threads)
+					     const struct bz_executable *executable, int threads,
+					     struct bz_weights *weights)
 {
 	struct transport *transport = bz_new(arena, struct transport);
 	struct bz_binder binder;
@@ -131,6 +126,6 @@ struct bz_transport *bz_in_process_transport(struct bz_arena *arena,
 					     &transport->engine));
 	bz_commands_check(arena, program, executable);
 	bz_binder_init(&binder, arena, program, executable);
-	prepare(transport, program, &binder);
+	prepare(transport, &binder, weights);
 	return &transport->base;
 }

@@ -83,6 +83,39 @@ static void begin_tasks(struct bz_matmul *m, struct bz_grid *grid, const struct 
 			bz_nest_bind(&m->nest, *axis, grid->point[at++]);
 }
 
+static void describe_axis(struct bz_panels *panels, const struct bz_matmul *m,
+			  const struct bz_axis *axis)
+{
+	struct bz_panel_axis *described = &panels->axes[panels->rank++];
+
+	bz_expr_constant(axis->extent, &described->extent);
+	bz_expr_constant(bz_index_stride(m->right->index, axis), &described->stride);
+}
+
+/* Returns NULL unless the right operand is plain memory, so that packing it can be undone. */
+static const struct bz_panels *describe_panels(const struct bz_matmul *m)
+{
+	const struct bz_formula *right = m->right;
+	struct bz_numbering batches =
+		bz_number_axes(outer_loop(m), right->axes & ~bz_axis_bit(m->columns));
+	struct bz_panels panels = {
+		.element_bytes = (uint32_t)bz_dtypes[right->dtype].size,
+		.width = (uint32_t)m->tile_columns,
+		.group = m->takes_bytes ? BZ_BYTES_PER_STEP : 1,
+		.k_rank = (uint16_t)m->depth.count,
+	};
+
+	if (right->kind != BZ_FORMULA_LOAD || right->operands[BZ_SHIFT] ||
+	    right->operands[BZ_GUARD] || 1 + m->depth.count + batches.count > BRAZE_MAX_RANK)
+		return NULL;
+	describe_axis(&panels, m, m->columns);
+	for (size_t i = 0; i < m->depth.count; i++)
+		describe_axis(&panels, m, m->depth.axes[i]);
+	for (size_t i = 0; i < batches.count; i++)
+		describe_axis(&panels, m, batches.axes[i]);
+	return bz_memdup(m->k->arena, &panels, sizeof(panels));
+}
+
 static void schedule_preparation(struct bz_schedule *schedule, const struct bz_body *body,
 				 const struct bz_target *target)
 {
@@ -95,6 +128,7 @@ static void schedule_preparation(struct bz_schedule *schedule, const struct bz_b
 	bz_matmul_pack(&m);
 	bz_grid_end(m.k, &grid);
 	schedule->preparation = m.k;
+	schedule->panels = describe_panels(&m);
 	schedule->prepared_bytes = bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
 						 (int64_t)bz_dtypes[m.vector.dtype].size);
 }

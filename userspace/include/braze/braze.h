@@ -73,9 +73,9 @@ struct braze_options {
 struct braze_model;
 
 /**
- * Loads an ONNX file, a text graph or a .bzp program, told apart by content. The file stays mapped,
- * so it must not be changed in place while the model lives. A .bzp file holds machine code: trust
- * it as you would a shared library.
+ * Loads an ONNX file, a text graph or a .bzp program, told apart by content. The model keeps its
+ * own copy, so the file may change or go afterwards. A .bzp file holds machine code: trust it as
+ * you would a shared library.
  */
 struct braze_error *braze_model_load(const char *path, const struct braze_options *options,
 				     struct braze_model **model);

@@ -310,6 +310,11 @@ static void add_phase(struct assembler *as, enum bz_phase phase, const struct bz
 	as->summary.arena_bytes[phase] = bz_flatten(&as->sizes, as->plan.bytes);
 	for (uint32_t i = 0; i < count; i++) {
 		add_dispatch(as, bz_commands_table(phase), &launches[i]);
+		if (launches[i].panels) {
+			struct bz_packing packing = { first + i, .panels = *launches[i].panels };
+
+			add_record(as, BZ_TABLE_PACKINGS, packing);
+		}
 		for (uint32_t check = 0; check < launches[i].checks.count; check++) {
 			struct bz_blame blame = { phase, first + i, check + 1,
 						  add_string(as, launches[i].checks.items[check]) };

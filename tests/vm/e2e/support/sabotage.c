@@ -19,7 +19,7 @@ static struct bz_arena arena;
 static void sabotage(void *context)
 {
 	char **argv = context;
-	struct bz_program program = bz_program_read(&arena, bz_map_file(&arena, argv[1]));
+	struct bz_program program = bz_program_read(&arena, bz_read_file(&arena, argv[1]));
 	struct bz_span *code =
 		(struct bz_span *)&bz_executable_for(&program, "cuda:sm_80")->tables[BZ_TABLE_CODE];
 	const struct braze_code_kernel *first = bz_kernel_at(code->data, 0);
