@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import braze
-from helpers import POSITIONS, VOCABULARY, cli, cli_run, onnx_model, tokens
+from helpers import POSITIONS, VOCABULARY, cli, cli_run, identity, onnx_model, tokens
 
 GOOD = tokens(2, 7)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 90387606\n"
@@ -133,3 +133,12 @@ def test_a_failed_compile_leaves_the_old_file(encoder, tmp_path):
     (tmp_path / "a.bzp").write_text("old")
     assert cli("compile", encoder, "-o", tmp_path / "a.bzp", "--target=cuda:0").returncode == 1
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_text_graph_as_editors_save_it():
+    text = identity("float32", "2").decode()
+    for saved in (text, text.replace("\n", "\r\n"), "# é\n" + text):
+        model = braze.load(saved.encode("utf-8-sig"))
+        assert model.run({"x": np.float32([1, 2])})[0].tolist() == [1, 2]
+    with pytest.raises(braze.ModelError, match="UTF-16 text; save a text graph as UTF-8"):
+        braze.load(text.encode("utf-16"))

@@ -183,6 +183,7 @@ def test_random_numbers_follow_the_seed_and_differ_by_node_and_trip():
             again = Identity(on) row = RandomUniformLike(x) }>(two, "")"""
     model = braze.load(build("float[n] x", body, "y, z, rows", two=2).SerializeToString())
     feeds = {"x": np.zeros(200_000, np.float32)}
+    feeds["random_seed"] = np.array(0)
     normal, uniform, rows = model.run(feeds)
     np.testing.assert_allclose([normal.mean(), normal.std()], [3, 2], atol=0.02)
     np.testing.assert_allclose(np.histogram(uniform, 10, (0, 1))[0], 20_000, rtol=0.03)
@@ -194,5 +195,5 @@ def test_random_numbers_follow_the_seed_and_differ_by_node_and_trip():
 def test_multinomial_draws_in_proportion():
     model = build("float[1, 4] x", "y = Multinomial<sample_size=40000>(x)")
     logits = np.float32([[np.log(2), -np.inf, np.log(5), 0]])
-    [y] = braze.load(model.SerializeToString()).run({"x": logits})
+    [y] = braze.load(model.SerializeToString()).run({"x": logits, "random_seed": np.array(0)})
     np.testing.assert_allclose(np.bincount(y[0]), [10_000, 0, 25_000, 5000], rtol=0.04)

@@ -222,6 +222,23 @@ static _Noreturn void blame(struct check *c, size_t first_tap, const char *outpu
 		 "output %s differs, though no node does once all are stored: %s", output, problem);
 }
 
+/* The evaluator takes zero for a seed, where a run would draw one. */
+static void fix_seeds(struct check *c)
+{
+	static int64_t zero;
+	const struct bz_executable *executable = c->model->executable;
+	const struct bz_port *ports = executable ? executable->tables[BZ_TABLE_PORTS].data : NULL;
+
+	for (size_t i = 0; i < braze_model_input_count(c->model); i++) {
+		const struct braze_port *port = braze_model_input(c->model, i);
+
+		if (ports && ports[i].is_seed && !given(c, port->name).data)
+			bz_vec_push(
+				c->arena, &c->inputs.tensors,
+				(struct braze_tensor){ port->name, &zero, .dtype = BRAZE_INT64 });
+	}
+}
+
 void cli_check(struct cli *cli)
 {
 	struct check c = { cli, &cli->arena, .model = cli_load_model(cli) };
@@ -232,6 +249,7 @@ void cli_check(struct cli *cli)
 
 	c.inputs = cli_read_inputs(cli, c.model);
 	cli_invent_inputs(cli, c.model, &c.inputs);
+	fix_seeds(&c);
 	outputs = run(&c, c.model);
 	error = bz_try(evaluate, &c);
 	if (error) {

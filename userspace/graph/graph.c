@@ -109,6 +109,18 @@ struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,
 	return bz_block_add_parameter(graph, &graph->body, dtype, shape);
 }
 
+void bz_graph_make_seed(struct bz_graph *graph)
+{
+	static const int64_t zero;
+	struct bz_input *input = &graph->inputs.items[graph->inputs.count - 1];
+	const struct bz_value *value = graph->body.parameters.items[graph->inputs.count - 1];
+
+	if (value->dtype != BRAZE_INT64 || value->shape.rank)
+		bz_raise(BRAZE_ERROR_MODEL, "only an input of type int64[] can be random");
+	input->fallback = &zero;
+	input->is_seed = true;
+}
+
 void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value)
 {
 	bz_vec_push(graph->arena, &graph->outputs,

@@ -95,6 +95,7 @@ struct bz_block {
 struct bz_input {
 	const char *name;
 	const void *fallback; /* the elements to use if the caller gives none, or NULL */
+	bool is_seed; /* A run that is not given this int64 draws a random, negative one instead. */
 };
 
 /* Each dimension of an input is a constant or a plain symbol. Other symbols come from data. */
@@ -177,6 +178,9 @@ void bz_check_bytes(struct bz_arena *arena, enum braze_dtype dtype, const struct
 
 /* By value: whether it is an input that a `store` changes. */
 bool *bz_stored_inputs(const struct bz_graph *graph);
+
+/* Makes the newest input a seed. The evaluator takes zero for one that it is not given. */
+void bz_graph_make_seed(struct bz_graph *graph);
 
 /* These two copy @name, and raise if it is taken. */
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,

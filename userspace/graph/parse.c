@@ -16,6 +16,8 @@
 #include "graph/scope.h"
 #include "graph/syntax.h"
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 enum statement_kind {
 	INPUT,
 	GUARD,
@@ -42,6 +44,7 @@ struct statement {
 	size_t line;
 	const char *name; /* of an input or output, or the origin of a node */
 	struct bz_guard guard;
+	bool is_seed;
 
 	enum bz_op op;
 	struct bz_composite_call *call;	 /* in its place, or NULL */
@@ -374,7 +377,10 @@ static void parse_input(struct parser *p, struct statement *st)
 	bz_vec_push(p->arena, &st->results, declare(p, &p->named, st->name));
 	st->results.items[0]->block = p->block;
 	parse_type(&p->scanner, st->results.items[0], true);
-	if (bz_scan_accept(&p->scanner, "="))
+	if (!bz_scan_accept(&p->scanner, "="))
+		return;
+	st->is_seed = bz_scan_accept(&p->scanner, "random");
+	if (!st->is_seed)
 		st->attributes.data = parse_data(p, st);
 }
 
@@ -411,6 +417,8 @@ static void build_input(struct parser *p, struct statement *st)
 	give_value(input,
 		   bz_graph_add_input(p->graph, st->name, input->type.dtype, &input->type.shape));
 	p->graph->inputs.items[p->graph->inputs.count - 1].fallback = st->attributes.data;
+	if (st->is_seed)
+		bz_graph_make_seed(p->graph);
 }
 
 static void build_guard(struct parser *p, struct statement *st)
@@ -557,10 +565,32 @@ static void parse_graph(void *context)
 	bz_check_sizes_known(p->graph);
 }
 
+static bool begins_with(const char *text, size_t size, const char *mark)
+{
+	return size >= strlen(mark) && !memcmp(text, mark, strlen(mark));
+}
+
+static bool is_utf16(const char *text, size_t size)
+{
+	return begins_with(text, size, "\xff\xfe") || begins_with(text, size, "\xfe\xff");
+}
+
+/* Editors on Windows put a byte-order mark before UTF-8. */
+static struct bz_scanner start_scanning(struct bz_graph *graph, const char *text, size_t size)
+{
+	struct bz_scanner scanner = { graph, text, size ? text + size : text, 1 };
+
+	if (begins_with(text, size, UTF8_MARK))
+		scanner.at += strlen(UTF8_MARK);
+	return scanner;
+}
+
 bool bz_graph_text_recognise(const char *text, size_t size)
 {
-	struct bz_scanner scanner = { .at = text, .end = size ? text + size : text };
+	struct bz_scanner scanner = start_scanning(NULL, text, size);
 
+	if (is_utf16(text, size))
+		return true;
 	return bz_scan_next_line(&scanner) && bz_scan_accept(&scanner, BZ_TEXT_MAGIC);
 }
 
@@ -572,7 +602,7 @@ struct bz_graph *bz_graph_parse(struct bz_arena *arena, const char *text, size_t
 			    .block = bz_new(arena, struct block) };
 	struct braze_error *error;
 
-	p.scanner = (struct bz_scanner){ p.graph, text, size ? text + size : text, 1 };
+	p.scanner = start_scanning(p.graph, text, size);
 	for (size_t i = 0; i < segment_count; i++)
 		bz_vec_push(arena, &p.graph->mappings, segments[i]);
 	error = bz_try(parse_graph, &p);
@@ -585,6 +615,8 @@ struct bz_graph *bz_graph_parse_file(struct bz_arena *arena, struct bz_span file
 	const char *text = file.data;
 	size_t length = strnlen(text, file.size);
 
+	if (is_utf16(text, file.size))
+		bz_raise(BRAZE_ERROR_MODEL, "this is UTF-16 text; save a text graph as UTF-8");
 	if (length == file.size)
 		return bz_graph_parse(arena, text, length, NULL, 0);
 	return bz_graph_parse(arena, text, length,

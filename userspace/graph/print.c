@@ -226,7 +226,9 @@ static void print_input(struct printer *p, const struct bz_input *input,
 	put(p, "input ");
 	bz_print_name(p->text, input->name);
 	print_type(p, value);
-	if (input->fallback) {
+	if (input->is_seed) {
+		put(p, " = random");
+	} else if (input->fallback) {
 		put(p, " = ");
 		print_data(p, value, input->fallback);
 	}

@@ -8,14 +8,13 @@
 
 static struct bz_value *seed_input(struct bz_onnx_call *call)
 {
-	static const int64_t fallback;
 	struct bz_onnx_importer *importer = call->scope->importer;
 	struct bz_graph *graph = call->builder->graph;
 
 	if (!importer->seed) {
 		importer->seed = bz_graph_add_input(graph, BZ_ONNX_SEED, BRAZE_INT64,
 						    &(struct bz_shape){ 0 });
-		graph->inputs.items[graph->inputs.count - 1].fallback = &fallback;
+		bz_graph_make_seed(graph);
 	}
 	return importer->seed;
 }
@@ -26,17 +25,23 @@ static struct bz_value *mix_in(struct bz_builder *b, struct bz_value *seed, stru
 	return bz_add(b, seed, bz_compose_cast(b, more, BRAZE_UINT64));
 }
 
-/* Each node, and each trip of the loops around it, has its own stream, unless nodes name one. */
+/*
+ * Each node, and each trip of the loops around it, has its own stream, unless nodes name one. A
+ * node that has a seed must repeat itself, so it ignores the negative seeds that runs draw.
+ */
 static struct bz_value *seed_of(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	union bz_scalar stream = { .natural = ~call->scope->importer->lowered_nodes };
 	struct bz_value *seed = seed_input(call);
 
-	bz_vec_each(attribute, &call->node->attributes)
-		if (!strcmp(attribute->name, "seed"))
-			stream.real = attribute->type == BZ_ONNX_INT ? (double)attribute->integer :
-								       attribute->real;
+	bz_vec_each(attribute, &call->node->attributes) {
+		if (strcmp(attribute->name, "seed") != 0)
+			continue;
+		stream.real = attribute->type == BZ_ONNX_INT ? (double)attribute->integer :
+							       attribute->real;
+		seed = bz_compose_with(b, BZ_OP_MAX, seed, 0);
+	}
 	seed = mix_in(b, seed, bz_compose_splat(b, BRAZE_UINT64, &seed->shape, stream));
 	for (const struct bz_onnx_scope *scope = call->scope; scope; scope = scope->outer)
 		if (scope->trip)

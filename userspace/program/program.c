@@ -53,6 +53,7 @@ static void check_port(const struct bounds *bounds, const struct bz_port *port, 
 	}
 	bz_program_expect(!port->has_fallback || (!port->written && fallback_valid(bounds, port)),
 			  "default for an input");
+	bz_program_expect(!port->is_seed || (port->dtype == BRAZE_INT64 && !port->rank), "seed");
 }
 
 static void check_summary(const struct bounds *bounds, const struct bz_summary *summary,

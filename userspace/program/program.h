@@ -72,7 +72,8 @@ struct bz_port {
 	uint32_t dtype, rank;
 	uint32_t bytes;	  /* parameter */
 	uint16_t written; /* an input that runs change */
-	uint16_t has_fallback;
+	uint8_t has_fallback;
+	uint8_t is_seed; /* A run draws it, if it is not given. */
 	uint32_t fallback_segment;
 	uint64_t fallback_offset;
 	struct bz_quantity dims[BRAZE_MAX_RANK];

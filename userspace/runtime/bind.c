@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/bind.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/text.h"
 #include "runtime/commands.h"
@@ -212,17 +214,12 @@ static struct braze_error *guard_failure(const struct bz_binder *binder,
 	struct bz_quantity subject = about_left ? guard->left : guard->right;
 	struct bz_quantity bound = about_left ? guard->right : guard->left;
 	const char *inequality = about_left ? "at most " : "at least ";
-	struct braze_error *error;
 
-	error = wrong("%s is %" PRId64 ", but %s%s needs %s%s%s%" PRId64,
-		      string_at(binder, subject.name), binder->parameters[subject.parameter],
-		      guard->origin ? "node " : "the model", string_at(binder, guard->origin),
-		      guard->or_less ? inequality : "", string_at(binder, bound.name),
-		      bound.name ? ", which is " : "", binder->parameters[bound.parameter]);
-	/* Only a size that is known to be 1 is broadcast or squeezed. */
-	if (binder->parameters[subject.parameter] == 1 || binder->parameters[bound.parameter] == 1)
-		return bz_error_wanting_sizes(error);
-	return error;
+	return wrong("%s is %" PRId64 ", but %s%s needs %s%s%s%" PRId64,
+		     string_at(binder, subject.name), binder->parameters[subject.parameter],
+		     guard->origin ? "node " : "the model", string_at(binder, guard->origin),
+		     guard->or_less ? inequality : "", string_at(binder, bound.name),
+		     bound.name ? ", which is " : "", binder->parameters[bound.parameter]);
 }
 
 static size_t wordiness(const struct bz_binder *binder, const struct bz_size_guard *guard)
@@ -276,6 +273,7 @@ static struct braze_error *settle(struct bz_binder *binder)
 	const struct bz_size_guard *guards = binder->executable->tables[BZ_TABLE_GUARDS].data;
 	const struct bz_size_guard *broken = NULL;
 	struct braze_error *error = evaluate_sizes(binder);
+	bool wants_sizes = false;
 
 	if (error)
 		return error;
@@ -283,18 +281,37 @@ static struct braze_error *settle(struct bz_binder *binder)
 		int64_t left = binder->parameters[guards[i].left.parameter];
 		int64_t right = binder->parameters[guards[i].right.parameter];
 
-		if ((guards[i].or_less ? left > right : left != right) &&
-		    (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken)))
+		if (guards[i].or_less ? left <= right : left == right)
+			continue;
+		if (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken))
 			broken = &guards[i];
+		/* Only a size that is known to be 1 is broadcast or squeezed. */
+		wants_sizes |= left == 1 || right == 1;
 	}
 	error = broken ? guard_failure(binder, broken) : check_ports(binder);
+	if (wants_sizes)
+		error = bz_error_wanting_sizes(error);
 	binder->settled = !error;
 	return error;
 }
 
+/* The kernel is asked each time, for a generator of braze's own would repeat itself after a fork.
+ */
+static struct braze_error *draw_seed(int64_t *seed, struct bz_buffer *buffer)
+{
+	if (getentropy(seed, sizeof(*seed)))
+		return bz_error_new(BRAZE_ERROR_DEVICE, "cannot draw a random seed: %s",
+				    strerror(errno));
+	*seed |= INT64_MIN;
+	buffer->data = (char *)seed;
+	return NULL;
+}
+
 static struct braze_error *bind_data(struct bz_binder *binder)
 {
-	for (size_t i = 0; i < input_count(binder); i++) {
+	struct braze_error *error = NULL;
+
+	for (size_t i = 0; i < input_count(binder) && !error; i++) {
 		struct bz_buffer *buffer = &binder->buffers[BZ_BUFFER_FIRST_PORT + i];
 		const struct bz_port *port = &ports_of(binder)[i];
 		struct bz_buffer before = *buffer;
@@ -303,16 +320,18 @@ static struct braze_error *bind_data(struct bz_binder *binder)
 		buffer->on_gpu = binder->given[i] && binder->given[i]->flags & BRAZE_TENSOR_ON_GPU;
 		if (binder->given[i])
 			buffer->data = binder->given[i]->data;
+		else if (port->is_seed)
+			error = draw_seed(&binder->seeds[i], buffer);
 		else
 			buffer->data =
 				(char *)binder->program->segments.items[port->fallback_segment]
 					.data +
 				port->fallback_offset;
 		binder->apart &= buffer->data == before.data && buffer->size == before.size;
-		if (buffer->size && !buffer->data)
-			return wrong("%s: the tensor has no data", string_at(binder, port->name));
+		if (!error && buffer->size && !buffer->data)
+			error = wrong("%s: the tensor has no data", string_at(binder, port->name));
 	}
-	return NULL;
+	return error;
 }
 
 static bool overlap(struct bz_buffer a, struct bz_buffer b)
@@ -388,6 +407,7 @@ void bz_binder_init(struct bz_binder *binder, struct bz_arena *arena,
 			bz_new_array(arena, int64_t,
 				     bz_record_count(executable, BZ_TABLE_STEPS, struct bz_step)),
 		.given = bz_new_array(arena, const struct braze_tensor *, summary->input_count),
+		.seeds = bz_new_array(arena, int64_t, summary->input_count),
 		.set_by = bz_new_array(arena, const struct bz_port *, summary->symbol_count),
 	};
 	bz_vec_each(segment, &program->segments)

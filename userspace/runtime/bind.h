@@ -25,6 +25,7 @@ struct bz_binder {
 	struct bz_observer *observer; /* or NULL */
 
 	const struct braze_tensor **given; /* per input */
+	int64_t *seeds;			   /* per input */
 	const struct bz_port **set_by;	   /* per symbol */
 };
 

@@ -97,6 +97,7 @@ static void add_input(struct assembler *as, const struct bz_input *input,
 	struct bz_port port = port_for(as, input->name, value);
 
 	port.written = written;
+	port.is_seed = input->is_seed;
 	if (input->fallback) {
 		struct bz_location location =
 			bz_constants_place(as->constants, input->fallback,
