@@ -47,4 +47,18 @@ static inline int64_t bz_floor_div(int64_t a, int64_t b)
 	return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+/* Rounds @a to @bits significant bits, with ties to even, as a conversion to a float does. */
+static inline int64_t bz_round_bits(int64_t a, int64_t bits)
+{
+	uint64_t size = a < 0 ? 0 - (uint64_t)a : (uint64_t)a, unit;
+	int64_t excess = size && bits > 0 ? 64 - __builtin_clzll(size) - bits : 0;
+
+	/* A number of 63 bits could round up to one that does not fit. */
+	if (excess <= 0 || size >> 62)
+		return a;
+	unit = (uint64_t)1 << excess;
+	size = (size + unit / 2 - !(size & unit)) & (0 - unit);
+	return a < 0 ? -(int64_t)size : (int64_t)size;
+}
+
 #endif

@@ -54,11 +54,7 @@ static const struct bz_expr *clone_atom(struct bz_cloner *c, struct bz_exprs *fr
 	} else {
 		left = clone_expr(c, atom->left);
 		right = clone_expr(c, atom->right);
-		if (atom->kind == BZ_ATOM_FLOOR_DIV)
-			copy = bz_expr_floor_div(left, right);
-		else
-			copy = atom->kind == BZ_ATOM_MIN ? bz_expr_min(left, right) :
-							   bz_expr_max(left, right);
+		copy = bz_size_functions[atom->kind].build(left, right);
 	}
 	bz_clone_symbol_as(c, atom, copy);
 	return copy;

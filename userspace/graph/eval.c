@@ -61,10 +61,7 @@ static int64_t evaluate_atom(struct bz_arena *arena, struct bz_bindings *binding
 
 	left = bz_expr_evaluate(arena, bindings, atom->left);
 	right = bz_expr_evaluate(arena, bindings, atom->right);
-	if (atom->kind == BZ_ATOM_FLOOR_DIV)
-		value = bz_floor_div(left, right);
-	else
-		value = atom->kind == BZ_ATOM_MIN ? BZ_MIN(left, right) : BZ_MAX(left, right);
+	value = bz_size_functions[atom->kind].evaluate(left, right);
 	bz_bind(arena, bindings, atom, value);
 	return value;
 }

@@ -327,6 +327,34 @@ const struct bz_expr *bz_expr_max(const struct bz_expr *a, const struct bz_expr 
 	return extreme(BZ_ATOM_MAX, a, b);
 }
 
+const struct bz_expr *bz_expr_round_bits(const struct bz_expr *a, const struct bz_expr *bits)
+{
+	int64_t value, count;
+
+	if (!bz_expr_constant(bits, &count))
+		bz_raise(BRAZE_ERROR_MODEL, "round_bits needs a fixed number of bits");
+	if (bz_expr_constant(a, &value))
+		return bz_expr_int(a->pool, bz_round_bits(value, count));
+	return compound(BZ_ATOM_ROUND_BITS, a, bits);
+}
+
+static int64_t least(int64_t a, int64_t b)
+{
+	return BZ_MIN(a, b);
+}
+
+static int64_t greatest(int64_t a, int64_t b)
+{
+	return BZ_MAX(a, b);
+}
+
+const struct bz_size_function bz_size_functions[BZ_ATOM_KIND_COUNT] = {
+	[BZ_ATOM_FLOOR_DIV] = { "floor_div", bz_expr_floor_div, bz_floor_div },
+	[BZ_ATOM_MIN] = { "min", bz_expr_min, least },
+	[BZ_ATOM_MAX] = { "max", bz_expr_max, greatest },
+	[BZ_ATOM_ROUND_BITS] = { "round_bits", bz_expr_round_bits, bz_round_bits },
+};
+
 bool bz_expr_constant(const struct bz_expr *e, int64_t *value)
 {
 	if (e->term_count && e->terms[0].degree)

@@ -29,6 +29,8 @@ enum bz_atom_kind {
 	BZ_ATOM_FLOOR_DIV, /* as bz_floor_div(): zero for a zero divisor */
 	BZ_ATOM_MIN,
 	BZ_ATOM_MAX,
+	BZ_ATOM_ROUND_BITS, /* as bz_round_bits() */
+	BZ_ATOM_KIND_COUNT
 };
 
 struct bz_atom {
@@ -73,6 +75,16 @@ const struct bz_expr *bz_expr_max(const struct bz_expr *a, const struct bz_expr 
 
 /* Common factors cancel, as if they were not zero: (n * m) / n is m. */
 const struct bz_expr *bz_expr_floor_div(const struct bz_expr *a, const struct bz_expr *b);
+
+/* Raises unless @bits is a constant. */
+const struct bz_expr *bz_expr_round_bits(const struct bz_expr *a, const struct bz_expr *bits);
+
+/* What each kind of atom but a symbol is called in text, how it is made, and what it computes. */
+extern const struct bz_size_function {
+	const char *name;
+	const struct bz_expr *(*build)(const struct bz_expr *a, const struct bz_expr *b);
+	int64_t (*evaluate)(int64_t a, int64_t b);
+} bz_size_functions[BZ_ATOM_KIND_COUNT];
 
 /* For a positive @b. */
 const struct bz_expr *bz_expr_ceil_div(const struct bz_expr *a, const struct bz_expr *b);

@@ -74,6 +74,9 @@ struct bz_range bz_atom_range(const struct bz_atom *atom)
 		return (struct bz_range){ BZ_MIN(a.low, b.low), BZ_MIN(a.high, b.high) };
 	if (atom->kind == BZ_ATOM_MAX)
 		return (struct bz_range){ BZ_MAX(a.low, b.low), BZ_MAX(a.high, b.high) };
+	if (atom->kind == BZ_ATOM_ROUND_BITS)
+		return (struct bz_range){ bz_round_bits(a.low, b.low),
+					  bz_round_bits(a.high, b.low) };
 	if (b.low > 0)
 		return hull(bound_quotient(a.low, b.low), bound_quotient(a.low, b.high),
 			    bound_quotient(a.high, b.low), bound_quotient(a.high, b.high));
@@ -101,7 +104,7 @@ static bool proves_by_cases(const struct bz_expr *e, const struct bz_term *term,
 	int64_t factor = term->coefficient, divisor;
 	bool either_suffices, left_holds;
 
-	if (!is_modest(atom->left) || !is_modest(atom->right))
+	if (atom->kind == BZ_ATOM_ROUND_BITS || !is_modest(atom->left) || !is_modest(atom->right))
 		return false;
 	if (atom->kind == BZ_ATOM_FLOOR_DIV) {
 		/* x - (k - 1) <= k * floor(x / k) <= x, and k * e > -k is enough. */
@@ -156,6 +159,8 @@ static double estimate_atom(const struct bz_atom *atom)
 		return (double)BZ_MAX(BZ_MIN(TYPICAL_SIZE, atom->range.high), atom->range.low);
 	left = bz_expr_estimate(atom->left);
 	right = bz_expr_estimate(atom->right);
+	if (atom->kind == BZ_ATOM_ROUND_BITS)
+		return left;
 	if (atom->kind == BZ_ATOM_FLOOR_DIV)
 		return right != 0 ? left / right : 0;
 	return atom->kind == BZ_ATOM_MIN ? BZ_MIN(left, right) : BZ_MAX(left, right);

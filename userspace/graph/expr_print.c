@@ -6,17 +6,11 @@
 
 static void print_atom(struct bz_text *text, const struct bz_atom *atom)
 {
-	static const char *const functions[] = {
-		[BZ_ATOM_FLOOR_DIV] = "floor_div",
-		[BZ_ATOM_MIN] = "min",
-		[BZ_ATOM_MAX] = "max",
-	};
-
 	if (atom->kind == BZ_ATOM_SYMBOL) {
 		bz_print_name(text, atom->name);
 		return;
 	}
-	bz_text_printf(text, "%s(", functions[atom->kind]);
+	bz_text_printf(text, "%s(", bz_size_functions[atom->kind].name);
 	bz_expr_print(text, atom->left);
 	bz_text_printf(text, ", ");
 	bz_expr_print(text, atom->right);

@@ -167,22 +167,14 @@ static const struct bz_expr *scan_sum(struct bz_scanner *s, bool declares, int d
 static const struct bz_expr *scan_call(struct bz_scanner *s, const char *name, bool declares,
 				       int depth)
 {
-	static const struct {
-		const char *name;
-		const struct bz_expr *(*apply)(const struct bz_expr *a, const struct bz_expr *b);
-	} functions[] = {
-		{ "min", bz_expr_min },
-		{ "max", bz_expr_max },
-		{ "floor_div", bz_expr_floor_div },
-	};
 	const struct bz_expr *left = scan_sum(s, declares, depth), *right;
 
 	bz_scan_expect(s, ",");
 	right = scan_sum(s, declares, depth);
 	bz_scan_expect(s, ")");
-	for (size_t i = 0; i < BZ_COUNT_OF(functions); i++)
-		if (!strcmp(functions[i].name, name))
-			return functions[i].apply(left, right);
+	for (int kind = BZ_ATOM_SYMBOL + 1; kind < BZ_ATOM_KIND_COUNT; kind++)
+		if (!strcmp(bz_size_functions[kind].name, name))
+			return bz_size_functions[kind].build(left, right);
 	bz_raise(BRAZE_ERROR_MODEL, "there is no function %s", name);
 }
 

@@ -127,6 +127,21 @@ static struct bz_value *lower_if(struct bz_onnx_call *call)
 					  ->results);
 }
 
+/* A body may declare its counter or its condition as a tensor of one element, of any rank. */
+static struct bz_value *as_declared(struct body *body, size_t input, struct bz_value *scalar)
+{
+	struct bz_builder *b = &body->scope.builder;
+	struct bz_shape shape = { 0 };
+	struct bz_onnx_value_info info;
+
+	if (input >= body->graph.inputs.count)
+		return scalar;
+	info = bz_onnx_read_value_info(b->graph->arena, body->graph.inputs.items[input]);
+	for (size_t i = 0; i < info.dims.count; i++)
+		bz_shape_append(&shape, bz_expr_int(&b->graph->exprs, 1));
+	return bz_compose_broadcast(b, scalar, &shape);
+}
+
 /* A body's inputs are in the order of the loop's: counter, condition, carried values. */
 static struct body open_loop_body(struct bz_onnx_call *call, const struct bz_shape *shapes)
 {
@@ -135,9 +150,11 @@ static struct body open_loop_body(struct bz_onnx_call *call, const struct bz_sha
 	const struct bz_shape scalar = { 0 };
 
 	body.scope.trip = bz_block_add_parameter(inside.graph, inside.block, BRAZE_INT64, &scalar);
-	body.inputs[BZ_LOOP_LIMIT] = body.scope.trip;
-	body.inputs[BZ_LOOP_CONDITION] = bz_compose_splat(&inside, BRAZE_BOOL, &scalar,
-							  (union bz_scalar){ .natural = true });
+	body.inputs[BZ_LOOP_LIMIT] = as_declared(&body, BZ_LOOP_LIMIT, body.scope.trip);
+	body.inputs[BZ_LOOP_CONDITION] =
+		as_declared(&body, BZ_LOOP_CONDITION,
+			    bz_compose_splat(&inside, BRAZE_BOOL, &scalar,
+					     (union bz_scalar){ .natural = true }));
 	for (size_t i = BZ_LOOP_FIRST_CARRIED; i < call->input_count; i++)
 		body.inputs[i] = bz_block_add_parameter(inside.graph, inside.block,
 							call->inputs[i]->dtype, &shapes[i]);

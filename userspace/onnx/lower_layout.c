@@ -49,6 +49,38 @@ static bool is_complete(struct bz_onnx_list list)
 	return true;
 }
 
+/* Whether the input is empty if item @index is 0, while the other items would still hold elements.
+ */
+static bool cannot_copy(struct bz_onnx_call *call, struct bz_onnx_list sizes, size_t index)
+{
+	const struct bz_shape *from = &call->inputs[0]->shape;
+	const struct bz_expr *product = sizes.items[index];
+
+	for (size_t i = 0; i < sizes.count; i++) {
+		if (i == index)
+			continue;
+		if (!sizes.items[i] || bz_expr_range(sizes.items[i]).low < 1)
+			return false;
+		product = bz_expr_mul(product, sizes.items[i]);
+	}
+	return product == product_of(call, from, 0, from->rank);
+}
+
+/*
+ * A symbolic size that turns out to be 0 copies the input's size too. Spelling that out would hide
+ * which axes the reshape merges and splits, so a guard leaves such a run to code for its own sizes.
+ */
+static void rule_out_copying(struct bz_onnx_call *call, struct bz_onnx_list sizes)
+{
+	const struct bz_shape *from = &call->inputs[0]->shape;
+
+	for (size_t i = 0; i < BZ_MIN(sizes.count, (size_t)from->rank); i++)
+		if (sizes.items[i] && !bz_expr_constant(sizes.items[i], &(int64_t){ 0 }) &&
+		    !cannot_copy(call, sizes, i))
+			bz_onnx_require(call, bz_expr_min(from->dims[i], bz_onnx_number(call, 1)),
+					BZ_AT_MOST, sizes.items[i]);
+}
+
 /* Here the codes 0 (as in the input) and -1 (what is left) become real sizes. */
 static struct bz_value *lower_reshape(struct bz_onnx_call *call)
 {
@@ -58,6 +90,8 @@ static struct bz_value *lower_reshape(struct bz_onnx_call *call)
 	struct bz_shape shape = { 0 };
 	int open = -1;
 
+	if (zero_copies)
+		rule_out_copying(call, sizes);
 	if (!is_complete(sizes))
 		measure_shape(call, sizes, zero_copies);
 	for (size_t i = 0; i < sizes.count; i++) {

@@ -2,6 +2,7 @@
 /* One axis at a time. Coordinates are float64, so that none falls on the wrong side of a tie. */
 #include "onnx/resize.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "graph/compose_sample.h"
@@ -11,6 +12,9 @@
 #define MAX_SIMPLE_DENOMINATOR 1024
 #define EXACT_DENOMINATOR ((int64_t)1 << 32)
 #define MAX_SCALE 1e6
+
+/* Below a million elements, float32 multiplies exactly by a scale of so few significant bits. */
+#define EXACT_SCALE_BITS 4
 
 enum transform {
 	HALF_PIXEL,
@@ -45,9 +49,29 @@ struct resize {
 	struct stretch stretches[BRAZE_MAX_RANK];
 };
 
+/*
+ * Runtimes compute the new size in float32, where 100 times 0.53 is 52. A whole or very simple
+ * scale is applied exactly instead, which keeps the size a polynomial that reshapes can divide.
+ */
+static const struct bz_expr *scaled_size(const struct bz_expr *size, float scale)
+{
+	const struct bz_expr *bits = bz_expr_int(size->pool, FLT_MANT_DIG);
+	int64_t under = 1, over;
+
+	while (scale * (double)under != floor(scale * (double)under))
+		under *= 2;
+	over = (int64_t)(scale * (double)under);
+	if (under == 1 || !(over >> EXACT_SCALE_BITS))
+		size = bz_expr_scale(size, over);
+	else
+		size = bz_expr_round_bits(bz_expr_scale(bz_expr_round_bits(size, bits), over),
+					  bits);
+	return bz_expr_floor_div(size, bz_expr_int(size->pool, under));
+}
+
 static void set_scale(struct resize *r, struct stretch *s, float scale)
 {
-	int64_t under = 1, size;
+	int64_t under = 1;
 
 	if (!(scale > 1 / MAX_SCALE && scale < MAX_SCALE))
 		bz_raise(BRAZE_ERROR_MODEL, "axis %d cannot have the scale %g", s->axis, scale);
@@ -58,12 +82,7 @@ static void set_scale(struct resize *r, struct stretch *s, float scale)
 		under = EXACT_DENOMINATOR;
 	s->over = bz_onnx_number(r->call, llround(scale * (double)under));
 	s->under = bz_onnx_number(r->call, under);
-	if (scale != 1 && bz_expr_constant(s->from, &size))
-		s->to = bz_onnx_size(r->call,
-				     bz_onnx_number(r->call, (int64_t)fminf((float)size * scale,
-									    2.0f * BZ_MAX_SIZE)));
-	else
-		s->to = bz_expr_floor_div(bz_expr_mul(s->from, s->over), s->under);
+	s->to = bz_onnx_size(r->call, scaled_size(s->from, scale));
 }
 
 static void read_scales(struct resize *r)
@@ -270,7 +289,7 @@ struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call)
 	if (rounds)
 		x = bz_build_cast(r.b, x, BRAZE_FLOAT64);
 	for (const struct stretch *s = r.stretches; s < r.stretches + r.count; s++)
-		if (s->over != s->under || r.transform == TF_CROP)
+		if (s->over != s->under || s->to != s->from || r.transform == TF_CROP)
 			x = stretch_axis(&r, s, x);
 	return rounds ? bz_build_unary(r.b, BZ_OP_ROUND, x) : x;
 }

@@ -45,6 +45,9 @@ bool bz_steps_evaluate(const struct bz_step *steps, size_t count, int64_t *param
 		case BZ_STEP_MAX:
 			*result = BZ_MAX(left, right);
 			break;
+		case BZ_STEP_ROUND_BITS:
+			*result = bz_round_bits(left, right);
+			break;
 		default:
 			break;
 		}

@@ -15,6 +15,7 @@ enum bz_step_op {
 	BZ_STEP_FLOOR_DIV,
 	BZ_STEP_MIN,
 	BZ_STEP_MAX,
+	BZ_STEP_ROUND_BITS,
 	BZ_STEP_COUNT
 };
 

@@ -7,6 +7,7 @@ static const enum bz_step_op atom_steps[] = {
 	[BZ_ATOM_FLOOR_DIV] = BZ_STEP_FLOOR_DIV,
 	[BZ_ATOM_MIN] = BZ_STEP_MIN,
 	[BZ_ATOM_MAX] = BZ_STEP_MAX,
+	[BZ_ATOM_ROUND_BITS] = BZ_STEP_ROUND_BITS,
 };
 
 static uint32_t append(struct bz_flattener *f, struct bz_step step)
