@@ -76,6 +76,25 @@ struct bz_value *bz_compose_widen(struct bz_builder *b, struct bz_value *x)
 	return bz_dtype_is_half(x->dtype) ? bz_build_cast(b, x, BRAZE_FLOAT32) : x;
 }
 
+bool bz_computes_in_half(const struct bz_node *node)
+{
+	enum bz_op op = node->op == BZ_OP_SCATTER ? node->attributes.combiner : node->op;
+
+	return bz_ops[op].kind < BZ_KIND_EFFECT && bz_ops[op].kind != BZ_KIND_SOURCE &&
+	       bz_ops[op].kind != BZ_KIND_INDEX_MAP && op != BZ_OP_COPY && op != BZ_OP_SELECT &&
+	       op != BZ_OP_BITCAST && bz_dtype_is_half(bz_operand(node, 0)->dtype);
+}
+
+struct bz_value *bz_compose_in_float32(struct bz_builder *b, const struct bz_node *node,
+				       struct bz_value *const *operands)
+{
+	const struct bz_value *result = node->results;
+
+	return bz_build(b, node->op, operands, node->operand_count, &node->attributes,
+			bz_dtype_is_half(result->dtype) ? BRAZE_FLOAT32 : result->dtype,
+			&result->shape);
+}
+
 struct bz_value *bz_compose_broadcast_at(struct bz_builder *b, struct bz_value *x,
 					 const struct bz_shape *shape, int first)
 {

@@ -37,6 +37,13 @@ struct bz_value *bz_compose_reshape(struct bz_builder *b, struct bz_value *x,
 /* @x in float32 if it is a 16-bit float, so that a formula of many steps rounds only once. */
 struct bz_value *bz_compose_widen(struct bz_builder *b, struct bz_value *x);
 
+/* Whether @node, which is no cast, does arithmetic on 16-bit floats, rather than move them. */
+bool bz_computes_in_half(const struct bz_node *node);
+
+/* Makes @node again on the widened @operands. A 16-bit float result is then float32. */
+struct bz_value *bz_compose_in_float32(struct bz_builder *b, const struct bz_node *node,
+				       struct bz_value *const *operands);
+
 /*
  * Stretches @x to @shape, aligned at the last axis. Sizes of @x other than 1 stay as they are, for
  * the node that reads the result to reconcile.

@@ -297,8 +297,8 @@ static struct bz_value *lower_scan(struct bz_onnx_call *call)
 }
 
 const struct bz_onnx_operator bz_onnx_control[] = {
-	{ "If", 1, 1, lower_if, 0, BZ_ONNX_AS_GIVEN },
-	{ "Loop", 0, BZ_VARIADIC, lower_loop, 0, BZ_ONNX_AS_GIVEN },
-	{ "Scan", 0, BZ_VARIADIC, lower_scan, 0, BZ_ONNX_AS_GIVEN },
+	{ "If", 1, 1, lower_if, 0, BZ_ONNX_SUBGRAPHS },
+	{ "Loop", 0, BZ_VARIADIC, lower_loop, 0, BZ_ONNX_SUBGRAPHS },
+	{ "Scan", 0, BZ_VARIADIC, lower_scan, 0, BZ_ONNX_SUBGRAPHS },
 	{ 0 },
 };

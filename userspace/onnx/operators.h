@@ -17,6 +17,8 @@ enum bz_onnx_precision {
 	BZ_ONNX_WIDENED,
 	BZ_ONNX_ALL_WIDENED, /* and so is every output */
 	BZ_ONNX_NIBBLES,     /* 4-bit constants arrive as 8-bit values */
+	BZ_ONNX_CAST,	     /* It really rounds: see float16.h. */
+	BZ_ONNX_SUBGRAPHS,   /* The operators in its subgraphs have precisions of their own. */
 };
 
 struct bz_onnx_operator {

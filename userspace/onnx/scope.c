@@ -6,6 +6,7 @@
 #include "base/watch.h"
 #include "graph/control.h"
 #include "graph/fold.h"
+#include "onnx/float16.h"
 #include "onnx/operators.h"
 
 /* What a name stands for. */
@@ -208,6 +209,11 @@ static void lower_widened(const struct bz_onnx_operator *entry, struct bz_onnx_c
 			call->outputs[i] = bz_compose_cast(call->builder, call->outputs[i], dtype);
 }
 
+static struct bz_value *as_folded(const struct bz_map *replacements, struct bz_value *value)
+{
+	return value ? bz_map_get(replacements, &value->id, sizeof(value->id)) ?: value : NULL;
+}
+
 /* Folds what follows @last at once, so that later operators find their shapes known. */
 static void fold_new_nodes(struct bz_node *last, struct bz_onnx_call *call)
 {
@@ -225,11 +231,14 @@ static void fold_new_nodes(struct bz_node *last, struct bz_onnx_call *call)
 				     sizeof(size_t)) = folded;
 		}
 	}
-	for (size_t i = 0; i < call->output_count; i++)
-		if (call->outputs[i])
-			call->outputs[i] =
-				bz_map_get(&replacements, &call->outputs[i]->id, sizeof(size_t)) ?:
-					call->outputs[i];
+	for (size_t i = 0; i < call->output_count; i++) {
+		struct bz_value *twin =
+			call->outputs[i] ? bz_onnx_twin(call, call->outputs[i]) : NULL;
+
+		call->outputs[i] = as_folded(&replacements, call->outputs[i]);
+		if (twin)
+			bz_onnx_set_twin(call, call->outputs[i], as_folded(&replacements, twin));
+	}
 }
 
 static void lower_operator(const struct bz_onnx_operator *entry, struct bz_onnx_call *call)
@@ -242,6 +251,8 @@ static void lower_operator(const struct bz_onnx_operator *entry, struct bz_onnx_
 		lower_widened(entry, call, entry->precision == BZ_ONNX_ALL_WIDENED);
 	else
 		call->outputs[0] = entry->lower(call);
+	if (entry->precision != BZ_ONNX_SUBGRAPHS)
+		bz_onnx_defer_rounding(call, last, entry->precision == BZ_ONNX_CAST);
 	fold_new_nodes(last, call);
 }
 

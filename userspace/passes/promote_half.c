@@ -18,32 +18,19 @@ static struct bz_value *promote_cast(struct bz_builder *b, struct bz_value *x, e
 	return bz_build_cast(b, bz_build_cast(b, x, BRAZE_FLOAT32), to);
 }
 
-static bool computes(const struct bz_node *node)
-{
-	enum bz_op op = node->op;
-
-	if (op == BZ_OP_SCATTER)
-		op = node->attributes.combiner;
-	return bz_ops[op].kind < BZ_KIND_EFFECT && bz_ops[op].kind != BZ_KIND_SOURCE &&
-	       bz_ops[op].kind != BZ_KIND_INDEX_MAP && op != BZ_OP_COPY && op != BZ_OP_SELECT &&
-	       op != BZ_OP_BITCAST;
-}
-
 static struct bz_value *promote(struct bz_builder *b, const struct bz_node *node)
 {
 	const struct bz_value *result = node->results;
-	struct bz_value **operands, *wide;
+	struct bz_value **operands;
 
 	if (node->op == BZ_OP_CAST)
 		return promote_cast(b, bz_operand(node, 0), result->dtype);
-	if (!computes(node) || !bz_dtype_is_half(bz_operand(node, 0)->dtype))
+	if (!bz_computes_in_half(node))
 		return NULL;
 	operands = bz_new_array(b->graph->arena, struct bz_value *, node->operand_count);
 	for (size_t i = 0; i < node->operand_count; i++)
 		operands[i] = bz_compose_widen(b, bz_operand(node, i));
-	wide = bz_build(b, node->op, operands, node->operand_count, &node->attributes,
-			bz_op_compares(node->op) ? BRAZE_BOOL : BRAZE_FLOAT32, &result->shape);
-	return bz_compose_cast(b, wide, result->dtype);
+	return bz_compose_cast(b, bz_compose_in_float32(b, node, operands), result->dtype);
 }
 
 bool bz_pass_promote_half(struct bz_graph *graph)
