@@ -13,7 +13,7 @@ STAND_IN         := $(BUILD)/tests/stand-in
 STAND_IN_SOURCES := $(filter-out %/conformance.c,$(wildcard tests/stand-in/*.c))
 STAND_IN_DRIVER  := $(filter-out %/nvrtc.c %/blas.c %/nvml.c,$(STAND_IN_SOURCES))
 STAND_IN_NVRTC   := tests/stand-in/nvrtc.c \
-		    $(addprefix userspace/base/,arena.c error.c file.c hash.c map.c printable.c \
+		    $(addprefix userspace/base/,arena.c error.c file.c hash.c map.c pages.c printable.c \
 		      text.c vec.c watch.c)
 STAND_IN_NAMES   := libcuda.so.1 libnvrtc.so.13 libcublasLt.so.13 libnvidia-ml.so.1
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/compose.h"
+#include "graph/known.h"
 
 #define GELU_CUBIC 0.044715
 
@@ -47,13 +48,29 @@ static struct bz_value *count_along(struct bz_builder *b, const struct bz_shape 
 	return bz_compose_size(b, count);
 }
 
+/*
+ * In float64 the mean of equal float32s is exactly their value, so a norm that subtracts it gives
+ * zeros. Nothing subtracts a mean of squares from its terms, so that takes the faster way.
+ */
+static struct bz_value *terms_of_mean(struct bz_builder *b, struct bz_value *x)
+{
+	bool is_square =
+		(bz_made_by(x, BZ_OP_MUL) && bz_operand(x->node, 0) == bz_operand(x->node, 1)) ||
+		(bz_made_by(x, BZ_OP_POW) && bz_splat_is(bz_operand(x->node, 1), 2));
+
+	x = bz_compose_widen(b, x);
+	return x->dtype == BRAZE_FLOAT32 && !is_square ? bz_build_cast(b, x, BRAZE_FLOAT64) : x;
+}
+
 struct bz_value *bz_compose_mean(struct bz_builder *b, struct bz_value *x, uint32_t axes, bool keep)
 {
-	struct bz_value *sum = bz_compose_reduce(b, BZ_OP_ADD, bz_compose_widen(b, x), axes, false);
+	struct bz_value *sum = bz_compose_reduce(b, BZ_OP_ADD, terms_of_mean(b, x), axes, false);
 	struct bz_value *count = bz_compose_cast(b, count_along(b, &x->shape, axes), sum->dtype);
-	struct bz_value *mean =
-		bz_compose_cast(b, bz_compose_binary(b, BZ_OP_DIV, sum, count), x->dtype);
+	struct bz_value *mean = bz_compose_binary(b, BZ_OP_DIV, sum, count);
 
+	if (bz_dtype_is_half(x->dtype))
+		mean = bz_compose_cast(b, mean, BRAZE_FLOAT32);
+	mean = bz_compose_cast(b, mean, x->dtype);
 	return keep ? bz_compose_keep_axes(b, mean, &x->shape, axes) : mean;
 }
 

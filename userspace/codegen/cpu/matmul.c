@@ -44,6 +44,23 @@ static void choose_tile(struct bz_matmul *m)
 	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
 }
 
+/* Cuts the fastest axis that takes a chain of additions past its limit, into equal blocks. */
+static void block_k(struct bz_matmul *m)
+{
+	int64_t room = BZ_K_BLOCK;
+
+	for (size_t i = 0; !m->takes_bytes && i < m->depth.count; i++) {
+		int64_t extent = BZ_MAX(bz_expr_range(m->depth.axes[i]->extent).high, 1);
+
+		if (extent > room) {
+			m->blocked_axis = i;
+			m->block_extent = (extent - 1) / ((extent - 1) / room + 1) + 1;
+			return;
+		}
+		room /= extent;
+	}
+}
+
 void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
 		    struct bz_kir *k)
 {
@@ -72,6 +89,7 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_BYTES_PER_STEP));
 	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
 	choose_tile(m);
+	block_k(m);
 }
 
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
@@ -107,22 +125,66 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	}
 }
 
-/* Opens a loop for each inner axis, or for bytes one in all, and returns the step's number. */
-static bz_kir_ref begin_steps(struct bz_matmul *m)
+/* Opens a loop over [@start, @end) of an axis of K, and returns @step with its counter added. */
+static bz_kir_ref begin_axis(struct bz_matmul *m, const struct bz_axis *axis, bz_kir_ref start,
+			     bz_kir_ref end, bz_kir_ref step)
 {
-	bz_kir_ref step = bz_kir_index(m->k, 0);
+	bz_kir_ref counter = bz_kir_loop(m->k, start, end, 1);
 
+	bz_nest_bind(&m->nest, axis, counter);
+	return bz_kir_advance(m->k, counter, step, bz_kir_size(m->k, axis->extent));
+}
+
+static void clear_sums(struct bz_matmul *m, bz_kir_ref *sums, int count)
+{
+	for (int i = 0; i < count; i++)
+		sums[i] = bz_kir_variable(m->k,
+					  bz_kir_literal(m->k, m->vector, (union bz_scalar){ 0 }));
+}
+
+/* Opens the loops over K, with new @sums for each of its blocks, and returns the step's number. */
+static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref zero = bz_kir_index(k, 0), step = zero;
+
+	if (!m->block_extent)
+		clear_sums(m, sums, count);
 	if (m->takes_bytes)
-		return bz_kir_loop(m->k, step, bz_kir_size(m->k, m->steps), 1);
+		return bz_kir_loop(k, zero, bz_kir_size(k, m->steps), 1);
 	for (size_t i = m->depth.count; i-- > 0;) {
-		bz_kir_ref extent = bz_kir_size(m->k, m->depth.axes[i]->extent);
-		bz_kir_ref counter = bz_kir_loop(m->k, bz_kir_index(m->k, 0),
-						 bz_nest_end(&m->nest, m->depth.axes[i]), 1);
+		bz_kir_ref start = zero, end = bz_nest_end(&m->nest, m->depth.axes[i]);
 
-		bz_nest_bind(&m->nest, m->depth.axes[i], counter);
-		step = bz_kir_advance(m->k, counter, step, extent);
+		if (m->block_extent && i == m->blocked_axis) {
+			start = bz_kir_loop(k, zero, end, m->block_extent);
+			end = bz_kir_min(k, bz_kir_offset(k, start, m->block_extent), end);
+			clear_sums(m, sums, count);
+		}
+		step = begin_axis(m, m->depth.axes[i], start, end, step);
 	}
 	return step;
+}
+
+/* Closes those loops, and leaves the totals of the @sums at @offset in scratch memory. */
+static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz_kir_ref offset)
+{
+	size_t loops = m->takes_bytes ? 1 : m->depth.count;
+	size_t within = m->block_extent ? m->blocked_axis + 1 : loops;
+	struct bz_kir *k = m->k;
+
+	for (size_t i = 0; i < within; i++)
+		bz_kir_end(k);
+	for (int i = 0; i < count; i++) {
+		bz_kir_ref at = bz_kir_offset(k, offset, (int64_t)i * m->vector.lanes);
+		bz_kir_ref sum = bz_kir_get(k, sums[i]);
+
+		if (m->block_extent)
+			sum = bz_kir_binary(k, BZ_OP_ADD, sum,
+					    bz_kir_load(k, BZ_KIR_SCRATCH, m->vector, at, NULL));
+		bz_kir_store(k, BZ_KIR_SCRATCH, at, NULL, sum);
+	}
+	for (size_t i = within; i < loops + (m->block_extent != 0); i++)
+		bz_kir_end(k);
 }
 
 static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref left, bz_kir_ref right, bz_kir_ref sum)
@@ -141,10 +203,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	struct bz_kir *k = m->k;
 
 	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
-	for (int i = 0; i < rows * vectors; i++)
-		sums[i] = bz_kir_variable(k, bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
-
-	step = begin_steps(m);
+	step = begin_steps(m, sums, rows * vectors);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
 		right[j] = bz_kir_load(k, m->panel_buffer, m->vector,
@@ -162,13 +221,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 			bz_kir_set(k, row[j], accumulate(m, left, right[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
-	for (size_t i = 0; i < (m->takes_bytes ? 1 : m->depth.count); i++)
-		bz_kir_end(k);
-
-	at = bz_kir_advance(k, m->sums, slot, width);
-	for (int i = 0; i < rows * vectors; i++)
-		bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, at, (int64_t)i * lanes), NULL,
-			     bz_kir_get(k, sums[i]));
+	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
 }
 
 /* A last tile of unknown height is made of smaller ones, a power of two each. */
@@ -221,6 +274,16 @@ static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 	bz_kir_end(k);
 }
 
+void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref at = bz_kir_loop(k, bz_kir_index(k, 0), elements, m->vector.lanes);
+
+	bz_kir_store(k, buffer, bz_kir_binary(k, BZ_OP_ADD, offset, at), NULL,
+		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+	bz_kir_end(k);
+}
+
 void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 {
 	struct bz_kir *k = m->k;
@@ -241,6 +304,9 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 	m->ahead = bz_kir_advance(
 		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
 		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->steps)));
+	if (m->block_extent)
+		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
+				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);
 	finish_tile(m, first, rows);
 	bz_kir_end(k);

@@ -4,7 +4,7 @@
  *
  * The right operand is packed: a panel holds, for each step of the inner axis, its columns side by
  * side. The left operand is read where it lies, one element at a time into all lanes. A tile of a
- * few rows keeps its sums in registers for the whole inner axis, and drops them in scratch memory,
+ * few rows keeps its sums in registers for a block of K, and adds them up in scratch memory,
  * where a loop finishes them with the epilogue. Unrolling that too would triple the compile time.
  */
 #ifndef BZ_CODEGEN_CPU_MATMUL_H
@@ -28,6 +28,11 @@ struct bz_matmul {
 	bool takes_bytes;   /* four to a step, in each int32 of the vector */
 	bool small_weights; /* and they are, so that the target has a shorter way */
 	bool prefetches;    /* the panel after the current one */
+
+	/* A block of K is this much of axis `depth.axes[blocked_axis]`, or all of K if that is
+	 * zero. */
+	int64_t block_extent;
+	size_t blocked_axis;
 
 	/* Of the current panel */
 	int64_t panel_buffer;
@@ -53,6 +58,9 @@ bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 
 /* The operand @f at @step. Its other axes are bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
+
+/* Zeroes whole vectors. */
+void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements);
 
 /* For these, all axes but the rows, the columns and the inner ones are bound. */
 void bz_matmul_pack(struct bz_matmul *m);

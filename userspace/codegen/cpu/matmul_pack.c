@@ -70,14 +70,11 @@ static void pack_vector(struct bz_nest *nest, void *context)
 void bz_matmul_pack(struct bz_matmul *m)
 {
 	struct bz_kir *k = m->k;
-	bz_kir_ref width = bz_kir_binary(k, BZ_OP_SUB, m->end_column, m->first_column), at;
+	bz_kir_ref width = bz_kir_binary(k, BZ_OP_SUB, m->end_column, m->first_column);
 
 	/* The padding's sums are thrown away, but leftovers there could be slow subnormals. */
 	bz_kir_if(k, bz_kir_with(k, BZ_OP_LE, width, m->tile_columns - m->vector.lanes));
-	at = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->panel_elements), m->vector.lanes);
-	bz_kir_store(k, m->panel_buffer, bz_kir_binary(k, BZ_OP_ADD, m->panel, at), NULL,
-		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
-	bz_kir_end(k);
+	bz_matmul_clear(m, m->panel_buffer, m->panel, bz_kir_size(k, m->panel_elements));
 	bz_kir_end(k);
 	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, pack_vector, m);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "codegen/cuda/team_plan.h"
+#include "codegen/nest/accumulator.h"
 
 struct teams {
 	struct bz_nest *nest;
@@ -23,7 +24,7 @@ struct teams {
 struct pass {
 	const struct bz_team_row *row;
 	bool *wanted;
-	bz_kir_ref *accumulators; /* by formula; NULL for the stores */
+	struct bz_accumulator *accumulators; /* by formula; NULL for the stores */
 };
 
 static void finish_point(struct teams *t, const struct pass *pass, bz_kir_ref valid)
@@ -34,8 +35,8 @@ static void finish_point(struct teams *t, const struct pass *pass, bz_kir_ref va
 	if (!pass->accumulators)
 		bz_nest_store(t->nest, pass->row->loop);
 	bz_vec_each(f, &t->nest->body->formulas)
-		if (pass->accumulators && pass->accumulators[(*f)->id])
-			bz_nest_accumulate(t->nest, *f, pass->accumulators[(*f)->id]);
+		if (pass->accumulators && pass->accumulators[(*f)->id].reduction)
+			bz_accumulate(t->nest, &pass->accumulators[(*f)->id]);
 	bz_cuda_end_if(t->k, valid);
 }
 
@@ -176,19 +177,21 @@ static void reduce_row(struct teams *t, const struct bz_team_row *row, const boo
 {
 	struct bz_nest *nest = t->nest;
 	struct pass pass = { row, bz_body_marks(nest->body),
-			     bz_new_array(t->k->arena, bz_kir_ref, nest->body->formulas.count) };
+			     bz_new_array(t->k->arena, struct bz_accumulator,
+					  nest->body->formulas.count) };
 
 	bz_vec_each(f, &nest->body->formulas) {
 		if (!ready[(*f)->id] || (*f)->loop != row->loop)
 			continue;
-		pass.accumulators[(*f)->id] = bz_nest_accumulator(nest, *f);
+		pass.accumulators[(*f)->id] =
+			bz_accumulator_new(nest, *f, BZ_MAX(bz_expr_range(t->plan.members).low, 1));
 		bz_formula_mark_operands(*f, pass.wanted);
 	}
 	run_pass(t, &pass);
 	bz_vec_each(f, &nest->body->formulas)
-		if (pass.accumulators[(*f)->id])
+		if (pass.accumulators[(*f)->id].reduction)
 			nest->scope.values[(*f)->id] = across_team(
-				t, *f, bz_nest_total(nest, *f, pass.accumulators[(*f)->id]));
+				t, *f, bz_accumulated(nest, &pass.accumulators[(*f)->id]));
 }
 
 static void reduce_rows(struct teams *t)

@@ -2,6 +2,7 @@
 #include "codegen/cuda/tile.h"
 
 _Static_assert(BZ_CUDA_BLOCK / BZ_TILE_ABREAST == BZ_TILE_ABREAST, "each thread has one square");
+_Static_assert(BZ_K_BLOCK % BZ_TILE_SLAB == 0, "a block of K is whole tiles of it");
 
 struct bz_tile bz_tile_new(struct bz_nest *nest, const struct bz_axis *rows)
 {
@@ -131,15 +132,33 @@ void bz_tile_multiply(struct bz_tile *t)
 	bz_kir_barrier(k);
 }
 
-void bz_tile_multiply_all(struct bz_tile *t)
+static void multiply_between(struct bz_tile *t, bz_kir_ref first, bz_kir_ref end)
 {
-	struct bz_kir *k = t->nest->kir;
-	bz_kir_ref start =
-		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, t->steps), BZ_TILE_SLAB);
+	bz_kir_ref start = bz_kir_loop(t->nest->kir, first, end, BZ_TILE_SLAB);
 
 	for (int side = 0; side < BZ_SIDES; side++)
 		bz_tile_stage(t, side, start);
 	bz_tile_multiply(t);
+	bz_kir_end(t->nest->kir);
+}
+
+void bz_tile_multiply_all(struct bz_tile *t)
+{
+	struct bz_kir *k = t->nest->kir;
+	bz_kir_ref start = bz_kir_index(k, 0), end = bz_kir_size(k, t->steps);
+	struct bz_tile block = *t;
+
+	if (bz_expr_range(t->steps).high <= BZ_K_BLOCK) {
+		multiply_between(t, start, end);
+		return;
+	}
+	start = bz_kir_loop(k, start, end, BZ_K_BLOCK);
+	bz_tile_clear(&block);
+	multiply_between(&block, start, bz_kir_min(k, bz_kir_offset(k, start, BZ_K_BLOCK), end));
+	for (int row = 0; row < BZ_TILE_OWN; row++)
+		bz_kir_set(k, t->sums[row],
+			   bz_kir_binary(k, BZ_OP_ADD, bz_kir_get(k, t->sums[row]),
+					 bz_kir_get(k, block.sums[row])));
 	bz_kir_end(k);
 }
 

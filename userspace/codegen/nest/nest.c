@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "codegen/nest/accumulator.h"
 #include "codegen/nest/arith.h"
 
 /* One walk over a loop's axes, for a reduction or for stores. */
 struct pass {
 	const struct bz_loop *loop;
 	const struct bz_formula *reduction; /* or NULL */
-	bz_kir_ref accumulator;
+	struct bz_accumulator accumulator;
 	bool *wanted;
 	bz_axes left; /* to open */
 };
@@ -174,25 +175,6 @@ bz_kir_ref bz_nest_combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz
 	return bz_lower_apply(nest->kir, nest->target, op, (bz_kir_ref[]){ a, b });
 }
 
-void bz_nest_accumulate(struct bz_nest *nest, const struct bz_formula *f, bz_kir_ref accumulator)
-{
-	const struct bz_formula *term = f->operands[0];
-	bz_kir_ref *values = nest->scope.values;
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref before = bz_kir_get(k, accumulator), after;
-
-	if (f->op == BZ_OP_ADD && bz_dtype_is(f->dtype, BZ_CLASS_FLOAT) &&
-	    term->kind == BZ_FORMULA_APPLY && term->op == BZ_OP_MUL &&
-	    values[term->operands[0]->id] && values[term->operands[1]->id])
-		after = bz_kir_muladd(k, values[term->operands[0]->id],
-				      values[term->operands[1]->id], before);
-	else
-		after = bz_nest_combine(nest, f->op, before, values[term->id]);
-	if (nest->scope.mask && bz_loop_axes(f->loop) & bz_axis_bit(nest->scope.vector))
-		after = bz_kir_select(k, nest->scope.mask, after, before);
-	bz_kir_set(k, accumulator, after);
-}
-
 void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop)
 {
 	bz_vec_each(store, &nest->body->stores) {
@@ -226,7 +208,7 @@ static void descend(struct bz_nest *nest, void *context)
 		bz_nest_along(nest, axis, bz_kir_index(nest->kir, 0), bz_nest_end(nest, axis),
 			      descend, &pass);
 	} else if (pass.reduction) {
-		bz_nest_accumulate(nest, pass.reduction, pass.accumulator);
+		bz_accumulate(nest, &pass.accumulator);
 	} else {
 		bz_nest_store(nest, pass.loop);
 	}
@@ -258,32 +240,14 @@ bz_kir_ref bz_nest_fold_lanes(struct bz_nest *nest, enum bz_op op, bz_kir_ref x)
 			       bz_kir_extract(nest->kir, x, 1));
 }
 
-bz_kir_ref bz_nest_accumulator(struct bz_nest *nest, const struct bz_formula *f)
-{
-	const struct bz_axis *outer = nest->scope.vector;
-	struct bz_kir_type type = { f->dtype, outer ? nest->lanes[outer->number] : 1 };
-	struct bz_kir *k = nest->kir;
-
-	bz_vec_each(axis, &f->loop->axes)
-		type.lanes = BZ_MAX(type.lanes, nest->lanes[(*axis)->number]);
-	return bz_kir_variable(k, bz_kir_literal(k, type, bz_scalar_identity(f->op, f->dtype)));
-}
-
-bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *f, bz_kir_ref accumulator)
-{
-	bz_kir_ref total = bz_kir_get(nest->kir, accumulator);
-
-	return nest->scope.vector ? total : bz_nest_fold_lanes(nest, f->op, total);
-}
-
 static bz_kir_ref reduce(struct bz_nest *nest, const struct bz_formula *f)
 {
-	struct pass pass = { f->loop, f, bz_nest_accumulator(nest, f),
+	struct pass pass = { f->loop, f, bz_accumulator_new(nest, f, 1),
 			     .wanted = bz_body_marks(nest->body) };
 
 	pass.wanted[f->operands[0]->id] = true;
 	run_pass(nest, &pass);
-	return bz_nest_total(nest, f, pass.accumulator);
+	return bz_accumulated(nest, &pass.accumulator);
 }
 
 /* Rows in scratch memory are padded to whole vectors, so they need no masks. */

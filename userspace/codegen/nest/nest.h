@@ -11,6 +11,9 @@
 #include "codegen/nest/memory.h"
 #include "codegen/target.h"
 
+/* A matmul adds at most this many products in one chain, which bounds its rounding error. */
+#define BZ_K_BLOCK 384
+
 /* What is known inside the loops that are open. Save it by assignment to leave them again. */
 struct bz_scope {
 	bz_axes bound;
@@ -86,12 +89,7 @@ bz_kir_ref bz_nest_value(struct bz_nest *nest, const struct bz_formula *formula)
 void bz_nest_hoist_stores(struct bz_nest *nest);
 void bz_nest_store_all(struct bz_nest *nest, void *unused);
 
-/* The steps of a reduction, and of a store, for a schedule that walks the rows itself. */
-bz_kir_ref bz_nest_accumulator(struct bz_nest *nest, const struct bz_formula *reduction);
-void bz_nest_accumulate(struct bz_nest *nest, const struct bz_formula *reduction,
-			bz_kir_ref accumulator);
-bz_kir_ref bz_nest_total(struct bz_nest *nest, const struct bz_formula *reduction,
-			 bz_kir_ref accumulator);
+/* These are for a schedule that walks the rows itself. */
 bz_kir_ref bz_nest_combine(struct bz_nest *nest, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 void bz_nest_store(struct bz_nest *nest, const struct bz_loop *loop);
 

@@ -50,26 +50,36 @@ static struct bz_place place_of(struct bz_nest *nest, const struct bz_store *sto
 	return bz_nest_place(nest, bz_kir_buffer(nest->kir, store->memory, true), store->index);
 }
 
-static void scan_element(struct bz_nest *nest, void *total)
+static void scan_element(struct bz_nest *nest, void *context)
 {
 	const struct bz_store *line = line_of(nest->body);
-	bz_kir_ref element = bz_nest_value(nest, line->value);
-	bz_kir_ref next = bz_nest_combine(nest, combiner_of(nest->body),
-					  bz_kir_get(nest->kir, total), element);
+	bz_kir_ref total = context, next = bz_nest_value(nest, line->value);
+	struct bz_kir *k = nest->kir;
 
-	bz_kir_set(nest->kir, total, next);
-	bz_lower_store(nest->kir, place_of(nest, line), next);
+	next = bz_nest_combine(nest, combiner_of(nest->body), bz_kir_get(k, total),
+			       bz_kir_convert(k, next, total->type.dtype));
+	bz_kir_set(k, total, next);
+	bz_lower_store(k, place_of(nest, line), bz_kir_convert(k, next, line->memory->dtype));
+}
+
+/* A running sum or product of float32s is carried in float64, as in PyTorch. */
+static enum braze_dtype carry_type(const struct bz_body *body)
+{
+	enum braze_dtype dtype = line_of(body)->memory->dtype;
+	bool rounds = combiner_of(body) == BZ_OP_ADD || combiner_of(body) == BZ_OP_MUL;
+
+	return dtype == BRAZE_FLOAT32 && rounds ? BRAZE_FLOAT64 : dtype;
 }
 
 static void scan(struct bz_nest *nest)
 {
-	const struct bz_store *line = line_of(nest->body);
 	const struct bz_axis *vector = nest->scope.vector;
-	struct bz_kir_type type = { line->memory->dtype, vector ? nest->lanes[vector->number] : 1 };
+	struct bz_kir_type type = { carry_type(nest->body),
+				    vector ? nest->lanes[vector->number] : 1 };
 	union bz_scalar identity = bz_scalar_identity(combiner_of(nest->body), type.dtype);
 	bz_kir_ref total = bz_kir_variable(nest->kir, bz_kir_literal(nest->kir, type, identity));
 
-	walk_on(nest, &(struct walk){ line->loop, 0, scan_element, total });
+	walk_on(nest, &(struct walk){ line_of(nest->body)->loop, 0, scan_element, total });
 }
 
 /* Each part looks through all of the line's updates, so it has at least as many rows as those. */
