@@ -118,18 +118,30 @@ class AttentionChecks:
     def test_masks(self, check, masking, mask):
         check(make_feeds(MASKS[mask], h=1), masking, "nan" if masking != "sum" else "zero")
 
+    @pytest.mark.parametrize("masking", ["where", "sum", "gain"])
     @pytest.mark.parametrize(("name", "number"), [("k", np.nan), ("v", np.nan), ("v", np.inf)])
-    def test_a_closed_position_that_is_not_finite_still_counts(self, check, name, number):
+    def test_a_masked_position_that_is_not_finite_counts(self, check, masking, name, number):
         feeds = make_feeds(MASKS["causal"])
         feeds[name][0, 1, 0, -1, 3] = number
+        check(feeds, masking, "nan")
+
+    def test_a_nan_between_the_product_and_the_mask_counts(self, check):
+        feeds = make_feeds(MASKS["causal"])
+        feeds["gain"][0, -1] = np.nan
         check(feeds, "gain", "nan")
 
-    def test_closed_positions_are_skipped(self, check):
-        """It shows only in that a NaN which arises between the product and the mask is not seen."""
+    @pytest.mark.parametrize(("query", "key"), [(1e32, 1e3), (1e3, 1e32), (1e36, 1e4)])
+    def test_a_score_can_outweigh_an_added_mask(self, check, query, key):
         feeds = make_feeds(MASKS["causal"])
-        spoilt = feeds | {"gain": feeds["gain"].copy()}
-        spoilt["gain"][0, -1] = np.nan
-        check(spoilt, "gain", "nan", expected=feeds)
+        feeds["bias"] = np.maximum(feeds["bias"], np.float32(-1e30))
+        feeds["q"][..., 7] = feeds["k"][..., 7] = 0
+        feeds["q"][0, 1, 0, 2, 7], feeds["k"][0, 1, 0, -1, 7] = query, key
+        check(feeds, "sum", "nan")
+
+    @pytest.mark.parametrize("masking", ["where", "sum", "both", "gain"])
+    def test_a_kernel_looks_for_masked_positions_if_it_can_skip_them(self, device, masking):
+        kernel = load(device, masking, "zero", 24).emit("kernel")
+        assert ("65536" in kernel) == (masking != "gain")
 
     def test_work_on_whole_rows_sees_the_closed_positions(self, device):
         feeds = make_feeds(MASKS["causal"])

@@ -33,7 +33,10 @@ DIFFERENT = {
     "bernoulli|training_dropout(_default)?(_mask)?$": (np.inf, "expects NumPy's random numbers"),
     "attention_4d_causal_fp16_expanded": (5e-4, "one rounding of float16 in two elements"),
     "dft_inverse": (2e-6, "expects the rounding errors of float32 where the answer is 0"),
-    "logsoftmax_small_log_probability(?!_float16).*expanded(_ver18)?$": (4e-4, "its nodes round this away"),
+    "logsoftmax_small_log_probability(?!_float16).*expanded(_ver18)?$": (
+        4e-4,
+        "its nodes round this away",
+    ),
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         np.inf,
         "counts what ceil_mode adds as padding; PyTorch and ONNX Runtime do not",

@@ -38,7 +38,6 @@ bool bz_pass_isolate_outputs(struct bz_graph *graph);
 bool bz_pass_bytes_as_floats(struct bz_graph *graph);
 bool bz_pass_merge_products(struct bz_graph *graph);
 bool bz_pass_expand_single_rows(struct bz_graph *graph);
-bool bz_pass_winograd(struct bz_graph *graph);
 bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_tailoring *tailoring);
 
 #endif

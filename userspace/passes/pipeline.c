@@ -48,8 +48,11 @@ static const struct bz_pass selection[] = {
 
 /* For gradients, and for some targets. */
 static const struct bz_pass others[] = {
-	PASS(outline_differentiable), PASS(bytes_as_floats), PASS(merge_products),
-	PASS(expand_single_rows),     PASS(winograd),	     { 0 },
+	PASS(outline_differentiable),
+	PASS(bytes_as_floats),
+	PASS(merge_products),
+	PASS(expand_single_rows),
+	{ 0 },
 };
 
 static const struct bz_pass *const lists[] = { optimisation, selection, others };

@@ -11,8 +11,6 @@ struct bz_block bz_tailor(struct bz_graph *graph, const struct bz_tailoring *tai
 	graph->body = (struct bz_block){ 0 };
 	bz_clone_block(&(struct bz_cloner){ .builder = bz_builder_at_end(graph) }, &original);
 
-	if (tailoring->uses_winograd)
-		bz_pass_winograd(graph);
 	if (tailoring->merges_products)
 		bz_pass_merge_products(graph);
 	if (tailoring->expands_single_rows)

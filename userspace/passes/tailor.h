@@ -13,7 +13,6 @@ struct bz_tailoring {
 	bool expands_single_rows; /* a matrix product with one row becomes a reduction */
 	bool merges_products;	  /* of one value with several weights */
 	bool bytes_as_floats;	  /* in matrix products */
-	bool uses_winograd;	  /* for 3 × 3 convolutions */
 	int64_t tasks;	       /* that keep the processor busy: reductions are split towards it */
 	int64_t task_elements; /* the fewest that are worth a task */
 	int64_t task_columns;  /* that one task reduces side by side */

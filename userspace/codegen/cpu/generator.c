@@ -11,16 +11,16 @@ static const struct bz_target *find_target(const char *name)
 
 static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
 {
-	struct bz_schedule tiled;
+	struct bz_schedule special;
 
 	if (body->group->kind == BZ_GROUP_SERIAL)
 		return bz_schedule_serial(body, target);
 	if (body->feeder)
 		return bz_schedule_attention(body, target);
-	if (body->product)
-		return bz_schedule_matmul(body, target);
-	tiled = bz_schedule_transpose(body, target);
-	return tiled.kernel ? tiled : bz_schedule_loops(body, target);
+	special = (body->product ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
+	if (special.kernel)
+		return special;
+	return (body->product ? bz_schedule_matmul : bz_schedule_loops)(body, target);
 }
 
 const struct bz_generator bz_cpu_generator = { find_target, schedule, bz_cpu_compile };

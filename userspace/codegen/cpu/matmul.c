@@ -44,7 +44,12 @@ static void choose_tile(struct bz_matmul *m)
 	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
 }
 
-/* Cuts the fastest axis that takes a chain of additions past its limit, into equal blocks. */
+static int64_t equal_block(int64_t extent, int64_t most)
+{
+	return (extent - 1) / ((extent - 1) / most + 1) + 1;
+}
+
+/* Cuts the fastest axis that takes a chain of additions past its limit. */
 static void block_k(struct bz_matmul *m)
 {
 	int64_t room = BZ_K_BLOCK;
@@ -54,7 +59,7 @@ static void block_k(struct bz_matmul *m)
 
 		if (extent > room) {
 			m->blocked_axis = i;
-			m->block_extent = (extent - 1) / ((extent - 1) / room + 1) + 1;
+			m->block_extent = equal_block(extent, room);
 			return;
 		}
 		room /= extent;
@@ -92,6 +97,15 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 	block_k(m);
 }
 
+void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps)
+{
+	m->row_count = bz_expr_int(m->k->exprs, rows);
+	m->steps = bz_expr_int(m->k->exprs, steps);
+	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
+	m->blocked_axis = 0;
+	m->block_extent = steps > BZ_K_BLOCK ? equal_block(steps, BZ_K_BLOCK) : 0;
+}
+
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset)
 {
@@ -125,14 +139,15 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	}
 }
 
-/* Opens a loop over [@start, @end) of an axis of K, and returns @step with its counter added. */
-static bz_kir_ref begin_axis(struct bz_matmul *m, const struct bz_axis *axis, bz_kir_ref start,
-			     bz_kir_ref end, bz_kir_ref step)
+/* K has a loop for each of its axes, unless the operands are found by the step's number alone. */
+static bool is_flat(const struct bz_matmul *m)
 {
-	bz_kir_ref counter = bz_kir_loop(m->k, start, end, 1);
+	return m->takes_bytes || m->own_left;
+}
 
-	bz_nest_bind(&m->nest, axis, counter);
-	return bz_kir_advance(m->k, counter, step, bz_kir_size(m->k, axis->extent));
+static size_t count_loops(const struct bz_matmul *m)
+{
+	return is_flat(m) ? 1 : m->depth.count;
 }
 
 static void clear_sums(struct bz_matmul *m, bz_kir_ref *sums, int count)
@@ -150,17 +165,19 @@ static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
 
 	if (!m->block_extent)
 		clear_sums(m, sums, count);
-	if (m->takes_bytes)
-		return bz_kir_loop(k, zero, bz_kir_size(k, m->steps), 1);
-	for (size_t i = m->depth.count; i-- > 0;) {
-		bz_kir_ref start = zero, end = bz_nest_end(&m->nest, m->depth.axes[i]);
+	for (size_t i = count_loops(m); i-- > 0;) {
+		const struct bz_axis *axis = is_flat(m) ? NULL : m->depth.axes[i];
+		bz_kir_ref extent = bz_kir_size(k, axis ? axis->extent : m->steps), counter;
+		bz_kir_ref start = zero, end = axis ? bz_nest_end(&m->nest, axis) : extent;
 
 		if (m->block_extent && i == m->blocked_axis) {
 			start = bz_kir_loop(k, zero, end, m->block_extent);
 			end = bz_kir_min(k, bz_kir_offset(k, start, m->block_extent), end);
 			clear_sums(m, sums, count);
 		}
-		step = begin_axis(m, m->depth.axes[i], start, end, step);
+		counter = bz_kir_loop(k, start, end, 1);
+		bz_nest_bind(&m->nest, axis, counter);
+		step = bz_kir_advance(k, counter, step, extent);
 	}
 	return step;
 }
@@ -168,7 +185,7 @@ static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
 /* Closes those loops, and leaves the totals of the @sums at @offset in scratch memory. */
 static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz_kir_ref offset)
 {
-	size_t loops = m->takes_bytes ? 1 : m->depth.count;
+	size_t loops = count_loops(m);
 	size_t within = m->block_extent ? m->blocked_axis + 1 : loops;
 	struct bz_kir *k = m->k;
 
@@ -193,13 +210,30 @@ static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref left, bz_kir_ref ri
 				bz_kir_muladd(m->k, left, right, sum);
 }
 
+static bz_kir_ref left_element(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
+{
+	struct bz_kir *k = m->k;
+	struct bz_scope outside;
+	bz_kir_ref x;
+
+	if (m->own_left) {
+		x = bz_kir_advance(k, m->own_left, row, bz_kir_size(k, m->steps));
+		return bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ m->vector.dtype, 1 },
+				   bz_kir_binary(k, BZ_OP_ADD, x, step), NULL);
+	}
+	outside = bz_nest_bind_number(&m->nest, &m->rows, row);
+	x = m->takes_bytes ? bz_matmul_operand(m, m->left, step) : bz_nest_value(&m->nest, m->left);
+	m->nest.scope = outside;
+	return x;
+}
+
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
-	struct bz_scope outside = m->nest.scope, within;
+	struct bz_scope outside = m->nest.scope;
 	struct bz_kir *k = m->k;
 
 	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
@@ -211,12 +245,9 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	if (m->prefetches)
 		prefetch(m, step, rows);
 	for (int i = 0; i < rows; i++) {
-		bz_kir_ref left, *row = &sums[(ptrdiff_t)i * vectors];
+		bz_kir_ref left = left_element(m, bz_kir_offset(k, first, i), step);
+		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
 
-		within = bz_nest_bind_number(&m->nest, &m->rows, bz_kir_offset(k, first, i));
-		left = m->takes_bytes ? bz_matmul_operand(m, m->left, step) :
-					bz_nest_value(&m->nest, m->left);
-		m->nest.scope = within;
 		for (int j = 0; j < vectors; j++)
 			bz_kir_set(k, row[j], accumulate(m, left, right[j], bz_kir_get(k, row[j])));
 	}
@@ -289,9 +320,6 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 	struct bz_kir *k = m->k;
 	bz_kir_ref first, rows, tiles, tile;
 
-	m->sums = bz_kir_size(
-		k, bz_kir_reserve(k, m->vector.dtype,
-				  bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
 	tiles = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, end, start), m->tile_rows - 1);
 	tiles = bz_kir_with(k, BZ_OP_DIV, tiles, m->tile_rows);
 	m->ahead_step =
@@ -304,10 +332,18 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 	m->ahead = bz_kir_advance(
 		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
 		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->steps)));
+	if (m->own_left)
+		m->sums = bz_kir_advance(k, m->result, first, bz_kir_index(k, m->tile_columns));
+	else
+		m->sums = bz_kir_size(
+			k, bz_kir_reserve(
+				   k, m->vector.dtype,
+				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
 	if (m->block_extent)
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
 				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);
-	finish_tile(m, first, rows);
+	if (!m->own_left)
+		finish_tile(m, first, rows);
 	bz_kir_end(k);
 }

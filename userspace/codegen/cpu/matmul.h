@@ -34,6 +34,13 @@ struct bz_matmul {
 	int64_t block_extent;
 	size_t blocked_axis;
 
+	/*
+	 * A schedule may bring a matrix of its own for the left operand, in scratch memory with
+	 * rows of `steps` elements. The sums of all rows are then left from `result` on, with no
+	 * epilogue.
+	 */
+	bz_kir_ref own_left, result;
+
 	/* Of the current panel */
 	int64_t panel_buffer;
 	bz_kir_ref panel, first_column, end_column;
@@ -44,6 +51,12 @@ struct bz_matmul {
 /* Adds to the kernel @k, or for NULL begins one. */
 void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
 		    struct bz_kir *k);
+
+/* Makes K this many @steps, and the rows a multiple of the tile's, for an `own_left`. */
+void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps);
+
+/* Whether the right operand is the same in every run, and so can be packed once. */
+bool bz_matmul_has_fixed_weights(const struct bz_matmul *m);
 
 /* Turns to the columns of panel @number, which lies at @offset in @buffer. */
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,

@@ -5,10 +5,39 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "graph/known.h"
+
 bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f)
 {
 	return f->kind == BZ_FORMULA_LOAD && !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
 	       m->depth.count == 1 && bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1);
+}
+
+/* Such weights are widened a panel at a time, on every run. */
+static bool reads_quantised(const struct bz_matmul *m)
+{
+	const struct bz_body *body = m->nest.body;
+	bool *read = bz_body_marks(body);
+
+	read[m->right->id] = true;
+	for (size_t i = m->right->id + 1; i-- > 0;) {
+		const struct bz_formula *f = body->formulas.items[i];
+
+		if (read[i] && f->memory && bz_is_quantised(f->memory))
+			return true;
+		if (read[i])
+			bz_formula_mark_operands(f, read);
+	}
+	return false;
+}
+
+bool bz_matmul_has_fixed_weights(const struct bz_matmul *m)
+{
+	bz_vec_each(axis, &m->nest.body->group->space.outer.axes)
+		if (m->right->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
+			return false;
+	return m->right->fixed && (m->takes_bytes || !reads_quantised(m)) &&
+	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
 bool bz_matmul_has_small_weights(const struct bz_matmul *m)

@@ -19,6 +19,10 @@ struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct b
 struct bz_schedule bz_schedule_attention(const struct bz_body *body,
 					 const struct bz_target *target);
 
+/* For an output group that is a 3 × 3 convolution which gains by it. Has no kernel for any other.
+ */
+struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct bz_target *target);
+
 /* For other output groups. */
 struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
 

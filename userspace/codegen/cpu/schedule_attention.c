@@ -150,28 +150,66 @@ static bz_kir_ref new_flag(struct bz_kir *k, bool value)
 						 (union bz_scalar){ .natural = value }));
 }
 
-/* Zero times an infinity is NaN, so a closed position counts if its key or value is not finite. */
-static bz_kir_ref panels_are_finite(struct attention *a)
+static bz_kir_ref new_lane_flags(const struct attention *a)
+{
+	struct bz_kir_type flags = { BRAZE_BOOL, a->products[SCORES].m.vector.lanes };
+
+	return bz_kir_variable(a->k, bz_kir_literal(a->k, flags, (union bz_scalar){ 0 }));
+}
+
+static void flag_immoderate(struct bz_kir *k, bz_kir_ref flags, bz_kir_ref x)
+{
+	bz_kir_set(k, flags,
+		   bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, flags), bz_is_immoderate(k, x)));
+}
+
+static bz_kir_ref none_is_flagged(struct bz_kir *k, bz_kir_ref flags)
+{
+	return bz_kir_unary(k, BZ_OP_NOT, bz_kir_any(k, bz_kir_get(k, flags)));
+}
+
+static bz_kir_ref panels_are_moderate(struct attention *a)
 {
 	struct bz_kir *k = a->k;
 	struct bz_kir_type vector = a->products[SCORES].m.vector;
-	bz_kir_ref bits = bz_kir_variable(
-		k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_INT32, vector.lanes },
-				  (union bz_scalar){ 0 }));
+	bz_kir_ref flags = new_lane_flags(a);
 
 	for (const struct product *p = a->products; p < a->products + PRODUCTS; p++) {
 		bz_kir_ref count =
 			bz_kir_size(k, bz_expr_mul(p->m.panel_count, p->m.panel_elements));
 		bz_kir_ref at = bz_kir_loop(
 			k, p->panels, bz_kir_binary(k, BZ_OP_ADD, p->panels, count), vector.lanes);
-		bz_kir_ref x = bz_kir_load(k, BZ_KIR_SCRATCH, vector, at, NULL);
 
-		x = bz_kir_bitcast(k, bz_kir_binary(k, BZ_OP_SUB, x, x), BRAZE_INT32);
-		bz_kir_set(k, bits, bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, bits), x));
+		flag_immoderate(k, flags, bz_kir_load(k, BZ_KIR_SCRATCH, vector, at, NULL));
 		bz_kir_end(k);
 	}
-	return bz_kir_with(k, BZ_OP_EQ,
-			   bz_nest_fold_lanes(&a->middle, BZ_OP_OR, bz_kir_get(k, bits)), 0);
+	return none_is_flagged(k, flags);
+}
+
+static void flag_query_vector(struct bz_nest *nest, void *flags)
+{
+	flag_immoderate(nest->kir, flags, bz_nest_value(nest, nest->body->product->operands[0]));
+}
+
+static bz_kir_ref queries_are_moderate(struct attention *a, bz_kir_ref first_row,
+				       bz_kir_ref row_count)
+{
+	struct product *scores = &a->products[SCORES];
+	const struct bz_axis *features = scores->m.depth.axes[0];
+	struct bz_nest *nest = &scores->m.nest;
+	struct bz_scope outside = bz_nest_bind_number(nest, &scores->rows, first_row);
+	struct bz_kir *k = a->k;
+	bz_kir_ref flags = new_lane_flags(a), start = nest->counters[scores->rows.axes[0]->number];
+
+	bz_nest_bind(nest, scores->rows.axes[0],
+		     bz_kir_loop(k, start, bz_kir_binary(k, BZ_OP_ADD, start, row_count), 1));
+	nest->lanes[features->number] = scores->m.vector.lanes;
+	bz_nest_along(nest, features, bz_kir_index(k, 0), bz_kir_size(k, features->extent),
+		      flag_query_vector, flags);
+	nest->lanes[features->number] = 1;
+	bz_kir_end(k);
+	nest->scope = outside;
+	return none_is_flagged(k, flags);
 }
 
 /* Keeps, in each lane of the variable @context, the number of its last vector that was open. */
@@ -233,6 +271,19 @@ static bz_kir_ref find_end(struct attention *a, bz_kir_ref may_skip, bz_kir_ref 
 	return end;
 }
 
+/* The queries are looked at only if there is something to skip. */
+static void insist_on_moderate_queries(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
+				       bz_kir_ref row_count)
+{
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length), moderate;
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_get(k, end), length));
+	moderate = queries_are_moderate(a, first_row, row_count);
+	bz_kir_set(k, end, bz_kir_select(k, moderate, bz_kir_get(k, end), length));
+	bz_kir_end(k);
+}
+
 /*
  * Makes the weights up to the variable @end. If the open positions of a row turn out no higher than
  * closed ones, as under a further mask, those count after all, and whole rows are made.
@@ -278,7 +329,7 @@ static void pack_segment(struct attention *a, bz_kir_ref first_row, bz_kir_ref m
 		return;
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, a->block),
 				   bz_kir_size(k, a->segment)));
-	bz_kir_set(k, may_skip, panels_are_finite(a));
+	bz_kir_set(k, may_skip, panels_are_moderate(a));
 	bz_kir_end(k);
 }
 
@@ -321,8 +372,10 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 	pack_segment(a, first_row, may_skip);
 	bz_kir_end(k);
 	if (may_skip) {
-		weigh_until(a, find_end(a, bz_kir_get(k, may_skip), first_row, row_count),
-			    first_row, row_count);
+		bz_kir_ref end = find_end(a, bz_kir_get(k, may_skip), first_row, row_count);
+
+		insist_on_moderate_queries(a, end, first_row, row_count);
+		weigh_until(a, end, first_row, row_count);
 	} else {
 		each_panel(&a->products[SCORES], first_row, row_count);
 		map_rows(a, first_row, row_count, NULL);

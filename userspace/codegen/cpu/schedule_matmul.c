@@ -7,7 +7,6 @@
 
 #include "codegen/cpu/matmul.h"
 #include "codegen/cpu/tasks.h"
-#include "graph/known.h"
 
 #define MIN_BLOCK_ROWS 64
 #define MAX_BLOCK_ROWS 512
@@ -20,33 +19,6 @@ static bool is_batch(const struct bz_matmul *m, const struct bz_axis *axis)
 static const struct bz_loop *outer_loop(const struct bz_matmul *m)
 {
 	return &m->nest.body->group->space.outer;
-}
-
-/* Such weights are widened a panel at a time, on every run. */
-static bool reads_quantised(const struct bz_matmul *m)
-{
-	const struct bz_body *body = m->nest.body;
-	bool *read = bz_body_marks(body);
-
-	read[m->right->id] = true;
-	for (size_t i = m->right->id + 1; i-- > 0;) {
-		const struct bz_formula *f = body->formulas.items[i];
-
-		if (read[i] && f->memory && bz_is_quantised(f->memory))
-			return true;
-		if (read[i])
-			bz_formula_mark_operands(f, read);
-	}
-	return false;
-}
-
-static bool has_fixed_weights(const struct bz_matmul *m)
-{
-	bz_vec_each(axis, &outer_loop(m)->axes)
-		if (m->right->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
-			return false;
-	return m->right->fixed && (m->takes_bytes || !reads_quantised(m)) &&
-	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
 /* Prepared panels lie in order, batch by batch. */
@@ -165,7 +137,7 @@ struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct b
 	begin_tasks(&m, &grid, bz_expr_ceil_div(m.row_count, block),
 		    bz_expr_mul(m.panel_elements,
 				bz_expr_offset(bz_expr_min(m.row_count, block), BZ_MAX_TILE_ROWS)));
-	if (has_fixed_weights(&m)) {
+	if (bz_matmul_has_fixed_weights(&m)) {
 		m.prefetches = true;
 		schedule_preparation(&schedule, body, target);
 		enter_prepared_panel(&m, grid.point[grid.rank - 1], false);

@@ -6,8 +6,7 @@
 /* With as much again in operands, this overflows most last-level caches. */
 #define STREAMING_BYTES (24 << 20)
 
-#define TAILORING \
-	{ .uses_winograd = true, .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 }
+#define TAILORING { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 }
 
 #define X86_64_V4                                                                                \
 	.placement = BZ_PLACE_CPU, .llvm_cpu = "x86-64-v4", .vector_bytes = 64, .registers = 32, \

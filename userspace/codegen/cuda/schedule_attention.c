@@ -234,11 +234,10 @@ static void require(struct bz_kir *k, bz_kir_ref idle, bz_kir_ref condition)
 	bz_kir_set(k, idle, bz_kir_binary(k, BZ_OP_AND, bz_kir_get(k, idle), condition));
 }
 
-static void require_finite(struct bz_kir *k, bz_kir_ref element, bz_kir_ref place, void *idle)
+static void require_moderate(struct bz_kir *k, bz_kir_ref element, bz_kir_ref place, void *idle)
 {
 	(void)place;
-	require(k, idle,
-		bz_kir_with(k, BZ_OP_EQ, bz_kir_binary(k, BZ_OP_SUB, element, element), 0));
+	require(k, idle, bz_kir_unary(k, BZ_OP_NOT, bz_is_immoderate(k, element)));
 }
 
 static void require_closed(struct attention *a, int row, bz_kir_ref idle)
@@ -272,11 +271,12 @@ static bz_kir_ref finds_nothing(struct attention *a)
 		require_closed(a, row, idle);
 	bz_kir_if(k, bz_kir_get(k, idle));
 	step = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, a->scores.steps), BZ_TILE_SLAB);
-	bz_tile_read(&a->scores, BZ_COLUMNS, step, require_finite, idle);
+	for (int side = 0; side < BZ_SIDES; side++)
+		bz_tile_read(&a->scores, side, step, require_moderate, idle);
 	bz_kir_end(k);
 	step = bz_kir_loop(k, first, bz_kir_offset(k, first, BZ_TILE), BZ_TILE_SLAB);
 	for (int i = 0; i < a->tiles; i++)
-		bz_tile_read(&a->results[i], BZ_COLUMNS, step, require_finite, idle);
+		bz_tile_read(&a->results[i], BZ_COLUMNS, step, require_moderate, idle);
 	bz_kir_end(k);
 	bz_kir_end(k);
 	return bz_kir_get(k, idle);
