@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Decoding: outputs that a `braze.State` takes back to inputs."""
 
+import copy
 import sys
+from itertools import islice
 
 import numpy as np
 import onnx
@@ -37,6 +39,8 @@ def assert_decodes(model, batch=2):
         with pytest.raises(braze.BadIndexError):
             state.run(feeds | {"rows": feeds["rows"] + 4})
         kept["past_key"], y, kept["past_value"], kept["total"] = session.run(None, feeds | kept)
+        state.fork().run(feeds | {"x": -feeds["x"]})
+        state = state.fork()
         [got] = state.run(feeds)
         np.testing.assert_allclose(got, y, rtol=1e-4, atol=1e-4)
         assert state.length == kept["past_key"].shape[2]
@@ -55,6 +59,74 @@ def test_a_model_that_asks_for_the_length_of_its_cache():
     state = braze.State(braze.load(model.SerializeToString(), state={"present": "past"}))
     for seen in (0, 5, 10):
         assert state.run({"x": noise(2, 3, 5, 4)})[0].tolist() == [2, 3, seen, 4]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, braze.State.fork])
+def test_a_copy_is_its_own(duplicate):
+    body = "present = Concat<axis=0>(past, x) next = Add(total, x) y = Add(present, total)"
+    source = build("float[p] past, float[1] total, float[1] x", body, "y, present, next")
+    pairs = {"present": "past", "next": "total"}
+    state = duplicate(braze.State(braze.load(source.SerializeToString(), state=pairs)))
+    state.run({"x": np.float32([1])})
+    other = duplicate(state)
+    assert other.run({"x": np.float32([10])})[0].tolist() == [2, 11]
+    assert state.run({"x": np.float32([2])})[0].tolist() == [2, 3]
+    del state
+    assert other.run({"x": np.float32([0])})[0].tolist() == [12, 21, 11]
+
+
+def test_a_cache_whose_width_has_a_name_grows_in_place():
+    body = "present = Concat<axis=1>(past, x) y = ReduceSum<keepdims=0>(present)"
+    source = build("float[rows, p, width] past, float[n, s, 4] x", body, "y, present")
+    state = braze.State(braze.load(source.SerializeToString(), state={"present": "past"}))
+    sums = [state.run({"x": np.ones((3, 2, 4), np.float32)})[0] for _ in range(2)]
+    assert (sums, state.length) == ([24, 48], 4)
+
+
+BRANCHES = (
+    "then_branch = a () => (p) { p = Add(h, x) }, else_branch = b () => (q) { q = Sub(h, x) }"
+)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "next = Add(h, x)",
+        "s = Shape(x) r = Reshape(h, s) next = Add(r, x)",
+        f"m = ReduceMax<keepdims=0>(x) c = Cast<to=9>(m) next = If<{BRANCHES}>(c)",
+    ],
+)
+def test_a_recurrent_state_starts_in_the_shape_that_the_model_needs(body):
+    source = build("float[rows, 2] h, float[n, 2] x", body + " y = Neg(next)", "y, next")
+    state = braze.State(braze.load(source.SerializeToString(), state={"next": "h"}))
+    for total in (1, 2):
+        (y,) = state.run({"x": np.ones((3, 2), np.float32)})
+        np.testing.assert_array_equal(y, np.full((3, 2), -total, np.float32), strict=True)
+
+
+def test_a_state_of_any_size_starts_empty_and_may_become_so():
+    source = build(
+        "float[p] last, float[n] x", "y = Concat<axis=0>(last, x) next = Neg(x)", "y, next"
+    )
+    state = braze.State(braze.load(source.SerializeToString(), state={"next": "last"}))
+    runs = [state.run({"x": np.float32(x)})[0].tolist() for x in ([1, 2], [3], [], [4])]
+    assert runs == [[1, 2], [-1, -2, 3], [-3], [4]]
+
+
+def test_whispers_merged_decoder_keeps_its_cross_attention_cache(download):
+    path = download("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx")
+    state = braze.State(braze.load(path, state={"present.*": "past_key_values.*"}))
+    tokens = np.array([[50258, 50259, 50359, 50363, 440, 1002, 307]])
+    audio = {"encoder_hidden_states": noise(1, 150, 384)}
+    logits = [
+        state.run(audio | {"input_ids": ids, "use_cache_branch": np.array([step > 0])})[0]
+        for step, ids in enumerate(np.split(tokens, [4, 5, 6], 1))
+    ]
+    session = onnxruntime.InferenceSession(path)
+    names = [port.name for port in session.get_inputs() if "past" in port.name]
+    feeds = dict.fromkeys(names, np.zeros((1, 6, 0, 64), np.float32)) | audio
+    feeds |= {"input_ids": tokens, "use_cache_branch": np.array([False])}
+    np.testing.assert_allclose(np.hstack(logits), session.run(["logits"], feeds)[0], atol=1e-3)
 
 
 def test_a_stored_program_keeps_its_state(tmp_path):
@@ -106,7 +178,7 @@ def test_the_example_writes_what_onnxruntime_does(download, monkeypatch, tmp_pat
     path = tmp_path / "gpt2.onnx"
     gpt2.export(download(generate.REPOSITORY, "model.safetensors"), path)
     prompt = tokenizer.encode("The history of the bicycle begins").ids
-    ours = list(generate.generate(braze.load(path, state=generate.CACHE), prompt, 50))
+    ours = list(islice(generate.generate(braze.load(path, state=generate.CACHE), prompt), 50))
 
     session = onnxruntime.InferenceSession(path)
     names = [port.name for port in onnx.load(path, load_external_data=False).graph.input]

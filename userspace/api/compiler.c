@@ -65,17 +65,12 @@ struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *s
 
 static struct bz_graph *with_fixed_sizes(struct bz_graph *graph, const struct bz_source *source)
 {
-	struct bz_graph *copy = bz_graph_new(graph->arena);
-	struct bz_cloner cloner = { bz_builder_at_end(copy), .crosses_graphs = true };
+	struct bz_cloner cloner = bz_clone_graph_begin(graph);
 
 	bz_vec_each(dim, &source->fixed)
 		bz_clone_symbol_as(&cloner, bz_expr_atom(bz_graph_symbol(graph, dim->name)),
-				   bz_expr_int(&copy->exprs, dim->size));
-	bz_clone_block(&cloner, &graph->body);
-	copy->inputs = graph->inputs;
-	copy->outputs = graph->outputs;
-	copy->mappings = graph->mappings;
-	return copy;
+				   bz_expr_int(&cloner.builder.graph->exprs, dim->size));
+	return bz_clone_graph_end(&cloner, graph);
 }
 
 static bool verifies(void)
@@ -95,7 +90,7 @@ static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_
 	graph->smallest_region = fusion->smallest_region;
 	bz_optimise(graph, verifies());
 	if (source->state && !source->program) {
-		bz_carry_state(graph, source->state);
+		graph = bz_carry_state(graph, source->state);
 		bz_optimise(graph, verifies());
 	}
 	if (source->wrt) {

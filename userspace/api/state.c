@@ -131,8 +131,8 @@ int64_t braze_state_length(const struct braze_state *state)
 	return length;
 }
 
-/* Zero if no given input has a size of that name. The run checks that they agree. */
-static int64_t size_of(const struct step *step, struct braze_dim dim)
+/* Returns -1 if no given input has a size of that name. The run checks that they agree. */
+static int64_t given_size(const struct step *step, struct braze_dim dim)
 {
 	for (size_t i = 0; dim.name && i < step->given_count; i++) {
 		const struct braze_tensor *tensor = &step->given[i];
@@ -143,7 +143,12 @@ static int64_t size_of(const struct step *step, struct braze_dim dim)
 			if (port->dims[axis].name && !strcmp(port->dims[axis].name, dim.name))
 				return BZ_MAX(BZ_MIN(tensor->shape[axis], BZ_MAX_SIZE), 0);
 	}
-	return dim.name ? 0 : dim.size;
+	return dim.size;
+}
+
+static int64_t size_of(const struct step *step, struct braze_dim dim)
+{
+	return BZ_MAX(given_size(step, dim), 0);
 }
 
 static size_t bytes_of(const struct braze_tensor *tensor)
@@ -176,27 +181,69 @@ static void start(const struct step *step, struct kept *kept)
 	tensor->data = memset(host_memory(bytes_of(tensor)), 0, bytes_of(tensor));
 }
 
+/* Returns a copy of the part of @kept that is in use, in memory that has the shape of @room. */
+static struct braze_tensor copy_kept(const struct braze_state *state, const struct kept *kept,
+				     struct braze_tensor room)
+{
+	struct braze_tensor used = kept->tensor;
+	struct braze_error *error;
+
+	if (kept->length.name)
+		used.shape[0] = kept->length.shape[0];
+	if (state->gpu < 0) {
+		room.data = memcpy(host_memory(bytes_of(&room)), used.data, bytes_of(&used));
+		return room;
+	}
+	room.flags = BRAZE_TENSOR_ON_GPU;
+	bz_raise_if(bz_cuda_allocate(state->model->site.gpu, NULL, bytes_of(&room), &room.data));
+	error = bz_cuda_copy(state->gpu, NULL,
+			     (struct bz_buffer){ room.data, bytes_of(&used), true }, used.data);
+	if (error)
+		drop(state, &room);
+	bz_raise_if(error);
+	return room;
+}
+
 /* Pages that are never written cost nothing on a host, and doubling makes moves rare. */
 static void make_room(const struct braze_state *state, struct kept *kept, int64_t needed)
 {
-	struct braze_tensor used = kept->tensor, grown = used;
-	struct braze_error *error = NULL;
+	struct braze_tensor grown = kept->tensor;
 
-	used.shape[0] = kept->length.shape[0];
 	grown.shape[0] = BZ_MAX(2 * needed, FIRST_ROOM);
-	if (state->gpu < 0) {
-		grown.data = memcpy(host_memory(bytes_of(&grown)), used.data, bytes_of(&used));
-	} else {
-		grown.flags = BRAZE_TENSOR_ON_GPU;
-		bz_raise_if(bz_cuda_allocate(state->model->site.gpu, NULL, bytes_of(&grown),
-					     &grown.data));
-		error = bz_cuda_copy(state->gpu, NULL,
-				     (struct bz_buffer){ grown.data, bytes_of(&used), true },
-				     used.data);
-	}
-	drop(state, error ? &grown : &kept->tensor);
-	bz_raise_if(error);
+	grown = copy_kept(state, kept, grown);
+	drop(state, &kept->tensor);
 	kept->tensor = grown;
+}
+
+struct forking {
+	const struct braze_state *original;
+	struct braze_state *copy;
+};
+
+static void copy_tensors(void *context)
+{
+	const struct forking *f = context;
+
+	for (size_t i = 0; f->original->has_run && i < f->copy->kept.count; i++) {
+		const struct kept *from = &f->original->kept.items[i];
+		struct kept *to = &f->copy->kept.items[i];
+
+		to->tensor = copy_kept(f->original, from, from->tensor);
+		to->length.shape[0] = from->length.shape[0];
+	}
+	f->copy->has_run = f->original->has_run;
+}
+
+struct braze_error *braze_state_fork(const struct braze_state *state, struct braze_state **copy)
+{
+	struct braze_error *error = braze_state_new(state->model, copy);
+
+	error = error ?: bz_try(copy_tensors, &(struct forking){ state, *copy });
+	if (error) {
+		braze_state_free(*copy);
+		*copy = NULL;
+	}
+	return error;
 }
 
 static void gather_inputs(struct step *step)
@@ -238,6 +285,19 @@ static void download(const struct braze_state *state, struct braze_tensor *outpu
 	bz_raise_if(error);
 }
 
+/*
+ * A merged decoder computes its cross-attention cache once. In later runs it gives a tensor with a
+ * batch of zero in its place, which no run could take, to say that the cache stays as it is.
+ */
+static bool is_placeholder(const struct step *step, const struct kept *kept,
+			   const struct braze_tensor *output)
+{
+	for (int axis = 0; axis < BZ_MIN(output->rank, kept->input->rank); axis++)
+		if (!output->shape[axis] && given_size(step, kept->input->dims[axis]) > 0)
+			return true;
+	return false;
+}
+
 static void take_step(void *context)
 {
 	struct step *step = context;
@@ -259,6 +319,8 @@ static void take_step(void *context)
 	bz_vec_each(kept, &state->kept) {
 		if (kept->length.name) {
 			kept->length.shape[0] += outputs->shape[0];
+			drop(state, outputs++);
+		} else if (is_placeholder(step, kept, outputs)) {
 			drop(state, outputs++);
 		} else {
 			drop(state, &kept->tensor);

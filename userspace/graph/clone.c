@@ -193,3 +193,24 @@ void bz_clone_block(struct bz_cloner *c, const struct bz_block *block)
 	bz_vec_each(result, &block->results)
 		bz_block_add_result(graph, c->builder.block, bz_clone_value(c, (*result)->value));
 }
+
+struct bz_cloner bz_clone_graph_begin(const struct bz_graph *graph)
+{
+	return (struct bz_cloner){ bz_builder_at_end(bz_graph_new(graph->arena)),
+				   .crosses_graphs = true };
+}
+
+struct bz_graph *bz_clone_graph_end(struct bz_cloner *c, const struct bz_graph *graph)
+{
+	struct bz_graph *copy = c->builder.graph;
+
+	bz_clone_block(c, &graph->body);
+	copy->inputs = graph->inputs;
+	copy->outputs = graph->outputs;
+	copy->input_names = graph->input_names;
+	copy->output_names = graph->output_names;
+	copy->mappings = graph->mappings;
+	copy->smallest_region = graph->smallest_region;
+	copy->source_node_count = graph->source_node_count;
+	return copy;
+}

@@ -36,4 +36,8 @@ void bz_clone_contents(struct bz_cloner *c, const struct bz_block *block);
 /* Its parameters and results too, for a builder whose block has none yet. */
 void bz_clone_block(struct bz_cloner *c, const struct bz_block *block);
 
+/* Starts on a new graph that is to be like @graph, but for the symbols that are then replaced. */
+struct bz_cloner bz_clone_graph_begin(const struct bz_graph *graph);
+struct bz_graph *bz_clone_graph_end(struct bz_cloner *c, const struct bz_graph *graph);
+
 #endif

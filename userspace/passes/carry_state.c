@@ -13,7 +13,12 @@
 
 #include "base/error.h"
 #include "base/state_ports.h"
+#include "graph/clone.h"
 #include "graph/compose_arithmetic.h"
+#include "passes/passes.h"
+
+/* Each round copies the graph, so their number is bounded. */
+#define SETTLING_ROUNDS 4
 
 struct carrying {
 	struct bz_graph *graph;
@@ -122,6 +127,74 @@ static bool is_given(const struct carrying *c, const struct bz_expr *size)
 	return bz_expr_constant(size, &(int64_t){ 0 });
 }
 
+/* Returns the given size that a guard in @block, or within it, requires @symbol to be; or NULL. */
+static const struct bz_expr *required_size(const struct carrying *c, const struct bz_block *block,
+					   const struct bz_expr *symbol)
+{
+	const struct bz_expr *size = NULL, *factor, *rest;
+
+	bz_vec_each(guard, &block->guards) {
+		if (guard->relation != BZ_EQUAL)
+			continue;
+		factor = bz_expr_divide(bz_expr_sub(guard->left, guard->right), symbol, &rest);
+		if (bz_expr_is(factor, 0))
+			continue;
+		size = bz_expr_divide(bz_expr_scale(rest, -1), factor, &rest);
+		if (bz_expr_is(rest, 0) && bz_expr_range(size).low >= 0 && is_given(c, size))
+			return size;
+	}
+	size = NULL;
+	bz_each_node(node, block)
+		bz_vec_each(inner, &node->blocks)
+			size = size ?: required_size(c, *inner, symbol);
+	return size;
+}
+
+static bool grows(const struct carrying *c, const struct bz_expr *before,
+		  const struct bz_expr *after)
+{
+	return before != after && !is_given(c, after) && bz_expr_proves_le(before, after);
+}
+
+/*
+ * Files give a state's batch, or a cache's head size, a name that no other input has. Where the
+ * graph needs such a size to equal one that a run gives, that takes its place, and so the state
+ * knows what shape to start with. Returns whether there was any.
+ */
+static bool settle_sizes(struct carrying *c)
+{
+	struct bz_graph *graph = c->graph;
+	struct bz_cloner cloner = bz_clone_graph_begin(graph);
+	struct bz_map seen = { 0 };
+	bool settled = false;
+
+	for (size_t output = 0; output < graph->outputs.count; output++) {
+		const struct bz_shape *next = &graph->body.results.items[output]->value->shape;
+
+		for (int axis = 0; c->input_of[output] && axis < next->rank; axis++) {
+			const struct bz_value *past =
+				graph->body.parameters.items[c->input_of[output] - 1];
+			const struct bz_expr *own = past->shape.dims[axis];
+			void **slot = bz_map_slot(graph->arena, &seen, &own, sizeof(own));
+			struct bz_shape size = { .rank = 1 };
+
+			if (!*slot && !is_given(c, own) && !grows(c, own, next->dims[axis]))
+				size.dims[0] = required_size(c, &graph->body, own);
+			*slot = graph;
+			if (size.dims[0])
+				bz_clone_symbol_as(&cloner, bz_expr_atom(own),
+						   bz_clone_shape(&cloner, &size).dims[0]);
+			settled |= size.dims[0] != NULL;
+		}
+	}
+	if (!settled)
+		return false;
+	c->graph = bz_clone_graph_end(&cloner, graph);
+	/* The slices that reconciled the two sizes would hide an append. */
+	bz_pass_simplify(c->graph);
+	return true;
+}
+
 /* The concat that makes @next of @past and something new, if a cache can stand for it. */
 static const struct bz_node *find_append(const struct carrying *c, const struct bz_value *past,
 					 const struct bz_value *next)
@@ -198,7 +271,7 @@ static void move_output_last(struct bz_graph *graph, size_t output, const char *
 	graph->body.results.items[output] = result;
 }
 
-void bz_carry_state(struct bz_graph *graph, const char *pairs)
+struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs)
 {
 	/* Each cache adds an input, whose sizes no caller gives either. */
 	size_t most_inputs = graph->inputs.count + graph->outputs.count;
@@ -207,6 +280,9 @@ void bz_carry_state(struct bz_graph *graph, const char *pairs)
 
 	read_pairs(&c, pairs);
 	memset(c.is_carried + graph->inputs.count, true, graph->outputs.count);
+	/* One settled size may settle another. */
+	for (int round = 0; round < SETTLING_ROUNDS && settle_sizes(&c); round++)
+		graph = c.graph;
 	for (size_t output = graph->outputs.count; output-- > 0;) {
 		struct bz_use *result = graph->body.results.items[output];
 		size_t input = c.input_of[output] - 1;
@@ -222,4 +298,5 @@ void bz_carry_state(struct bz_graph *graph, const char *pairs)
 					   concat ? BZ_STATE_ADDED : BZ_STATE_NEXT,
 					   graph->inputs.items[input].name));
 	}
+	return graph;
 }

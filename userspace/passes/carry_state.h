@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-/* Gives @graph the ports of base/state_ports.h, for the @pairs that braze_options.state lists. */
-void bz_carry_state(struct bz_graph *graph, const char *pairs);
+/* Returns @graph with the ports of base/state_ports.h, for the @pairs in braze_options.state. */
+struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs);
 
 #endif

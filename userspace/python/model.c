@@ -223,16 +223,30 @@ static void free_state(PyObject *capsule)
 	braze_state_free(PyCapsule_GetPointer(capsule, STATE_CAPSULE));
 }
 
-static PyObject *model_new_state(PyObject *self, PyObject *Py_UNUSED(arguments))
+static PyObject *adopt_state(struct braze_state *state, bool made)
 {
-	struct braze_state *state;
-	struct braze_error *error = braze_state_new(model_of(self), &state);
-	PyObject *capsule =
-		error ? raise_error(error) : PyCapsule_New(state, STATE_CAPSULE, free_state);
+	PyObject *capsule = made ? PyCapsule_New(state, STATE_CAPSULE, free_state) : NULL;
 
 	if (!capsule)
 		braze_state_free(state);
 	return capsule;
+}
+
+/* It forks the state in @original, unless that is None. */
+static PyObject *model_new_state(PyObject *self, PyObject *original)
+{
+	struct braze_state *from = NULL, *state;
+	struct braze_error *error;
+	struct call call;
+
+	if (original != Py_None) {
+		from = PyCapsule_GetPointer(original, STATE_CAPSULE);
+		if (!from)
+			return NULL;
+	}
+	begin_call(&call);
+	error = from ? braze_state_fork(from, &state) : braze_state_new(model_of(self), &state);
+	return adopt_state(state, end_call(&call, error));
 }
 
 static PyObject *model_run_state(PyObject *self, PyObject *arguments)
@@ -395,7 +409,7 @@ static PyMethodDef model_methods[] = {
 	  "run_on_stream($self, inputs, stream=None, /)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
 	{ "specialize", model_specialize, METH_NOARGS,
 	  "specialize($self, /)\n--\n\nCompile kernels for the sizes that runs have had most often." },
-	{ "_new_state", model_new_state, METH_NOARGS, NULL },
+	{ "_new_state", model_new_state, METH_O, NULL },
 	{ "_run_state", model_run_state, METH_VARARGS, NULL },
 	{ "_state_length", model_state_length, METH_O, NULL },
 	{ "_grad", model_grad, METH_VARARGS, NULL },

@@ -20,6 +20,9 @@ struct braze_state;
 /** @model must last for as long as the state is run. */
 struct braze_error *braze_state_new(struct braze_model *model, struct braze_state **state);
 
+/** Makes a state that is where @state is, and goes its own way from there. */
+struct braze_error *braze_state_fork(const struct braze_state *state, struct braze_state **copy);
+
 /** Accepts NULL. */
 void braze_state_free(struct braze_state *state);
 

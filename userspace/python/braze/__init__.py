@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 from numpy.typing import NDArray
 
@@ -169,7 +169,7 @@ class State:
     """What one sequence carries from run to run, for a model that was loaded with `state`."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._state, self._lock = model, model._new_state(), threading.Lock()
+        self._model, self._state, self._lock = model, model._new_state(None), threading.Lock()
 
     @property
     def length(self) -> int:
@@ -181,6 +181,20 @@ class State:
         """As `Model.run`, less the inputs and outputs that the state keeps."""
         with self._lock:
             return self._model._run_state(self._state, inputs)
+
+    def fork(self) -> Self:
+        """Return a copy that shares only the model. `copy.copy` and `copy.deepcopy` do the same."""
+        other = object.__new__(type(self))
+        with self._lock:
+            own = {"_state": self._model._new_state(self._state), "_lock": threading.Lock()}
+            vars(other).update(vars(self), **own)
+        return other
+
+    def __copy__(self) -> Self:
+        return self.fork()
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self.fork()
 
 
 def load(
