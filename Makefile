@@ -69,6 +69,8 @@ once = $(eval $1 := $$(shell $2))$($1)
 ifneq ($(HAS_LLVM),)
 LLVM_CFLAGS    = -isystem $(call once,LLVM_INCLUDE,$(LLVM_CONFIG) --includedir)
 LLVM_LIBS      = $(call once,LLVM_LIBS,$(LLVM_CONFIG) --link-shared --ldflags --libs)
+LLVM_ARCHIVES  = $(call once,LLVM_ARCHIVES,$(ASK_ARCHIVES) 2>/dev/null)
+ASK_ARCHIVES  := $(LLVM_CONFIG) --link-static --ldflags --libs x86codegen aarch64codegen
 endif
 JSON_CFLAGS    = $(call once,JSON_CFLAGS,$(PKG_CONFIG) --cflags json-c)
 JSON_LIBS      = $(call once,JSON_LIBS,$(PKG_CONFIG) --libs json-c)
@@ -97,6 +99,11 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 RT_LIBS   = $(DRM_LIBS) -lxxhash -lm -pthread
 LIBS      = $(LLVM_LIBS) $(JSON_LIBS) $(RT_LIBS)
 CLI_LIBS := -lz
+
+# Merely loading LLVM's shared library takes 40 MiB, so the products link in the little that they use.
+# Tests link faster without. `make LLVM_ARCHIVES=` links everything to the shared library.
+STATIC_LLVM  = -Wl,--gc-sections $(LLVM_ARCHIVES) -Wl,--as-needed -lstdc++ -lz -l:libzstd.so.1
+PRODUCT_LLVM = $(if $(LLVM_ARCHIVES),$(STATIC_LLVM),$(LLVM_LIBS))
 
 # `make V=1` shows the commands.
 ifeq ($(V),1)
@@ -142,7 +149,7 @@ $(call objects,userspace/codegen/codegen.c) $(call objects,userspace/codegen/cod
 
 $(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
 	$(call step,LD)
-	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(LLVM_LIBS) $(RT_LIBS) -o $@
+	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(PRODUCT_LLVM) $(RT_LIBS) -o $@
 
 $(BUILD)/lib/libbraze-rt.so.$(ABI): $(call objects,$(SHARED) $(NO_COMPILER)) $(EXPORTS)
 	$(call step,LD)
@@ -153,7 +160,7 @@ $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
 
 $(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) $(CLI_LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(PRODUCT_LLVM) $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
 
 # For the client's image, and to test such a build.
 $(BUILD)/without-llvm/braze: $(call objects,$(CLI) $(SHARED) $(NO_CPU) \

@@ -19,7 +19,7 @@ $(ARM_ROOT):
 arm: | $(ARM_ROOT)
 	@scripts/install-packages arm
 	+@$(SUBMAKE) BUILD=$(ARM) CC=aarch64-linux-gnu-gcc CFLAGS=-O0 CPPFLAGS='-idirafter /usr/include' \
-		LLVM_LIBS=-lLLVM-19 LDFLAGS='-L$(ARM_ROOT)/link -Wl,-rpath-link,$(ARM_LIBS)' \
+		LLVM_LIBS=-lLLVM-19 LLVM_ARCHIVES= LDFLAGS='-L$(ARM_ROOT)/link -Wl,-rpath-link,$(ARM_LIBS)' \
 		$(ARM)/bin/braze $(ARM)/tests/random_test
 
 test-programs: arm

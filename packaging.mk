@@ -95,16 +95,14 @@ uninstall-driver:
 
 WHEEL       := $(BUILD)/wheel
 WHEEL_CORE  := $(WHEEL)/libbraze-core.so
-STATIC_LLVM  = $(shell $(LLVM_CONFIG) --link-static --ldflags --libs x86codegen aarch64codegen)
 BESIDE      := -s -Wl,-rpath,'$$ORIGIN'
 
 wheel-files: $(WHEEL_CORE) $(WHEEL)/_native.abi3.so $(WHEEL)/braze
 
 $(WHEEL_CORE): $(call objects,$(SHARED) $(COMPILER)) packaging/wheel/exports.map
 	$(call step,LD)
-	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs,--gc-sections \
-		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) -Wl,--as-needed -lstdc++ -lz -l:libzstd.so.1 \
-		$(JSON_LIBS) $(RT_LIBS) -o $@
+	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs \
+		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) $(JSON_LIBS) $(RT_LIBS) -o $@
 
 $(WHEEL)/_native.abi3.so: $(call objects,$(EXTENSION)) $(WHEEL_CORE)
 	$(call step,LD)
