@@ -29,6 +29,15 @@ def test_packed_weights_are_not_held_twice_and_not_lost(source, tmp_path):
     np.testing.assert_array_equal(braze.load(tmp_path / "again.bzp", "cpu").run({"x": x})[0], y)
 
 
+def test_layers_that_share_a_weight_share_its_packed_copy():
+    x, w = noise(3, 2048), noise(2048, 2048) / np.float32(45)
+    data = build("float[n, 2048] x", "a = MatMul(x, w) b = MatMul(a, w) y = MatMul(b, w)", w=w)
+    data, before = data.SerializeToString(), anonymous_bytes()
+    model = braze.load(data, "cpu")
+    assert anonymous_bytes() - before < w.nbytes * 1.75
+    np.testing.assert_allclose(model.run({"x": x})[0], x.astype(float) @ w @ w @ w, atol=1e-4)
+
+
 # The input, the nodes and the weights of each way in which a weight can be packed.
 PACKINGS = {
     "ragged": ("float[n, 200] x", "y = MatMul(x, w)", noise(200, 131)),

@@ -16,6 +16,7 @@ struct generation {
 	struct bz_storage **storages; /* by value */
 	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
 	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
+	struct bz_map prepacked;      /* by what a preparing launch does */
 	BZ_VEC(struct bz_unit) units;
 };
 
@@ -129,19 +130,37 @@ static bool can_prepare(const struct bz_launch *launch)
 	return spare >= 0 && !launch->checks.count && is_fixed(launch->tasks);
 }
 
+/* Layers that share their weights share the prepacked copy too. */
+static struct bz_storage *prepack(struct generation *g, const struct bz_schedule *schedule)
+{
+	struct bz_launch launch = launch_of(g, schedule->preparation, "pack", NULL);
+	struct bz_text key = { .arena = g->arena };
+	void **prepacked;
+
+	bz_text_append(&key, &launch.kernel, sizeof(launch.kernel));
+	bz_text_append(&key, &launch.tasks, sizeof(launch.tasks));
+	bz_vec_each(size, &launch.sizes)
+		bz_text_append(&key, size, sizeof(*size));
+	bz_vec_each(binding, &launch.bindings)
+		bz_text_append(&key, &binding->storage, sizeof(binding->storage));
+	prepacked = bz_map_slot(g->arena, &g->prepacked, key.data, key.length);
+	if (*prepacked)
+		return *prepacked;
+	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
+							 .bytes = schedule->prepared_bytes });
+	bz_vec_each(binding, &launch.bindings)
+		binding->storage = binding->storage ?: *prepacked;
+	launch.panels = schedule->panels;
+	bz_vec_push(g->arena, &g->module->preparations, launch);
+	return *prepacked;
+}
+
 static void generate_group(struct generation *g, struct bz_group *group)
 {
 	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->target);
-	struct bz_storage *prepared = NULL;
+	struct bz_storage *prepared = schedule.preparation ? prepack(g, &schedule) : NULL;
 	struct bz_launch launch;
 
-	if (schedule.preparation) {
-		prepared = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
-							       .bytes = schedule.prepared_bytes });
-		launch = launch_of(g, schedule.preparation, "pack", prepared);
-		launch.panels = schedule.panels;
-		bz_vec_push(g->arena, &g->module->preparations, launch);
-	}
 	launch = launch_of(g, schedule.kernel, bz_group_name(group), prepared);
 	if (!can_prepare(&launch)) {
 		bz_vec_push(g->arena, &g->module->launches, launch);
