@@ -29,7 +29,7 @@ client() {
 }
 
 installs() {
-	apt-get install --yes ./*.deb && dkms status | grep 'braze.*: installed' &&
+	apt-get -o DPkg::Lock::Timeout=300 install --yes ./*.deb && dkms status | grep 'braze.*: installed' &&
 		eventually test -c /dev/braze -a -f /run/cdi/braze.json
 }
 
@@ -84,7 +84,7 @@ shows_them() {
 
 leaves_nothing() {
 	podman rm --all --force --time 0 &&
-		apt-get purge --yes braze brazed braze-dkms 'libbraze*' &&
+		apt-get -o DPkg::Lock::Timeout=300 purge --yes braze brazed braze-dkms 'libbraze*' &&
 		list_files | diff /tmp/files - && ! grep -rs braze /proc/modules /lib/modules/*/modules.dep &&
 		[ ! -e /dev/braze ] && [ ! -e "$node" ] && ! systemctl is-active brazed
 }
