@@ -40,6 +40,20 @@ class TestDevices:
         graph = encoder.read_bytes()
         assert kernels(graph, "cpu=off") == kernels(graph, "none") != kernels(graph)
 
+    @pytest.mark.parametrize(
+        ("fusion", "matmuls"),
+        [("full", 1), ("cpu=off", 1), ("gpu=off", 2), ("loop", 2), ("basic", 2), ("none", 2)],
+    )
+    def test_sibling_matmuls_merge_only_where_siblings_do(self, fusion, matmuls):
+        body = """%a: float32[2, 2] = constant [1, 2, 3, 4]
+            %b: float32[2, 2] = constant [5, 6, 7, 8]
+            %q: float32[n, 2] = contract %x, %a
+            %k: float32[n, 2] = contract %x, %b
+            output q = %q
+            output k = %k"""
+        found = report(text(body, "float32[n, 2]"), fusion, GPU)["kernels"]
+        assert sum("contract" in kernel["ops"] for kernel in found) == matmuls
+
     def test_an_unknown_kind_is_named(self):
         with pytest.raises(braze.ArgumentError, match="unknown kind of device tpu"):
             braze.load(PAIR, fusion="full,tpu=off")

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "codegen/generator.h"
 #include "codegen/in_place.h"
+#include "fusion/levels.h"
 
 static const struct bz_generator *const generators[] = { &bz_cpu_generator, &bz_cuda_generator };
 
@@ -186,11 +187,22 @@ bool bz_codegen_knows(const char *target)
 	return generator_of(target);
 }
 
+/* Merging sibling matmuls is fusion, although a pass does it, so the fusion options govern it. */
+static struct bz_block tailor(struct bz_graph *graph, const struct bz_target *target,
+			      const struct bz_fusion_options *fusion)
+{
+	struct bz_tailoring tailoring = target->tailoring;
+
+	if (!bz_levels[fusion->level].merges_siblings || fusion->off[target->placement])
+		tailoring.merges_products = false;
+	return bz_tailor(graph, &tailoring);
+}
+
 struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
 {
 	const struct bz_generator *generator = generator_of(options->target);
 	const struct bz_target *target = generator->target(options->target);
-	struct bz_block original = bz_tailor(graph, &target->tailoring);
+	struct bz_block original = tailor(graph, target, &options->fusion);
 	struct bz_fusion *fusion =
 		bz_fuse(graph, &(struct bz_fusion_setup){ options->fusion, &target->prices,
 							  .placement = target->placement });
