@@ -2,10 +2,10 @@
 #include "fusion/report.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "fusion/levels.h"
+#include "fusion/origins.h"
 #include "fusion/work.h"
 
 /* It is written as text: json-c leaves parts out, and says nothing, when memory runs short. */
@@ -34,34 +34,29 @@ static void add_flag(struct bz_text *object, const char *key, bool flag)
 	bz_text_printf(object, ",\"%s\":%s", key, flag ? "true" : "false");
 }
 
-static void list_members(struct bz_arena *arena, const struct bz_group *group, struct bz_text *ops,
-			 struct bz_text *nodes, struct bz_map *listed)
+static void list_ops(struct bz_text *ops, const struct bz_group *group)
 {
 	const struct bz_node *previous = NULL;
 
 	if (group->feeder)
-		list_members(arena, group->feeder, ops, nodes, listed);
+		list_ops(ops, group->feeder);
 	for (size_t i = group->members.count; i-- > 0;) {
-		struct bz_node *node = group->members.items[i]->node;
-		void **seen;
+		const struct bz_node *node = group->members.items[i]->node;
 
-		if (node == previous)
-			continue;
+		if (node != previous)
+			bz_text_json(item(ops), bz_ops[node->op].name);
 		previous = node;
-		bz_text_json(item(ops), bz_ops[node->op].name);
-		if (!node->origin)
-			continue;
-		seen = bz_map_slot(arena, listed, node->origin, strlen(node->origin));
-		if (!*seen)
-			bz_text_json(item(nodes), node->origin);
-		*seen = node;
 	}
 }
 
 static const char *node_label(struct bz_arena *arena, const struct bz_node *node)
 {
+	const struct bz_use *reader = node->results->uses;
+
 	if (node->origin)
 		return bz_format(arena, "%s in %s", bz_ops[node->op].name, node->origin);
+	if (node->op == BZ_OP_CONTRACT && reader && reader->node && reader->node->origin)
+		return bz_format(arena, "contract before %s", reader->node->origin);
 	return bz_format(arena, "%s %zu", bz_ops[node->op].name, node->results->id);
 }
 
@@ -126,12 +121,16 @@ struct bz_report *bz_report_new(const struct bz_graph *graph)
 }
 
 static void add_kernel(struct bz_report *report, const struct bz_fusion *fusion,
-		       struct bz_group *group, const char *target, const char *reads)
+		       struct bz_group *group, const char *target, const char *reads,
+		       const bool *recomputed)
 {
+	bz_origins origins = bz_kernel_origins(report->arena, group, recomputed);
 	struct bz_text ops = { .arena = report->arena }, nodes = ops;
 	struct bz_text *kernel = item(&report->kernels);
 
-	list_members(report->arena, group, &ops, &nodes, &(struct bz_map){ 0 });
+	list_ops(&ops, group);
+	bz_vec_each(origin, &origins)
+		bz_text_json(item(&nodes), *origin);
 	bz_text_printf(kernel, "{\"name\":");
 	bz_text_json(kernel, bz_group_name(group));
 	add_string(kernel, "kind", bz_group_kind_name(reported_kind(fusion, group)));
@@ -148,6 +147,7 @@ static void add_kernel(struct bz_report *report, const struct bz_fusion *fusion,
 
 void bz_report_add(struct bz_report *report, const struct bz_fusion *fusion, const char *target)
 {
+	const bool *recomputed = bz_find_recomputed(fusion);
 	size_t *makers = bz_new_array(report->arena, size_t, fusion->graph->value_count);
 	size_t *last_read_by =
 		bz_new_array(report->arena, size_t, report->kernel_count + fusion->groups.count);
@@ -158,7 +158,7 @@ void bz_report_add(struct bz_report *report, const struct bz_fusion *fusion, con
 		if ((*group)->feeds)
 			continue;
 		list_reads(&reads, *group, report->kernel_count++, makers, last_read_by);
-		add_kernel(report, fusion, *group, target, bz_text_string(&reads));
+		add_kernel(report, fusion, *group, target, bz_text_string(&reads), recomputed);
 	}
 	bz_vec_each(decision, &fusion->decisions) {
 		struct bz_text *entry = item(&report->decisions);

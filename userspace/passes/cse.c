@@ -3,6 +3,8 @@
  * Merges nodes that are the same in every attribute and operand. Constants are compared by their
  * bits, so 0 and -0 stay apart; large ones only by address, so that their pages stay untouched.
  */
+#include <string.h>
+
 #include "graph/known.h"
 #include "passes/passes.h"
 
@@ -61,6 +63,21 @@ struct seen {
 	const struct seen *outer;
 };
 
+/*
+ * Every layer of a model has the same constants and broadcasts. Once they are merged they belong to
+ * no one source node, and the first one's name would be given to the kernels of all the layers. A
+ * node that computes, or that checks an index, keeps its name for profiles and error messages.
+ */
+static void merge_into(struct bz_node *kept, struct bz_node *twin)
+{
+	bool same_origin = kept->origin && twin->origin && !strcmp(kept->origin, twin->origin);
+	bool only_addresses = !bz_ops[kept->op].cost || bz_ops[kept->op].kind == BZ_KIND_SOURCE;
+
+	if (only_addresses && !same_origin)
+		kept->origin = NULL;
+	bz_value_replace(twin->results, kept->results);
+}
+
 static void merge_block(struct merging *m, struct bz_block *block, const struct seen *outer)
 {
 	struct seen seen = { .outer = outer };
@@ -80,7 +97,7 @@ static void merge_block(struct merging *m, struct bz_block *block, const struct 
 		for (const struct seen *s = &seen; s && !earlier; s = s->outer)
 			earlier = bz_map_get(&s->values, m->key.data, m->key.length);
 		if (earlier)
-			bz_value_replace(node->results, earlier);
+			merge_into(earlier->node, node);
 		else
 			*bz_map_slot(m->graph->arena, &seen.values, m->key.data, m->key.length) =
 				node->results;

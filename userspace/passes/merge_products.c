@@ -57,11 +57,14 @@ static bool merge_into(struct bz_graph *graph, struct bz_node *first)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		parts[i] = copy_weights(&b, weights_of(siblings[i]));
-	all = bz_build_contract(
-		&b, x, bz_compose_cast(&b, bz_build_concat(&b, parts, count, 1), x->dtype));
+	all = bz_build_concat(&b, parts, count, 1);
+	/* The merged matmul has no one origin. Each slice has that of the matmul it replaces. */
+	b.origin = NULL;
+	all = bz_build_contract(&b, x, bz_compose_cast(&b, all, x->dtype));
 	for (size_t i = 0; i < count; i++) {
 		const struct bz_expr *columns = parts[i]->shape.dims[1];
 
+		b.origin = siblings[i]->origin;
 		bz_value_replace(siblings[i]->results,
 				 bz_compose_narrow(&b, all, last, start, columns));
 		start = bz_expr_add(start, columns);
