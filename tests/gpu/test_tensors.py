@@ -91,10 +91,39 @@ def test_what_cannot_be_used_is_refused(gpu, double):
         double.run({"x": Altered(x, point_at_the_host)})
 
 
-def test_torch(gpu, double):
+def test_an_array_with_the_buffer_protocol_is_asked_for_its_device(gpu, double):
+    class Array(Altered, bytearray):
+        """As CuPy's and JAX's arrays do, it has a buffer slot that does not give its elements."""
+
+    (y,) = double.run({"x": Array(gpu.upload(VALUES), lambda capsule: None)})
+    np.testing.assert_array_equal(gpu.download(y), 2 * VALUES)
+
+
+def test_an_output_takes_the_array_apis_keywords(gpu):
+    x = gpu.upload(VALUES)
+    plain = x.__dlpack__()
+    asked = x.__dlpack__(stream=None, max_version=(1, 0), dl_device=(2, 0), copy=False)
+    assert data_of(asked).value == data_of(plain).value
+    for request in ({"copy": True}, {"dl_device": (1, 0)}, {"dl_device": (2, 1)}):
+        with pytest.raises(BufferError, match="only in place"):
+            x.__dlpack__(**request)
+
+
+def library_for(gpu, name):
     if not gpu.is_real:
-        pytest.skip("no GPU, which PyTorch needs")
-    torch = pytest.importorskip("torch")
+        pytest.skip(f"no GPU, which {name} needs")
+    return pytest.importorskip(name)
+
+
+@pytest.mark.parametrize("name", ["cupy", "jax.numpy"])
+def test_array_libraries(gpu, double, name):
+    xp = library_for(gpu, name)
+    (y,) = double.run_on_stream({"x": xp.asarray(VALUES)})
+    assert xp.from_dlpack(y).tolist() == (2 * VALUES).tolist()
+
+
+def test_torch(gpu, double):
+    torch = library_for(gpu, "torch")
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.arange(1 << 24, dtype=torch.float32, device="cuda")
         (y,) = double.run_on_stream({"x": x}, torch.cuda.current_stream().cuda_stream)

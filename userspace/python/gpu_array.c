@@ -75,16 +75,41 @@ static bool lend_to(struct gpu_array *array, void *stream)
 	return true;
 }
 
+static PyObject *array_device(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	return Py_BuildValue("ii", kDLCUDA, ((struct gpu_array *)self)->gpu);
+}
+
+/* The array API has a producer raise BufferError for a copy or a device that it cannot give. */
+static bool check_request(PyObject *self, PyObject *device, int wants_copy)
+{
+	PyObject *own = array_device(self, NULL);
+	int same =
+		own ? PyObject_RichCompareBool(device == Py_None ? own : device, own, Py_EQ) : -1;
+
+	Py_XDECREF(own);
+	if (same < 0)
+		return false;
+	if (!same || wants_copy)
+		PyErr_SetString(PyExc_BufferError,
+				"a GpuArray is exported only in place, on its own GPU");
+	return same && !wants_copy;
+}
+
+/* The tensor is unversioned, which the array API allows whatever `max_version` is. */
 static PyObject *array_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-	static char *names[] = { "stream", NULL };
+	static char *names[] = { "stream", "max_version", "dl_device", "copy", NULL };
 	struct gpu_array *array = (struct gpu_array *)self;
-	PyObject *number = Py_None, *capsule;
+	PyObject *number = Py_None, *device = Py_None, *max_version, *capsule;
+	int wants_copy = false;
 	DLManagedTensor *managed;
 	void *stream;
 
-	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$O", names, &number) ||
-	    !parse_stream(number, &stream) || !lend_to(array, stream))
+	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$OOOp", names, &number,
+					 &max_version, &device, &wants_copy) ||
+	    !check_request(self, device, wants_copy) || !parse_stream(number, &stream) ||
+	    !lend_to(array, stream))
 		return NULL;
 	managed = malloc(sizeof(*managed));
 	if (!managed)
@@ -102,11 +127,6 @@ static PyObject *array_dlpack(PyObject *self, PyObject *arguments, PyObject *key
 	if (!capsule)
 		end_export(managed);
 	return capsule;
-}
-
-static PyObject *array_device(PyObject *self, PyObject *Py_UNUSED(arguments))
-{
-	return Py_BuildValue("ii", kDLCUDA, ((struct gpu_array *)self)->gpu);
 }
 
 static PyObject *array_shape(PyObject *self, void *Py_UNUSED(closure))

@@ -87,17 +87,30 @@ static bool is_dense(const DLTensor *source)
 	return dense || !elements;
 }
 
-static PyObject *export(PyObject *value, void *stream)
+/* A producer that will not say is taken to be on the CPU, until its tensor tells otherwise. */
+static bool is_on_gpu(PyObject *value)
 {
-	PyObject *device = PyObject_CallMethod(value, "__dlpack_device__", NULL);
-	PyObject *method, *nothing, *keywords, *capsule = NULL;
 	int type = kDLCPU, id;
+	PyObject *device;
 
-	/* A producer that will not say is asked as if for the CPU, and its tensor tells. */
+	/* These are the commonest inputs, and asking them would add to every run's latency. */
+	if (is_ndarray(value) || PyCapsule_CheckExact(value))
+		return false;
+	device = PyObject_CallMethod(value, "__dlpack_device__", NULL);
 	if (!device || !PyArg_ParseTuple(device, "ii", &type, &id))
 		PyErr_Clear();
 	Py_XDECREF(device);
-	if (type != kDLCUDA)
+	return type == kDLCUDA;
+}
+
+/* Returns a new reference to a capsule that holds @value's tensor, or NULL. */
+static PyObject *export(PyObject *value, bool on_gpu, void *stream)
+{
+	PyObject *method, *nothing, *keywords, *capsule = NULL;
+
+	if (PyCapsule_CheckExact(value))
+		return Py_NewRef(value);
+	if (!on_gpu)
 		return PyObject_CallMethod(value, "__dlpack__", NULL);
 
 	method = PyObject_GetAttrString(value, "__dlpack__");
@@ -113,15 +126,15 @@ static PyObject *export(PyObject *value, void *stream)
 	return capsule;
 }
 
-/* The capsule is left unconsumed, so dropping it calls the producer's deleter. */
-static enum outcome borrow_dlpack(PyObject *value, void *stream, struct braze_tensor *tensor,
-				  struct loan *loan)
+/* @loan takes over @capsule. That is left unconsumed, so dropping it calls the producer's deleter.
+ */
+static enum outcome borrow_dlpack(PyObject *capsule, struct braze_tensor *tensor, struct loan *loan)
 {
 	const DLManagedTensor *managed;
 	const DLTensor *source;
 	bool usable;
 
-	loan->capsule = PyCapsule_CheckExact(value) ? Py_NewRef(value) : export(value, stream);
+	loan->capsule = capsule;
 	if (!loan->capsule) {
 		if (!PyErr_ExceptionMatches(PyExc_BufferError))
 			return FAILED;
@@ -175,6 +188,7 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 {
 	enum outcome outcome = NEEDS_COPY;
 	Py_ssize_t length;
+	bool on_gpu;
 
 	*loan = (struct loan){ .name = Py_NewRef(name) };
 	if (!PyUnicode_Check(name)) {
@@ -190,10 +204,12 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 	}
 
 	Py_INCREF(value); /* Python code that runs below could drop it from its dict */
-	if (PyObject_CheckBuffer(value))
+	/* CuPy's and JAX's arrays have the buffer protocol too, but on a GPU it only raises. */
+	on_gpu = is_on_gpu(value);
+	if (!on_gpu && PyObject_CheckBuffer(value))
 		outcome = borrow_buffer(value, tensor, loan);
 	else if (PyCapsule_CheckExact(value) || PyObject_HasAttrString(value, "__dlpack__"))
-		outcome = borrow_dlpack(value, stream, tensor, loan);
+		outcome = borrow_dlpack(export(value, on_gpu, stream), tensor, loan);
 	loan->copied = outcome == NEEDS_COPY;
 	if (loan->copied)
 		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;

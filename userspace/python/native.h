@@ -63,6 +63,7 @@ bool parse_stream(PyObject *number, void **stream);
 
 bool set_up_outputs(void);
 bool set_up_gpu_arrays(PyObject *module);
+bool is_ndarray(PyObject *value);
 PyObject *shape_of(const struct braze_tensor *tensor);
 
 /* A NumPy array over @tensor's data, which it takes over even if it fails. */

@@ -54,6 +54,11 @@ bool set_up_outputs(void)
 }
 
 /* A borrowed reference. Looked up on first use, for bfloat16 needs a further package. */
+bool is_ndarray(PyObject *value)
+{
+	return Py_IS_TYPE(value, (PyTypeObject *)ndarray_type);
+}
+
 static PyObject *numpy_dtype(enum braze_dtype dtype)
 {
 	if (!numpy_dtypes[dtype])
