@@ -13,7 +13,6 @@
 
 #include "firmware-stubs/brazed/log.h"
 #include "firmware-stubs/brazed/sandbox.h"
-#include "firmware-stubs/cuda/nvidia.h"
 
 #define MAX_MESSAGE_BYTES ((uint64_t)256 << 20)
 #define MAX_MEMORY_BYTES ((rlim_t)4 << 30)
@@ -80,23 +79,13 @@ static char *receive_message(int socket, struct bz_arena *arena, struct message 
 	return bytes;
 }
 
-/* NVRTC loads a further library with its first program. */
-static void warm_up(void *context)
-{
-	struct service *service = context;
-	struct bz_cuda_source source = service->source;
-
-	source.text = "extern \"C\" __global__ void nothing() {}";
-	bz_nvrtc_compile(NULL, &service->arena, &source);
-}
-
 static void compile(void *context)
 {
 	struct service *service = context;
 
 	if (!service->is_sealed) {
-		bz_raise_if(bz_load_nvrtc(service->source.release));
-		braze_error_free(bz_try(warm_up, service));
+		/* NVRTC must have opened all its libraries before it loses the use of paths. */
+		bz_raise_if(bz_nvrtc_probe(service->source.sm, service->source.release));
 		bz_raise_if(bz_sandbox_refuse_paths());
 		service->is_sealed = true;
 	}

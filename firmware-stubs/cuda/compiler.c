@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "firmware-stubs/cuda/compiler.h"
 
+#include <stdatomic.h>
+
 #include "base/text.h"
 #include "base/vec.h"
 #include "firmware-stubs/cuda/nvidia.h"
@@ -11,6 +13,11 @@ struct settings {
 	int major, minor; /* NVRTC's version */
 	bool is_ptx;
 	BZ_VEC(const char *) options;
+};
+
+struct probe {
+	struct bz_arena arena;
+	struct bz_cuda_source source;
 };
 
 static void check(nvrtcResult result)
@@ -130,4 +137,23 @@ struct bz_span bz_nvrtc_compile(void *context, struct bz_arena *arena,
 	if (cache)
 		cache->store(cache->context, key, image);
 	return image;
+}
+
+static void compile_probe(void *context)
+{
+	struct probe *probe = context;
+
+	bz_nvrtc_compile(NULL, &probe->arena, &probe->source);
+}
+
+struct braze_error *bz_nvrtc_probe(int sm, int release)
+{
+	static atomic_int proven_sm;
+	struct probe probe = { .source = { BZ_NVRTC_PROBE_SOURCE, sm, release } };
+	struct braze_error *error = proven_sm == sm ? NULL : bz_try(compile_probe, &probe);
+
+	bz_arena_release(&probe.arena);
+	if (!error)
+		proven_sm = sm;
+	return error;
 }

@@ -2,6 +2,7 @@
 #include "firmware-stubs/cuda/nvidia.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,7 @@ struct library {
 	const char *title, *stem;
 	const struct symbol *symbols;
 	const char *remedy;
+	void (*finish_loading)(void); /* or NULL */
 	bool loaded;
 };
 
@@ -38,10 +40,28 @@ static const struct symbol driver_symbols[] = { BZ_DRIVER_CALLS(DRIVER_SYMBOL){ 
 static const struct symbol nvrtc_symbols[] = { BZ_NVRTC_CALLS(NVRTC_SYMBOL){ 0 } };
 static const struct symbol blas_symbols[] = { BZ_BLAS_CALLS(BLAS_SYMBOL){ 0 } };
 
+/*
+ * NVRTC opens its builtins library by name alone, which fails if NVRTC itself had to be opened by
+ * its path. The dynamic linker matches a name against the libraries that are already loaded.
+ */
+static void preload_builtins(void)
+{
+	char path[PATH_MAX];
+	int major, minor;
+	Dl_info nvrtc;
+
+	if (bz_nvrtc.nvrtcVersion(&major, &minor) || !dladdr(bz_nvrtc.nvrtcVersion, &nvrtc))
+		return;
+	snprintf(path, sizeof(path), "%.*slibnvrtc-builtins.so.%d.%d",
+		 (int)(basename(nvrtc.dli_fname) - nvrtc.dli_fname), nvrtc.dli_fname, major, minor);
+	dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* covers these, and filling the tables */
 static struct library driver = { "the NVIDIA driver", "libcuda", driver_symbols,
 				 .remedy = "install it, or give the container a GPU" };
-static struct library nvrtc = { "NVRTC", "libnvrtc", nvrtc_symbols, .remedy = FROM_TOOLKIT };
+static struct library nvrtc = { "NVRTC", "libnvrtc", nvrtc_symbols, FROM_TOOLKIT,
+				.finish_loading = preload_builtins };
 static struct library blas = { "cuBLASLt", "libcublasLt", blas_symbols, .remedy = FROM_TOOLKIT };
 
 static void take_lock(void)
@@ -92,6 +112,8 @@ static struct braze_error *load_locked(struct library *library, int newest, int 
 					    library->title, symbol->name);
 		*(void **)symbol->slot = address;
 	}
+	if (library->finish_loading)
+		library->finish_loading();
 	library->loaded = true;
 	return NULL;
 }

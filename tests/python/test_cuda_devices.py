@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 """How the CLI fares with each kind of NVIDIA machine, as the stand-in plays it."""
 
+import re
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -82,6 +86,36 @@ def test_the_real_nvrtc_takes_the_kernels(encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
     done = cli_run(encoder, FEEDS, tmp_path, "--device=cuda")
     assert "cannot load the kernels: the image is invalid" in done.stderr
+
+
+@pytest.fixture
+def real_nvrtc():
+    program = "import ctypes; ctypes.CDLL('libnvrtc.so.13'); print(open('/proc/self/maps').read())"
+    folder = re.search(r"(/.*)/libnvrtc\.so", output_of(execute(sys.executable, "-c", program)))[1]
+    return Path(folder, "libnvrtc.so.13")
+
+
+def cli_with_nvrtc_by_path(nvrtc, folder, *arguments):
+    """Runs on the stand-in's driver, with a dynamic linker that knows no folder of NVIDIA's."""
+    (folder / "libcuda.so.1").symlink_to(BUILD / "tests/stand-in/libcuda.so.1")
+    braze = BUILD / "bin/braze"
+    linker = re.search(r"^\s*(/\S*/ld-\S*)", output_of(execute("ldd", braze)), re.M)[1]
+    options = ["--inhibit-cache", "--library-path", folder, "--preload", nvrtc]
+    return execute(linker, *options, braze, *arguments)
+
+
+def test_nvrtc_that_was_opened_by_its_path_finds_its_builtins(real_nvrtc, tmp_path):
+    listed = output_of(cli_with_nvrtc_by_path(real_nvrtc, tmp_path, "devices"))
+    assert re.search(r"^cuda:0 +default ", listed, re.M)
+
+
+def test_auto_passes_over_nvrtc_that_cannot_compile(real_nvrtc, tmp_path):
+    """A link to NVRTC from another folder has no builtins library beside it."""
+    nvrtc = tmp_path / real_nvrtc.name
+    nvrtc.symlink_to(real_nvrtc)
+    listed = output_of(cli_with_nvrtc_by_path(nvrtc, tmp_path, "devices"))
+    assert re.search(r"^cuda:0 +unusable .*failed to open libnvrtc-builtins", listed, re.M)
+    assert re.search(r"^cpu:\w+ +default ", listed, re.M)
 
 
 def test_without_llvm(machine, encoder, tmp_path):

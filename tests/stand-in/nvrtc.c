@@ -14,6 +14,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "firmware-stubs/cuda/compiler.h"
 #include "tests/stand-in/common.h"
 
 BZ_NVRTC_CALLS(DECLARE_CALL)
@@ -203,6 +204,11 @@ static void compile(void *context)
 	const struct bz_span *found;
 	const char *name;
 
+	/* braze never loads its probe's image, and running g++ for it would slow every test. */
+	if (!strcmp(program->source, BZ_NVRTC_PROBE_SOURCE)) {
+		program->image = (struct bz_span){ "", 1 };
+		return;
+	}
 	bz_text_printf(&text, "// %s\n#define STAND_IN_SM %d\n%s#line 1 \"kernels.cu\"\n%s\n",
 		       command, program->sm, shim, program->source);
 	describe_kernels(&text, program->source);

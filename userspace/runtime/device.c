@@ -77,7 +77,7 @@ struct braze_error *bz_device_probe_gpu(int ordinal, int *sm)
 	*sm = gpu.sm;
 	if (!error)
 		error = bz_cuda_check_age(&gpu) ?: bz_load_driver(&release);
-	return error ?: bz_load_nvrtc(release);
+	return error ?: bz_nvrtc_probe(gpu.sm, release);
 }
 
 const struct bz_executable *bz_executable_for(const struct bz_program *program, const char *target)
