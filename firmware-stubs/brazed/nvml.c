@@ -23,7 +23,7 @@ struct braze_error *bz_nvml_start(void)
 	init = dlsym(library, "nvmlInit_v2");
 	get_count = dlsym(library, "nvmlDeviceGetCount_v2");
 	get_device = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
-	get_processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3");
+	get_processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses");
 	if (!init || !get_count || !get_device || !get_processes)
 		return bz_error_new(BRAZE_ERROR_DEVICE, LIBRARY " is too old");
 	result = init() ?: get_count(&device_count);

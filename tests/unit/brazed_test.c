@@ -100,6 +100,35 @@ static void a_quota_covers_all_of_a_tenants_workers(void **state)
 	assert_true(is_granted(children, 1, 5));
 }
 
+static void count_misread(void *count, pid_t pid, uint64_t bytes)
+{
+	(void)bytes;
+	*(int *)count += pid < 0;
+}
+
+/* NVML is optional, so a machine may lack it. One that has it must offer all that brazed calls. */
+static bool nvml_answers(void *unused)
+{
+	struct braze_error *error;
+	int misread = 0;
+
+	(void)unused;
+	use_test_gpu();
+	error = bz_nvml_start();
+	if (error) {
+		print_message("%s\n", braze_error_message(error));
+		return strstr(braze_error_message(error), "cannot load");
+	}
+	bz_nvml_visit(count_misread, &misread);
+	return !misread;
+}
+
+/* It runs in a child, because a real NVML in this process would hide the stand-in's. */
+static void the_machines_nvml_is_understood(void **state)
+{
+	expect_in_child(nvml_answers, *state);
+}
+
 static pid_t start_sleeper(void)
 {
 	pid_t pid = fork();
@@ -124,7 +153,7 @@ static void a_worker_that_evades_its_quota_is_killed(void **state)
 	int status;
 
 	children->slots[0] = (struct bz_child){ worker, .tenant.gpu_memory_bytes = 10 * MIB };
-	use_test_gpu();
+	use_stand_in_nvml();
 	expect_success(bz_nvml_start());
 	audit(children, arena, 9 * MIB);
 	assert_false(is_granted(children, 0, 2 * MIB));
@@ -158,7 +187,7 @@ static void the_audit_spares_all_but_the_worker_that_hides_memory(void **state)
 	struct bz_arena *arena = &((struct fixture *)*state)->arena;
 	struct bz_children *children = bz_new(arena, struct bz_children);
 
-	use_test_gpu();
+	use_stand_in_nvml();
 	expect_success(bz_nvml_start());
 	for (size_t i = 0; i < BZ_COUNT_OF(cases); i++) {
 		for (int k = 0; k < 2; k++)
@@ -226,12 +255,12 @@ static void the_compiler_reads_no_files(void **state)
 
 int main(void)
 {
-	/* The last tests load the stand-in, which would hide the real NVRTC. */
 	const struct CMUnitTest tests[] = {
 		fixture_test(a_configuration_is_read),
 		fixture_test(mistakes_are_named_with_their_line),
 		fixture_test(a_quota_covers_all_of_a_tenants_workers),
 		fixture_test(the_compiler_reads_no_files),
+		fixture_test(the_machines_nvml_is_understood),
 		fixture_test(a_worker_that_evades_its_quota_is_killed),
 		fixture_test(the_audit_spares_all_but_the_worker_that_hides_memory),
 	};

@@ -34,6 +34,11 @@ const struct stand_in_counts *use_test_gpu(void)
 	driver = load_stand_in("libcuda.so.1");
 	load_stand_in("libnvrtc.so.13");
 	load_stand_in("libcublasLt.so.13");
-	load_stand_in("libnvidia-ml.so.1");
+	use_stand_in_nvml();
 	return dlsym(driver, "stand_in_counts");
+}
+
+void use_stand_in_nvml(void)
+{
+	load_stand_in("libnvidia-ml.so.1");
 }
