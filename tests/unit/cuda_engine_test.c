@@ -7,6 +7,7 @@
 
 #include "base/pages.h"
 #include "firmware-stubs/cuda/backend.h"
+#include "firmware-stubs/cuda/nvidia.h"
 #include "program/cache.h"
 #include "tests/unit/cuda_code.h"
 #include "tests/unit/fixture.h"
@@ -324,6 +325,16 @@ static void dispatches_past_a_limit_are_refused(void **state)
 	expect_count(kernel_launches, 0);
 }
 
+static void errors_that_end_a_context_are_known(void **state)
+{
+	(void)state;
+	expect_failure(bz_cuda_error(CUDA_ERROR_MPS_CLIENT_TERMINATED, "run"), BRAZE_ERROR_DEVICE,
+		       "(CUDA error 810); this process cannot use the GPU again");
+	expect_failure(bz_cuda_error(CUDA_ERROR_EXTERNAL_DEVICE, "run"), BRAZE_ERROR_DEVICE,
+		       "(CUDA error 911); this process cannot use the GPU again");
+	assert_false(bz_cuda_is_sticky(CUDA_ERROR_NOT_SUPPORTED));
+}
+
 static bool cannot_use_the_gpu(void *unused)
 {
 	struct braze_error *error = stream->finish(stream, &(struct braze_cmd_fault){ 0 });
@@ -353,6 +364,7 @@ int main(void)
 		engine_test(products_go_to_the_library_if_it_can),
 		engine_test(malformed_kernels_are_refused),
 		engine_test(dispatches_past_a_limit_are_refused),
+		engine_test(errors_that_end_a_context_are_known),
 		engine_test(a_forked_child_is_told_why_not),
 	};
 
