@@ -3,6 +3,8 @@
 #ifndef BZ_FIRMWARE_CUDA_BACKEND_H
 #define BZ_FIRMWARE_CUDA_BACKEND_H
 
+#include <braze/braze.h>
+
 #include "firmware-stubs/cuda/compiler.h"
 #include "firmware-stubs/engine.h"
 
@@ -21,6 +23,9 @@ struct braze_error *bz_cuda_check_age(const struct bz_cuda_gpu *gpu);
 /* It shares the GPU's primary context with the application, and leaves no context current. */
 struct braze_error *bz_cuda_backend_open(int ordinal, bz_cuda_compile_fn *compile, void *context,
 					 struct bz_backend **backend);
+
+/* Describes the launches since the last call, and any slow path among them. It is never freed. */
+const struct braze_placement *bz_cuda_stream_take_placement(struct bz_stream *stream);
 
 /*
  * For applications with work of their own on the GPU. Their streams are CUstreams of the primary

@@ -22,7 +22,9 @@ struct replay {
 	struct bz_digest key;
 	uint64_t last_use; /* zero if the slot is free */
 	CUgraphExec graph; /* NULL until the second use */
-	bool failed;	   /* to become a graph */
+
+	/* This says what the capture gave up, or is NULL. */
+	const struct braze_placement *slow_path;
 };
 
 struct bz_batch {
@@ -30,6 +32,9 @@ struct bz_batch {
 	struct bz_multiplier *multiplier;
 	CUdeviceptr fault;
 	CUstream own;
+
+	/* This is the first slow path since bz_batch_take_slow_path() was called, or NULL. */
+	const struct braze_placement *slow_path;
 
 	char *launches;
 	size_t bytes, capacity, count;
@@ -110,9 +115,10 @@ static CUresult launch_one(struct bz_batch *batch, struct launch *launch, CUstre
 	const struct bz_cuda_function *function = &batch->engine->functions[launch->kernel];
 	const struct bz_cuda_kernel *kernel = &function->kernel;
 
-	if (kernel->flags & BZ_CUDA_HAS_GEMM && batch->multiplier &&
+	if (kernel->flags & BZ_CUDA_HAS_GEMM &&
 	    bz_multiply(batch->multiplier, kernel, launch->words,
-			(const int64_t *)launch->words + kernel->buffer_count, stream))
+			(const int64_t *)launch->words + kernel->buffer_count, stream,
+			&batch->slow_path))
 		return CUDA_SUCCESS;
 	batch->parameters[0] = &batch->fault;
 	batch->parameters[1] = &launch->command;
@@ -136,19 +142,39 @@ static CUresult launch_each(struct bz_batch *batch, CUstream stream)
 }
 
 /* Never on an application's stream: its other threads' work would be captured too. */
-static bool capture(struct bz_batch *batch, CUgraphExec *executable)
+static CUresult capture(struct bz_batch *batch, CUgraphExec *executable)
 {
+	CUresult result =
+		bz_cuda.cuStreamBeginCapture_v2(batch->own, CU_STREAM_CAPTURE_MODE_RELAXED);
+	CUresult ended;
 	CUgraph graph;
-	bool captured;
 
-	if (bz_cuda.cuStreamBeginCapture_v2(batch->own, CU_STREAM_CAPTURE_MODE_RELAXED))
-		return false;
-	captured = !launch_each(batch, batch->own);
-	if (bz_cuda.cuStreamEndCapture(batch->own, &graph))
-		return false;
-	captured = captured && !bz_cuda.cuGraphInstantiateWithFlags(executable, graph, 0);
+	if (result)
+		return result;
+	result = launch_each(batch, batch->own);
+	ended = bz_cuda.cuStreamEndCapture(batch->own, &graph);
+	if (ended)
+		return result ?: ended;
+	if (!result)
+		result = bz_cuda.cuGraphInstantiateWithFlags(executable, graph, 0);
 	bz_cuda.cuGraphDestroy(graph);
-	return captured;
+	return result;
+}
+
+/* A replay keeps its own slow path, since launching its graph does not meet the cause again. */
+static void make_graph(struct bz_batch *batch, struct replay *replay)
+{
+	const struct braze_placement *earlier = batch->slow_path;
+	CUgraphExec graph = NULL;
+	CUresult result;
+
+	batch->slow_path = NULL;
+	result = capture(batch, &graph);
+	replay->graph = result ? NULL : graph;
+	replay->slow_path =
+		result ? bz_slow_path("a CUDA graph: making it gave CUDA error %d", result) :
+			 batch->slow_path;
+	batch->slow_path = earlier;
 }
 
 /* A graph that is in flight is freed when it has run. */
@@ -168,9 +194,11 @@ static CUgraphExec graph_for(struct bz_batch *batch)
 	     replay++) {
 		if (replay->last_use && !memcmp(&replay->key, &key, sizeof(key))) {
 			replay->last_use = ++batch->uses;
-			if (!replay->graph && !replay->failed)
-				replay->failed = !capture(batch, &replay->graph);
-			return replay->failed ? NULL : replay->graph;
+			if (!replay->graph && !replay->slow_path)
+				make_graph(batch, replay);
+			if (!batch->slow_path)
+				batch->slow_path = replay->slow_path;
+			return replay->graph;
 		}
 		if (replay->last_use < oldest->last_use)
 			oldest = replay;
@@ -192,6 +220,14 @@ CUresult bz_batch_launch(struct bz_batch *batch, CUstream stream)
 
 	bz_batch_discard(batch);
 	return result;
+}
+
+const struct braze_placement *bz_batch_take_slow_path(struct bz_batch *batch)
+{
+	const struct braze_placement *slow_path = batch->slow_path;
+
+	batch->slow_path = NULL;
+	return slow_path;
 }
 
 struct braze_error *bz_batch_open(const struct bz_cuda_engine *engine, CUdeviceptr fault,

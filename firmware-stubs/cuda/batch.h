@@ -22,4 +22,7 @@ struct braze_error *bz_batch_add(struct bz_batch *batch, const struct bz_dispatc
 CUresult bz_batch_launch(struct bz_batch *batch, CUstream stream);
 void bz_batch_discard(struct bz_batch *batch);
 
+/* Returns the first slow path that a launch has taken since the last call, or NULL. */
+const struct braze_placement *bz_batch_take_slow_path(struct bz_batch *batch);
+
 #endif

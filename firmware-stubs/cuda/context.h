@@ -9,6 +9,7 @@
 
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/nvidia.h"
+#include "firmware-stubs/cuda/slow_path.h"
 
 struct bz_cuda_context {
 	struct bz_backend base;
@@ -25,7 +26,7 @@ struct bz_cuda_context {
 	pthread_mutex_t lock; /* covers the making of these */
 	CUmemoryPool pool;
 	cublasLtHandle_t blas;
-	bool lacks_blas;
+	const struct braze_placement *lacks_blas; /* It says why cuBLASLt did not start. */
 };
 
 /* Makes @context current on this thread, unless it fails. Calls nest. */

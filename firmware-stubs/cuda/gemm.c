@@ -13,6 +13,9 @@
 #define MAX_PLANS 64
 #define FULL_ALIGNMENT 256
 
+/* The heuristic cannot be told the bias's alignment, so its algorithm may load 16 bytes at once. */
+#define BIAS_ALIGNMENT 16
+
 /* What NVIDIA recommends from sm_90 on, and before. */
 #define LARGE_WORKSPACE ((size_t)32 << 20)
 #define SMALL_WORKSPACE ((size_t)4 << 20)
@@ -33,7 +36,7 @@ struct problem {
 
 struct plan {
 	struct problem problem;
-	bool usable;
+	const struct braze_placement *refusal; /* It is NULL if the plan can be used. */
 	cublasLtMatmulDesc_t operation;
 	cublasLtMatrixLayout_t layouts[BZ_GEMM_BIAS];
 	cublasLtMatmulHeuristicResult_t choice;
@@ -41,6 +44,7 @@ struct plan {
 
 struct bz_multiplier {
 	struct bz_cuda_context *context;
+	const struct braze_placement *lacks_blas; /* It is copied from the context. */
 	struct bz_buffer workspace;
 	struct plan plans[MAX_PLANS]; /* a ring */
 	size_t plans_made;
@@ -132,7 +136,8 @@ static struct matrix describe_matrix(const struct bz_gemm *gemm, int role, const
 	return matrix;
 }
 
-static bool is_expressible(const struct problem *problem)
+/* Returns what keeps cuBLASLt from being asked about @problem, or NULL. */
+static const char *obstacle_in(const struct problem *problem)
 {
 	const struct matrix *matrices = problem->matrices;
 
@@ -142,12 +147,28 @@ static bool is_expressible(const struct problem *problem)
 		if (matrix->rows <= 0 || matrix->columns <= 0 || matrix->columns > INT32_MAX ||
 		    matrix->pitch < matrix->rows || matrix->pitch > INT32_MAX ||
 		    matrix->batch_stride < 0)
-			return false;
+			return "a matrix's sizes or strides are out of its range";
 	}
-	if (problem->epilogue == CUBLASLT_EPILOGUE_BIAS &&
-	    matrices[BZ_GEMM_BIAS].type != matrices[BZ_GEMM_RESULT].type)
-		return false;
-	return problem->batches > 0 && problem->batches <= INT32_MAX;
+	if (problem->batches <= 0 || problem->batches > INT32_MAX)
+		return "the number of batches is out of its range";
+	if (problem->epilogue != CUBLASLT_EPILOGUE_BIAS)
+		return NULL;
+	if (matrices[BZ_GEMM_BIAS].type != matrices[BZ_GEMM_RESULT].type)
+		return "a bias differs from its result in type";
+	return matrices[BZ_GEMM_BIAS].alignment < BIAS_ALIGNMENT ?
+		       "a bias is not aligned to 16 bytes" :
+		       NULL;
+}
+
+static const struct braze_placement *without_blas(const char *cause)
+{
+	return bz_slow_path("cuBLASLt: %s", cause);
+}
+
+/* Returns NULL if @status is success. */
+static const struct braze_placement *failure_of(const char *call, cublasStatus_t status)
+{
+	return status ? bz_slow_path("cuBLASLt: %s gave status %d", call, status) : NULL;
 }
 
 #define SET(kind, object, attribute, type, value) \
@@ -206,22 +227,40 @@ static bool set_preferences(cublasLtMatmulPreference_t preference, const struct 
 		   uint32_t, matrices[BZ_GEMM_RESULT].alignment);
 }
 
-static bool choose_algorithm(const struct bz_multiplier *multiplier, struct plan *plan)
+static cublasStatus_t choose_algorithm(const struct bz_multiplier *multiplier, struct plan *plan)
 {
 	const cublasLtMatrixLayout_t *layouts = plan->layouts;
 	cublasLtMatmulPreference_t preference;
+	cublasStatus_t status = bz_blas.cublasLtMatmulPreferenceCreate(&preference);
 	int found = 0;
-	bool chosen;
 
-	if (bz_blas.cublasLtMatmulPreferenceCreate(&preference))
-		return false;
-	chosen = set_preferences(preference, &plan->problem, multiplier->workspace.size) &&
-		 !bz_blas.cublasLtMatmulAlgoGetHeuristic(
-			 multiplier->context->blas, plan->operation, layouts[BZ_GEMM_RIGHT],
-			 layouts[BZ_GEMM_LEFT], layouts[BZ_GEMM_RESULT], layouts[BZ_GEMM_RESULT],
-			 preference, 1, &plan->choice, &found);
+	if (status)
+		return status;
+	if (!set_preferences(preference, &plan->problem, multiplier->workspace.size))
+		status = CUBLAS_STATUS_INVALID_VALUE;
+	else
+		status = bz_blas.cublasLtMatmulAlgoGetHeuristic(
+			multiplier->context->blas, plan->operation, layouts[BZ_GEMM_RIGHT],
+			layouts[BZ_GEMM_LEFT], layouts[BZ_GEMM_RESULT], layouts[BZ_GEMM_RESULT],
+			preference, 1, &plan->choice, &found);
 	bz_blas.cublasLtMatmulPreferenceDestroy(preference);
-	return chosen && found && !plan->choice.state;
+	if (status)
+		return status;
+	return found ? plan->choice.state : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+/* Returns why @plan cannot be used, or NULL. */
+static const struct braze_placement *complete_plan(const struct bz_multiplier *multiplier,
+						   struct plan *plan, const char *bias)
+{
+	const char *obstacle = obstacle_in(&plan->problem);
+
+	if (obstacle)
+		return without_blas(obstacle);
+	if (!make_operation(plan) || !set_bias(plan, bias) || !make_layout(plan, BZ_GEMM_LEFT) ||
+	    !make_layout(plan, BZ_GEMM_RIGHT) || !make_layout(plan, BZ_GEMM_RESULT))
+		return without_blas("it refused the description of a matmul");
+	return failure_of("its heuristic", choose_algorithm(multiplier, plan));
 }
 
 static void drop_plan(struct plan *plan)
@@ -244,14 +283,12 @@ static struct plan *plan_for(struct bz_multiplier *multiplier, const struct prob
 	plan = &multiplier->plans[multiplier->plans_made++ % MAX_PLANS];
 	drop_plan(plan);
 	*plan = (struct plan){ .problem = *problem };
-	plan->usable = is_expressible(problem) && make_operation(plan) && set_bias(plan, bias) &&
-		       make_layout(plan, BZ_GEMM_LEFT) && make_layout(plan, BZ_GEMM_RIGHT) &&
-		       make_layout(plan, BZ_GEMM_RESULT) && choose_algorithm(multiplier, plan);
+	plan->refusal = complete_plan(multiplier, plan, bias);
 	return plan;
 }
 
-static bool launch(const struct bz_multiplier *multiplier, const struct plan *plan,
-		   char *const *data, CUstream stream)
+static cublasStatus_t launch(const struct bz_multiplier *multiplier, const struct plan *plan,
+			     char *const *data, CUstream stream)
 {
 	static const float narrow[] = { 0, 1 };
 	static const double wide[] = { 0, 1 };
@@ -260,7 +297,7 @@ static bool launch(const struct bz_multiplier *multiplier, const struct plan *pl
 	const void *one = is_wide ? (const void *)&wide[1] : &narrow[1];
 	const cublasLtMatrixLayout_t *layouts = plan->layouts;
 
-	return !bz_blas.cublasLtMatmul(
+	return bz_blas.cublasLtMatmul(
 		multiplier->context->blas, plan->operation, one, data[BZ_GEMM_RIGHT],
 		layouts[BZ_GEMM_RIGHT], data[BZ_GEMM_LEFT], layouts[BZ_GEMM_LEFT], zero,
 		data[BZ_GEMM_RESULT], layouts[BZ_GEMM_RESULT], data[BZ_GEMM_RESULT],
@@ -268,8 +305,11 @@ static bool launch(const struct bz_multiplier *multiplier, const struct plan *pl
 		multiplier->workspace.size, stream);
 }
 
-bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
-		 const uint64_t *buffers, const int64_t *sizes, CUstream stream)
+/* Returns why nothing was launched, or NULL. */
+static const struct braze_placement *try_multiply(struct bz_multiplier *multiplier,
+						  const struct bz_cuda_kernel *kernel,
+						  const uint64_t *buffers, const int64_t *sizes,
+						  CUstream stream)
 {
 	struct problem problem = {
 		.batches = sizes[kernel->gemm.batches],
@@ -285,42 +325,64 @@ bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *
 		problem.matrices[role] = describe_matrix(&kernel->gemm, role, data[role], sizes);
 	}
 	plan = plan_for(multiplier, &problem, data[BZ_GEMM_BIAS]);
-	return plan->usable && set_bias(plan, data[BZ_GEMM_BIAS]) &&
-	       launch(multiplier, plan, data, stream);
+	if (plan->refusal)
+		return plan->refusal;
+	if (!set_bias(plan, data[BZ_GEMM_BIAS]))
+		return without_blas("it refused the address of a bias");
+	return failure_of("cublasLtMatmul", launch(multiplier, plan, data, stream));
 }
 
-static bool has_blas(struct bz_cuda_context *context)
+bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
+		 const uint64_t *buffers, const int64_t *sizes, CUstream stream,
+		 const struct braze_placement **slow_path)
 {
-	bool lacking;
+	const struct braze_placement *refusal;
+
+	/* With K = 0 the generated kernel only stores the bias, and loses no time. */
+	if (!sizes[kernel->gemm.depth])
+		return false;
+	refusal =
+		multiplier->lacks_blas ?: try_multiply(multiplier, kernel, buffers, sizes, stream);
+	if (!*slow_path)
+		*slow_path = refusal;
+	return !refusal;
+}
+
+/* Returns why @context has no cuBLASLt handle, or NULL. */
+static const struct braze_placement *start_blas(struct bz_cuda_context *context)
+{
+	const struct braze_placement *lacking;
 
 	pthread_mutex_lock(&context->lock);
 	if (!context->blas && !context->lacks_blas) {
 		struct braze_error *error = bz_load_blas(context->release);
 
-		context->lacks_blas = error || bz_blas.cublasLtCreate(&context->blas);
+		if (error)
+			context->lacks_blas = without_blas(braze_error_message(error));
+		else
+			context->lacks_blas = failure_of("cublasLtCreate",
+							 bz_blas.cublasLtCreate(&context->blas));
 		braze_error_free(error);
 	}
 	lacking = context->lacks_blas;
 	pthread_mutex_unlock(&context->lock);
-	return !lacking;
+	return lacking;
 }
 
 struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
 				       struct bz_multiplier **result)
 {
-	struct bz_multiplier *multiplier;
+	struct bz_multiplier *multiplier = calloc(1, sizeof(*multiplier));
 
-	*result = NULL;
-	if (!has_blas(context))
-		return NULL;
-	multiplier = calloc(1, sizeof(*multiplier));
 	if (!multiplier)
 		return bz_error_no_memory();
 	multiplier->context = context;
+	multiplier->lacks_blas = start_blas(context);
 	/* With no room for a workspace, it chooses among the algorithms that need none. */
-	braze_error_free(context->base.reserve(
-		&context->base, &multiplier->workspace,
-		context->gpu.sm >= 90 ? LARGE_WORKSPACE : SMALL_WORKSPACE, "cuBLASLt"));
+	if (!multiplier->lacks_blas)
+		braze_error_free(context->base.reserve(
+			&context->base, &multiplier->workspace,
+			context->gpu.sm >= 90 ? LARGE_WORKSPACE : SMALL_WORKSPACE, "cuBLASLt"));
 	*result = multiplier;
 	return NULL;
 }

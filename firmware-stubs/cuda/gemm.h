@@ -13,13 +13,17 @@ bool bz_gemm_check(const struct bz_cuda_kernel *kernel, uint64_t *sizes_needed);
  */
 struct bz_multiplier;
 
-/* @multiplier is NULL if the machine has no cuBLASLt. */
+/* This succeeds even if the machine has no cuBLASLt. */
 struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
 				       struct bz_multiplier **multiplier);
 void bz_multiplier_close(struct bz_multiplier *multiplier);
 
-/* False if nothing was launched. @buffers and @sizes are the dispatch's. */
+/*
+ * Returns false if nothing was launched, and then sets *@slow_path to say why, unless the matmul is
+ * empty or it is set already. @buffers and @sizes are the dispatch's.
+ */
 bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
-		 const uint64_t *buffers, const int64_t *sizes, CUstream stream);
+		 const uint64_t *buffers, const int64_t *sizes, CUstream stream,
+		 const struct braze_placement **slow_path);
 
 #endif

@@ -170,6 +170,13 @@ static int64_t read_clock(struct bz_stream *base)
 	return stream_of(base)->clock;
 }
 
+const struct braze_placement *bz_cuda_stream_take_placement(struct bz_stream *base)
+{
+	static const struct braze_placement fast = { true, NULL, BZ_RAN_ON_GPU };
+
+	return bz_batch_take_slow_path(stream_of(base)->batch) ?: &fast;
+}
+
 void bz_cuda_stream_attach(struct bz_stream *base, void *foreign)
 {
 	stream_of(base)->current = foreign;

@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-from helpers import BUILD, cli, cli_run, execute, output_of, reference, tokens
+from helpers import BUILD, build, cli, cli_run, execute, noise, output_of, reference, tokens
 
 FEEDS = tokens(2, 5)
 
@@ -44,6 +45,16 @@ def runs(encoder, tmp_path):
 def test_it_runs(machine, runs, encoder, settings, device):
     machine(**settings)
     assert "ran on the GPU" in runs(encoder, "--device", device)
+
+
+def test_a_run_says_when_it_did_without_cublaslt(machine, tmp_path):
+    model = build("float[n, 256] x", "y = MatMul(x, w)", w=noise(256, 256))
+    onnx.save(model, tmp_path / "a.onnx")
+    endings = {0: "", 1: ", but without cuBLASLt: cublasLtCreate gave status 1"}
+    for no_blas, ending in endings.items():
+        machine(no_blas=no_blas)
+        printed = output_of(cli_run(tmp_path / "a.onnx", {"x": noise(64, 256)}, tmp_path))
+        assert printed.splitlines()[-1] == f"ran on the GPU{ending}"
 
 
 @pytest.mark.parametrize(

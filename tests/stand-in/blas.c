@@ -7,6 +7,7 @@
 BZ_BLAS_CALLS(DECLARE_CALL)
 
 #define WORKSPACE_ALIGNMENT 256
+#define BIAS_ALIGNMENT 16
 #define TF32_DROPPED_BITS 13
 
 enum operand {
@@ -370,6 +371,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
 	if (!handle || load(scale, beta, 0) != 0 || workspace_bytes < algorithm->data[OPERANDS] ||
 	    (uintptr_t)workspace % WORKSPACE_ALIGNMENT)
 		return insist(CUBLAS_STATUS_INVALID_VALUE, "a bad handle, beta or workspace");
+	if ((uintptr_t)operation->bias % BIAS_ALIGNMENT)
+		return insist(CUBLAS_STATUS_INVALID_VALUE, "a misaligned bias");
 	for (int operand = 0; operand < OPERANDS; operand++) {
 		product.layouts[operand] = *layouts[operand];
 		if ((uintptr_t)product.data[operand] % algorithm->data[operand])

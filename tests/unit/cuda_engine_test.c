@@ -16,6 +16,7 @@
 #define ELEMENTS 256
 #define BYTES (ELEMENTS * sizeof(float))
 #define PLAIN ((struct bz_cuda_kernel){ 0 })
+#define WITHOUT "ran on the GPU, but without "
 #define INCREMENT "if (i < n) a[i] += 1;"
 
 #define expect_count(field, change)                                             \
@@ -32,6 +33,10 @@ static struct bz_engine *engine;
 static struct bz_stream *stream;
 static struct bz_buffer buffers[CUDA_CODE_BUFFERS];
 
+/* Tests make NVIDIA's calls fail through braze's tables, which works on a real GPU too. */
+static struct bz_cuda_driver true_driver;
+static struct bz_blas true_blas;
+
 static int set_up(void **state)
 {
 	if (fixture_set_up(state))
@@ -43,6 +48,8 @@ static int set_up(void **state)
 					    (void *)bz_cache_open(&fixture->arena), &backend));
 	for (size_t i = 0; i < CUDA_CODE_BUFFERS; i++)
 		expect_success(backend->reserve(backend, &buffers[i], BYTES, "a test"));
+	true_driver = bz_cuda;
+	true_blas = bz_blas;
 	return 0;
 }
 
@@ -58,6 +65,8 @@ static void unload(void)
 
 static int tear_down(void **state)
 {
+	bz_cuda = true_driver;
+	bz_blas = true_blas;
 	unload();
 	for (size_t i = 0; i < CUDA_CODE_BUFFERS; i++)
 		backend->release(backend, &buffers[i]);
@@ -133,6 +142,11 @@ static const float *read_back(size_t buffer)
 	return values;
 }
 
+static void expect_placement(const char *description)
+{
+	assert_string_equal(bz_cuda_stream_take_placement(stream)->description, description);
+}
+
 static void warps_and_blocks_cooperate(void **state)
 {
 	(void)state;
@@ -164,6 +178,30 @@ static void recurring_launches_become_a_graph(void **state)
 	launch(1, 4);
 	assert_true(read_back(0)[0] == 16 && read_back(0)[1] == 12);
 	expect_count(graph_launches, 2);
+	expect_placement("ran on the GPU");
+}
+
+static CUresult refuse_graph(CUgraphExec *executable, CUgraph graph, unsigned long long flags)
+{
+	(void)executable, (void)graph, (void)flags;
+	return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static void a_graph_that_cannot_be_made_is_reported_in_each_run(void **state)
+{
+	(void)state;
+	expect_success(load(PLAIN, INCREMENT));
+	fill(0, 1);
+	bz_cuda.cuGraphInstantiateWithFlags = refuse_graph;
+	for (int round = 1; round <= 3; round++) {
+		launch(ELEMENTS, 4);
+		assert_true(read_back(0)[0] == (float)(4 * round));
+		expect_placement(round == 1 ? "ran on the GPU" :
+					      WITHOUT "a CUDA graph: making it gave CUDA error 2");
+	}
+	launch(ELEMENTS, 1);
+	finish();
+	expect_placement("ran on the GPU");
 }
 
 static void old_graphs_make_way(void **state)
@@ -246,23 +284,37 @@ static void the_clock_runs_ahead_once_it_has_measured(void **state)
 }
 
 /* For 2 batches: c[3, 4] = a[3, 5] × b[5, 4] + d[4]. Its own source only marks that it ran. */
-static float multiply(uint32_t flags, bool column_major, int64_t depth)
+static void load_matmul(uint32_t flags, bool column_major, bool misaligned_bias)
 {
-	const int64_t sizes[] = { 0, 2, 3, 4, depth, 5, 12, 16, 1 };
 	struct bz_cuda_kernel kernel = { .flags = BZ_CUDA_HAS_GEMM | BZ_CUDA_HAS_BIAS | flags };
-	const float *result;
 
 	kernel.gemm = (struct bz_gemm){ .rows = 2, .columns = 3, .depth = 4, .batches = 1 };
 	kernel.gemm.matrices[0] = (struct bz_gemm_matrix){ 0, BRAZE_FLOAT32, 0, 8, 5, 7 };
 	kernel.gemm.matrices[1] =
 		(struct bz_gemm_matrix){ 1, BRAZE_FLOAT32, column_major, 0, 5, 0 };
 	kernel.gemm.matrices[2] = (struct bz_gemm_matrix){ 2, BRAZE_FLOAT32, 0, 0, 3, 6 };
-	kernel.gemm.matrices[3] = (struct bz_gemm_matrix){ 3, BRAZE_FLOAT32, 0, 0, 0, 0 };
+	kernel.gemm.matrices[3] =
+		(struct bz_gemm_matrix){ 3, BRAZE_FLOAT32, 0, misaligned_bias ? 8 : 0, 0, 0 };
 	expect_success(load(kernel, "c[i] = -1;"));
 	for (size_t i = 0; i < CUDA_CODE_BUFFERS; i++)
 		fill(i, 7 + (int)i);
-	expect_success(issue(dispatch_of(sizes, BZ_COUNT_OF(sizes))));
-	result = read_back(2);
+}
+
+static const float *run_matmul(int64_t depth, int times)
+{
+	const int64_t sizes[] = { 0, 2, 3, 4, depth, 5, 12, 16, 1 };
+
+	for (int i = 0; i < times; i++)
+		expect_success(issue(dispatch_of(sizes, BZ_COUNT_OF(sizes))));
+	return read_back(2);
+}
+
+static float multiply(uint32_t flags, bool column_major, int64_t depth)
+{
+	const float *result;
+
+	load_matmul(flags, column_major, false);
+	result = run_matmul(depth, 1);
 	for (int i = 0; i < 24 && result[0] >= 0; i++) {
 		int batch = i / 12, row = i / 4 % 3, column = i % 4, sum = column;
 
@@ -284,6 +336,39 @@ static void products_go_to_the_library_if_it_can(void **state)
 	expect_count(tf32_products, 1);
 	assert_true(multiply(0, false, 0) == -1);
 	expect_count(products, 3);
+	expect_placement("ran on the GPU");
+}
+
+/* Three launches become a graph in the second round, which the third replays. */
+static void a_misaligned_bias_is_left_to_the_generated_kernel(void **state)
+{
+	(void)state;
+	load_matmul(0, false, true);
+	for (int round = 0; round < 3; round++) {
+		assert_true(run_matmul(5, 3)[0] == -1);
+		expect_placement(WITHOUT "cuBLASLt: a bias is not aligned to 16 bytes");
+	}
+	expect_count(graph_launches, 2);
+}
+
+static cublasStatus_t find_nothing(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+				   cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+				   cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+				   cublasLtMatmulPreference_t preference, int wanted,
+				   cublasLtMatmulHeuristicResult_t *results, int *found)
+{
+	(void)handle, (void)operation, (void)a, (void)b, (void)c, (void)d;
+	(void)preference, (void)wanted, (void)results;
+	*found = 0;
+	return CUBLAS_STATUS_SUCCESS;
+}
+
+static void a_matmul_with_no_algorithm_is_reported(void **state)
+{
+	(void)state;
+	bz_blas.cublasLtMatmulAlgoGetHeuristic = find_nothing;
+	assert_true(multiply(0, false, 5) == -1);
+	expect_placement(WITHOUT "cuBLASLt: its heuristic gave status 15");
 }
 
 static void malformed_kernels_are_refused(void **state)
@@ -357,11 +442,14 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		engine_test(warps_and_blocks_cooperate),
 		engine_test(recurring_launches_become_a_graph),
+		engine_test(a_graph_that_cannot_be_made_is_reported_in_each_run),
 		engine_test(old_graphs_make_way),
 		engine_test(a_bad_index_is_reported_once),
 		engine_test(copies_keep_their_order_pinned_or_not),
 		engine_test(the_clock_runs_ahead_once_it_has_measured),
 		engine_test(products_go_to_the_library_if_it_can),
+		engine_test(a_misaligned_bias_is_left_to_the_generated_kernel),
+		engine_test(a_matmul_with_no_algorithm_is_reported),
 		engine_test(malformed_kernels_are_refused),
 		engine_test(dispatches_past_a_limit_are_refused),
 		engine_test(errors_that_end_a_context_are_known),
@@ -369,5 +457,6 @@ int main(void)
 	};
 
 	counts = use_test_gpu();
+	load_blas();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "firmware-stubs/cuda/nvidia.h"
+#include "tests/unit/fixture.h"
+
 static void *load_stand_in(const char *name)
 {
 	char program[PATH_MAX], path[PATH_MAX + 64];
@@ -41,4 +44,12 @@ const struct stand_in_counts *use_test_gpu(void)
 void use_stand_in_nvml(void)
 {
 	load_stand_in("libnvidia-ml.so.1");
+}
+
+void load_blas(void)
+{
+	int release;
+
+	expect_success(bz_load_driver(&release));
+	expect_success(bz_load_blas(release));
 }

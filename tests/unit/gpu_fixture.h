@@ -14,4 +14,7 @@ const struct stand_in_counts *use_test_gpu(void);
 /* Loads the stand-in's NVML even beside a real GPU, for tests that dictate NVML's answers. */
 void use_stand_in_nvml(void);
 
+/* Fills bz_cuda and bz_blas now, so that a call which a test replaces there stays replaced. */
+void load_blas(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "api/model.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "cli/stages.h"
 
 #define MOST_RUNS 1000
@@ -143,8 +144,8 @@ static const char *json_of(struct json_object *kernel, const char *key)
 
 static void describe_job(struct bz_text *text, const struct trace *trace, const struct event *job)
 {
-	bz_text_printf(text, "\"name\":\"job\",\"args\":{\"stage\":%zu,\"placement\":\"%s\"",
-		       job->stage, job->placement->description);
+	bz_text_printf(text, "\"name\":\"job\",\"args\":{\"stage\":%zu,\"placement\":", job->stage);
+	bz_text_json(text, job->placement->description);
 	if (trace->through_node)
 		bz_text_printf(text, ",\"wait_us\":%.3f,\"engine_us\":%.3f",
 			       (double)job->wait_ns / 1e3, (double)job->engine_ns / 1e3);

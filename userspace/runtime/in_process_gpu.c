@@ -107,11 +107,12 @@ static struct braze_error *check_inputs(const struct transport *transport,
 static struct braze_error *run(struct bz_queue *base, const struct bz_binder *binder,
 			       const struct braze_placement **placement)
 {
-	static const struct braze_placement here = { true, NULL, "ran on the GPU" };
 	struct queue *queue = (struct queue *)base;
+	struct braze_error *error =
+		check_inputs(queue->transport, binder) ?: process(queue, binder, BZ_PHASE_RUN);
 
-	*placement = &here;
-	return check_inputs(queue->transport, binder) ?: process(queue, binder, BZ_PHASE_RUN);
+	*placement = bz_cuda_stream_take_placement(queue->stream);
+	return error;
 }
 
 static void close_queue(void *object)
