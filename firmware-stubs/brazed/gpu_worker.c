@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "firmware-stubs/brazed/compiler_process.h"
+#include "firmware-stubs/brazed/libraries.h"
 #include "firmware-stubs/brazed/log.h"
 #include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/backend.h"
@@ -79,7 +80,8 @@ struct braze_error *bz_gpu_worker_run(const struct bz_gpu_worker *worker)
 	if (!error && setenv("CUDA_CACHE_DISABLE", "1", true))
 		error = bz_error_no_memory();
 	if (!error)
-		error = bz_sandbox_hide_files() ?: bz_compiler_process_start(&service.compiler);
+		error = bz_sandbox_hide_files(BZ_LINKER_CACHE) ?:
+				bz_compiler_process_start(&service.compiler);
 	if (error)
 		return error;
 	error = bz_sandbox_refuse_calls() ?: serve(worker, &service);

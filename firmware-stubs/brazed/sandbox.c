@@ -8,14 +8,14 @@
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "firmware-stubs/brazed/libraries.h"
 #include "firmware-stubs/brazed/log.h"
 
 #define MAX_THREADS 256
@@ -34,7 +34,7 @@ static const struct {
 	uint64_t rights;
 } visible[] = {
 	{ "/{usr,lib,lib64,sys}", BROWSE },
-	{ "/etc/ld.so.cache", READ },
+	{ BZ_LINKER_CACHE, READ },
 	{ "/proc", BROWSE | WRITE }, /* the NVIDIA driver names its threads there */
 	{ "/dev/{null,urandom,nvidia[0-9]*,nvidiactl,nvidia-uvm*,nvidia-caps/*}", READ | WRITE },
 };
@@ -78,17 +78,17 @@ static void show(int ruleset, const char *path, uint64_t rights)
 	close(rule.parent_fd);
 }
 
+/* Landlock refuses the right to list a folder on anything but a folder. */
+static void show_library(void *ruleset, const char *path)
+{
+	struct stat status;
+
+	if (!stat(path, &status))
+		show(*(int *)ruleset, path, S_ISDIR(status.st_mode) ? BROWSE : READ);
+}
+
 static void show_visible(int ruleset, uint64_t known_rights)
 {
-	char *folders = strdup(getenv("LD_LIBRARY_PATH") ?: "");
-
-	for (char *rest = folders; rest;) {
-		const char *folder = strsep(&rest, ":");
-
-		if (*folder == '/')
-			show(ruleset, folder, BROWSE);
-	}
-	free(folders);
 	for (size_t i = 0; i < BZ_COUNT_OF(visible); i++) {
 		glob_t found = { 0 };
 
@@ -99,7 +99,7 @@ static void show_visible(int ruleset, uint64_t known_rights)
 	}
 }
 
-struct braze_error *bz_sandbox_hide_files(void)
+struct braze_error *bz_sandbox_hide_files(const char *linker_cache)
 {
 	long version =
 		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -112,6 +112,7 @@ struct braze_error *bz_sandbox_hide_files(void)
 	if (ruleset < 0)
 		return bz_system_error("use Landlock, which the sandbox needs");
 	show_visible(ruleset, handled.handled_access_fs);
+	bz_visit_libraries(linker_cache, show_library, &ruleset);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    syscall(SYS_landlock_restrict_self, ruleset, 0))
 		error = bz_system_error("hide the host's files");

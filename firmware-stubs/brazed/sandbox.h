@@ -13,8 +13,8 @@
 /* Takes an empty network, and gives up root for @uid, as both user and group. */
 struct braze_error *bz_sandbox_become(uid_t uid);
 
-/* Leaves libraries, /sys and /proc to read, and NVIDIA's devices. */
-struct braze_error *bz_sandbox_hide_files(void);
+/* Leaves libraries, those in @linker_cache too, /sys and /proc to read, and NVIDIA's devices. */
+struct braze_error *bz_sandbox_hide_files(const char *linker_cache);
 
 /* Refuses new processes, connections, and the kernel's riskier interfaces. */
 struct braze_error *bz_sandbox_refuse_calls(void);

@@ -11,8 +11,6 @@
 /* The first to take 32 KiB of kernel parameters, in the form of cuDriverGetVersion(). */
 #define OLDEST_DRIVER 12010
 
-/* NVIDIA's installer does not always tell the dynamic linker of it. */
-#define TOOLKIT_FOLDER "/usr/local/cuda/lib64/"
 #define FROM_TOOLKIT "install the CUDA toolkit, or put its libraries in LD_LIBRARY_PATH"
 
 struct symbol {
@@ -83,9 +81,9 @@ static __attribute__((constructor)) void hold_lock_across_fork(void)
 static void *open_release(const struct library *library, int release)
 {
 	char path[64];
-	const char *name = path + strlen(TOOLKIT_FOLDER);
+	const char *name = path + strlen(BZ_CUDA_TOOLKIT_FOLDER);
 
-	snprintf(path, sizeof(path), TOOLKIT_FOLDER "%s.so.%d", library->stem, release);
+	snprintf(path, sizeof(path), BZ_CUDA_TOOLKIT_FOLDER "%s.so.%d", library->stem, release);
 	return dlopen(name, RTLD_NOW | RTLD_LOCAL) ?:
 		       access(path, F_OK)	   ? NULL :
 						     dlopen(path, RTLD_NOW | RTLD_LOCAL);

@@ -67,6 +67,9 @@ extern struct bz_blas {
 	BZ_BLAS_CALLS(BZ_NVIDIA_POINTER)
 } bz_blas;
 
+/* NVIDIA's installer does not always tell the dynamic linker of this folder. */
+#define BZ_CUDA_TOOLKIT_FOLDER "/usr/local/cuda/lib64/"
+
 /* The major releases of CUDA that braze can use. A driver runs none later than its own. */
 #define BZ_CUDA_OLDEST_RELEASE 12
 #define BZ_CUDA_NEWEST_RELEASE 13

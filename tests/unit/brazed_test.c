@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* brazed's configuration, its accounts, and its compiler, which here is the real NVRTC. */
+#include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 #include "firmware-stubs/brazed/compiler_process.h"
 #include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/nvml.h"
+#include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/nvidia.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/gpu_fixture.h"
@@ -253,6 +256,38 @@ static void the_compiler_reads_no_files(void **state)
 	bz_compiler_process_stop(&process);
 }
 
+static bool can_read(struct fixture *fixture, const char *name)
+{
+	return open(fixture_path(fixture, name), O_RDONLY) >= 0;
+}
+
+static bool sees_only_libraries(void *fixture)
+{
+	setenv("LD_LIBRARY_PATH", fixture_path(fixture, "links"), true);
+	return can_read(fixture, "opt/secret") &&
+	       !bz_sandbox_hide_files(fixture_path(fixture, "ld.so.cache")) &&
+	       dlopen(fixture_path(fixture, "opt/libcached.so"), RTLD_NOW) &&
+	       can_read(fixture, "links/liblinked.so") && !can_read(fixture, "opt/secret") &&
+	       !can_read(fixture, "store/secret");
+}
+
+/* One library is known only to ldconfig, and LD_LIBRARY_PATH has only a link to the other. */
+static void the_sandbox_leaves_libraries_outside_usr(void **state)
+{
+	static const char script[] =
+		"mkdir opt links store && touch opt/secret store/secret store/target &&"
+		"ln -s ../store/target links/liblinked.so && ln -s ../store links/libfolder.so &&"
+		"cc -shared -x c /dev/null -o opt/libcached.so &&"
+		"/sbin/ldconfig -X -f /dev/null -C \"$PWD/ld.so.cache\" \"$PWD/opt\"";
+	struct fixture *fixture = *state;
+
+	skip_without_landlock();
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	assert_int_equal(
+		system(bz_format(&fixture->arena, "cd '%s' && %s", fixture->folder, script)), 0);
+	expect_in_child(sees_only_libraries, fixture);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -260,6 +295,7 @@ int main(void)
 		fixture_test(mistakes_are_named_with_their_line),
 		fixture_test(a_quota_covers_all_of_a_tenants_workers),
 		fixture_test(the_compiler_reads_no_files),
+		fixture_test(the_sandbox_leaves_libraries_outside_usr),
 		fixture_test(the_machines_nvml_is_understood),
 		fixture_test(a_worker_that_evades_its_quota_is_killed),
 		fixture_test(the_audit_spares_all_but_the_worker_that_hides_memory),

@@ -2,11 +2,15 @@
 #include "tests/unit/gpu_fixture.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/landlock.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "firmware-stubs/cuda/nvidia.h"
 #include "tests/unit/fixture.h"
@@ -52,4 +56,13 @@ void load_blas(void)
 
 	expect_success(bz_load_driver(&release));
 	expect_success(bz_load_blas(release));
+}
+
+void skip_without_landlock(void)
+{
+	if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >= 0)
+		return;
+	print_message("SKIPPED the sandbox needs Landlock, and this kernel has none: %s\n",
+		      strerror(errno));
+	skip();
 }

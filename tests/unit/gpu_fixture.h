@@ -17,4 +17,8 @@ void use_stand_in_nvml(void);
 /* Fills bz_cuda and bz_blas now, so that a call which a test replaces there stays replaced. */
 void load_blas(void);
 
+/* Skips the test, and says why, on a kernel such as gVisor's where brazed's sandbox cannot exist.
+ */
+void skip_without_landlock(void);
+
 #endif

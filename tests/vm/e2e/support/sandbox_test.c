@@ -19,6 +19,7 @@
 #include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "tests/unit/fixture.h"
+#include "tests/unit/gpu_fixture.h"
 #include "tests/unit/work_script.h"
 
 #define WORKER_UID 65000
@@ -53,6 +54,13 @@ static const char *serve(struct script *script, size_t context_bytes)
 	return error ? braze_error_message(error) : "";
 }
 
+/* A process cannot leave the sandbox, so each test has a child of its own. */
+static void expect_in_worker(bool (*body)(void *context), void *context)
+{
+	skip_without_landlock();
+	expect_in_child(body, context);
+}
+
 static bool runs_jobs(void *context)
 {
 	struct script *script = script_new(&((struct fixture *)context)->arena, ADD);
@@ -62,7 +70,7 @@ static bool runs_jobs(void *context)
 
 static void it_compiles_and_runs_jobs(void **state)
 {
-	expect_in_child(runs_jobs, *state);
+	expect_in_worker(runs_jobs, *state);
 }
 
 static bool ends_at_a_fault(void *context)
@@ -75,7 +83,7 @@ static bool ends_at_a_fault(void *context)
 
 static void a_fault_ends_it_and_leaves_the_job_replayable(void **state)
 {
-	expect_in_child(ends_at_a_fault, *state);
+	expect_in_worker(ends_at_a_fault, *state);
 }
 
 static bool turns_work_away(void *context)
@@ -88,7 +96,7 @@ static bool turns_work_away(void *context)
 
 static void without_room_for_a_context_it_turns_work_away(void **state)
 {
-	expect_in_child(turns_work_away, *state);
+	expect_in_worker(turns_work_away, *state);
 }
 
 static bool is_confined(void *context)
@@ -107,7 +115,7 @@ static bool is_confined(void *context)
 static void it_has_no_files_no_network_and_no_children(void **state)
 {
 	fixture_write(*state, "public", "text", 4);
-	expect_in_child(is_confined, *state);
+	expect_in_worker(is_confined, *state);
 }
 
 static bool is_denied(int result)
@@ -148,7 +156,7 @@ static bool is_apart_from_another(void *context)
 
 static void it_cannot_reach_another_worker(void **state)
 {
-	expect_in_child(is_apart_from_another, *state);
+	expect_in_worker(is_apart_from_another, *state);
 }
 
 static bool leaves_nothing_behind(void *context)
@@ -163,7 +171,7 @@ static bool leaves_nothing_behind(void *context)
 
 static void it_has_no_cache_to_share(void **state)
 {
-	expect_in_child(leaves_nothing_behind, *state);
+	expect_in_worker(leaves_nothing_behind, *state);
 }
 
 static void load_kernels(void *arena)
