@@ -163,8 +163,6 @@ CUresult cuMemHostRegister_v2(void *data, size_t size, unsigned int flags)
 	ENTER();
 	if (!data || !size || flags)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (setting("BRAZE_STAND_IN_NO_PINNING", 0))
-		return CUDA_ERROR_NOT_SUPPORTED;
 	if (overlapping(bz_cuda_address(data), size))
 		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
 	add_region(bz_cuda_address(data), size, REGISTERED);

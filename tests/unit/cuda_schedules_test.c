@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "firmware-stubs/cuda/nvidia.h"
 #include "gpu_fixture.h"
 #include "graph/compose.h"
 #include "graph_fixture.h"
@@ -198,11 +199,22 @@ static void each_agrees_with_the_evaluator(struct bz_arena *arena)
 	run_examples(arena, NULL);
 }
 
+static int refusals;
+
+static cublasStatus_t refuse_to_start(cublasLtHandle_t *handle)
+{
+	(void)handle;
+	refusals++;
+	return CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+/* Replacing the call in braze's table switches the real cuBLASLt off too. This test comes last. */
 static void products_agree_without_the_library(struct bz_arena *arena)
 {
-	setenv("BRAZE_STAND_IN_NO_BLAS", "1", true);
+	load_blas();
+	bz_blas.cublasLtCreate = refuse_to_start;
 	run_examples(arena, LIBRARY);
-	unsetenv("BRAZE_STAND_IN_NO_BLAS");
+	assert_true(refusals > 0);
 }
 
 int main(void)
@@ -214,6 +226,6 @@ int main(void)
 	};
 
 	setenv("BRAZE_CACHE_DIR", "", true);
-	use_test_gpu();
+	use_test_gpu_throughout();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The worker loop on the CUDA back end. */
-#include <stdlib.h>
-
 #include "firmware-stubs/cuda/backend.h"
+#include "firmware-stubs/cuda/nvidia.h"
 #include "firmware-stubs/worker/worker.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/gpu_fixture.h"
@@ -88,14 +87,28 @@ static void a_job_writes_back_after_its_last_slice(void **state)
 	expect_uploads(2);
 }
 
+static int refused_pins;
+
+static CUresult refuse_to_pin(void *data, size_t size, unsigned int flags)
+{
+	(void)data, (void)size, (void)flags;
+	refused_pins++;
+	return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+/* Replacing the call in braze's table makes pinning fail on a real driver too. */
 static void memory_that_cannot_be_pinned_is_staged(void **state)
 {
+	struct bz_cuda_driver true_driver;
 	struct script *script = script_of(state, ADD);
 
 	script_add(script, DRM_BRAZE_WORK_RUN);
-	setenv("BRAZE_STAND_IN_NO_PINNING", "1", true);
+	expect_success(bz_load_driver(&(int){ 0 }));
+	true_driver = bz_cuda;
+	bz_cuda.cuMemHostRegister_v2 = refuse_to_pin;
 	serve(script);
-	unsetenv("BRAZE_STAND_IN_NO_PINNING");
+	bz_cuda = true_driver;
+	assert_true(refused_pins > 0);
 	assert_true(script->a[LAST] == LAST + 3);
 	assert_true(!counts || counts->pageable_copies == before.pageable_copies);
 }

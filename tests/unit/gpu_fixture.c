@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/nvidia.h"
 #include "tests/unit/fixture.h"
 
@@ -43,6 +44,15 @@ const struct stand_in_counts *use_test_gpu(void)
 	load_stand_in("libcublasLt.so.13");
 	use_stand_in_nvml();
 	return dlsym(driver, "stand_in_counts");
+}
+
+void use_test_gpu_throughout(void)
+{
+	static struct bz_backend *backend;
+
+	/* If there is no GPU, the tests themselves say so. */
+	if (!use_test_gpu())
+		braze_error_free(bz_cuda_backend_open(0, bz_nvrtc_compile, NULL, &backend));
 }
 
 void use_stand_in_nvml(void)

@@ -11,6 +11,9 @@
  */
 const struct stand_in_counts *use_test_gpu(void);
 
+/* Also holds a real GPU's context, which the driver would otherwise make anew for every model. */
+void use_test_gpu_throughout(void);
+
 /* Loads the stand-in's NVML even beside a real GPU, for tests that dictate NVML's answers. */
 void use_stand_in_nvml(void);
 

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codegen/codegen.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "gpu_fixture.h"
 #include "graph_fixture.h"
@@ -171,9 +172,40 @@ static void programs_agree_at_each_level(void **state __attribute__((unused)))
 	run_trials(random_program, check_levels, PROGRAMS_FOR_CODE);
 }
 
-static void programs_agree_across_devices(void **state __attribute__((unused)))
+static void drop_placements(struct bz_block *block)
 {
-	run_trials(random_program, check_cuda, PROGRAMS_FOR_CUDA);
+	bz_vec_each(parameter, &block->parameters)
+		(*parameter)->placement = BZ_PLACE_UNKNOWN;
+	bz_each_node(node, block) {
+		for (size_t i = 0; i < node->result_count; i++)
+			node->results[i].placement = BZ_PLACE_UNKNOWN;
+		bz_vec_each(inner, &node->blocks)
+			drop_placements(*inner);
+	}
+}
+
+static struct random_case random_program_for_gpu_alone(struct bz_arena *arena, uint64_t seed)
+{
+	struct random_case random = random_program(arena, seed);
+
+	drop_placements(&random.graph->body);
+	return random;
+}
+
+static void ask_for_cpu_target(void *unused __attribute__((unused)))
+{
+	bz_codegen_knows(bz_isa_target(BZ_ISA_BASELINE));
+}
+
+/* A build without LLVM cannot compile the stages that a program places on the CPU. */
+static void cuda_programs_agree(void **state __attribute__((unused)))
+{
+	struct braze_error *error = bz_try(ask_for_cpu_target, NULL);
+	bool lacks_llvm = error;
+
+	braze_error_free(error);
+	run_trials(lacks_llvm ? random_program_for_gpu_alone : random_program, check_cuda,
+		   PROGRAMS_FOR_CUDA);
 }
 
 #define series_test(function) cmocka_unit_test_teardown(function, name_a_crash)
@@ -181,18 +213,15 @@ static void programs_agree_across_devices(void **state __attribute__((unused)))
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		series_test(passes_keep_results),
-		series_test(generated_code_agrees),
-		series_test(one_way_agrees),
-		series_test(cuda_code_agrees),
-		series_test(passes_keep_effects),
-		series_test(programs_agree_at_each_level),
-		series_test(programs_agree_across_devices),
+		series_test(passes_keep_results), series_test(generated_code_agrees),
+		series_test(one_way_agrees),	  series_test(cuda_code_agrees),
+		series_test(passes_keep_effects), series_test(programs_agree_at_each_level),
+		series_test(cuda_programs_agree),
 	};
 
 	/* No folder, so no cache: each kernel is really compiled. */
 	setenv("BRAZE_CACHE_DIR", "", true);
-	use_test_gpu();
+	use_test_gpu_throughout();
 	cmocka_set_test_filter(getenv("BRAZE_TEST_FILTER"));
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
