@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-#   make test-gpu    the tests on a real GPU; they need no LLVM and no network
+#   make test-gpu    the tests on a real GPU; they need no LLVM and no network. TEST_GPU_ARGS picks parts
 #   make bench-gpu   braze beside its peers on one; BENCH_GPU_ARGS picks the workloads
 #   make gpu-kit     $(BUILD)/kit, with which a machine that has no packages can build those
 #   make stand-in    NVIDIA's libraries as tests need them without a GPU; see tests/stand-in/
@@ -85,7 +85,7 @@ gpu-test-programs: all stand-in $(GPU_TESTS:%=$(BUILD)/tests/%) $(E2E)/sandbox-t
 
 test-gpu:
 	@$(SUBMAKE) gpu-test-programs
-	@$(IN_PLACE) PYTHON=$(GPU_PYTHON) CUDA_HOME=$(CUDA_HOME) tests/gpu/run
+	@$(IN_PLACE) PYTHON=$(GPU_PYTHON) CUDA_HOME=$(CUDA_HOME) tests/gpu/run $(TEST_GPU_ARGS)
 
 bench-gpu:
 	@$(SUBMAKE) all

@@ -19,30 +19,50 @@ from xml.etree import ElementTree
 OUTCOMES = ("passed", "failed", "skipped")
 CMOCKA_MARKS = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 PROGRAM_TIME_LIMIT = 600
+RESULT_LINE = re.compile(r"^\[ *(OK|FAILED|SKIPPED) *\] (?!.*test\(s\))|::\S.* [A-Z]{5,7}\b")
+
+
+class Settings:
+    progress = False
+    time_limit = 0  # With zero, a cmocka program has PROGRAM_TIME_LIMIT and pytest has no limit.
 
 
 def summary(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES)
 
 
-def capture(command: list[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
+def capture(command: list[str], label: str = "") -> subprocess.CompletedProcess[str]:
+    """With --progress, each test's result is printed as it comes, after `label`."""
+    lines = []
+    with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        check=False,
-    )
+    ) as process:
+        for line in process.stdout or ():
+            lines.append(line)
+            if Settings.progress and RESULT_LINE.search(line):
+                print(f"  {label}{line}", end="", flush=True)
+    return subprocess.CompletedProcess(command, process.returncode, "".join(lines))
+
+
+def bounded(seconds: int) -> list[str]:
+    """Returns a prefix that ends a command after `seconds`, even one that ignores SIGTERM."""
+    return ["timeout", "--verbose", "--kill-after=10", str(seconds)]
 
 
 def show(name: str, counts: Counter[str], output: str) -> None:
-    print(f"{output if counts['failed'] else ''}{name}: {summary(counts)}", flush=True)
+    reasons = "".join(dict.fromkeys(re.findall(r"^SKIPPED .*\n", output, re.M)))
+    print(f"{output if counts['failed'] else reasons}{name}: {summary(counts)}", flush=True)
 
 
 def run_cmocka(program: str) -> Counter[str]:
-    done = capture(["timeout", "--verbose", str(PROGRAM_TIME_LIMIT), *shlex.split(program)])
+    words = shlex.split(program)
+    limit = bounded(Settings.time_limit or PROGRAM_TIME_LIMIT)
+    done = capture([*limit, *words], f"{Path(words[-1]).name} ")
     # cmocka names failed and skipped tests twice, hence the set.
     results = set(
         re.findall(r"^\[ *(OK|FAILED|SKIPPED) *\] (?!.*test\(s\))(.*)$", done.stdout, re.M)
@@ -79,7 +99,10 @@ def run_pytest(
 ) -> Counter[str]:
     report = Path(tempfile.mkdtemp(dir=scratch), "report.xml")
     settings = [f"{name}={value}" for name, value in environment.items()]
-    done = capture(["env", *settings, python, "-m", "pytest", "-q", f"--junitxml={report}", folder])
+    # timeout would take pytest out of the terminal's process group, where Ctrl-C reaches it.
+    limit = bounded(Settings.time_limit) if Settings.time_limit else []
+    options = ["-v" if Settings.progress else "-q", f"--junitxml={report}"]
+    done = capture([*limit, "env", *settings, python, "-m", "pytest", *options, folder])
     counts: Counter[str] = Counter()
     if report.exists():
         for case in ElementTree.parse(report).iter("testcase"):
@@ -90,7 +113,6 @@ def run_pytest(
                 counts["skipped" if "skipped" in tags else "passed"] += 1
     if done.returncode and not counts["failed"]:
         counts["failed"] = 1
-    print(*re.findall(r"^SKIPPED .*\n", done.stdout, re.M), sep="", end="")
     show(folder, counts, done.stdout)
     return counts
 
@@ -101,10 +123,17 @@ def main() -> int:
     parser.add_argument(
         "--tap", action="append", default=[], metavar="COMMAND", help="a shell command"
     )
-    parser.add_argument("--python-tests", default="tests", metavar="FOLDER")
+    parser.add_argument(
+        "--python-tests", nargs="*", default=["tests"], metavar="PATH", help="each has a process"
+    )
+    parser.add_argument("--progress", action="store_true", help="print each test's result")
+    parser.add_argument(
+        "--time-limit", type=int, default=0, metavar="SECONDS", help="for each program and PATH"
+    )
     parser.add_argument("--stand-in", metavar="FOLDER", help="run tests/gpu on these libraries")
     parser.add_argument("--torch", metavar="PYTHON", help="run tests/torch with this interpreter")
     arguments = parser.parse_args()
+    Settings.progress, Settings.time_limit = arguments.progress, arguments.time_limit
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(
@@ -117,7 +146,7 @@ def main() -> int:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             # The longest start first.
             suites = [pool.submit(run_tap, command) for command in arguments.tap]
-            suites.append(pool.submit(run_pytest, scratch, arguments.python_tests))
+            suites += [pool.submit(run_pytest, scratch, path) for path in arguments.python_tests]
             if arguments.torch:
                 suites.append(pool.submit(run_pytest, scratch, "tests/torch", arguments.torch))
             suites += [pool.submit(run_cmocka, program) for program in arguments.programs]
