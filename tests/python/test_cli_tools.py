@@ -118,11 +118,11 @@ def test_check_agrees(encoder, tmp_path):
 
 def test_check_names_the_first_node_that_differs(tmp_path):
     """The evaluator sums in float64, and so keeps the ones that float32 loses."""
-    body = "a = Neg(x) b = CumSum(a, axis) c = Relu(b) y = Sqrt(c)"
-    model = saved(build("float[n] x, int64 axis", body), tmp_path)
-    np.savez(tmp_path / "in.npz", x=-np.float32([1e8, 1, 1, -1e8]), axis=0)
+    body = "a = Neg(x) b = ReduceSum(a, axis) c = Relu(b) y = Sqrt(c)"
+    model = saved(build("float[n] x, int64[1] axis", body), tmp_path)
+    np.savez(tmp_path / "in.npz", x=-np.float32([1e8, 1, 1, -1e8]), axis=[0])
     done = cli("check", model, "--input", tmp_path / "in.npz")
-    message = "first at node CumSum:b: element 3 of float32[4] is 0, but the evaluator has 2"
+    message = "first at node ReduceSum:b: element 0 of float32[1] is 0, but the evaluator has 2"
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr == f"braze: output y differs, {message}\n"
     assert "agrees" in output_of(

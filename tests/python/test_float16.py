@@ -30,7 +30,7 @@ CHAINS = {
         np.where(WIDE > 0, WIDE, WIDE / 1000)),
     "after a matmul": ("p = MatMul(x, eye) y = Div(p, k)", WIDE * 1.024),
     "after a gemm": ("p = Gemm(x, eye) y = Div(p, k)", WIDE * 1.024),
-    "into a fused operator": ("s = Mul(x, k) y = Softmax(s)", WIDE == WIDE.max(1, keepdims=True)),
+    "into a fused operator": ("s = Mul(x, k) y = Softmax(s)", WIDE.max(1, keepdims=True) == WIDE),
     "constants": ("s = Mul(k, k) t = Div(s, k) y = Add(x, t)", WIDE + 1000),
     "a cast that changes nothing": ("s = Mul(x, k) c = Cast<to=10>(s) y = Div(c, k)", WIDE),
     "within a branch": (
