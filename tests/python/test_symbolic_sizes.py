@@ -29,7 +29,8 @@ def test_resize_rounds_its_size_as_float32_does(scale, tmp_path):
 @pytest.mark.parametrize("declared", ["", "[1]", "[1, 1]"])
 def test_a_loops_counter_and_condition_keep_their_declared_rank(declared):
     body = f"""rows, flags = Loop<body = b (int64{declared} i, bool{declared} on)
-        => (again, row, flag) {{ again = Identity(on) row = Gather(x, i) flag = Identity(on) }}>(trips, yes)"""
+        => (again, row, flag) {{
+        again = Identity(on) row = Gather(x, i) flag = Identity(on) }}>(trips, yes)"""
     x, ones = noise(5, 2), (1,) * declared.count("1")
     source = build("float[5, 2] x, int64 trips", body, "rows, flags", yes=True)
     rows, flags = braze.load(source.SerializeToString()).run({"x": x, "trips": np.int64(3)})
