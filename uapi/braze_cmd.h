@@ -103,12 +103,16 @@ struct braze_cmd_copy {
 	struct braze_cmd_range to;
 };
 
+#define BRAZE_FAULT_ZERO_DIVISOR (-1)
+#define BRAZE_FAULT_NEGATIVE_INDEX (-2)
+#define BRAZE_FAULT_BAD_VALUE (-3)
+
 /**
- * struct braze_cmd_fault - An index that came from data and was out of range. It ends the job.
+ * struct braze_cmd_fault - An index or other value from data that failed a check. It ends the job.
  * @command: The position of the command, counted in commands.
- * @check: Which of the kernel's index checks failed, plus one. Zero if there was no fault.
+ * @check: Which of the kernel's checks failed, plus one. Zero if there was no fault.
  * @index: The index.
- * @extent: The size of the axis that it was meant for.
+ * @extent: The size of the axis that it was meant for, or a negative BRAZE_FAULT_ reason.
  */
 struct braze_cmd_fault {
 	__u32 command;

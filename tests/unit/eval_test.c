@@ -128,6 +128,19 @@ static void bad_index_names_its_node(struct bz_arena *arena)
 		     "lookup: index -4 is out of range for an axis of size 3");
 }
 
+static void failed_checks_name_their_nodes(struct bz_arena *arena)
+{
+	struct attempt divisor = on_matrix(arena, "%i: int64[2] = constant [-4, 0]\n"
+						  "%y: int64[2] = check_divisor %i from share");
+	struct attempt index = on_matrix(arena, "%i: int64[2] = constant [0, -4]\n"
+						"%y: int64[2] = check_index %i from lookup");
+
+	assert_error(bz_try(evaluate, &divisor), BRAZE_ERROR_VALUE,
+		     "share: integer division by zero");
+	assert_error(bz_try(evaluate, &index), BRAZE_ERROR_INDEX,
+		     "lookup: index -4 must not be negative");
+}
+
 static void guards_are_checked(struct bz_arena *arena)
 {
 	struct attempt attempt =
@@ -173,6 +186,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		arena_test(primitives),
 		arena_test(bad_index_names_its_node),
+		arena_test(failed_checks_name_their_nodes),
 		arena_test(guards_are_checked),
 		arena_test(inputs_are_checked),
 		arena_test(missing_input_takes_its_fallback),

@@ -72,7 +72,7 @@ static struct bz_value *step_elementwise(struct generator *g, struct bz_value *x
 
 	do {
 		op = random_between(g->random, 0, BZ_OP_COUNT - 1);
-	} while (bz_ops[op].kind != BZ_KIND_ELEMENTWISE || bz_op_converts(op) ||
+	} while (bz_ops[op].kind != BZ_KIND_ELEMENTWISE || bz_op_converts(op) || bz_op_checks(op) ||
 		 !bz_dtype_is(x->dtype, bz_ops[op].classes));
 	return apply(g, op, x);
 }

@@ -18,6 +18,7 @@ enum bz_formula_kind {
 	BZ_FORMULA_CONDITION, /* `index` + shift >= 0, and the guard */
 	BZ_FORMULA_POSITION,  /* operand 0 made an index below `index`, or the run fails */
 	BZ_FORMULA_CHECKED,   /* operand 0, once the position in operand 1 has been checked */
+	BZ_FORMULA_CHECK,     /* operand 0; where the guard holds, it must pass the check `op` */
 	BZ_FORMULA_LOAD,      /* element `index` + shift of `memory`; anything if the guard fails */
 	BZ_FORMULA_APPLY,     /* the elementwise primitive `op` */
 	BZ_FORMULA_MULADD,    /* a * b + c, rounded once or twice */
@@ -43,7 +44,7 @@ struct bz_formula {
 	const struct bz_expr *index;
 	struct bz_value *memory;
 	const struct bz_loop *loop;
-	const char *origin; /* of a position's node */
+	const char *origin; /* The node to blame if a position or a check fails. */
 
 	/* These follow from the fields above. */
 	size_t id; /* in the body's list */

@@ -19,7 +19,7 @@ static bool is_constant(const struct bz_expr *e)
 
 static void derive(struct bz_formula *f)
 {
-	f->fixed = !f->loop && f->kind != BZ_FORMULA_POSITION &&
+	f->fixed = !f->loop && f->kind != BZ_FORMULA_POSITION && f->kind != BZ_FORMULA_CHECK &&
 		   (!f->memory || bz_made_by(f->memory, BZ_OP_CONSTANT));
 	for (int i = 0; i < BZ_FORMULA_OPERANDS; i++) {
 		if (f->operands[i]) {
@@ -157,19 +157,23 @@ static struct bz_formula *operand(struct lowering *l, const struct bz_read *read
 	return read->source ? result_of(l, read->source) : load(l, read);
 }
 
+/* Completes @f, which tests what @read gives. The guard keeps padding from failing that test. */
+static struct bz_formula *test_of(struct lowering *l, const struct bz_read *read,
+				  struct bz_formula f)
+{
+	const struct bz_node *node = read->reader->node;
+
+	f.operands[0] = operand(l, read);
+	f.operands[BZ_GUARD] = guard_of(l, read->access.condition);
+	f.origin = node->origin ? node->origin : bz_ops[node->op].name;
+	return intern(l, f);
+}
+
 static struct bz_formula *position_of(struct lowering *l, const struct bz_axis *axis)
 {
-	const struct bz_read *read = axis->source;
-	const struct bz_node *node = read->reader->node;
-	struct bz_formula f = {
-		BZ_FORMULA_POSITION,
-		BRAZE_INT64,
-		.operands = { operand(l, read), guard_of(l, read->access.condition) },
-		.index = axis->extent,
-		.origin = node->origin ? node->origin : bz_ops[node->op].name,
-	};
-
-	return intern(l, f);
+	return test_of(
+		l, axis->source,
+		(struct bz_formula){ BZ_FORMULA_POSITION, BRAZE_INT64, .index = axis->extent });
 }
 
 /* Where the member itself is out of range, any operand will do, so one needs no test. */
@@ -307,6 +311,12 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 		return first_that_applies(l, member);
 	case BZ_OP_GATHER:
 		return checked(l, member);
+	case BZ_OP_CHECK:
+	case BZ_OP_CHECK_DIVISOR:
+	case BZ_OP_CHECK_INDEX:
+		return test_of(l, member->reads,
+			       (struct bz_formula){ BZ_FORMULA_CHECK, member->node->results->dtype,
+						    .op = member->node->op });
 	case BZ_OP_SCATTER:
 		add_update(l, member);
 		return operand(l, &member->reads[0]);

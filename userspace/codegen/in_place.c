@@ -32,14 +32,14 @@ static struct usage *survey(const struct bz_fusion *fusion)
 
 /*
  * Whether each iteration reads only the element of @input that it then overwrites. GPU threads
- * with no element of their own repeat another's reads, which must not end in a check of an index.
+ * with no element of their own repeat another's reads, which must not end in a check that can fail.
  */
 static bool reads_only_own_element(const struct bz_member *maker, const struct bz_value *input)
 {
 	struct bz_group *group = maker->group;
 
 	bz_vec_each(member, &group->members) {
-		if ((*member)->node->op == BZ_OP_GATHER)
+		if ((*member)->node->op == BZ_OP_GATHER || bz_op_checks((*member)->node->op))
 			return false;
 		for (size_t i = 0; i < (*member)->node->operand_count; i++)
 			if ((*member)->reads[i].value == input &&

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "graph/compose_arithmetic.h"
 #include "graph/control.h"
 
 struct bz_value *bz_compose_indices(struct bz_builder *b, struct bz_value *indices)
@@ -12,6 +13,31 @@ struct bz_value *bz_compose_indices(struct bz_builder *b, struct bz_value *indic
 		bz_raise(BRAZE_ERROR_MODEL, "indices must be integers, not %s",
 			 bz_dtypes[indices->dtype].name);
 	return bz_compose_cast(b, indices, BRAZE_INT64);
+}
+
+struct bz_value *bz_compose_forward_indices(struct bz_builder *b, struct bz_value *indices)
+{
+	return bz_build_unary(b, BZ_OP_CHECK_INDEX, bz_compose_indices(b, indices));
+}
+
+struct bz_value *bz_compose_checked(struct bz_builder *b, struct bz_value *x,
+				    struct bz_value *holds, const char *rule)
+{
+	struct bz_builder blamed = *b;
+
+	blamed.origin = bz_format(b->graph->arena, "%s, whose %s", b->origin ?: "check", rule);
+	/* The result reads the check, so that no pass removes it as dead code. */
+	return bz_where(b, bz_build_unary(&blamed, BZ_OP_CHECK, holds), x, 0);
+}
+
+struct bz_value *bz_compose_lengths(struct bz_builder *b, struct bz_value *lengths,
+				    const struct bz_expr *longest)
+{
+	struct bz_value *x = bz_compose_indices(b, lengths);
+	struct bz_value *fits = bz_le(b, x, bz_compose_size(b, longest));
+
+	fits = bz_and(b, fits, bz_le(b, bz_compose_like(b, x, 0), x));
+	return bz_compose_checked(b, x, fits, "lengths must be from 0 to that of the sequence");
 }
 
 struct bz_value *bz_compose_positions(struct bz_builder *b, const struct bz_shape *shape)

@@ -8,6 +8,17 @@
 /* @indices as int64. Raises unless they are integers. */
 struct bz_value *bz_compose_indices(struct bz_builder *b, struct bz_value *indices);
 
+/* The same for indices that cannot count from the end: a negative one fails the run. */
+struct bz_value *bz_compose_forward_indices(struct bz_builder *b, struct bz_value *indices);
+
+/* Returns @x, but fails the run where @holds is false. The error quotes @rule after "whose". */
+struct bz_value *bz_compose_checked(struct bz_builder *b, struct bz_value *x,
+				    struct bz_value *holds, const char *rule);
+
+/* Returns @lengths as int64. One that is negative or greater than @longest fails the run. */
+struct bz_value *bz_compose_lengths(struct bz_builder *b, struct bz_value *lengths,
+				    const struct bz_expr *longest);
+
 /* Each element's row-major position, as int64. */
 struct bz_value *bz_compose_positions(struct bz_builder *b, const struct bz_shape *shape);
 

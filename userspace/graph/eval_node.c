@@ -82,6 +82,20 @@ static void evaluate_source(struct evaluation *e)
 	}
 }
 
+static const char *name_of(const struct bz_node *node)
+{
+	return node->origin ? node->origin : bz_ops[node->op].name;
+}
+
+static _Noreturn void fail_check(const struct bz_node *node, union bz_scalar x)
+{
+	if (node->op == BZ_OP_CHECK_INDEX)
+		bz_raise(BRAZE_ERROR_INDEX, "%s: index %" PRId64 " must not be negative",
+			 name_of(node), x.integer);
+	bz_raise(BRAZE_ERROR_VALUE, "%s: %s", name_of(node),
+		 node->op == BZ_OP_CHECK ? "a value is out of range" : "integer division by zero");
+}
+
 static void evaluate_elementwise(struct evaluation *e)
 {
 	const struct bz_node *node = e->node;
@@ -92,6 +106,8 @@ static void evaluate_elementwise(struct evaluation *e)
 
 		for (size_t j = 0; j < node->operand_count; j++)
 			values[j] = load(&e->operands[j], i);
+		if (bz_scalar_fails(node->op, values[0]))
+			fail_check(node, values[0]);
 		store(e, i,
 		      node->op == BZ_OP_CAST ? bz_scalar_cast(e->result.dtype, dtype, values[0]) :
 					       bz_scalar_apply(node->op, dtype, values));
@@ -103,7 +119,7 @@ static int64_t checked_index(const struct bz_node *node, int64_t index, int64_t 
 	if (index < -size || index >= size)
 		bz_raise(BRAZE_ERROR_INDEX,
 			 "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
-			 node->origin ? node->origin : bz_ops[node->op].name, index, size);
+			 name_of(node), index, size);
 	return index < 0 ? index + size : index;
 }
 

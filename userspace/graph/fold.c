@@ -67,6 +67,9 @@ static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *
 	for (size_t i = 0; i < node->operand_count; i++)
 		values[i] = bz_scalar_load(bz_operand(node, i)->dtype,
 					   bz_splat_element(bz_operand(node, i)), 0);
+	/* A check that fails is left to the run, because its block may never be reached. */
+	if (bz_scalar_fails(node->op, values[0]))
+		return NULL;
 	return bz_compose_splat(b, result->dtype, &result->shape,
 				node->op == BZ_OP_CAST ?
 					bz_scalar_cast(result->dtype, dtype, values[0]) :
@@ -148,7 +151,7 @@ struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node)
 	if (!is_worth_folding(b->graph, node, &symbolic))
 		return NULL;
 
-	/* A bad index, a symbolic slice or a size that overflows all leave the node as it is. */
+	/* A failed check, a symbolic slice or a size that overflows leaves the node as it is. */
 	error = bz_try(symbolic ? fold_sizes : fold_tensors, &folding);
 	bz_arena_release(&folding.scratch);
 	if (error && braze_error_code(error) == BRAZE_ERROR_MEMORY)

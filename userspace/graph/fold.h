@@ -16,6 +16,10 @@ struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node);
 const struct bz_expr *bz_fold_size_operation(enum bz_op op, const struct bz_expr *x,
 					     const struct bz_expr *y, const struct bz_expr *z);
 
+/* Replaces @check of the size @x by a guard, and returns @x. Returns NULL if it must fail. */
+const struct bz_expr *bz_fold_size_check(struct bz_builder *b, const struct bz_node *check,
+					 const struct bz_expr *x);
+
 /* The part of bz_fold() for a small @node that reads `sizes`, and whose operands are known. */
 struct bz_value *bz_fold_sizes(struct bz_builder *b, const struct bz_node *node);
 

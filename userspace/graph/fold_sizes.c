@@ -94,6 +94,25 @@ element_t bz_fold_size_operation(enum bz_op op, element_t x, element_t y, elemen
 	}
 }
 
+element_t bz_fold_size_check(struct bz_builder *b, const struct bz_node *check, element_t x)
+{
+	bool is_index = check->op == BZ_OP_CHECK_INDEX;
+	struct bz_guard guard = {
+		.left = bz_expr_int(x->pool, is_index ? 0 : 1),
+		.relation = BZ_AT_MOST,
+		.right = is_index ? x : bz_fold_size_operation(BZ_OP_ABS, x, NULL, NULL),
+	};
+
+	if (proves_less(guard.right, guard.left))
+		return NULL;
+	guard.origin =
+		bz_format(b->graph->arena, "%s, whose %s",
+			  check->origin ? check->origin : bz_ops[check->op].name,
+			  is_index ? "index must not be negative" : "divisor must not be zero");
+	bz_graph_require(b->graph, check->block, guard);
+	return x;
+}
+
 static bool is_vast(element_t x)
 {
 	for (size_t i = 0; i < x->term_count; i++)
@@ -109,7 +128,7 @@ static bool may_overflow(enum bz_op op, element_t x, element_t y, element_t resu
 	       !bz_expr_constant(result, &(int64_t){ 0 }) && (is_vast(x) || is_vast(y));
 }
 
-static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node, element_t *results)
+static bool fold_elementwise(struct bz_builder *b, const struct bz_node *node, element_t *results)
 {
 	const element_t *operands[3];
 	size_t count = 0;
@@ -118,13 +137,15 @@ static bool fold_elementwise(struct bz_graph *graph, const struct bz_node *node,
 	for (size_t j = 0; j < BZ_COUNT_OF(operands); j++) {
 		operands[j] = j && j >= node->operand_count ?
 				      operands[j - 1] :
-				      elements_of(graph, bz_operand(node, j), &count);
+				      elements_of(b->graph, bz_operand(node, j), &count);
 		if (!operands[j])
 			return false;
 	}
 	for (size_t i = 0; i < count; i++) {
-		results[i] = bz_fold_size_operation(node->op, operands[0][i], operands[1][i],
-						    operands[2][i]);
+		results[i] = bz_op_checks(node->op) ?
+				     bz_fold_size_check(b, node, operands[0][i]) :
+				     bz_fold_size_operation(node->op, operands[0][i],
+							    operands[1][i], operands[2][i]);
 		if (!results[i] ||
 		    may_overflow(node->op, operands[0][i], operands[1][i], results[i]))
 			return false;
@@ -187,16 +208,17 @@ static struct bz_value *build_constant(struct bz_builder *b, const struct bz_val
 	return bz_build_constant(b, like->dtype, &like->shape, data);
 }
 
-static const element_t *fold_elements(struct bz_graph *graph, const struct bz_node *node,
+static const element_t *fold_elements(struct bz_builder *b, const struct bz_node *node,
 				      size_t count)
 {
+	struct bz_graph *graph = b->graph;
 	element_t *results = bz_new_array(graph->arena, element_t, count);
 
 	switch (bz_ops[node->op].kind) {
 	case BZ_KIND_SOURCE:
 		return node->attributes.sizes;
 	case BZ_KIND_ELEMENTWISE:
-		return fold_elementwise(graph, node, results) ? results : NULL;
+		return fold_elementwise(b, node, results) ? results : NULL;
 	case BZ_KIND_INDEX_MAP:
 		return fold_index_map(graph, node);
 	case BZ_KIND_REDUCTION:
@@ -219,7 +241,7 @@ struct bz_value *bz_fold_sizes(struct bz_builder *b, const struct bz_node *node)
 	if (node->op == BZ_OP_CAST ||
 	    !bz_shape_is_within(&result->shape, BZ_SMALL_ELEMENTS, &count))
 		return NULL;
-	elements = fold_elements(b->graph, node, count);
+	elements = fold_elements(b, node, count);
 	if (!elements)
 		return NULL;
 	constant = build_constant(b, result, elements, count);

@@ -3,8 +3,9 @@
  * The primitives. Front ends lower everything to these, and this table defines what they mean:
  * the evaluator and the generated code both follow it.
  *
- * Nothing broadcasts or converts implicitly. Integers wrap. No operation traps. A float16 or
- * bfloat16 operation is the float32 one, rounded once.
+ * Nothing broadcasts or converts implicitly. Integers wrap. No arithmetic traps: where the source
+ * framework raises, its front end adds a check. A float16 or bfloat16 operation is the float32 one,
+ * rounded once.
  */
 #ifndef BZ_GRAPH_OPS_H
 #define BZ_GRAPH_OPS_H
@@ -81,6 +82,13 @@ enum bz_op_kind {
 	X(LE, "le", ELEMENTWISE, 2, NUMBER, 1)                                                \
 	/* condition, if true, if false */                                                    \
 	X(SELECT, "select", ELEMENTWISE, 3, ANY, 1)                                           \
+	/*                                                                                    \
+	 * Each check gives its operand. The run fails if an output depends on an element     \
+	 * that is false, zero or negative, respectively; it may fail for any other such one. \
+	 */                                                                                   \
+	X(CHECK, "check", ELEMENTWISE, 1, BOOL, 1)                                            \
+	X(CHECK_DIVISOR, "check_divisor", ELEMENTWISE, 1, INTEGER, 1)                         \
+	X(CHECK_INDEX, "check_index", ELEMENTWISE, 1, SIGNED, 1)                              \
                                                                                               \
 	/* Operand axis i becomes axis `axes[i]`, ascending; it has that size, or size 1. */  \
 	X(BROADCAST, "broadcast", INDEX_MAP, 1, ANY, 0)                                       \
@@ -177,6 +185,11 @@ static inline size_t bz_first_index(enum bz_op op)
 static inline bool bz_op_converts(enum bz_op op)
 {
 	return op == BZ_OP_CAST || op == BZ_OP_BITCAST;
+}
+
+static inline bool bz_op_checks(enum bz_op op)
+{
+	return op == BZ_OP_CHECK || op == BZ_OP_CHECK_DIVISOR || op == BZ_OP_CHECK_INDEX;
 }
 
 static inline bool bz_op_compares(enum bz_op op)

@@ -314,7 +314,7 @@ union bz_scalar bz_scalar_apply(enum bz_op op, enum braze_dtype dtype,
 {
 	union bz_scalar x = operands[0], y = operands[bz_ops[op].operands > 1];
 
-	if (op == BZ_OP_COPY)
+	if (op == BZ_OP_COPY || bz_op_checks(op))
 		return x;
 	if (op == BZ_OP_SELECT)
 		return operands[x.natural ? 1 : 2];
@@ -323,6 +323,11 @@ union bz_scalar bz_scalar_apply(enum bz_op op, enum braze_dtype dtype,
 	if (bz_dtype_is(dtype, BZ_CLASS_FLOAT))
 		return round_to(dtype, apply_real(op, x.real, y.real));
 	return wrap(dtype, apply_integer(op, dtype, x, y));
+}
+
+bool bz_scalar_fails(enum bz_op op, union bz_scalar x)
+{
+	return op == BZ_OP_CHECK_INDEX ? x.integer < 0 : bz_op_checks(op) && !x.natural;
 }
 
 union bz_scalar bz_scalar_identity(enum bz_op combiner, enum braze_dtype dtype)

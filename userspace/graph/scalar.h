@@ -22,6 +22,9 @@ union bz_scalar bz_scalar_cast(enum braze_dtype to, enum braze_dtype from, union
 union bz_scalar bz_scalar_apply(enum bz_op op, enum braze_dtype dtype,
 				const union bz_scalar *operands);
 
+/* Returns whether @op is a check that @x does not pass. */
+bool bz_scalar_fails(enum bz_op op, union bz_scalar x);
+
 /* What a reduction of no elements gives. */
 union bz_scalar bz_scalar_identity(enum bz_op combiner, enum braze_dtype dtype);
 

@@ -103,6 +103,8 @@ static const struct bz_expr *computed_item(const struct bz_onnx_call *call, stru
 	}
 	if (node->op == BZ_OP_CAST || node->op == BZ_OP_FLOOR || node->op == BZ_OP_CEIL)
 		result = x[0];
+	else if (bz_op_checks(node->op))
+		result = bz_fold_size_check(call->builder, node, x[0]);
 	else
 		result = bz_fold_size_operation(node->op, x[0], x[1], x[2]);
 	if (result && limit < INT64_MAX) {

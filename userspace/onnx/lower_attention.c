@@ -95,7 +95,9 @@ static struct bz_value *lower_attention(struct bz_onnx_call *call)
 	if (call->inputs[3])
 		apply_mask(call, &a, call->inputs[3]);
 	if (call->inputs[6]) {
-		struct bz_value *lengths = per_entry(call, call->inputs[6]);
+		struct bz_value *lengths =
+			per_entry(call, bz_compose_lengths(b, call->inputs[6],
+							   a.keys->shape.dims[POSITIONS]));
 
 		bz_attend_where(b, &a, is_below(call, &a, lengths));
 		offset = bz_sub(b, lengths, bz_compose_size(b, a.queries->shape.dims[POSITIONS]));
@@ -133,9 +135,12 @@ static struct bz_value *rotate(struct bz_onnx_call *call, struct bz_value *x,
 
 static struct bz_value *lower_rotary(struct bz_onnx_call *call)
 {
-	struct bz_value *y = rotate(call, in_heads(call, call->inputs[0], "num_heads"),
-				    call->inputs + 1, call->inputs[3], "interleaved");
+	struct bz_value *y = in_heads(call, call->inputs[0], "num_heads"),
+			*positions = call->inputs[3];
 
+	if (positions)
+		positions = bz_compose_forward_indices(call->builder, positions);
+	y = rotate(call, y, call->inputs + 1, positions, "interleaved");
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(call->builder, y);
 }
 
@@ -153,7 +158,8 @@ static struct bz_value *positions_from(struct bz_builder *b, const struct bz_val
 static struct bz_value *lower_microsoft_rotary(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *x = call->inputs[0], *positions = call->inputs[1];
+	struct bz_value *x = call->inputs[0],
+			*positions = bz_compose_forward_indices(b, call->inputs[1]);
 	int64_t heads = bz_onnx_int(call, "num_heads", 0);
 
 	if (bz_onnx_int(call, "is_packed_batching", 0) || bz_onnx_float(call, "scale", 1) != 1)
@@ -250,7 +256,7 @@ static struct bz_value *attend_as_microsoft(struct bz_onnx_call *call, struct bz
 
 	if (mask && mask->shape.rank == 1) {
 		bz_onnx_require(call, mask->shape.dims[0], BZ_EQUAL, a->queries->shape.dims[0]);
-		mask = is_below(call, a, per_entry(call, mask));
+		mask = is_below(call, a, per_entry(call, bz_compose_forward_indices(b, mask)));
 	} else if (mask && (mask->shape.rank == 2 || mask->shape.rank == 3)) {
 		for (mask = bz_compose_cast(b, mask, BRAZE_BOOL); mask->shape.rank < 4;)
 			mask = bz_compose_unsqueeze(b, mask, 1);

@@ -27,6 +27,21 @@ static struct bz_value *lower_swapped(struct bz_onnx_call *call)
 	return bz_compose_binary(call->builder, call->variant, call->inputs[1], call->inputs[0]);
 }
 
+/* ONNX Runtime fails a run that divides an integer by zero, whereas the primitives give 0. */
+static struct bz_value *divisor_of(const struct bz_onnx_call *call)
+{
+	struct bz_value *y = call->inputs[1];
+
+	return bz_dtype_is(y->dtype, BZ_CLASS_INTEGER) ?
+		       bz_build_unary(call->builder, BZ_OP_CHECK_DIVISOR, y) :
+		       y;
+}
+
+static struct bz_value *lower_div(struct bz_onnx_call *call)
+{
+	return bz_compose_binary(call->builder, BZ_OP_DIV, call->inputs[0], divisor_of(call));
+}
+
 static struct bz_value *lower_mean(struct bz_onnx_call *call)
 {
 	return bz_compose_with(call->builder, BZ_OP_DIV, lower_binary(call), call->input_count);
@@ -76,7 +91,7 @@ static struct bz_value *floored_remainder(struct bz_builder *b, struct bz_value 
 
 static struct bz_value *lower_mod(struct bz_onnx_call *call)
 {
-	struct bz_value *x = call->inputs[0], *y = call->inputs[1];
+	struct bz_value *x = call->inputs[0], *y = divisor_of(call);
 
 	if (bz_onnx_int(call, "fmod", 0))
 		return bz_compose_binary(call->builder, BZ_OP_REM, x, y);
@@ -219,7 +234,7 @@ const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Ceil", 1, 1, lower_unary, BZ_OP_CEIL, BZ_ONNX_AS_GIVEN },
 	{ "Clip", 1, 3, lower_clip, 0, BZ_ONNX_AS_GIVEN },
 	{ "Cos", 1, 1, lower_unary, BZ_OP_COS, BZ_ONNX_AS_GIVEN },
-	{ "Div", 2, 2, lower_binary, BZ_OP_DIV, BZ_ONNX_AS_GIVEN },
+	{ "Div", 2, 2, lower_div, 0, BZ_ONNX_AS_GIVEN },
 	{ "Equal", 2, 2, lower_binary, BZ_OP_EQ, BZ_ONNX_AS_GIVEN },
 	{ "Erf", 1, 1, lower_unary, BZ_OP_ERF, BZ_ONNX_AS_GIVEN },
 	{ "Exp", 1, 1, lower_unary, BZ_OP_EXP, BZ_ONNX_AS_GIVEN },

@@ -170,12 +170,12 @@ static struct bz_value *lower_gather_nd(struct bz_onnx_call *call)
 static struct bz_value *lower_reverse_sequence(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *x = call->inputs[0],
-			*lengths = bz_compose_indices(b, bz_onnx_input(call, 1, 1));
+	struct bz_value *x = call->inputs[0], *lengths = bz_onnx_input(call, 1, 1);
 	int batch = bz_normalise_axis(bz_onnx_int(call, "batch_axis", 1), x->shape.rank);
 	int time = bz_normalise_axis(bz_onnx_int(call, "time_axis", 0), x->shape.rank);
 	struct bz_value *steps = bz_build_iota(b, &x->shape, time), *mirrored;
 
+	lengths = bz_compose_lengths(b, lengths, x->shape.dims[time]);
 	lengths = bz_compose_broadcast_at(b, lengths, &x->shape, batch);
 	mirrored = bz_sub(b, bz_sub_number(b, lengths, 1), steps);
 	return bz_compose_take_along(

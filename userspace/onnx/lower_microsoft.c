@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What ONNX Runtime's optimiser leaves in place of plain operators. braze fuses these itself. */
+#include "graph/compose_index.h"
 #include "onnx/operators.h"
 
 static struct bz_value *plus(struct bz_onnx_call *call, struct bz_value *x, size_t input)
@@ -64,6 +65,7 @@ static struct bz_value *embedding(struct bz_onnx_call *call, size_t table, struc
 {
 	if (!call->inputs[table])
 		bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", table);
+	indices = bz_compose_forward_indices(call->builder, indices);
 	return bz_compose_widen(
 		call->builder,
 		bz_compose_take(call->builder, bz_onnx_input(call, table, 2), indices, 0));

@@ -166,6 +166,11 @@ static struct bz_value *overlap(struct bz_builder *b, struct boxes all, struct b
 	return bz_div(b, shared, bz_sub(b, bz_add(b, both, area(b, one)), shared));
 }
 
+static struct bz_value *is_fraction(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_and(b, bz_le(b, bz_compose_like(b, x, 0), x), bz_le_number(b, x, 1));
+}
+
 /* Each trip takes the best box that is left in every class, or -1, and drops those it overlaps. */
 static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *left,
 				 const struct bz_expr *most)
@@ -178,6 +183,8 @@ static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *lef
 
 	limit = limit ? bz_onnx_scalar(call, limit) :
 			bz_zeros(call->builder, scores->dtype, &(struct bz_shape){ 0 });
+	limit = bz_compose_checked(call->builder, limit, is_fraction(call->builder, limit),
+				   "iou_threshold must be from 0 to 1");
 	loop = bz_loop_begin(call->builder, bz_expr_min(most, scores->shape.dims[2]), &left, 1);
 	left = loop.carried[0];
 	best = bz_compose_find_extreme(b, BZ_OP_MAX, bz_where(b, left, scores, -INFINITY), 2,

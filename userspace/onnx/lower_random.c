@@ -2,6 +2,7 @@
 /* Operators that draw random numbers. They are a function of the model's input BZ_ONNX_SEED. */
 #include <string.h>
 
+#include "graph/compose_index.h"
 #include "graph/compose_random.h"
 #include "graph/known.h"
 #include "onnx/operators.h"
@@ -126,6 +127,10 @@ static struct bz_value *lower_dropout(struct bz_onnx_call *call)
 	ratio = ratio ? bz_compose_cast(b, bz_onnx_scalar(call, ratio), wide->dtype) :
 			bz_compose_like(b, wide, 0.5);
 	ratio = bz_where(b, bz_onnx_scalar(call, training), ratio, 0);
+	ratio = bz_compose_checked(
+		b, ratio,
+		bz_and(b, bz_le(b, bz_compose_like(b, ratio, 0), ratio), bz_lt_number(b, ratio, 1)),
+		"ratio must be at least 0 and below 1");
 	call->outputs[1] =
 		bz_le(b, ratio, bz_compose_uniform(b, seed_of(call), wide->dtype, &x->shape));
 	wide = bz_div(b, wide, bz_number_sub(b, 1, ratio));

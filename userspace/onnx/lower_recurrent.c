@@ -230,7 +230,8 @@ static struct bz_value *step(struct layer *l, struct bz_loop_draft *loop,
 		(l->call->variant == GRU ? step_gru : step_lstm)(l, x, loop->carried);
 	if (!lengths)
 		return loop->carried[0];
-	live = bz_lt(b, time, bz_compose_unsqueeze(b, bz_compose_indices(b, lengths), 1));
+	lengths = bz_compose_lengths(b, lengths, projected->shape.dims[0]);
+	live = bz_lt(b, time, bz_compose_unsqueeze(b, lengths, 1));
 	for (size_t i = 0; i < BZ_MIN(loop->count, BZ_COUNT_OF(before)); i++)
 		loop->carried[i] = bz_compose_select(b, live, loop->carried[i], before[i]);
 	return bz_where(b, live, loop->carried[0], 0);

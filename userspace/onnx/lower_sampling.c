@@ -188,8 +188,8 @@ static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
 
 	for (int i = 0; i < 2; i++)
 		taps[i] = bz_compose_taps(b, &linear, bz_compose_broadcast(b, at[i], &points));
-	x = bz_compose_sample(b, combiner, x, bz_compose_indices(b, bz_onnx_input(call, 2, 1)),
-			      taps);
+	x = bz_compose_sample(b, combiner, x,
+			      bz_compose_forward_indices(b, bz_onnx_input(call, 2, 1)), taps);
 	x = bz_where(b, cross(b, BZ_OP_AND, rows.near, columns.near), x, 0);
 	x = bz_where(b, cross(b, BZ_OP_AND, rows.used, columns.used), x, averages ? 0 : -INFINITY);
 	x = bz_build_reduce(b, combiner, x, sample_axes);
@@ -237,7 +237,8 @@ static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
 
 	if (bins.rank != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "pooled_shape must be a height and a width");
-	x = bz_compose_take(b, bz_onnx_input(call, 0, 4), bz_build_cast(b, x, BRAZE_INT64), 0);
+	x = bz_compose_forward_indices(b, bz_build_cast(b, x, BRAZE_INT64));
+	x = bz_compose_take(b, bz_onnx_input(call, 0, 4), x, 0);
 	for (int axis = 3; axis >= BZ_FIRST_SPATIAL; axis--) {
 		mask = bz_compose_unsqueeze(
 			b, covered(call, axis, bins.dims[axis - BZ_FIRST_SPATIAL]), 1);

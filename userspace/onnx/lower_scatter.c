@@ -66,9 +66,9 @@ static struct bz_value *lower_tensor_scatter(struct bz_onnx_call *call)
 			*starts = bz_onnx_input(call, 2, 1);
 
 	if (starts)
-		at = bz_add(
-			b, at,
-			bz_compose_broadcast_at(b, bz_compose_indices(b, starts), &at->shape, 0));
+		at = bz_add(b, at,
+			    bz_compose_broadcast_at(b, bz_compose_forward_indices(b, starts),
+						    &at->shape, 0));
 	if (bz_onnx_choice(call, "mode", (const char *[]){ "linear", "circular", NULL }))
 		at = bz_compose_binary(b, BZ_OP_MOD, at,
 				       bz_compose_size(b, cache->shape.dims[axis]));
@@ -87,6 +87,7 @@ static struct bz_value *lower_one_hot(struct bz_onnx_call *call)
 
 	call->inputs[1] = bz_compose_cast(b, call->inputs[1], BRAZE_INT64);
 	depth = bz_onnx_only_item(bz_onnx_sizes(call, "depth", 1), "depth", NULL);
+	bz_onnx_require(call, bz_onnx_number(call, 1), BZ_AT_MOST, depth);
 	wrapped = bz_add(b, indices, bz_compose_size(b, depth));
 	indices = bz_compose_unsqueeze(
 		b, bz_build_select(b, bz_lt_number(b, indices, 0), wrapped, indices), axis);

@@ -2,6 +2,7 @@
 /* Operators that make a tensor out of attributes and sizes. */
 #include <math.h>
 
+#include "graph/compose_index.h"
 #include "graph/control.h"
 #include "graph/known.h"
 #include "onnx/operators.h"
@@ -164,6 +165,9 @@ static const struct bz_expr *measured_range_length(struct bz_onnx_call *call)
 	for (int i = 0; i < RANGE_INPUTS; i++)
 		inputs[i] =
 			bz_compose_cast(b, call->inputs[i], is_float ? BRAZE_FLOAT64 : BRAZE_INT64);
+	inputs[RANGE_DELTA] = bz_compose_checked(
+		b, inputs[RANGE_DELTA], bz_compose_with(b, BZ_OP_NE, inputs[RANGE_DELTA], 0),
+		"delta must not be zero");
 	/* Rounding up is rounding the negation down. */
 	shortfall = bz_sub(b, inputs[RANGE_START], inputs[RANGE_LIMIT]);
 	shortfall = is_float ? bz_build_unary(b, BZ_OP_FLOOR,

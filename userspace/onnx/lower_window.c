@@ -281,7 +281,8 @@ static struct bz_value *lower_max_unpool(struct bz_onnx_call *call)
 	if (sizes.items)
 		shape = bz_onnx_shape(call, sizes);
 	y = bz_compose_merge_axes(b, bz_zeros(b, x->dtype, &shape), 0, shape.rank);
-	indices = bz_compose_merge_axes(b, indices, 0, x->shape.rank);
+	indices =
+		bz_compose_merge_axes(b, bz_compose_forward_indices(b, indices), 0, x->shape.rank);
 	y = bz_compose_put_along(b, BZ_OP_COPY, y, indices,
 				 bz_compose_merge_axes(b, x, 0, x->shape.rank), 0);
 	return bz_compose_reshape(b, y, &shape);

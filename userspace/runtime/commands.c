@@ -70,7 +70,14 @@ struct braze_error *bz_fault_error(const struct bz_executable *executable, enum 
 	int64_t index = fault->index, extent = fault->extent;
 	struct braze_error *error;
 
-	if (extent > 0)
+	if (extent == BRAZE_FAULT_ZERO_DIVISOR)
+		error = bz_error_new(BRAZE_ERROR_VALUE, "integer division by zero");
+	else if (extent == BRAZE_FAULT_BAD_VALUE)
+		error = bz_error_new(BRAZE_ERROR_VALUE, "a value is out of range");
+	else if (extent == BRAZE_FAULT_NEGATIVE_INDEX)
+		error = bz_error_new(BRAZE_ERROR_INDEX, "index %" PRId64 " must not be negative",
+				     index);
+	else if (extent > 0)
 		error = bz_error_new(BRAZE_ERROR_INDEX,
 				     "index %" PRId64 " is out of range [%" PRId64 ", %" PRId64 "]",
 				     index, -extent, extent - 1);

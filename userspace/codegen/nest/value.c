@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "codegen/nest/arith.h"
 #include "codegen/nest/cast.h"
+#include "uapi/braze_cmd.h"
 
 /* A slack beyond this is beyond what any lane adds to it, so lanes can be compared in 32 bits. */
 #define FAR_SLACK (1 << 30)
@@ -110,13 +111,49 @@ static bz_kir_ref condition(struct bz_nest *nest, const struct bz_formula *f,
 	return bz_kir_and(nest->kir, own, slack.guard);
 }
 
+/* Fails the run where @bad holds, but not in idle lanes or outside the guard in @operands. */
+static void fail_if(struct bz_nest *nest, const struct bz_formula *f, const bz_kir_ref *operands,
+		    bz_kir_ref bad, bz_kir_ref extent)
+{
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref given = bz_kir_convert(k, operands[0], BRAZE_INT64);
+	struct bz_kir_value failure = { BZ_KIR_FAIL_IF, given->type,
+					.number = (int64_t)k->checks.count };
+
+	bad = bz_kir_and(k, bad, operands[BZ_GUARD]);
+	if (bad->type.lanes > 1)
+		bad = bz_kir_and(k, bad, nest->scope.mask);
+
+	bz_vec_push(k->arena, &k->checks, f->origin);
+	failure.operands[0] = bad;
+	failure.operands[1] = bz_kir_splat(k, given, bad->type.lanes);
+	failure.operands[2] = extent;
+	bz_kir_add(k, failure);
+}
+
+static bz_kir_ref check(struct bz_nest *nest, const struct bz_formula *f,
+			const bz_kir_ref *operands)
+{
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref x = operands[0];
+
+	if (f->op == BZ_OP_CHECK_INDEX)
+		fail_if(nest, f, operands, bz_kir_with(k, BZ_OP_LT, x, 0),
+			bz_kir_index(k, BRAZE_FAULT_NEGATIVE_INDEX));
+	else if (f->op == BZ_OP_CHECK_DIVISOR)
+		fail_if(nest, f, operands, bz_kir_with(k, BZ_OP_EQ, x, 0),
+			bz_kir_index(k, BRAZE_FAULT_ZERO_DIVISOR));
+	else
+		fail_if(nest, f, operands, bz_kir_unary(k, BZ_OP_NOT, x),
+			bz_kir_index(k, BRAZE_FAULT_BAD_VALUE));
+	return x;
+}
+
 static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 			   const bz_kir_ref *operands)
 {
 	struct bz_kir *k = nest->kir;
 	bz_kir_ref given = operands[0], extent = bz_kir_size(k, f->index), wrapped, bad;
-	struct bz_kir_value check = { BZ_KIR_FAIL_IF, given->type,
-				      .number = (int64_t)k->checks.count };
 
 	wrapped = bz_kir_select(k, bz_kir_with(k, BZ_OP_LT, given, 0),
 				bz_kir_binary(k, BZ_OP_ADD, given, extent), given);
@@ -125,15 +162,7 @@ static bz_kir_ref position(struct bz_nest *nest, const struct bz_formula *f,
 	/* The others would wait for a thread that returned, so it goes on. */
 	if (k->threads)
 		wrapped = bz_kir_select(k, bad, bz_kir_index(k, 0), wrapped);
-	bad = bz_kir_and(k, bad, operands[BZ_GUARD]);
-	if (bad->type.lanes > 1)
-		bad = bz_kir_and(k, bad, nest->scope.mask);
-
-	bz_vec_push(k->arena, &k->checks, f->origin);
-	check.operands[0] = bad;
-	check.operands[1] = bz_kir_splat(k, given, bad->type.lanes);
-	check.operands[2] = extent;
-	bz_kir_add(k, check);
+	fail_if(nest, f, operands, bad, extent);
 	return wrapped;
 }
 
@@ -170,6 +199,9 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 	case BZ_FORMULA_POSITION:
 		bz_assert(operands[0]);
 		return position(nest, f, operands);
+	case BZ_FORMULA_CHECK:
+		bz_assert(operands[0]);
+		return check(nest, f, operands);
 	case BZ_FORMULA_CHECKED:
 		return operands[0];
 	case BZ_FORMULA_LOAD:

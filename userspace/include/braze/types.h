@@ -39,6 +39,7 @@ enum braze_error_code {
 	BRAZE_ERROR_INTERNAL = 8,    /**< A fault in braze. */
 	BRAZE_ERROR_CANCELLED = 9,   /**< The thread's braze_watch said to stop. */
 	BRAZE_ERROR_DEADLINE = 10,   /**< Its deadline passed. */
+	BRAZE_ERROR_VALUE = 11,	     /**< An operator refuses a value, such as a divisor of 0. */
 };
 
 /** A failure. Functions return NULL on success; the caller frees anything else. */

@@ -20,6 +20,7 @@ from braze._native import GpuArray
 from braze.errors import (
     ArgumentError,
     BadIndexError,
+    BadValueError,
     CancelledError,
     DeadlineError,
     DeviceError,
@@ -34,6 +35,7 @@ from braze.errors import (
 __all__ = [
     "ArgumentError",
     "BadIndexError",
+    "BadValueError",
     "CancelledError",
     "DeadlineError",
     "Decision",

@@ -21,6 +21,7 @@ _BY_CODE: dict[int, type[errors.Error]] = {
     8: errors.InternalError,
     9: errors.CancelledError,
     10: errors.DeadlineError,
+    11: errors.BadValueError,
 }
 
 

@@ -22,8 +22,15 @@ class UnsupportedError(Error, NotImplementedError):
     """The model is valid, but braze lacks something."""
 
 
-class BadIndexError(Error, IndexError):
-    """An index that came from data is out of range."""
+class BadIndexError(Error, IndexError, RuntimeError):
+    """An index that came from data is out of range.
+
+    PyTorch raises IndexError from some operators and RuntimeError from others, so this is both.
+    """
+
+
+class BadValueError(Error, ValueError, RuntimeError):
+    """An operator refuses a value that came from data, such as an integer divisor of zero."""
 
 
 class DeviceError(Error, RuntimeError):

@@ -28,7 +28,7 @@ static const struct {
 	const char *text;
 	bool follows_reason; /* it reads on from why the job left the GPU */
 } failures[] = {
-	[DRM_BRAZE_STATUS_FAULT] = { "an index was out of range", false },
+	[DRM_BRAZE_STATUS_FAULT] = { "an index or other value was out of range", false },
 	[DRM_BRAZE_STATUS_FAILED] = { "the CPU worker could not run the job", false },
 	[DRM_BRAZE_STATUS_CANCELLED] = { "the job was cancelled", false },
 	[DRM_BRAZE_STATUS_DEPENDENCY] = { "a job that this one depends on failed", false },
