@@ -115,11 +115,8 @@ def test_training_with_dynamic_sizes(models):
     assert len(models) == 2
 
 
-@pytest.mark.parametrize("index", [-1, 5])
-def test_a_bad_index_names_its_node(index):
-    look_up = torch.compile(functional.embedding, backend="braze")
-    with pytest.raises(IndexError, match="embedding"):
-        look_up(torch.tensor([0, index]), numbers(5, 3))
+def test_pooling_to_no_windows_is_left_to_pytorch():
+    assert_as_eager(lambda x: functional.adaptive_avg_pool2d(x, 0) + 1, lambda: (numbers(2, 4, 4),))
 
 
 def test_options_reach_the_compiler(models):
@@ -165,9 +162,12 @@ def test_dropout():
 
 @pytest.mark.usefixtures("no_fallback")
 def test_random_numbers_have_their_moments():
-    draw = torch.compile(lambda x: (torch.rand_like(x), torch.randn(x.shape)), backend="braze")
-    moments = [torch.var_mean(y) for y in draw(torch.empty(400_000))]
-    assert_close(torch.tensor(moments), torch.tensor([[1 / 12, 0.5], [1, 0]]), atol=0.01, rtol=0)
+    def draw(x):
+        return torch.rand_like(x), torch.randn(x.shape), torch.bernoulli(x)
+
+    draws = torch.compile(draw, backend="braze")(torch.full((400_000,), 0.2))
+    moments = torch.tensor([torch.var_mean(y) for y in draws])
+    assert_close(moments, torch.tensor([[1 / 12, 0.5], [1, 0], [0.16, 0.2]]), atol=0.01, rtol=0)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU that PyTorch can use")

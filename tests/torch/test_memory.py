@@ -108,6 +108,33 @@ def test_write_to_inputs_that_share_storage(cut):
     assert_as_eager(function, lambda: cut(numbers(6, 6)))
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_overlap_of_inputs_changes_between_calls(first):
+    def function(a, b):
+        a.add_(10)
+        return a * b, b[1]
+
+    def cut(start):
+        x = numbers(12)
+        return x[:6], x[start : start + 6]
+
+    calls = [lambda: (numbers(6), numbers(6)), *(lambda s=s: cut(s) for s in (3, 1, 6))]
+    assert_as_eager(function, *calls[first:], calls[0])
+
+
+@pytest.mark.usefixtures("no_fallback")
+def test_slices_of_one_buffer_that_do_not_overlap_stay_compiled():
+    assert_as_eager(lambda a, b: a.add_(b), lambda: numbers(12).split(6))
+
+
+def test_dropout_that_drops_nothing_returns_its_input():
+    def function(x):
+        torch.nn.functional.dropout(x, 0.5, training=False).add_(1)
+        return torch.dropout(x, 0.0, True).mul_(2), torch.dropout(x, 1.0, True).abs()
+
+    assert_as_eager(function, lambda: (numbers(5),))
+
+
 @pytest.mark.parametrize(
     "function",
     [

@@ -143,6 +143,9 @@ def test_indexing():
             x.scatter_reduce(2, along, -x, "amax"),
             x.index_put((rows, columns), x[0, 0], accumulate=True),
             x.index_put((x > 0,), x[0, 0, 0]),
+            *(x.index_add(2, rows, x[..., :3], alpha=2), x.index_add(0, rows[0], x[:1])),
+            *(x.index_copy(1, rows[:2], x[:, 2:]), x.index_fill(1, columns[:, 0], 7)),
+            *(x.index_fill(-1, rows, x[0, 0, 0]), x[0, 0, 0].index_add(0, rows[1], x[1, 1, 1])),
         ]
 
     assert_as_eager(
@@ -160,7 +163,32 @@ def average_pools(x):
     return torch.cat([functional.avg_pool2d(x, 3, 2, 1, *each).flatten() for each in settings])
 
 
+def pool_and_unpool(x):
+    return functional.max_unpool2d(*functional.max_pool2d(x, 2, return_indices=True), 2)
+
+
+def binary_cross_entropies(x, target):
+    x, target, weight = x.sigmoid(), (target + 5) / 10, torch.arange(3.0)
+    ways = ("none", "mean", "sum")
+    return sum(functional.binary_cross_entropy(x, target, weight, reduction=w) for w in ways)
+
+
+def multilabel_losses(x):
+    labels = torch.tensor([[3, -1, 1, 2], [1, 2, 1, -1], [-1, 0, 0, 0]])
+    loss = torch.nn.MultiLabelMarginLoss
+    return (
+        loss(reduction="none")(x, labels)
+        + loss()(x, labels)
+        + loss(reduction="sum")(x[0], labels[0])
+    )
+
+
 DIFFERENTIABLE = {
+    "multilabel_losses": (multilabel_losses, [(3, 4)]),
+    "unpool": (pool_and_unpool, [(2, 3, 4, 6)]),
+    "binary_cross_entropy": (binary_cross_entropies, [(2, 3), (2, 3)]),
+    "convolution_without_channels": (functional.conv2d, [(3, 0, 8, 8), (4, 0, 3, 3), (4,)]),
+    "convolution_without_images": (functional.conv_transpose1d, [(0, 2, 8), (2, 4, 3), (4,)]),
     "average_pools": (average_pools, [(2, 3, 8, 9)]),
     "adaptive_pool": (lambda x: functional.adaptive_avg_pool2d(x, (3, 7)), [(2, 3, 8, 5)]),
     "norms": (lambda x: functional.normalize(x) + x.norm(1, 0), [(4, 7)]),

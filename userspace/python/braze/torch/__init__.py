@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 # Importing these fills the table of operators.
 from braze.torch import (  # noqa: F401
@@ -18,14 +17,18 @@ from braze.torch import (  # noqa: F401
     lower_elementwise,
     lower_indexing,
     lower_layout,
+    lower_probability,
     lower_product,
     lower_reduction,
     lower_source,
     lower_window,
 )
+from braze.torch.corrections import correct
 from braze.torch.decompositions import decompositions
 from braze.torch.freezing import weights_of
+from braze.torch.overlap import OverlapGuard
 from braze.torch.partition import partition
+from braze.torch.recomputation import split_passes
 
 __all__ = ["backend"]
 
@@ -43,6 +46,8 @@ def backend(
     """
     settings = dict(options or {})
     freezing = settings.pop("freezing", False)
+    guard = OverlapGuard(len(example_inputs))
+    correct(module)
 
     def compile_graph(
         freeze: bool, graph: torch.fx.GraphModule, _inputs: Sequence[Any]
@@ -56,10 +61,16 @@ def backend(
         run._boxed_call = True  # type: ignore[attr-defined]
         return run
 
-    return aot_autograd(
-        fw_compiler=functools.partial(compile_graph, False),
-        inference_compiler=functools.partial(compile_graph, freezing),
+    def compile_forward(freeze: bool, *graph_and_inputs: Any) -> Callable[..., Any]:
+        guard.learn()
+        return compile_graph(freeze, *graph_and_inputs)
+
+    compiled = aot_autograd(
+        fw_compiler=functools.partial(compile_forward, False),
+        bw_compiler=functools.partial(compile_graph, False),
+        inference_compiler=functools.partial(compile_forward, freezing),
         decompositions=decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=split_passes,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
+    return guard.wrap(compiled, module.forward)

@@ -2,16 +2,18 @@
 """What PyTorch rewrites into simpler operators while it traces, before braze sees the graph."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 from torch._ops import OpOverload
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from braze.torch.graph import wide_type
 from braze.torch.operators import LOWERINGS
+from braze.torch.refusals import overflowing_argument
 
 aten = torch.ops.aten
 
@@ -73,6 +75,31 @@ def _for_each(function: Callable[..., Any], *arguments: Any, **keywords: Any) ->
     return [function(*row, **keywords) for row in zip(*columns, strict=True)]
 
 
+def _has_no_windows(_x: torch.Tensor, sizes: Sequence[Any]) -> bool:
+    return any(statically_known_true(size == 0) for size in sizes)
+
+
+def _overflows(operator: OpOverload, *args: Any, **kwargs: Any) -> bool:
+    return bool(overflowing_argument(operator, args, kwargs, args[0].dtype))
+
+
+# The calls that stay whole, and so go to PyTorch's kernels. The first decomposition would divide by
+# zero, and the others would convert a number without the kernel's check for overflow.
+_EXCEPTIONS: dict[OpOverload, Callable[..., bool]] = {
+    aten._adaptive_avg_pool2d.default: _has_no_windows,
+    **{
+        operator: functools.partial(_overflows, operator)
+        for operator in (aten.masked_fill.Scalar, aten.threshold.default)
+    },
+}
+
+
+def _unless(
+    declines: Callable[..., bool], decompose: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
+    return NotImplemented if declines(*args, **kwargs) else decompose(*args, **kwargs)
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
@@ -84,6 +111,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
                 name.startswith("addc") and overload == "Tensor"
             ):
                 table[getattr(packet, overload)] = functools.partial(_for_each, function)
+    for operator, declines in _EXCEPTIONS.items():
+        table[operator] = functools.partial(_unless, declines, table[operator])
     return {
         operator: function
         for operator, function in table.items()

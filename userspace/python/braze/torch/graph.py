@@ -255,6 +255,14 @@ class Value:
         shape = self.graph.common_shape(operands)
         return self.graph.emit("select", [x.expand(shape) for x in operands], self.dtype, shape)
 
+    def checked(self, holds: Value, rule: str) -> Value:
+        """Return this, but fail the run with a message that quotes `rule` unless `holds`."""
+        origin = self.graph.origin
+        self.graph.origin = f"{origin}, whose {rule}"
+        holds = holds.apply("check")
+        self.graph.origin = origin
+        return self.like(0).unless(holds, self)
+
     def equals(self, other: Operand) -> Value:
         return self.binary("eq", other)
 

@@ -68,11 +68,27 @@ def fills_storage(example: torch.Tensor) -> bool:
     return size_of(example.storage_offset()) == 0 and dense_order(example) is not None
 
 
-def _span(tensor: torch.Tensor) -> torch.Tensor:
-    """Return the memory from the first element to the last."""
+def resolved(argument: Any) -> Any:
+    """Return a tensor whose bytes are its values, in place of a lazily negated or zero one.
+
+    Tracing does not foresee these: autograd passes them as gradients, and no guard sees those. A
+    lazily conjugated tensor is complex, so it never enters a region.
+    """
+    if not isinstance(argument, torch.Tensor):
+        return argument
+    if argument._is_zerotensor():
+        return torch.zeros(argument.shape, dtype=argument.dtype, device=argument.device)
+    return argument.resolve_neg() if argument.is_neg() else argument
+
+
+def span_length(tensor: torch.Tensor) -> int:
+    """Return how many elements of memory there are from the tensor's first to its last."""
     pairs = zip(tensor.shape, tensor.stride(), strict=True)
-    length = 1 + sum((size - 1) * stride for size, stride in pairs)
-    return tensor.as_strided([length if tensor.numel() else 0], [1])
+    return 1 + sum((size - 1) * stride for size, stride in pairs) if tensor.numel() else 0
+
+
+def _span(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.as_strided([span_length(tensor)], [1])
 
 
 def _restride(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:

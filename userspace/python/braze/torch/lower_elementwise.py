@@ -33,9 +33,14 @@ def _sign(x: Value) -> Value:
     return x if x.dtype == torch.bool else (x > 0).to(x.dtype) - (x < 0)
 
 
+def _divisor(y: Value) -> Value:
+    """PyTorch raises an error for an integer divisor of zero, whereas braze's primitives give 0."""
+    return y if y.dtype.is_floating_point else y.apply("check_divisor")
+
+
 def _remainder(x: Value, y: Value) -> Value:
     if not x.dtype.is_floating_point:
-        return x.binary("mod", y)
+        return x.binary("mod", _divisor(y))
     rest = x.binary("rem", y)
     return rest.unless(rest.differs(0) & (rest < 0).differs(y < 0), rest + y)
 
@@ -43,7 +48,7 @@ def _remainder(x: Value, y: Value) -> Value:
 def _floor_divide(x: Value, y: Value) -> Value:
     """As Python's //, which is not floor(x / y) where the division rounds up to a whole number."""
     if not x.dtype.is_floating_point:
-        return x.binary("floor_div", y)
+        return x.binary("floor_div", _divisor(y))
     rest, ratio = x.binary("rem", y), x / y
     whole = ((x - rest) / y - (rest.differs(0) & (rest < 0).differs(y < 0))).apply("round")
     return whole.unless(whole.equals(0), ratio * 0).unless(y.equals(0), ratio)
@@ -70,7 +75,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "rsqrt": _rsqrt,
     "bitwise_not logical_not": _primitive("not"),
     "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": _remainder,
-    "fmod.Tensor fmod.Scalar": _primitive("rem"),
+    "fmod.Tensor fmod.Scalar": lambda x, y: x.binary("rem", _divisor(y)),
     "prims::fma": lambda x, y, z: x * y + z,
     "maximum": _primitive("max"),
     "minimum": _primitive("min"),
@@ -173,15 +178,17 @@ def _sub(call: Call, x: Operand, y: Operand, alpha: Operand) -> Value:
 def _divide(call: Call, x: Operand, y: Operand, mode: str | None) -> Value:
     if mode == "floor":
         return _floor_divide(call.promoted(x), call.factor(y))
-    ratio = call.promoted(x) / call.factor(y)
+    ratio = call.promoted(x) / _divisor(call.factor(y))
     return _truncate(call.promoted(ratio) if is_many(y) else ratio) if mode else ratio
 
 
 @lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")
 def _pow(call: Call, x: Operand, y: Operand) -> Value:
-    if isinstance(y, int | float) and y in _POWERS:
+    is_real = call.dtype.is_floating_point
+    # PyTorch raises an error for a negative power of integers.
+    if isinstance(y, int | float) and y in _POWERS and (is_real or y >= 0):
         return _POWERS[y](call.wide(x))
-    if not call.dtype.is_floating_point:
+    if not is_real:
         raise UnsupportedError("a power of integers")
     return call.promoted(x).binary("pow", call.promoted(y) if isinstance(y, Value) else y)
 

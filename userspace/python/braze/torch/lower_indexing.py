@@ -12,7 +12,6 @@ from braze.torch.operators import Call, lowers
 from braze.torch.sizes import Shape
 
 _COMBINERS = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min"}
-_PAST_ANY_END = 2**62
 
 
 class _Selection(NamedTuple):
@@ -25,8 +24,7 @@ class _Selection(NamedTuple):
 
 def _from_the_start(indices: Value) -> Value:
     """Make a negative index fail the run, where PyTorch does not count it from the end."""
-    indices = indices.to(torch.int64)
-    return indices.unless(indices < 0, indices - _PAST_ANY_END)
+    return indices.to(torch.int64).apply("check_index")
 
 
 def at_least_vector(x: Value) -> Value:
@@ -73,6 +71,33 @@ def _index_put(
 
 def _adder(x: Value) -> str:
     return "max" if x.dtype == torch.bool else "add"
+
+
+def _put_slices(call: Call, x: Value, dim: int, indices: Value, source: Value, add: bool) -> Value:
+    if source.dtype != x.dtype:
+        raise UnsupportedError("its operands differ in type")
+    x, indices = at_least_vector(x), _from_the_start(at_least_vector(indices))
+    return _index_put(call, x, [*[None] * x.axis(dim), indices], source, add)
+
+
+@lowers("index_add")
+def _index_add(
+    call: Call, x: Value, dim: int, indices: Value, source: Value, alpha: Operand
+) -> Value:
+    terms = source if alpha == 1 else (source.widen() * alpha).to(source.dtype)
+    return _put_slices(call, x, dim, indices, terms, add=True)
+
+
+@lowers("index_copy")
+def _index_copy(call: Call, x: Value, dim: int, indices: Value, source: Value) -> Value:
+    return _put_slices(call, x, dim, indices, source, add=False)
+
+
+@lowers("index_fill.int_Scalar", "index_fill.int_Tensor")
+def _index_fill(call: Call, x: Value, dim: int, indices: Value, fill: Operand) -> Value:
+    """Unlike `index_copy`, into which PyTorch decomposes it, this takes negative indices."""
+    places = [*[None] * x.axis(dim), at_least_vector(indices)]
+    return _index_put(call, at_least_vector(x), places, x.like(fill), False)
 
 
 @lowers("index_select")

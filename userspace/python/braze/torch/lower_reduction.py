@@ -30,6 +30,8 @@ def _reduction(combiner: str, whole: bool) -> Callable[..., Value]:
     def build(call: Call, x: Value, dims: _Dims = None, *_options: Any) -> Value:
         x = x.to(call.dtype).widen()
         axes = _axes(x, None if whole else dims)
+        if combiner in ("max", "min") and any(x.shape[axis] == 0 for axis in axes):
+            raise UnsupportedError("it has no elements to choose from")
         if x.dtype == torch.bool:
             return x.reduce({"add": "max", "mul": "min"}.get(combiner, combiner), axes)
         return _mean(x, axes) if combiner == "mean" else x.reduce(combiner, axes)

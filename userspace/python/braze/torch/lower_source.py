@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from braze.errors import UnsupportedError
 from braze.torch.graph import Operand, Value
 from braze.torch.operators import Call, lowers
 
@@ -49,6 +50,8 @@ def _normal(call: Call, *_options: Any) -> Value:
 def _dropout(call: Call, x: Value, probability: Operand, train: bool | None) -> list[Value]:
     if train is False:
         return [x, call.graph.full(True, torch.bool, call.shape)]
+    if isinstance(probability, int | float) and not 0 <= probability <= 1:
+        raise UnsupportedError("its probability is out of range")
     share = call.graph.value(1, torch.float64) - probability
     keep = call.graph.emit("call uniform", [call.draw_seed()], torch.float32, call.shape) < share
     return [x.widen() * keep * (share.like(1) / share).unless(share.equals(0), 0), keep]

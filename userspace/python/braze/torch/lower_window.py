@@ -53,6 +53,9 @@ def _convolve(
 
 @lowers("convolution")
 def _convolution(call: Call, x: Value, weights: Value, bias: Value | None, *options: Any) -> Value:
+    # PyTorch gives an input with no channels a result with none, whatever the weights are.
+    if 0 in call.shape:
+        return call.graph.full(0, call.dtype, call.shape)
     strides, padding, dilations, transposed, _, groups = options
     sliding = _sliding(x.rank - 2, strides, padding, dilations)
     x, *operands = map(call.for_product, [x, weights, bias] if bias else [x, weights])
@@ -74,8 +77,10 @@ def _weights_gradient(x: Value, y: Value, shape: Shape, groups: int, sliding: _S
 
 @lowers("convolution_backward")
 def _convolution_backward(
-    _: Call, gradient: Value, x: Value, weights: Value, _bias: Any, *options: Any
+    call: Call, gradient: Value, x: Value, weights: Value, _bias: Any, *options: Any
 ) -> list[Value | None]:
+    if 0 in gradient.shape:
+        return [call.graph.full(0, *result) if result else None for result in call.results]
     strides, padding, dilations, transposed, _extension, groups, wanted = options
     sliding = _sliding(x.rank - 2, strides, padding, dilations)
     large, small = (gradient, x) if transposed else (x, gradient)
@@ -106,13 +111,23 @@ def _max_pool(rank: int, call: Call, x: Value, *options: Any) -> list[Value]:
     ]
 
 
-def _max_pool_backward(rank: int, call: Call, gradient: Value, x: Value, *options: Any) -> Value:
-    def flat(y: Value) -> Value:
-        return y.reshape((*x.shape[:-rank], math.prod(y.shape[-rank:])))
+def _unpool(rank: int, call: Call, x: Value, positions: Value, combiner: str) -> Value:
+    """Put the elements of `x` into zeros, at `positions` that count over the last `rank` axes."""
 
-    zeros = flat(call.wide(0).expand(x.shape))
-    operands = flat(options[-1]), flat(gradient.widen())
-    return zeros.apply("call put_along", *operands, axis=zeros.rank - 1, combiner="add")
+    def flat(y: Value) -> Value:
+        return y.reshape((*call.shape[:-rank], math.prod(y.shape[-rank:])))
+
+    zeros = flat(call.wide(0).expand(call.shape))
+    operands = flat(positions), flat(x.widen())
+    return zeros.apply("call put_along", *operands, axis=zeros.rank - 1, combiner=combiner)
+
+
+def _max_pool_backward(rank: int, call: Call, gradient: Value, *options: Any) -> Value:
+    return _unpool(rank, call, gradient, options[-1], "add")
+
+
+def _max_unpool(rank: int, call: Call, x: Value, positions: Value, *_options: Any) -> Value:
+    return _unpool(rank, call, x, positions.apply("check_index"), "copy")
 
 
 def _averaging(rank: int, x: Value, shape: Shape, *options: Any) -> _Sliding:
@@ -163,5 +178,6 @@ def _adaptive_average_pool_backward(call: Call, gradient: Value, x: Value) -> Va
 for _rank in (2, 3):
     lowers(f"max_pool{_rank}d_with_indices")(functools.partial(_max_pool, _rank))
     lowers(f"max_pool{_rank}d_with_indices_backward")(functools.partial(_max_pool_backward, _rank))
+    lowers(f"max_unpool{_rank}d")(functools.partial(_max_unpool, _rank))
     lowers(f"avg_pool{_rank}d")(functools.partial(_average_pool, _rank))
     lowers(f"avg_pool{_rank}d_backward")(functools.partial(_average_pool_backward, _rank))

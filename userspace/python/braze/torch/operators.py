@@ -95,3 +95,7 @@ def results_of(node: torch.fx.Node) -> Sequence[Any]:
     """Return the fake tensors, and whatever else, that `node` gave while it was traced."""
     value = node.meta.get("val")
     return value if isinstance(value, list | tuple) else [value]
+
+
+def tensors_of(node: torch.fx.Node) -> list[torch.Tensor]:
+    return [result for result in results_of(node) if isinstance(result, torch.Tensor)]

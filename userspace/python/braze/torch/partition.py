@@ -18,7 +18,8 @@ from torch.fx import GraphModule, Node
 from braze.errors import UnsupportedError
 from braze.torch import layout
 from braze.torch.graph import DTYPES, MAX_RANK
-from braze.torch.operators import lowering_of, results_of
+from braze.torch.operators import lowering_of, tensors_of
+from braze.torch.refusals import overflowing_argument
 from braze.torch.region import Region, is_size
 from braze.torch.sizes import Sizes
 
@@ -30,14 +31,11 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 _SIZE_QUERIES = (aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default)
 
 
-def _tensors(node: Node) -> list[torch.Tensor]:
-    return [result for result in results_of(node) if isinstance(result, torch.Tensor)]
-
-
 def _is_arithmetic(node: Node) -> bool:
     """Return whether `node` gives a number without reading any element."""
     return node.target in _SIZE_QUERIES or (
-        isinstance(node.meta.get("val"), _NUMBERS) and not any(map(_tensors, node.all_input_nodes))
+        isinstance(node.meta.get("val"), _NUMBERS)
+        and not any(map(tensors_of, node.all_input_nodes))
     )
 
 
@@ -90,7 +88,7 @@ class _Partition:
         numbers = [
             source
             for source in node.all_input_nodes
-            if not _tensors(source) and not is_size(self._sizes, source)
+            if not tensors_of(source) and not is_size(self._sizes, source)
         ]
         if lowering and lowering.is_view:
             if numbers:
@@ -103,9 +101,13 @@ class _Partition:
         if not lowering:
             self._write(node, device)
             return
-        if not all(map(layout.can_give, _tensors(node))):
+        assert isinstance(node.target, OpOverload)
+        dtype = tensors_of(node)[0].dtype
+        if name := overflowing_argument(node.target, node.args, node.kwargs, dtype):
+            raise UnsupportedError(f"its {name} overflows {dtype}")
+        if not all(map(layout.can_give, tensors_of(node))):
             raise UnsupportedError("its result has gaps of a dynamic size")
-        if self._reads_storage and not all(map(layout.fills_storage, _tensors(node))):
+        if self._reads_storage and not all(map(layout.fills_storage, tensors_of(node))):
             raise UnsupportedError("as_strided could read around its result")
         region = self._region_on(device)
         region.take(node)
@@ -114,7 +116,7 @@ class _Partition:
     def _write(self, node: Node, device: torch.device) -> None:
         target, source = node.args[:2]
         assert isinstance(target, Node)
-        if not isinstance(source, Node) or not _tensors(source):
+        if not isinstance(source, Node) or not tensors_of(source):
             raise UnsupportedError("its source is a number")
         if target.op != "placeholder" or layout.dense_order(target.meta["val"]) is None:
             raise UnsupportedError("its target is no dense input")
@@ -123,11 +125,11 @@ class _Partition:
 
     def _checked_device(self, node: Node) -> torch.device:
         """Return where `node` runs, if braze can hold the tensors that it reads and gives."""
-        results = _tensors(node)
+        results = tensors_of(node)
         if not results or any("val" not in source.meta for source in node.all_input_nodes):
             raise UnsupportedError("a type is unknown")
         device = results[0].device
-        for tensor in results + [t for source in node.all_input_nodes for t in _tensors(source)]:
+        for tensor in results + [t for source in node.all_input_nodes for t in tensors_of(source)]:
             is_host_scalar = tensor.device.type == "cpu" and not tensor.dim()
             if device.type not in ("cpu", "cuda"):
                 raise UnsupportedError(f"it runs on {device}")
@@ -146,7 +148,7 @@ class _Partition:
         if writes or (self._open and self._open.written):
             self._close()
         self._copy(node)
-        if any(map(_tensors, [node, *node.all_input_nodes])):
+        if any(map(tensors_of, [node, *node.all_input_nodes])):
             self.fallbacks[f"{node.target} ({reason})" if reason else str(node.target)] = None
 
     def _region_on(self, device: torch.device) -> Region:

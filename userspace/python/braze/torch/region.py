@@ -124,7 +124,9 @@ class Region:
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("compiling for %s:\n%s", self.device, self._graph.text({}))
         constants = {
-            name: feed(arguments[frozen[name]]) for name, _, feed in self._feeds if name in frozen
+            name: feed(layout.resolved(arguments[frozen[name]]))
+            for name, _, feed in self._feeds
+            if name in frozen
         }
         return _Plan(
             braze.load(frozen_file(self._graph, constants), **self._options),
@@ -140,7 +142,7 @@ class Region:
             _log.warning("a frozen weight has changed, so braze now reads the weights in each run")
             plan = self._plan = self._load(arguments, {})
         tensors = {
-            name: feed(None if index is None else arguments[index])
+            name: feed(None if index is None else layout.resolved(arguments[index]))
             for name, index, feed in plan.feeds
         }
         if self.written:
