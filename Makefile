@@ -5,7 +5,8 @@
 #   make demo     deps, build, then a real model
 #   make test     deps, build, every test that needs no GPU
 #   make lint     formatters, linters and the type checker
-#   make bench    braze beside its peers; BENCH_ARGS picks the workloads
+#   make bench    braze beside its peers, on model files (ZOO_ARGS) and decoding (DECODE_ARGS);
+#                 with BENCH_ARGS, on those small graphs or PyTorch models instead
 #   make update-abi  after adding to the public or uapi headers
 #   make clean
 #
@@ -19,7 +20,6 @@ PKG_CONFIG  ?= pkg-config
 JOBS        ?= $(shell nproc)
 VENV        ?= $(BUILD)/venv
 TORCH_ENV   ?= $(dir $(VENV))torch-env
-BENCH_ARGS  ?= fusion minilm_1x16 minilm_8x128
 
 ABI := 0
 
@@ -312,13 +312,21 @@ $(ALL_SOURCES:%=tidy/%): tidy/%:
 	@clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
 		-fno-caret-diagnostics
 
+RUN_BENCH = $(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python)
+
 bench: packages
 ifndef BENCH_PYTHON
 	@$(MAKE_VENV) $(BUILD)/bench-venv tests/bench/requirements.txt
+	@$(BUILD)/bench-venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps \
+		--requirement tests/bench/model-packages.txt
 endif
 	@$(SUBMAKE) all
-	@$(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python) tests/bench/yardstick.py \
-		$(BENCH_ARGS)
+ifdef BENCH_ARGS
+	@$(RUN_BENCH) tests/bench/yardstick.py $(BENCH_ARGS)
+else
+	@$(RUN_BENCH) tests/bench/zoo.py $(ZOO_ARGS)
+	@$(RUN_BENCH) tests/bench/decode.py $(DECODE_ARGS)
+endif
 
 update-abi: deps
 	@$(SUBMAKE) all

@@ -1,45 +1,34 @@
 # SPDX-License-Identifier: MIT
-"""What a model costs beside its steady speed, in braze and in ONNX Runtime.
+"""Time a warm start, and two processes on the same cores, in braze and in ONNX Runtime.
 
-For each of the yardstick's models: the first result of a new process whose caches are warm, that
-process's peak memory, and what two processes on the same cores get done against one alone.
+The models and their passes are those of zoo.py. A warm start is the load and first pass of a new
+process whose code cache is full. Two processes are compared with one that has the cores to itself.
 """
 
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
-import time
-from pathlib import Path
 
-import numpy as np
+import zoo
+from harness import QUIET
 
-from yardstick import CACHE, CONTENDERS, prepare
-
-MODELS = ("minilm_1x16", "minilm_8x128", "smollm_prefill64", "vit_small", "resnet18")
+MODELS = ("minilm_queries", "minilm_documents", "piper", "resnet50", "whisper_encoder")
 PAIR = ("braze", "ort")
 
 
 def serve(contender: str, name: str) -> None:
     """Load the model, wait to be told for how long to run it, and report."""
-    start = CONTENDERS[contender][1](name, dict(np.load(CACHE / name / "inputs.npz")))
-    began = time.perf_counter()
-    call = start()
-    call()
-    first = time.perf_counter() - began
+    requests = zoo.read_case(name)[0]
+    run, first = zoo.start(contender, name, requests)
     print(flush=True)
 
-    seconds, began, runs = float(input()), time.perf_counter(), 0
-    while runs < 3 or time.perf_counter() < began + seconds:
-        call()
-        runs += 1
-    rate = runs / (time.perf_counter() - began)
-    # Unlike getrusage(), this does not count the process that started this one.
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-    print(json.dumps({"first": first * 1e3, "peak": peak / 1024, "rate": rate}))
+    seconds, times = float(input()), []
+    while len(times) < 3 or sum(times) < seconds:
+        times.append(zoo.timed_pass(run, requests))
+    print(json.dumps({"first": first * 1e3, "rate": len(times) / sum(times)}))
 
 
 def run_together(contender: str, name: str, count: int, seconds: float) -> list[dict[str, float]]:
@@ -60,8 +49,7 @@ def measure(contender: str, name: str, rounds: int, seconds: float) -> dict[str,
         alone += run_together(contender, name, 1, seconds)
         shared.append(sum(own["rate"] for own in run_together(contender, name, 2, seconds)))
     return {
-        "warm first, ms": min(own["first"] for own in alone),
-        "peak, MiB": min(own["peak"] for own in alone),
+        "warm start, ms": min(own["first"] for own in alone),
         "two processes, %": 100 * max(shared) / max(own["rate"] for own in alone),
     }
 
@@ -79,9 +67,8 @@ def main() -> None:
 
     print(f"Each cell is {' / '.join(PAIR)}.")
     with tempfile.TemporaryDirectory() as cache:
-        os.environ.update(BRAZE_CACHE_DIR=cache, OPENBLAS_NUM_THREADS="1")
-        for name in args.names:
-            prepare(name)
+        os.environ.update(QUIET, BRAZE_CACHE_DIR=cache)
+        for name in zoo.prepare_apart(args.names):
             ours, theirs = (measure(each, name, args.rounds, args.seconds) for each in PAIR)
             cells = (f"{key} {ours[key]:5.0f} / {theirs[key]:<5.0f}" for key in ours)
             print(f"{name:18}", *cells, flush=True)

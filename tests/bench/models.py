@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Whole models at their published sizes, with seeded random weights, which cost the same."""
+"""Whole models as PyTorch modules, for the comparison with Inductor and eager PyTorch.
+
+They have their published sizes and seeded random weights, which cost the same as trained ones.
+"""
 
 from collections.abc import Callable
 

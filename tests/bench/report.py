@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Turn the figures of `yardstick.py --json` into the tables and the chart of docs/performance.md.
+"""Turn the figures of `zoo.py` and `yardstick.py` into the tables and chart of docs/performance.md.
 
-Each row gets its share of the machine's limit, which `braze bench --profile` measures now.
+Each row of `yardstick.py` gets its share of the machine's limit, which `braze bench --profile`
+measures now.
 """
 
 import argparse
@@ -14,7 +15,9 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from yardstick import CACHE, speedup, workloads
+from harness import CACHE, speedup
+from yardstick import workloads
+from zoo import print_summaries
 
 NAMES = {
     "braze": "braze",
@@ -66,11 +69,18 @@ def print_steady(rows: dict) -> None:
     print(f"\nGeometric mean: {statistics.geometric_mean(map(speedup, rows.values())):.2f}x")
 
 
-def draw(graphs: dict, models: dict, path: Path) -> None:
+def print_files(rows: dict) -> None:
+    for key, scale in (("run", 1e3), ("first", 1e3), ("memory", 1)):
+        ratios = {name: f"{speedup(row, key):.2f}x" for name, row in rows.items()}
+        print_table(rows, key, scale, {"Ratio": ratios})
+    print_summaries(rows)
+
+
+def draw(groups: dict[str, dict], path: Path) -> None:
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "braze", "font.size": 9})
-    chart = Figure(figsize=(7, 1 + 0.22 * (len(graphs) + len(models))), layout="constrained")
+    chart = Figure(figsize=(7, 1 + 0.22 * sum(map(len, groups.values()))), layout="constrained")
     axes = chart.subplots()
-    for label, rows in (("small graphs", graphs), ("models", models)):
+    for label, rows in groups.items():
         names = sorted(rows, key=lambda name: -speedup(rows[name]))
         bars = axes.barh(names, [speedup(rows[name]) for name in names], label=label)
         axes.bar_label(bars, fmt="%.2fx", padding=3)
@@ -85,13 +95,19 @@ def draw(graphs: dict, models: dict, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", type=Path)
+    parser.add_argument("figures", type=Path, nargs="+", help="files that --json wrote")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     args = parser.parse_args()
 
-    results = json.loads(args.figures.read_text())
+    results = {
+        name: row for path in args.figures for name, row in json.loads(path.read_text()).items()
+    }
+    # Only zoo.py measures memory.
+    files = {name: row for name, row in results.items() if "memory" in row["braze"]}
     graphs = {name: row for name, row in results.items() if name in workloads()}
-    models = {name: row for name, row in results.items() if name not in graphs}
+    models = {name: row for name, row in results.items() if name not in graphs | files}
+    if files:
+        print_files(files)
     if graphs:
         print_steady(graphs)
         sooner = (row["xla"]["first"] / row["braze"]["first"] for row in graphs.values())
@@ -100,7 +116,8 @@ def main() -> None:
         print_steady(models)
         print_table(models, "first", 1e3, {})
     if args.chart:
-        draw(graphs, models, args.chart)
+        groups = {"model files": files, "small graphs": graphs, "PyTorch models": models}
+        draw({label: rows for label, rows in groups.items() if rows}, args.chart)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ that differs from the float64 reference gets no time. A contender that is not in
 left out and named.
 """
 
-import argparse
+import functools
 import importlib
 import importlib.util
 import json
@@ -28,8 +28,19 @@ from pathlib import Path
 
 import numpy as np
 
-CACHE = Path(os.environ.get("YARDSTICK_CACHE", Path.home() / ".cache" / "braze-yardstick"))
-THREADS = len(os.sched_getaffinity(0))
+from harness import (
+    CACHE,
+    QUIET,
+    RUNTIMES,
+    THREADS,
+    check,
+    command_line,
+    print_errors,
+    print_table,
+    speedup,
+    summary,
+)
+
 MAX_ERROR = 1e-4  # ||out - ref|| / ||ref||
 # Keep freed memory in the heap: otherwise page faults on fresh outputs dominate the peers' times.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
@@ -104,45 +115,12 @@ def prepare(name: str) -> None:
 # A contender does its imports and returns `start`; `start()` compiles and returns the call to time.
 
 
-def braze(name: str, feeds: dict) -> Callable:
-    import braze as bz
+def from_file(runtime: str, name: str, feeds: dict) -> Callable:
+    load = RUNTIMES[runtime]()
 
-    def start():
-        model = bz.load(str(CACHE / name / "model.onnx"), device="cpu", threads=THREADS)
-        return lambda: model.run(feeds)
-
-    return start
-
-
-def ort(name: str, feeds: dict) -> Callable:
-    import onnxruntime
-
-    def start():
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = THREADS
-        session = onnxruntime.InferenceSession(
-            CACHE / name / "model.onnx", options, ["CPUExecutionProvider"]
-        )
-        return lambda: session.run(None, feeds)
-
-    return start
-
-
-def openvino(name: str, feeds: dict) -> Callable:
-    import openvino as ov
-
-    def start():
-        config = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": THREADS,
-        }
-        request = (
-            ov.Core()
-            .compile_model(str(CACHE / name / "model.onnx"), "CPU", config)
-            .create_infer_request()
-        )
-        return lambda: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+    def start() -> Callable:
+        run = load(CACHE / name / "model.onnx")
+        return lambda: run(feeds)
 
     return start
 
@@ -188,9 +166,9 @@ def pytorch(name: str, feeds: dict, backend: str | None, freezing: bool = True) 
 
 
 CONTENDERS = {  # name: (module it needs, set-up)
-    "braze": ("braze", braze),
-    "ort": ("onnxruntime", ort),
-    "openvino": ("openvino", openvino),
+    "braze": ("braze", functools.partial(from_file, "braze")),
+    "ort": ("onnxruntime", functools.partial(from_file, "ort")),
+    "openvino": ("openvino", functools.partial(from_file, "openvino")),
     "xla": ("jax", xla),
     "inductor": ("torch", lambda name, feeds: pytorch(name, feeds, "inductor")),
     "eager": ("torch", lambda name, feeds: pytorch(name, feeds, None)),
@@ -199,15 +177,6 @@ THROUGH_TORCH = {  # braze as a back end of torch.compile: timed on request, and
     "pt": ("torch", lambda name, feeds: pytorch(name, feeds, "braze", freezing=False)),
     "pt_frozen": ("torch", lambda name, feeds: pytorch(name, feeds, "braze")),
 }
-
-
-def check(outputs, reference: list[np.ndarray]) -> None:
-    for got, want in zip(map(np.asarray, outputs), reference, strict=True):
-        if got.shape != want.shape:
-            raise ValueError(f"shape {got.shape}, expected {want.shape}")
-        error = np.linalg.norm(got - want) / np.linalg.norm(want)
-        if not error <= MAX_ERROR:
-            raise ValueError(f"relative error {error:.1e}")
 
 
 def measure(contender: str, name: str, seconds: float) -> dict:
@@ -220,13 +189,13 @@ def measure(contender: str, name: str, seconds: float) -> dict:
     call = start()
     outputs = call()
     first = time.perf_counter() - began
-    check(outputs, reference)
+    check(outputs, reference, MAX_ERROR)
     times, deadline = [], time.perf_counter() + seconds
     while len(times) < 10 or time.perf_counter() < deadline:
         began = time.perf_counter()
         outputs = call()
         times.append(time.perf_counter() - began)
-    check(outputs, reference)
+    check(outputs, reference, MAX_ERROR)
     return {"first": first, "run": statistics.median(times[len(times) // 3 :])}
 
 
@@ -250,7 +219,6 @@ def run_rounds(contenders: list[str], names: list[str], rounds: int, seconds: fl
             | {
                 "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/inductor",
                 "BRAZE_CACHE_DIR": f"{scratch}/braze",
-                "OPENBLAS_NUM_THREADS": "1",
             }
         )
         for number in range(rounds):
@@ -284,51 +252,20 @@ def run_rounds(contenders: list[str], names: list[str], rounds: int, seconds: fl
     return results
 
 
-def speedup(row: dict) -> float | None:
-    """The fastest peer's time over braze's."""
-    ours = {"braze", *THROUGH_TORCH}
-    peers = [r["run"] for contender, r in row.items() if contender not in ours and "run" in r]
-    return min(peers) / row["braze"]["run"] if peers and "run" in row.get("braze", {}) else None
-
-
-def print_tables(results: dict, contenders: list[str]) -> None:
-    for key, title, scale in (("first", "first result, ms", 1e3), ("run", "steady run, us", 1e6)):
-        print(f"\n{title:20}" + "".join(f"{c:>11}" for c in contenders))
-        for name, row in results.items():
-            cells = (
-                f"{row[c][key] * scale:.1f}" if key in row[c] else "FAILED" if row[c] else "-"
-                for c in contenders
-            )
-            ratio = speedup(row) if key == "run" else None
-            print(
-                f"{name:20}"
-                + "".join(f"{c:>11}" for c in cells)
-                + (f"{ratio:8.2f}x" if ratio else "")
-            )
-    for name, row in results.items():
-        for contender, result in row.items():
-            if "error" in result:
-                print(f"{name}, {contender}: {result['error']}")
+def print_tables(results: dict) -> None:
+    print_table(results, "first", "first result, ms", 1e3)
+    print_table(results, "run", "steady run, us", 1e6)
+    print_errors(results)
     ratios = [speedup(row) for row in results.values()]
     if all(ratios):
-        mean = statistics.geometric_mean(ratios)
-        print(
-            "\nbraze over the fastest peer of each row:"
-            f" geomean {mean:.2f}x, worst {min(ratios):.2f}x"
-        )
+        print(f"\nbraze over the fastest peer of each row: {summary(ratios)}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = command_line(__doc__, CONTENDERS, rounds=3, seconds=0.3)
     parser.add_argument("names", nargs="+")
-    parser.add_argument("--contenders", default=",".join(CONTENDERS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.3, help="timing per workload and round")
-    parser.add_argument("--json", type=Path)
-    parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
+    os.environ.update(QUIET)
     if args.serve:
         serve(args.serve, args.names, args.seconds, args.json)
         return
@@ -348,7 +285,7 @@ def main() -> None:
     for name in names:
         prepare(name)
     results = run_rounds(contenders, names, args.rounds, args.seconds)
-    print_tables(results, contenders)
+    print_tables(results)
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
 
