@@ -84,14 +84,19 @@ def test_two_forward_passes_through_a_spectral_norm(norm):
     assert_same_gradients(train)
 
 
+def scaled_by_pairs(x, state):
+    """The factors are larger than the state, so the partitioner would rather recompute them."""
+    return x * (state[:, None] + state.split(6)[0])
+
+
 def update_in_the_graph(x, state):
-    y = (x * (state[0] + 1) * state.split(1)[1].cos()).sin()
+    y = scaled_by_pairs(x, state)
     state.mul_(0.5)
     return y
 
 
 def update_after_a_graph_break(x, state):
-    y = (x * (state[0] + 1)).sin()
+    y = scaled_by_pairs(x, state)
     torch._dynamo.graph_break()
     state.data.mul_(0.5)
     return y
@@ -109,7 +114,7 @@ def update_a_parameter(x, _state):
 )
 def test_the_backward_pass_sees_what_the_forward_pass_read(function):
     def train(wrap):
-        x, state = numbers(6).requires_grad_(), numbers(2, 6)
+        x, state = numbers(6, 6).requires_grad_(), numbers(6)
         return torch.autograd.grad(wrap(function)(x, state).sum(), x), x, state
 
     assert_same_gradients(train)
