@@ -54,6 +54,7 @@ struct bz_group {
 	enum bz_placement placement; /* of the members that have one */
 	bool in_place;		     /* it stores over memory that it may read */
 	bool runs_once;		     /* when the model is loaded */
+	bool by_winograd;	     /* Its schedule takes 16 multiplications for every 36. */
 	struct bz_space space;
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *product;	    /* an output group's contraction */

@@ -69,6 +69,9 @@ const struct bz_expr *bz_group_operations(struct bz_group *group)
 
 		if (member->loop)
 			points = bz_expr_mul(points, bz_loop_trips(&group->space, member->loop));
+		if (group->by_winograd && member->node == group->product)
+			points = bz_expr_ceil_div(bz_expr_scale(points, 16),
+						  bz_expr_int(group->space.exprs, 36));
 		operations = bz_expr_add(operations, bz_expr_scale(points, cost));
 	}
 	return operations;

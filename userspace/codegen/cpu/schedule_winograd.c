@@ -435,5 +435,6 @@ struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct
 	reserve_block(w);
 	schedule_blocks(w);
 	schedule.kernel = w->k;
+	body->group->by_winograd = true;
 	return schedule;
 }
