@@ -40,20 +40,19 @@ endif
 
 # Sources
 
-sources = $(sort $(wildcard $(addsuffix /*.c,$1) $(addsuffix /*/*.c,$1)))
+sources = $(sort $(foreach depth,/ /*/ /*/*/,$(wildcard $(addsuffix $(depth)*.c,$1))))
 objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 
 # libbraze is SHARED + COMPILER, and libbraze-rt is SHARED + NO_COMPILER.
 NO_COMPILER := userspace/api/no_compiler.c
-FOR_CPU     := $(call sources,userspace/codegen/cpu)
-NO_CPU      := userspace/codegen/no_cpu.c
+FOR_CPU     := $(call sources,userspace/compiler/codegen/cpu)
+NO_CPU      := userspace/compiler/codegen/no_cpu.c
 LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
 COMPILER    := $(filter-out $(LEFT_OUT), \
-		 $(call sources,$(addprefix userspace/,graph onnx passes fusion codegen program/assemble))) \
-	       userspace/api/compiler.c userspace/api/graph.c
+		 $(call sources,userspace/compiler userspace/api/builder))
 DAEMON      := $(call sources,firmware-stubs/brazed)
 SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER) $(DAEMON), \
-		 $(call sources,firmware-stubs $(addprefix userspace/,base program runtime api)))
+		 $(call sources,firmware-stubs $(addprefix userspace/,base runtime api)))
 CLI         := $(call sources,userspace/cli)
 EXTENSION   := $(call sources,userspace/python)
 UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
@@ -88,7 +87,7 @@ override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib
 endif
 
 # Cached machine code is valid only for the generator that made it.
-CODEGEN_FILES := $(sort $(wildcard userspace/codegen/cpu/* userspace/codegen/kir*.[ch]) firmware-stubs/cpu/abi.h)
+CODEGEN_FILES := $(sort $(wildcard userspace/compiler/codegen/cpu/* userspace/compiler/codegen/kir*.[ch]) firmware-stubs/cpu/abi.h)
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
@@ -123,7 +122,7 @@ $(BUILD)/asan/%.o: %.c
 	$(call step,CC)
 	$(Q)$(COMPILE) -O1 $(SANITIZE) -c $< -o $@
 
-KEYED := $(foreach kind,obj asan,$(call objects,userspace/codegen/cpu/compile.c,$(kind)))
+KEYED := $(foreach kind,obj asan,$(call objects,userspace/compiler/codegen/cpu/compile.c,$(kind)))
 $(KEYED): $(CODEGEN_FILES)
 $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
@@ -145,7 +144,7 @@ VARIANT := $(BUILD)/obj/$(if $(HAS_LLVM),with,without)-llvm.variant
 $(VARIANT):
 	@mkdir -p $(@D) && rm -f $(@D)/*.variant && touch $@
 
-$(call objects,userspace/codegen/codegen.c) $(call objects,userspace/codegen/codegen.c,asan): $(VARIANT)
+$(call objects,userspace/compiler/codegen/codegen.c) $(call objects,userspace/compiler/codegen/codegen.c,asan): $(VARIANT)
 
 $(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
 	$(call step,LD)

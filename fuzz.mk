@@ -52,7 +52,7 @@ $(call objects,$(FUZZ_LIBRARY) tests/fuzz/driver_validator.c,fuzz/obj): \
 $(call objects,$(COMPILER) $(call sources,userspace/base),fuzz/obj): \
 	COVERAGE += -fno-sanitize-coverage=trace-cmp
 
-$(call objects,userspace/codegen/cpu/compile.c,fuzz/obj): $(CODEGEN_FILES)
+$(call objects,userspace/compiler/codegen/cpu/compile.c,fuzz/obj): $(CODEGEN_FILES)
 
 $(FUZZ_TARGETS:%=$(FUZZ)/bin/%): $(FUZZ)/bin/%: $(FUZZ)/obj/tests/fuzz/%_fuzz.o \
 		$(call objects,$(FUZZ_COMMON) $(FUZZ_LIBRARY),fuzz/obj)

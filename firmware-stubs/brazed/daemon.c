@@ -17,7 +17,7 @@
 #include "firmware-stubs/brazed/tenants.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/target.h"
-#include "runtime/node/node.h"
+#include "firmware-stubs/node.h"
 
 #define MAX_ENGINES 32
 #define TICK_MS 500

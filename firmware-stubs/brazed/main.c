@@ -11,8 +11,8 @@
 #include "firmware-stubs/brazed/gpu_worker.h"
 #include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/log.h"
+#include "firmware-stubs/node.h"
 #include "firmware-stubs/worker/fd_channel.h"
-#include "runtime/node/node.h"
 
 #define EXIT_USAGE 2
 

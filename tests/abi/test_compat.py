@@ -69,7 +69,7 @@ def test_a_programs_graph_compiles_again(release):
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_programs_code_runs_until_the_revision_changes(release, tmp_path, monkeypatch):
     monkeypatch.setenv("BRAZE_CACHE_DIR", str(tmp_path / "cache"))
-    header = (ROOT / "userspace/program/program.h").read_text()
+    header = (ROOT / "userspace/runtime/program/program.h").read_text()
     revision = int(re.search(r"#define BZ_EXECUTABLE_REVISION (\d+)", header)[1])
     assert_works(braze.load(HERE / f"{release}.bzp", "cpu"))
     assert (tmp_path / "cache").exists() == (revision != RELEASES[release])

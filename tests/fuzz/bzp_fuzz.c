@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "program/format.h"
+#include "runtime/program/format.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "compiler/eval/scalar.h"
 #include "firmware-stubs/cpu/isa.h"
-#include "graph/scalar.h"
-#include "program/format.h"
+#include "runtime/program/format.h"
 #include "tests/fuzz/fence.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,8 +2,8 @@
 /* ONNX files, changed field by field, so that most still get as far as the code generator. */
 #include <string.h>
 
-#include "onnx/operators.h"
-#include "onnx/wire.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/wire.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

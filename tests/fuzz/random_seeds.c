@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "graph/print.h"
+#include "compiler/text/print.h"
 #include "tests/unit/random_graph.h"
 
 static void print_graphs(void *context)

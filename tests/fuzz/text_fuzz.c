@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/vec.h"
-#include "graph/name.h"
-#include "graph/ops.h"
+#include "compiler/ir/ops.h"
+#include "compiler/shape/name.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

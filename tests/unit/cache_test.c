@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "program/cache.h"
+#include "runtime/program/cache.h"
 #include "tests/unit/fixture.h"
 
 #define ENTRY "0a1c6d4cf41eb499911faba7321fe1a0.bzk"

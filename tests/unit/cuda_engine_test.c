@@ -8,7 +8,7 @@
 #include "base/pages.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/nvidia.h"
-#include "program/cache.h"
+#include "runtime/program/cache.h"
 #include "tests/unit/cuda_code.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/gpu_fixture.h"

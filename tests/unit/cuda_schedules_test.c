@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/compose/compose.h"
 #include "firmware-stubs/cuda/nvidia.h"
 #include "gpu_fixture.h"
-#include "graph/compose.h"
 #include "graph_fixture.h"
 #include "random_values.h"
 #include "trial.h"

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "graph/scalar.h"
+#include "compiler/eval/scalar.h"
 
 /* In units of the type's epsilon, times the result. */
 #define APPROXIMATION_ERROR 4

@@ -9,7 +9,7 @@
 #ifndef BZ_TESTS_ERROR_BOUND_H
 #define BZ_TESTS_ERROR_BOUND_H
 
-#include "graph/eval.h"
+#include "compiler/eval/eval.h"
 
 /*
  * A radius of zero asks for the very same value, down to the sign of a zero. An infinite one, as

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The evaluator is the oracle of other tests, so here it meets results worked out by hand. */
-#include "graph/eval.h"
+#include "compiler/eval/eval.h"
 
-#include "graph/syntax.h"
+#include "compiler/text/syntax.h"
 #include "graph_fixture.h"
 
 static const int64_t one_to_six[] = { 1, 2, 3, 4, 5, 6 };

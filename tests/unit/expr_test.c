@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "graph/eval.h"
-#include "graph/scan.h"
+#include "compiler/eval/eval.h"
+#include "compiler/text/scan.h"
 #include "graph_fixture.h"
 #include "random_data.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "program/format.h"
+#include "runtime/program/format.h"
 #include "tests/unit/fixture.h"
 
 static const char graph[] =

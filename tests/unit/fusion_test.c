@@ -2,9 +2,9 @@
 /* Which groups the engine forms, and the reasons that it logs. */
 #include <string.h>
 
-#include "codegen/cpu/target.h"
-#include "codegen/formula.h"
-#include "fusion/fusion.h"
+#include "compiler/codegen/cpu/target.h"
+#include "compiler/codegen/formula.h"
+#include "compiler/fusion/fusion.h"
 #include "tests/unit/graph_fixture.h"
 
 #define SOFTMAX                                              \

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "graph/parse.h"
-#include "graph/print.h"
-#include "graph/verify.h"
+#include "compiler/ir/verify.h"
+#include "compiler/text/parse.h"
+#include "compiler/text/print.h"
 
 struct run {
 	const struct arena_test *test;

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "base/error.h"
-#include "graph/graph.h"
+#include "compiler/ir/graph.h"
 
 struct arena_test {
 	void (*body)(struct bz_arena *arena);

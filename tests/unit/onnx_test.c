@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph/verify.h"
+#include "compiler/ir/verify.h"
+#include "compiler/onnx/import.h"
+#include "compiler/passes/pipeline.h"
 #include "graph_fixture.h"
-#include "onnx/import.h"
-#include "passes/pipeline.h"
 #include "random_data.h"
 
 enum {

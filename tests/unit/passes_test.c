@@ -9,10 +9,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "graph/parse.h"
-#include "graph/verify.h"
+#include "compiler/ir/verify.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/text/parse.h"
 #include "graph_fixture.h"
-#include "passes/pipeline.h"
 
 #define FILES "tests/passes/*.graph"
 #define PASS_LIST "# passes:"

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "program/assemble/constants.h"
-#include "program/assemble/flatten.h"
-#include "program/assemble/plan.h"
+#include "compiler/assemble/constants.h"
+#include "compiler/assemble/flatten.h"
+#include "compiler/assemble/plan.h"
 #include "tests/unit/fixture.h"
 
 #define MAX_STEPS 4096

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "graph/scalar.h"
+#include "compiler/eval/scalar.h"
 
 uint64_t random_bits(struct random *random)
 {

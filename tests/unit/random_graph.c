@@ -3,8 +3,8 @@
 #include "random_graph.h"
 
 #include "base/error.h"
-#include "graph/compose_index.h"
-#include "graph/compose_window.h"
+#include "compiler/compose/index.h"
+#include "compiler/compose/window.h"
 #include "random_values.h"
 
 #define MOST_STEPS 14

@@ -3,7 +3,7 @@
 #ifndef BZ_TESTS_RANDOM_GRAPH_H
 #define BZ_TESTS_RANDOM_GRAPH_H
 
-#include "graph/eval.h"
+#include "compiler/eval/eval.h"
 
 #define RANDOM_RUNS 3
 

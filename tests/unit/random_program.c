@@ -3,7 +3,7 @@
  * Random graphs with views, writes, branches, loops, sizes from data, placements and control
  * dependences. They compute on integers, so that every branch is certain and every result exact.
  */
-#include "graph/control.h"
+#include "compiler/ir/control.h"
 #include "random_values.h"
 
 #define DTYPE BRAZE_INT32

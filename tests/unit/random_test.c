@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "codegen/codegen.h"
+#include "compiler/codegen/codegen.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "gpu_fixture.h"
 #include "graph_fixture.h"

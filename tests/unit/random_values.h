@@ -3,7 +3,7 @@
 #ifndef BZ_TESTS_RANDOM_VALUES_H
 #define BZ_TESTS_RANDOM_VALUES_H
 
-#include "graph/compose.h"
+#include "compiler/compose/compose.h"
 #include "random_data.h"
 #include "random_graph.h"
 

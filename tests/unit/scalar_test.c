@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph/scalar.h"
-#include "graph/syntax.h"
+#include "compiler/eval/scalar.h"
+#include "compiler/text/syntax.h"
 #include "graph_fixture.h"
 
 static union bz_scalar value_of(enum braze_dtype dtype, const char *word)

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "graph/parse.h"
-#include "graph/print.h"
-#include "graph/syntax.h"
-#include "graph/verify.h"
+#include "compiler/ir/verify.h"
+#include "compiler/text/parse.h"
+#include "compiler/text/print.h"
+#include "compiler/text/syntax.h"
 #include "graph_fixture.h"
 #include "random_data.h"
 

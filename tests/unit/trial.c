@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "graph/parse.h"
-#include "graph/print.h"
-#include "graph/scalar.h"
-#include "passes/pipeline.h"
+#include "compiler/eval/scalar.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/text/parse.h"
+#include "compiler/text/print.h"
 
 static const char *element_string(struct bz_arena *arena, enum braze_dtype dtype, const void *data,
 				  size_t index)

@@ -9,10 +9,10 @@
 #include "base/pages.h"
 #include "base/text.h"
 #include "firmware-stubs/cpu/quota.h"
-#include "program/format.h"
 #include "runtime/device.h"
 #include "runtime/in_process_gpu.h"
 #include "runtime/node/discover.h"
+#include "runtime/program/format.h"
 
 /* The size of struct braze_options in the first release. */
 #define OLDEST_OPTIONS_SIZE (offsetof(struct braze_options, threads) + sizeof(int64_t))

@@ -6,8 +6,8 @@
 
 #include "api/pins.h"
 #include "api/shapes.h"
-#include "program/format.h"
 #include "runtime/device.h"
+#include "runtime/program/format.h"
 
 struct explanation {
 	const struct braze_model *model;

@@ -4,8 +4,8 @@
 
 #include <braze/braze.h>
 
-#include "api/compiler.h"
 #include "api/site.h"
+#include "runtime/compiler.h"
 
 struct braze_model {
 	struct bz_arena arena; /* holds everything below */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What libbraze-rt has in place of the compiler. */
-#include "api/compiler.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/compiler.h"
 
 bool bz_compiler_knows(const char *target)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Models whose code depends on the values of some inputs (see onnx/import.h). A run compares those
+ * Models whose code depends on the values of some inputs (see compiler/onnx/import.h). A run compares those
  * with the values that earlier runs had, and compiles the model again if they are new.
  *
  * Sizes are pinned in the same way, but only after code for all sizes has failed for want of them.
@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 
 #include "api/model.h"
-#include "onnx/import.h"
+#include "compiler/onnx/import.h"
 
 /* Each has its own packed weights. Further values are compiled for at each run. */
 #define BZ_MOST_PINNED 16

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/compiler.h"
 #include "base/json.h"
-#include "program/damage.h"
 #include "runtime/commands.h"
+#include "runtime/compiler.h"
 #include "runtime/device.h"
+#include "runtime/program/damage.h"
 
 /* Each has its own packed weights. */
 #define MOST_SPECIALISED 4

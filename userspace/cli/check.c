@@ -6,9 +6,9 @@
 #include "api/model.h"
 #include "cli/inputs.h"
 #include "cli/tensor_file.h"
-#include "graph/scalar.h"
-#include "onnx/import.h"
-#include "program/format.h"
+#include "compiler/eval/scalar.h"
+#include "compiler/onnx/import.h"
+#include "runtime/program/format.h"
 
 static const double default_tolerances[BZ_DTYPE_COUNT] = {
 	[BRAZE_FLOAT16] = 1e-2,

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cli/report.h"
+#include "compiler/eval/eval.h"
+#include "compiler/text/scan.h"
 #include "firmware-stubs/cuda/target.h"
-#include "graph/eval.h"
-#include "graph/scan.h"
 
 /* Of a kernel's source nodes; --json has them all. */
 #define MOST_NODES 6

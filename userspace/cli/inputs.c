@@ -9,7 +9,7 @@
 #include "api/model.h"
 #include "base/pages.h"
 #include "cli/tensor_file.h"
-#include "graph/scalar.h"
+#include "compiler/eval/scalar.h"
 
 /* Both a name and a path may hold '=', so the model's own names decide where NAME=FILE splits. */
 static const struct braze_port *port_of(const struct braze_model *model, const char *argument)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "api/compiler.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "runtime/compiler.h"
 
 struct optimisation {
 	struct cli *cli;

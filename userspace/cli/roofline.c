@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "api/model.h"
-#include "graph/eval.h"
-#include "graph/scan.h"
+#include "compiler/eval/eval.h"
+#include "compiler/text/scan.h"
 
 /* Works out the amounts of a report, which are expressions over the inputs' sizes. */
 struct calculator {

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "graph/scalar.h"
-#include "graph/syntax.h"
-#include "onnx/tensor.h"
+#include "compiler/eval/scalar.h"
+#include "compiler/onnx/tensor.h"
+#include "compiler/text/syntax.h"
 
 /* A TensorProto has no magic number. */
 #define PROTO_SUFFIX ".pb"

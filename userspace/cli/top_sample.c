@@ -14,7 +14,7 @@
 #include "base/map.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "runtime/node/node.h"
+#include "firmware-stubs/node.h"
 
 #define MAX_FILE_BYTES 8192
 

@@ -5,8 +5,8 @@
 
 #include <braze/braze.h>
 
-#include "program/program.h"
 #include "runtime/observer.h"
+#include "runtime/program/program.h"
 
 /* A job's tables, kept from run to run: with the same sizes, nothing is computed again. */
 struct bz_binder {

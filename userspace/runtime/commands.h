@@ -4,7 +4,7 @@
 #define BZ_RUNTIME_COMMANDS_H
 
 #include "base/error.h"
-#include "program/program.h"
+#include "runtime/program/program.h"
 #include "uapi/braze_cmd.h"
 
 /* Positions in a job's table of buffers */

@@ -5,7 +5,7 @@
 
 #include "firmware-stubs/cpu/isa.h"
 #include "firmware-stubs/cuda/target.h"
-#include "program/program.h"
+#include "runtime/program/program.h"
 
 struct bz_device {
 	enum bz_isa isa;  /* to compile for */

@@ -3,8 +3,8 @@
 
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/mirror.h"
-#include "program/cache.h"
 #include "runtime/commands.h"
+#include "runtime/program/cache.h"
 
 struct transport {
 	struct bz_transport base;

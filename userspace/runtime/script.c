@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/watch.h"
-#include "program/damage.h"
 #include "runtime/commands.h"
+#include "runtime/program/damage.h"
 #include "runtime/slot.h"
 
 struct bz_interpreter {

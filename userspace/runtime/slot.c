@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "program/damage.h"
 #include "runtime/output.h"
+#include "runtime/program/damage.h"
 
 struct bz_share {
 	size_t holders;

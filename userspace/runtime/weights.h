@@ -8,7 +8,7 @@
 #ifndef BZ_RUNTIME_WEIGHTS_H
 #define BZ_RUNTIME_WEIGHTS_H
 
-#include "program/program.h"
+#include "runtime/program/program.h"
 
 struct bz_weights;
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
+#include "firmware-stubs/node.h"
 #include "firmware-stubs/worker/fd_channel.h"
-#include "runtime/node/node.h"
 
 static struct braze_error *failure(const char *action, size_t size, const char *purpose)
 {

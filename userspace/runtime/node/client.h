@@ -5,9 +5,9 @@
 
 #include <stdatomic.h>
 
-#include "program/program.h"
-#include "runtime/node/node.h"
+#include "firmware-stubs/node.h"
 #include "runtime/node/private_fd.h"
+#include "runtime/program/program.h"
 
 /* A job's streams. The CPU's comes first, so that it can be submitted alone. */
 enum bz_stream_index {

@@ -6,7 +6,7 @@
 #include <braze/braze.h>
 
 #include "base/arena.h"
-#include "runtime/node/node.h"
+#include "firmware-stubs/node.h"
 
 /* Opens the node at @path for as long as it takes to list its @gpus. */
 struct braze_error *bz_node_probe(const char *path, struct bz_gpus *gpus);

@@ -3,7 +3,7 @@
 #ifndef BZ_RUNTIME_NODE_TRANSPORT_H
 #define BZ_RUNTIME_NODE_TRANSPORT_H
 
-#include "runtime/node/node.h"
+#include "firmware-stubs/node.h"
 #include "runtime/transport.h"
 
 struct bz_node_options {

@@ -12,9 +12,9 @@
 #include "base/thread.h"
 #include "firmware-stubs/cpu/engine.h"
 #include "firmware-stubs/cpu/quota.h"
+#include "firmware-stubs/node.h"
 #include "firmware-stubs/worker/fd_channel.h"
 #include "firmware-stubs/worker/worker.h"
-#include "runtime/node/node.h"
 #include "runtime/node/private_fd.h"
 
 #define CHECK_INTERVAL_NS 10000000

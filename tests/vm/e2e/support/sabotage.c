@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "firmware-stubs/validate.h"
-#include "program/format.h"
 #include "runtime/device.h"
+#include "runtime/program/format.h"
 
 static struct bz_arena arena;
 

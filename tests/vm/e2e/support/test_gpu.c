@@ -17,9 +17,9 @@
 #include <xf86drm.h>
 
 #include "firmware-stubs/cpu/engine.h"
+#include "firmware-stubs/node.h"
 #include "firmware-stubs/worker/fd_channel.h"
 #include "firmware-stubs/worker/worker.h"
-#include "runtime/node/node.h"
 
 /* Not what a client picks for its CPU, so that a job's two streams differ. */
 #define TARGET "cpu:baseline"

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/assemble/constants.h"
+
+#include <string.h>
+
+#include "base/pages.h"
+
+#define IN_PLACE_BYTES ((size_t)64 * 1024)
+
+static const struct bz_span *mapping_of(const struct bz_graph *graph, struct bz_span bytes)
+{
+	bz_vec_each(mapping, &graph->mappings) {
+		uintptr_t offset = (uintptr_t)bytes.data - (uintptr_t)mapping->data;
+
+		if (offset <= mapping->size && bytes.size <= mapping->size - offset)
+			return mapping;
+	}
+	return NULL;
+}
+
+static size_t segment_of(struct bz_constants *constants, const struct bz_span *mapping)
+{
+	for (size_t i = 0; i < constants->mapped.count; i++)
+		if (!memcmp(&constants->mapped.items[i], mapping, sizeof(*mapping)))
+			return i + 1;
+	bz_vec_push(constants->graph->arena, &constants->mapped, *mapping);
+	return constants->mapped.count;
+}
+
+static struct bz_location locate(struct bz_constants *constants, struct bz_span bytes)
+{
+	const struct bz_span *mapping = mapping_of(constants->graph, bytes);
+	size_t offset = constants->pool_size;
+
+	if (mapping && bytes.size >= IN_PLACE_BYTES)
+		return (struct bz_location){ segment_of(constants, mapping),
+					     (uintptr_t)bytes.data - (uintptr_t)mapping->data };
+	bz_vec_push(constants->graph->arena, &constants->pooled, bytes);
+	constants->pool_size += bz_round_up(bytes.size, BZ_CACHE_LINE);
+	return (struct bz_location){ 0, offset };
+}
+
+struct bz_location bz_constants_place(struct bz_constants *constants, const void *data, size_t size)
+{
+	struct bz_arena *arena = constants->graph->arena;
+	struct bz_span bytes = { data, size };
+	void **slot = bz_map_slot(arena, &constants->placed, &bytes, sizeof(bytes));
+
+	if (!*slot) {
+		struct bz_location location = locate(constants, bytes);
+
+		*slot = bz_memdup(arena, &location, sizeof(location));
+	}
+	return *(struct bz_location *)*slot;
+}
+
+void bz_constants_seal(const struct bz_constants *constants, struct bz_arena *arena,
+		       struct bz_program *program)
+{
+	char *pool = bz_alloc_pages(arena, constants->pool_size);
+
+	bz_vec_push(arena, &program->segments, (struct bz_span){ pool, constants->pool_size });
+	bz_vec_each(mapping, &constants->mapped)
+		bz_vec_push(arena, &program->segments, *mapping);
+	bz_vec_each(bytes, &constants->pooled) {
+		if (bytes->size)
+			memcpy(pool, bytes->data, bytes->size);
+		pool += bz_round_up(bytes->size, BZ_CACHE_LINE);
+	}
+}

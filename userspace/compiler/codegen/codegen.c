@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+/* From a graph to a module: fuse, schedule each group, give its buffers storage, compile. */
+#include "compiler/codegen/codegen.h"
+
+#include "base/error.h"
+#include "compiler/codegen/generator.h"
+#include "compiler/codegen/in_place.h"
+#include "compiler/fusion/levels.h"
+
+static const struct bz_generator *const generators[] = { &bz_cpu_generator, &bz_cuda_generator };
+
+struct generation {
+	const struct bz_generator *generator;
+	const struct bz_target *target;
+	struct bz_module *module;
+	struct bz_arena *arena;
+	struct bz_storage **storages; /* by value */
+	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
+	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
+	struct bz_map prepacked;      /* by what a preparing launch does */
+	BZ_VEC(struct bz_unit) units;
+};
+
+static struct bz_storage *add_storage(struct generation *g, struct bz_storage model)
+{
+	struct bz_storage *storage;
+
+	model.id = g->module->storages.count;
+	storage = bz_memdup(g->arena, &model, sizeof(model));
+	bz_vec_push(g->arena, &g->module->storages, storage);
+	return storage;
+}
+
+static struct bz_storage *place(struct generation *g, const struct bz_value *value,
+				struct bz_storage model)
+{
+	bz_assert(!g->storages[value->id]);
+	model.bytes = bz_value_bytes(&g->module->graph->exprs, value);
+	g->storages[value->id] = add_storage(g, model);
+	return g->storages[value->id];
+}
+
+static void place_ports(struct generation *g)
+{
+	const struct bz_block *body = &g->module->graph->body;
+
+	for (size_t i = 0; i < body->parameters.count; i++)
+		place(g, body->parameters.items[i],
+		      (struct bz_storage){ .role = BZ_STORAGE_INPUT, .port = i });
+	for (size_t i = 0; i < body->results.count; i++)
+		place(g, body->results.items[i]->value,
+		      (struct bz_storage){ .role = BZ_STORAGE_OUTPUT, .port = i });
+}
+
+static struct bz_storage *storage_of(struct generation *g, const struct bz_value *value)
+{
+	if (g->homes[value->id])
+		value = g->homes[value->id];
+	if (g->storages[value->id])
+		return g->storages[value->id];
+	if (bz_made_by(value, BZ_OP_CONSTANT))
+		return place(g, value,
+			     (struct bz_storage){ .role = BZ_STORAGE_CONSTANT,
+						  .data = value->node->attributes.data });
+	return place(g, value, (struct bz_storage){ .role = BZ_STORAGE_TEMPORARY });
+}
+
+/* The layers of a model repeat their kernels, and each is compiled once. */
+static size_t kernel_number(struct generation *g, const struct bz_kir *kir, const char *name)
+{
+	struct bz_text text = { .arena = g->arena };
+	void **slot;
+
+	bz_kir_print(&text, kir);
+	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
+	slot = bz_map_slot(g->arena, &g->kernel_numbers, text.data, text.length);
+	if (!*slot) {
+		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
+		bz_vec_push(g->arena, &g->units,
+			    (struct bz_unit){ .kir = kir,
+					      .text = { text.data, text.length },
+					      .blob.name = name });
+	}
+	return *(size_t *)*slot;
+}
+
+static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
+				  struct bz_storage *prepared)
+{
+	struct bz_launch launch = {
+		.name = name,
+		.kernel = kernel_number(g, kir, name),
+		.sizes = { kir->sizes.items, kir->sizes.count, kir->sizes.capacity },
+		.checks = { kir->checks.items, kir->checks.count, kir->checks.capacity },
+		.tasks = kir->tasks,
+		.grain = kir->grain,
+		.scratch_bytes = kir->threads ? bz_expr_int(kir->exprs, 0) : kir->scratch_bytes,
+	};
+
+	bz_vec_each(buffer, &kir->buffers)
+		bz_vec_push(g->arena, &launch.bindings,
+			    (struct bz_binding){ buffer->value ? storage_of(g, buffer->value) :
+								 prepared,
+						 buffer->written });
+	return launch;
+}
+
+static bool is_fixed(const struct bz_expr *size)
+{
+	return bz_expr_constant(size, &(int64_t){ 0 });
+}
+
+/* Work on weights alone is done once, unless keeping its results would take more room than they do.
+ */
+static bool can_prepare(const struct bz_launch *launch)
+{
+	int64_t spare = 0, bytes;
+
+	bz_vec_each(size, &launch->sizes)
+		if (!is_fixed(*size))
+			return false;
+	bz_vec_each(binding, &launch->bindings) {
+		enum bz_storage_role role = binding->storage->role;
+
+		if (!bz_expr_constant(binding->storage->bytes, &bytes) ||
+		    (binding->written ? role != BZ_STORAGE_TEMPORARY :
+					role != BZ_STORAGE_CONSTANT && role != BZ_STORAGE_PREPARED))
+			return false;
+		spare += binding->written ? -bytes : bytes;
+	}
+	return spare >= 0 && !launch->checks.count && is_fixed(launch->tasks);
+}
+
+/* Layers that share their weights share the prepacked copy too. */
+static struct bz_storage *prepack(struct generation *g, const struct bz_schedule *schedule)
+{
+	struct bz_launch launch = launch_of(g, schedule->preparation, "pack", NULL);
+	struct bz_text key = { .arena = g->arena };
+	void **prepacked;
+
+	bz_text_append(&key, &launch.kernel, sizeof(launch.kernel));
+	bz_text_append(&key, &launch.tasks, sizeof(launch.tasks));
+	bz_vec_each(size, &launch.sizes)
+		bz_text_append(&key, size, sizeof(*size));
+	bz_vec_each(binding, &launch.bindings)
+		bz_text_append(&key, &binding->storage, sizeof(binding->storage));
+	prepacked = bz_map_slot(g->arena, &g->prepacked, key.data, key.length);
+	if (*prepacked)
+		return *prepacked;
+	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
+							 .bytes = schedule->prepared_bytes });
+	bz_vec_each(binding, &launch.bindings)
+		binding->storage = binding->storage ?: *prepacked;
+	launch.panels = schedule->panels;
+	bz_vec_push(g->arena, &g->module->preparations, launch);
+	return *prepacked;
+}
+
+static void generate_group(struct generation *g, struct bz_group *group)
+{
+	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->target);
+	struct bz_storage *prepared = schedule.preparation ? prepack(g, &schedule) : NULL;
+	struct bz_launch launch;
+
+	launch = launch_of(g, schedule.kernel, bz_group_name(group), prepared);
+	if (!can_prepare(&launch)) {
+		bz_vec_push(g->arena, &g->module->launches, launch);
+		return;
+	}
+	bz_vec_each(binding, &launch.bindings)
+		if (binding->written)
+			binding->storage->role = BZ_STORAGE_PREPARED;
+	bz_vec_push(g->arena, &g->module->preparations, launch);
+	group->runs_once = true;
+}
+
+static const struct bz_generator *generator_of(const char *target)
+{
+	for (size_t i = 0; i < BZ_COUNT_OF(generators); i++)
+		if (generators[i]->target(target))
+			return generators[i];
+	return NULL;
+}
+
+bool bz_codegen_knows(const char *target)
+{
+	return generator_of(target);
+}
+
+/* Merging sibling matmuls is fusion, although a pass does it, so the fusion options govern it. */
+static struct bz_block tailor(struct bz_graph *graph, const struct bz_target *target,
+			      const struct bz_fusion_options *fusion)
+{
+	struct bz_tailoring tailoring = target->tailoring;
+
+	if (!bz_levels[fusion->level].merges_siblings || fusion->off[target->placement])
+		tailoring.merges_products = false;
+	return bz_tailor(graph, &tailoring);
+}
+
+struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
+{
+	const struct bz_generator *generator = generator_of(options->target);
+	const struct bz_target *target = generator->target(options->target);
+	struct bz_block original = tailor(graph, target, &options->fusion);
+	struct bz_fusion *fusion =
+		bz_fuse(graph, &(struct bz_fusion_setup){ options->fusion, &target->prices,
+							  .placement = target->placement });
+	struct bz_text listing = { .arena = graph->arena };
+	struct generation g = {
+		.generator = generator,
+		.target = target,
+		.module = bz_new(graph->arena, struct bz_module),
+		.arena = graph->arena,
+		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
+	};
+
+	g.module->graph = graph;
+	g.module->target = options->target;
+	g.module->fusion = fusion;
+	g.homes = bz_store_in_place(fusion);
+	place_ports(&g);
+	bz_vec_each(group, &fusion->groups)
+		if (!(*group)->feeds)
+			generate_group(&g, *group);
+	graph->body = original;
+
+	generator->compile(graph->arena, g.units.items, g.units.count, options);
+	bz_vec_each(unit, &g.units) {
+		bz_vec_push(g.arena, &g.module->kernels, unit->blob);
+		if (unit->listing)
+			bz_text_printf(&listing, "%s kernel %zu: %s\n%s\n",
+				       options->listing == BZ_LIST_CUDA ? "//" : "#",
+				       g.module->kernels.count - 1, unit->blob.name, unit->listing);
+	}
+	g.module->listing = bz_text_string(&listing);
+	return g.module;
+}

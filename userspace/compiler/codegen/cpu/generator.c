@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/cpu/compile.h"
+#include "compiler/codegen/cpu/schedule.h"
+
+static const struct bz_target *find_target(const char *name)
+{
+	enum bz_isa isa = bz_isa_of_target(name);
+
+	return isa == BZ_ISA_COUNT ? NULL : &bz_cpu_targets[isa];
+}
+
+static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
+{
+	struct bz_schedule special;
+
+	if (body->group->kind == BZ_GROUP_SERIAL)
+		return bz_schedule_serial(body, target);
+	if (body->feeder)
+		return bz_schedule_attention(body, target);
+	special = (body->product ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
+	if (special.kernel)
+		return special;
+	return (body->product ? bz_schedule_matmul : bz_schedule_loops)(body, target);
+}
+
+const struct bz_generator bz_cpu_generator = { find_target, schedule, bz_cpu_compile };

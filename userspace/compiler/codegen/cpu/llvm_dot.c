@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* BZ_KIR_DOT: one instruction with VNNI, and otherwise by way of 16-bit numbers. */
+#include "compiler/codegen/cpu/llvm_emit.h"
+
+#include <limits.h>
+
+/* @number in each 16 bits of a vector as long as @words. */
+static LLVMValueRef halves(struct bz_llvm *e, LLVMValueRef words, int number)
+{
+	struct bz_kir_value literal = {
+		BZ_KIR_LITERAL,
+		{ BRAZE_INT16, 2 * (int)LLVMGetVectorSize(LLVMTypeOf(words)) },
+		.literal.integer = number,
+	};
+
+	return bz_llvm_emit_value(e, &literal);
+}
+
+/* Each 16 bits of @x, with its lower or else its upper byte extended over the other. */
+static LLVMValueRef spread_byte(struct bz_llvm *e, LLVMValueRef x, bool lower, LLVMOpcode extend)
+{
+	LLVMValueRef shift = halves(e, x, CHAR_BIT);
+
+	x = LLVMBuildBitCast(e->builder, x, LLVMTypeOf(shift), "");
+	if (lower)
+		x = LLVMBuildShl(e->builder, x, shift, "");
+	return LLVMBuildBinOp(e->builder, extend, x, shift, "");
+}
+
+/* The sums of neighbouring products. The factors were bytes, so each product fits 16 bits. */
+static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMTypeRef result)
+{
+	LLVMValueRef products;
+
+	if (e->target->architecture == BZ_X86_64)
+		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0, factors, 2);
+	products = LLVMBuildMul(e->builder, factors[0], factors[1], "");
+	return bz_llvm_intrinsic(e, e->target->llvm_dot,
+				 (LLVMTypeRef[]){ result, LLVMTypeOf(products) }, 2, &products, 1);
+}
+
+/* pmaddubsw takes the bytes as they are, but would saturate on larger weights. */
+static LLVMValueRef dot_small(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
+{
+	LLVMTypeRef bytes = LLVMVectorType(LLVMInt8TypeInContext(e->context),
+					   BZ_BYTES_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
+	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, bytes, ""),
+				   LLVMBuildBitCast(e->builder, right, bytes, "") };
+
+	factors[0] = bz_llvm_intrinsic(e, e->target->llvm_small_dot, NULL, 0, factors, 2);
+	factors[1] = halves(e, left, 1);
+	return dot_pairs(e, factors, LLVMTypeOf(left));
+}
+
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
+			 bool small)
+{
+	if (small)
+		return LLVMBuildAdd(e->builder, sum, dot_small(e, left, right), "");
+	if (e->target->has_byte_dot)
+		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
+					 (LLVMValueRef[]){ sum, left, right }, 3);
+	for (int lower = 0; lower < 2; lower++) {
+		LLVMValueRef pairs[] = { spread_byte(e, left, lower, LLVMLShr),
+					 spread_byte(e, right, lower, LLVMAShr) };
+
+		sum = LLVMBuildAdd(e->builder, sum, dot_pairs(e, pairs, LLVMTypeOf(sum)), "");
+	}
+	return sum;
+}

@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/cpu/matmul.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "compiler/codegen/cpu/tasks.h"
+
+#define MAX_TILE_VECTORS 4
+
+/* What the operands leave. Without an instruction for bytes, each is split into two halves. */
+static int registers_for_sums(const struct bz_matmul *m, int vectors)
+{
+	const struct bz_target *target = m->nest.target;
+
+	if (m->small_weights)
+		return target->registers - (vectors + 3);
+	if (m->takes_bytes && !target->has_byte_dot)
+		return target->registers - 2 * (vectors + 2);
+	return target->registers - (vectors + 1);
+}
+
+/* The tile that wastes least: on loads beside its multiplications, and on columns of padding. */
+static void choose_tile(struct bz_matmul *m)
+{
+	double columns = BZ_MAX(bz_expr_estimate(m->columns->extent), 1), best = 0;
+	int most = bz_axis_is_fixed(m->columns) ? MAX_TILE_VECTORS : 2;
+
+	for (int vectors = 1; vectors <= most; vectors++) {
+		int rows = BZ_MIN(registers_for_sums(m, vectors) / vectors, BZ_MAX_TILE_ROWS);
+		double width = vectors * m->vector.lanes, sums = rows * vectors;
+		double yield = columns / (ceil(columns / width) * width) * sums /
+			       (sums + (rows + 2 * vectors) / 4.0);
+
+		if (yield > best) {
+			best = yield;
+			m->tile_rows = rows;
+			m->tile_vectors = vectors;
+		}
+	}
+	m->tile_columns = m->tile_vectors * m->vector.lanes;
+	m->panel_count =
+		bz_expr_ceil_div(m->columns->extent, bz_expr_int(m->k->exprs, m->tile_columns));
+	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
+}
+
+static int64_t equal_block(int64_t extent, int64_t most)
+{
+	return (extent - 1) / ((extent - 1) / most + 1) + 1;
+}
+
+/* Cuts the fastest axis that takes a chain of additions past its limit. */
+static void block_k(struct bz_matmul *m)
+{
+	int64_t room = BZ_K_BLOCK;
+
+	for (size_t i = 0; !m->takes_bytes && i < m->depth.count; i++) {
+		int64_t extent = BZ_MAX(bz_expr_range(m->depth.axes[i]->extent).high, 1);
+
+		if (extent > room) {
+			m->blocked_axis = i;
+			m->block_extent = equal_block(extent, room);
+			return;
+		}
+		room /= extent;
+	}
+}
+
+void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
+		    struct bz_kir *k)
+{
+	const struct bz_formula *product = body->product;
+
+	*m = (struct bz_matmul){
+		.left = product->operands[0],
+		.right = product->operands[1],
+		.columns = body->group->columns,
+		.rows = bz_number_axes(
+			&body->group->space.outer,
+			~(product->operands[1]->axes | bz_axis_bit(body->group->columns))),
+		.depth = bz_number_axes(product->loop, bz_loop_axes(product->loop)),
+		.vector = { product->dtype,
+			    target->vector_bytes / (int)bz_dtypes[product->dtype].size },
+		.takes_bytes = product->dtype == BRAZE_INT32,
+	};
+	bz_assert(product->dtype == BRAZE_FLOAT32 || product->dtype == BRAZE_FLOAT64 ||
+		  m->left->dtype == BRAZE_UINT8);
+	bz_nest_init_in(&m->nest, body, target, k);
+	m->k = m->nest.kir;
+	m->nest.lanes[m->columns->number] = m->vector.lanes;
+	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
+	m->steps = bz_numbering_extent(m->k->exprs, &m->depth);
+	if (m->takes_bytes)
+		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_BYTES_PER_STEP));
+	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
+	choose_tile(m);
+	block_k(m);
+}
+
+void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps)
+{
+	m->row_count = bz_expr_int(m->k->exprs, rows);
+	m->steps = bz_expr_int(m->k->exprs, steps);
+	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
+	m->blocked_axis = 0;
+	m->block_extent = steps > BZ_K_BLOCK ? equal_block(steps, BZ_K_BLOCK) : 0;
+}
+
+void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
+			   bz_kir_ref offset)
+{
+	m->panel_buffer = buffer;
+	m->panel = offset;
+	m->first_column = bz_kir_with(m->k, BZ_OP_MUL, number, m->tile_columns);
+	m->end_column = bz_block_end(m->k, m->first_column, m->tile_columns, m->columns->extent);
+}
+
+static bz_kir_ref column_in_panel(struct bz_matmul *m)
+{
+	return bz_kir_binary(m->k, BZ_OP_SUB, m->nest.counters[m->columns->number],
+			     m->first_column);
+}
+
+/* The tiles of a task share the fetching of the next panel, each spreading its part evenly. */
+static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
+{
+	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->vector.dtype].size;
+	int64_t count, tiles = rows < m->tile_rows ? 1 : 2;
+	struct bz_kir *k = m->k;
+
+	if (bz_expr_constant(m->row_count, &count))
+		tiles = BZ_MAX((count + m->tile_rows - 1) / m->tile_rows, 1);
+	for (int64_t i = 0; i * line * tiles < m->tile_columns; i++) {
+		bz_kir_ref offset = bz_kir_advance(k, m->ahead, step, m->ahead_step);
+
+		bz_kir_add(k, (struct bz_kir_value){
+				      BZ_KIR_PREFETCH, m->vector, .number = m->panel_buffer,
+				      .operands = { bz_kir_offset(k, offset, i * line) } });
+	}
+}
+
+/* K has a loop for each of its axes, unless the operands are found by the step's number alone. */
+static bool is_flat(const struct bz_matmul *m)
+{
+	return m->takes_bytes || m->own_left;
+}
+
+static size_t count_loops(const struct bz_matmul *m)
+{
+	return is_flat(m) ? 1 : m->depth.count;
+}
+
+static void clear_sums(struct bz_matmul *m, bz_kir_ref *sums, int count)
+{
+	for (int i = 0; i < count; i++)
+		sums[i] = bz_kir_variable(m->k,
+					  bz_kir_literal(m->k, m->vector, (union bz_scalar){ 0 }));
+}
+
+/* Opens the loops over K, with new @sums for each of its blocks, and returns the step's number. */
+static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref zero = bz_kir_index(k, 0), step = zero;
+
+	if (!m->block_extent)
+		clear_sums(m, sums, count);
+	for (size_t i = count_loops(m); i-- > 0;) {
+		const struct bz_axis *axis = is_flat(m) ? NULL : m->depth.axes[i];
+		bz_kir_ref extent = bz_kir_size(k, axis ? axis->extent : m->steps), counter;
+		bz_kir_ref start = zero, end = axis ? bz_nest_end(&m->nest, axis) : extent;
+
+		if (m->block_extent && i == m->blocked_axis) {
+			start = bz_kir_loop(k, zero, end, m->block_extent);
+			end = bz_kir_min(k, bz_kir_offset(k, start, m->block_extent), end);
+			clear_sums(m, sums, count);
+		}
+		counter = bz_kir_loop(k, start, end, 1);
+		bz_nest_bind(&m->nest, axis, counter);
+		step = bz_kir_advance(k, counter, step, extent);
+	}
+	return step;
+}
+
+/* Closes those loops, and leaves the totals of the @sums at @offset in scratch memory. */
+static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz_kir_ref offset)
+{
+	size_t loops = count_loops(m);
+	size_t within = m->block_extent ? m->blocked_axis + 1 : loops;
+	struct bz_kir *k = m->k;
+
+	for (size_t i = 0; i < within; i++)
+		bz_kir_end(k);
+	for (int i = 0; i < count; i++) {
+		bz_kir_ref at = bz_kir_offset(k, offset, (int64_t)i * m->vector.lanes);
+		bz_kir_ref sum = bz_kir_get(k, sums[i]);
+
+		if (m->block_extent)
+			sum = bz_kir_binary(k, BZ_OP_ADD, sum,
+					    bz_kir_load(k, BZ_KIR_SCRATCH, m->vector, at, NULL));
+		bz_kir_store(k, BZ_KIR_SCRATCH, at, NULL, sum);
+	}
+	for (size_t i = within; i < loops + (m->block_extent != 0); i++)
+		bz_kir_end(k);
+}
+
+static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref left, bz_kir_ref right, bz_kir_ref sum)
+{
+	return m->takes_bytes ? bz_kir_dot(m->k, left, right, sum, m->small_weights) :
+				bz_kir_muladd(m->k, left, right, sum);
+}
+
+static bz_kir_ref left_element(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
+{
+	struct bz_kir *k = m->k;
+	struct bz_scope outside;
+	bz_kir_ref x;
+
+	if (m->own_left) {
+		x = bz_kir_advance(k, m->own_left, row, bz_kir_size(k, m->steps));
+		return bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ m->vector.dtype, 1 },
+				   bz_kir_binary(k, BZ_OP_ADD, x, step), NULL);
+	}
+	outside = bz_nest_bind_number(&m->nest, &m->rows, row);
+	x = m->takes_bytes ? bz_matmul_operand(m, m->left, step) : bz_nest_value(&m->nest, m->left);
+	m->nest.scope = outside;
+	return x;
+}
+
+/* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
+static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
+{
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
+	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
+	int vectors = m->tile_vectors, lanes = m->vector.lanes;
+	struct bz_scope outside = m->nest.scope;
+	struct bz_kir *k = m->k;
+
+	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
+	step = begin_steps(m, sums, rows * vectors);
+	at = bz_kir_advance(k, m->panel, step, width);
+	for (int j = 0; j < vectors; j++)
+		right[j] = bz_kir_load(k, m->panel_buffer, m->vector,
+				       bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
+	if (m->prefetches)
+		prefetch(m, step, rows);
+	for (int i = 0; i < rows; i++) {
+		bz_kir_ref left = left_element(m, bz_kir_offset(k, first, i), step);
+		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
+
+		for (int j = 0; j < vectors; j++)
+			bz_kir_set(k, row[j], accumulate(m, left, right[j], bz_kir_get(k, row[j])));
+	}
+	m->nest.scope = outside;
+	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
+}
+
+/* A last tile of unknown height is made of smaller ones, a power of two each. */
+static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref zero = bz_kir_index(k, 0);
+	int64_t count = 0;
+	bool fixed = bz_expr_constant(m->row_count, &count);
+
+	if (fixed && (count < m->tile_rows || count % m->tile_rows == 0)) {
+		multiply(m, first, zero, (int)BZ_MIN(count, m->tile_rows));
+		return;
+	}
+	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, rows, m->tile_rows));
+	multiply(m, first, zero, m->tile_rows);
+	bz_kir_else(k);
+	if (fixed)
+		multiply(m, first, zero, (int)(count % m->tile_rows));
+	for (int part = 1; !fixed && part < m->tile_rows; part *= 2) {
+		bz_kir_if(k, bz_kir_with(k, BZ_OP_NE, bz_kir_with(k, BZ_OP_AND, rows, part), 0));
+		multiply(m, first, bz_kir_with(k, BZ_OP_AND, rows, part - 1), part);
+		bz_kir_end(k);
+	}
+	bz_kir_end(k);
+}
+
+static void finish_vector(struct bz_nest *nest, void *context)
+{
+	struct bz_matmul *m = context;
+	bz_kir_ref at = bz_kir_binary(m->k, BZ_OP_ADD, m->sums, column_in_panel(m));
+
+	nest->scope.values[nest->body->product->id] =
+		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
+	bz_nest_store_all(nest, NULL);
+}
+
+static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref tile = m->sums, row = bz_kir_loop(k, bz_kir_index(k, 0), rows, 1);
+	struct bz_scope outside =
+		bz_nest_bind_number(&m->nest, &m->rows, bz_kir_binary(k, BZ_OP_ADD, first, row));
+
+	bz_nest_hoist_stores(&m->nest);
+	m->sums = bz_kir_advance(k, tile, row, bz_kir_index(k, m->tile_columns));
+	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
+	m->sums = tile;
+	m->nest.scope = outside;
+	bz_kir_end(k);
+}
+
+void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref at = bz_kir_loop(k, bz_kir_index(k, 0), elements, m->vector.lanes);
+
+	bz_kir_store(k, buffer, bz_kir_binary(k, BZ_OP_ADD, offset, at), NULL,
+		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+	bz_kir_end(k);
+}
+
+void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref first, rows, tiles, tile;
+
+	tiles = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, end, start), m->tile_rows - 1);
+	tiles = bz_kir_with(k, BZ_OP_DIV, tiles, m->tile_rows);
+	m->ahead_step =
+		bz_kir_binary(k, BZ_OP_DIV, bz_kir_offset(k, tiles, m->tile_columns - 1), tiles);
+
+	tile = bz_kir_loop(k, bz_kir_index(k, 0), tiles, 1);
+	first = bz_kir_advance(k, start, tile, bz_kir_index(k, m->tile_rows));
+	rows = bz_kir_min(k, bz_kir_binary(k, BZ_OP_SUB, end, first),
+			  bz_kir_index(k, m->tile_rows));
+	m->ahead = bz_kir_advance(
+		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
+		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->steps)));
+	if (m->own_left)
+		m->sums = bz_kir_advance(k, m->result, first, bz_kir_index(k, m->tile_columns));
+	else
+		m->sums = bz_kir_size(
+			k, bz_kir_reserve(
+				   k, m->vector.dtype,
+				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
+	if (m->block_extent)
+		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
+				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
+	multiply_tile(m, first, rows);
+	if (!m->own_left)
+		finish_tile(m, first, rows);
+	bz_kir_end(k);
+}

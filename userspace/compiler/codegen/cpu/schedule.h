@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_CODEGEN_CPU_SCHEDULE_H
+#define BZ_CODEGEN_CPU_SCHEDULE_H
+
+#include "compiler/codegen/cpu/target.h"
+#include "compiler/codegen/generator.h"
+
+/* For loop and row groups. */
+struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target);
+
+/* For a loop group that reads across the rows that it writes. Has no kernel for any other. */
+struct bz_schedule bz_schedule_transpose(const struct bz_body *body,
+					 const struct bz_target *target);
+
+/* For serial groups. */
+struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
+
+/* For an output group with a feeder. */
+struct bz_schedule bz_schedule_attention(const struct bz_body *body,
+					 const struct bz_target *target);
+
+/* For an output group that is a 3 × 3 convolution which gains by it. Has no kernel for any other.
+ */
+struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct bz_target *target);
+
+/* For other output groups. */
+struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
+
+#endif

@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Attention. A task takes a few rows through the first product, the work along them, and the second
+ * product, so the scores stay in the core's caches. Whole rows are at hand, so that work can be
+ * anything, and rounds as it would in a kernel of its own.
+ *
+ * The rows of all batches are numbered in order. A segment of them shares both right operands,
+ * which a thread packs when it comes to a new segment.
+ *
+ * Where a mask closes the end of all of a task's rows, as a causal one does, all three steps stop
+ * early.
+ */
+#include "compiler/codegen/cpu/schedule.h"
+
+#include "compiler/codegen/cpu/matmul.h"
+#include "compiler/codegen/cpu/row_plan.h"
+#include "compiler/codegen/cpu/tasks.h"
+#include "compiler/codegen/cpu/vectorise.h"
+#include "compiler/codegen/nest/mask.h"
+#include "compiler/fusion/attention.h"
+
+/* Enough that a panel, once in the first cache, serves several tiles. */
+#define FEWEST_BLOCK_ROWS 24
+
+struct product {
+	struct bz_matmul m;
+	struct bz_numbering rows; /* of all batches */
+	bz_kir_ref panels;	  /* in scratch memory */
+};
+
+enum {
+	SCORES,
+	RESULT,
+	PRODUCTS
+};
+
+struct attention {
+	struct bz_kir *k;
+	struct product products[PRODUCTS];
+	struct bz_nest middle;
+	struct bz_numbering middle_rows;
+	const struct bz_expr *length, *segment;
+	int64_t block;
+};
+
+static void init_product(struct attention *a, struct product *p, const struct bz_expr *index)
+{
+	struct bz_matmul *m = &p->m;
+
+	p->rows.count = bz_row_order(m->nest.body->group, index, a->length, p->rows.axes);
+	bz_assert(p->rows.count);
+	m->rows = (struct bz_numbering){ { p->rows.axes[0] }, 1 };
+	m->row_count = a->segment;
+	p->panels =
+		bz_kir_size(a->k, bz_kir_reserve(a->k, m->vector.dtype,
+						 bz_expr_mul(m->panel_count, m->panel_elements)));
+}
+
+static void init(struct attention *a, const struct bz_body *body, const struct bz_target *target)
+{
+	const struct bz_body *middle = body->feeder, *first = middle->feeder;
+	struct product *scores = &a->products[SCORES], *result = &a->products[RESULT];
+
+	bz_matmul_init(&scores->m, first, target, NULL);
+	a->k = scores->m.k;
+	bz_nest_init_in(&a->middle, middle, target, a->k);
+	bz_matmul_init(&result->m, body, target, a->k);
+	a->length = scores->m.columns->extent;
+	a->segment = body->group->segment;
+
+	init_product(a, scores, first->stores.items[0].index);
+	init_product(a, result, result->m.left->index);
+	a->middle_rows.count = bz_row_order(middle->group, middle->stores.items[0].index, a->length,
+					    a->middle_rows.axes);
+	bz_vectorise_rows(&a->middle);
+	bz_plan_rows(&a->middle);
+	for (a->block = scores->m.tile_rows;
+	     a->block < FEWEST_BLOCK_ROWS || a->block % result->m.tile_rows;)
+		a->block += scores->m.tile_rows;
+}
+
+/*
+ * Gives the scores and what is made of them room for the block of rows from @first_row on. Were
+ * they to share it, a short row's loads would wait for the masked stores of the row before.
+ */
+static void hold_rows(struct attention *a, bz_kir_ref first_row)
+{
+	struct bz_kir *k = a->k;
+	struct bz_nest *makers[] = { &a->products[SCORES].m.nest, &a->middle },
+		       *readers[] = { &a->middle, &a->products[RESULT].m.nest };
+	bz_kir_ref passed = bz_kir_binary(k, BZ_OP_MUL, first_row, bz_kir_size(k, a->length));
+
+	for (size_t i = 0; i < BZ_COUNT_OF(makers); i++) {
+		const struct bz_value *memory = makers[i]->body->stores.items[0].memory;
+		const struct bz_expr *room =
+			bz_kir_reserve(k, memory->dtype, bz_expr_scale(a->length, a->block));
+		struct bz_held held = { memory,
+					bz_kir_binary(k, BZ_OP_SUB, bz_kir_size(k, room), passed) };
+
+		makers[i]->held_result = readers[i]->held_operand = held;
+	}
+}
+
+/* Packs, or with @row_count multiplies that many rows, for each of the product's panels. */
+static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_count)
+{
+	struct bz_matmul *m = &p->m;
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &p->rows, first_row);
+	struct bz_kir *k = m->k;
+	bz_kir_ref start = m->nest.counters[p->rows.axes[0]->number];
+	bz_kir_ref panels = bz_kir_size(k, m->panel_count), end = m->nest.ends[m->columns->number],
+		   panel;
+
+	if (end)
+		panels = bz_kir_with(k, BZ_OP_DIV, bz_kir_offset(k, end, m->tile_columns - 1),
+				     m->tile_columns);
+	panel = bz_kir_loop(k, bz_kir_index(k, 0), panels, 1);
+	bz_matmul_enter_panel(
+		m, panel, BZ_KIR_SCRATCH,
+		bz_kir_advance(k, p->panels, panel, bz_kir_size(k, m->panel_elements)));
+	if (row_count)
+		bz_matmul_multiply(m, start, bz_kir_binary(k, BZ_OP_ADD, start, row_count));
+	else
+		bz_matmul_pack(m);
+	bz_kir_end(k);
+	m->nest.scope = outside;
+}
+
+/* Sets the variable @sunk, unless that is NULL, if a row has nothing above what a mask gives. */
+static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_count,
+		     bz_kir_ref sunk)
+{
+	struct bz_kir *k = a->k;
+	bz_kir_ref row =
+		bz_kir_loop(k, first_row, bz_kir_binary(k, BZ_OP_ADD, first_row, row_count), 1);
+
+	bz_nest_bind_number(&a->middle, &a->middle_rows, row);
+	bz_nest_store_all(&a->middle, NULL);
+	if (sunk)
+		bz_kir_set(k, sunk,
+			   bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, sunk),
+					 bz_is_closing(k, bz_nest_value(&a->middle,
+									a->middle.body->top))));
+	bz_kir_end(k);
+}
+
+static bz_kir_ref new_flag(struct bz_kir *k, bool value)
+{
+	return bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
+						 (union bz_scalar){ .natural = value }));
+}
+
+static bz_kir_ref new_lane_flags(const struct attention *a)
+{
+	struct bz_kir_type flags = { BRAZE_BOOL, a->products[SCORES].m.vector.lanes };
+
+	return bz_kir_variable(a->k, bz_kir_literal(a->k, flags, (union bz_scalar){ 0 }));
+}
+
+static void flag_immoderate(struct bz_kir *k, bz_kir_ref flags, bz_kir_ref x)
+{
+	bz_kir_set(k, flags,
+		   bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, flags), bz_is_immoderate(k, x)));
+}
+
+static bz_kir_ref none_is_flagged(struct bz_kir *k, bz_kir_ref flags)
+{
+	return bz_kir_unary(k, BZ_OP_NOT, bz_kir_any(k, bz_kir_get(k, flags)));
+}
+
+static bz_kir_ref panels_are_moderate(struct attention *a)
+{
+	struct bz_kir *k = a->k;
+	struct bz_kir_type vector = a->products[SCORES].m.vector;
+	bz_kir_ref flags = new_lane_flags(a);
+
+	for (const struct product *p = a->products; p < a->products + PRODUCTS; p++) {
+		bz_kir_ref count =
+			bz_kir_size(k, bz_expr_mul(p->m.panel_count, p->m.panel_elements));
+		bz_kir_ref at = bz_kir_loop(
+			k, p->panels, bz_kir_binary(k, BZ_OP_ADD, p->panels, count), vector.lanes);
+
+		flag_immoderate(k, flags, bz_kir_load(k, BZ_KIR_SCRATCH, vector, at, NULL));
+		bz_kir_end(k);
+	}
+	return none_is_flagged(k, flags);
+}
+
+static void flag_query_vector(struct bz_nest *nest, void *flags)
+{
+	flag_immoderate(nest->kir, flags, bz_nest_value(nest, nest->body->product->operands[0]));
+}
+
+static bz_kir_ref queries_are_moderate(struct attention *a, bz_kir_ref first_row,
+				       bz_kir_ref row_count)
+{
+	struct product *scores = &a->products[SCORES];
+	const struct bz_axis *features = scores->m.depth.axes[0];
+	struct bz_nest *nest = &scores->m.nest;
+	struct bz_scope outside = bz_nest_bind_number(nest, &scores->rows, first_row);
+	struct bz_kir *k = a->k;
+	bz_kir_ref flags = new_lane_flags(a), start = nest->counters[scores->rows.axes[0]->number];
+
+	bz_nest_bind(nest, scores->rows.axes[0],
+		     bz_kir_loop(k, start, bz_kir_binary(k, BZ_OP_ADD, start, row_count), 1));
+	nest->lanes[features->number] = scores->m.vector.lanes;
+	bz_nest_along(nest, features, bz_kir_index(k, 0), bz_kir_size(k, features->extent),
+		      flag_query_vector, flags);
+	nest->lanes[features->number] = 1;
+	bz_kir_end(k);
+	nest->scope = outside;
+	return none_is_flagged(k, flags);
+}
+
+/* Keeps, in each lane of the variable @context, the number of its last vector that was open. */
+static void note_open_lanes(struct bz_nest *nest, void *context)
+{
+	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref last = context, open = bz_kir_unary(k, BZ_OP_NOT, bz_mask_closes(nest)), number;
+
+	number = bz_kir_with(k, BZ_OP_DIV, nest->counters[axis->number], last->type.lanes);
+	open = bz_kir_and(k, open, nest->scope.mask);
+	bz_kir_set(k, last,
+		   bz_kir_select(k, open, bz_kir_convert(k, number, BRAZE_INT32),
+				 bz_kir_get(k, last)));
+}
+
+/* Raises the variable @end to where the open positions of @row end. A row with none needs them all.
+ */
+static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
+{
+	struct bz_nest *nest = &a->middle;
+	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	struct bz_kir_type numbers = { BRAZE_INT32, nest->lanes[axis->number] };
+	struct bz_scope outside = bz_nest_bind_number(nest, &a->middle_rows, row);
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length);
+	bz_kir_ref last =
+		bz_kir_variable(k, bz_kir_literal(k, numbers, (union bz_scalar){ .integer = -1 }));
+
+	bz_nest_along(nest, axis, bz_kir_index(k, 0), length, note_open_lanes, last);
+	nest->scope = outside;
+	last = bz_kir_convert(k, bz_nest_fold_lanes(nest, BZ_OP_MAX, bz_kir_get(k, last)),
+			      BRAZE_INT64);
+	last = bz_kir_select(
+		k, bz_kir_with(k, BZ_OP_LT, last, 0), length,
+		bz_kir_min(k, bz_kir_with(k, BZ_OP_MUL, bz_kir_offset(k, last, 1), numbers.lanes),
+			   length));
+	bz_kir_set(k, end, bz_kir_max(k, bz_kir_get(k, end), last));
+}
+
+/*
+ * A variable that holds where the open positions of all the rows end. The last row goes first:
+ * unless the mask is causal, it mostly shows that nothing can be skipped.
+ */
+static bz_kir_ref find_end(struct attention *a, bz_kir_ref may_skip, bz_kir_ref first_row,
+			   bz_kir_ref row_count)
+{
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length);
+	bz_kir_ref end = bz_kir_variable(k, bz_kir_select(k, may_skip, bz_kir_index(k, 0), length));
+	bz_kir_ref last_row =
+		bz_kir_offset(k, bz_kir_binary(k, BZ_OP_ADD, first_row, row_count), -1);
+	bz_kir_ref back = bz_kir_loop(k, bz_kir_index(k, 0), row_count, 1);
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_get(k, end), length));
+	cover_row(a, bz_kir_binary(k, BZ_OP_SUB, last_row, back), end);
+	bz_kir_end(k);
+	bz_kir_end(k);
+	return end;
+}
+
+/* The queries are looked at only if there is something to skip. */
+static void insist_on_moderate_queries(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
+				       bz_kir_ref row_count)
+{
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length), moderate;
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_get(k, end), length));
+	moderate = queries_are_moderate(a, first_row, row_count);
+	bz_kir_set(k, end, bz_kir_select(k, moderate, bz_kir_get(k, end), length));
+	bz_kir_end(k);
+}
+
+/*
+ * Makes the weights up to the variable @end. If the open positions of a row turn out no higher than
+ * closed ones, as under a further mask, those count after all, and whole rows are made.
+ */
+static void weigh_until(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
+			bz_kir_ref row_count)
+{
+	struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+	struct bz_kir *k = a->k;
+	bz_kir_ref length = bz_kir_size(k, a->length), pending = new_flag(k, true), sunk, stop;
+
+	bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, 2), 1);
+	bz_kir_if(k, bz_kir_get(k, pending));
+	stop = bz_kir_get(k, end);
+	scores->nest.ends[scores->columns->number] = stop;
+	a->middle.ends[a->middle.body->top->loop->axes.items[0]->number] = stop;
+	each_panel(&a->products[SCORES], first_row, row_count);
+	sunk = new_flag(k, false);
+	map_rows(a, first_row, row_count, sunk);
+	sunk = bz_kir_and(k, bz_kir_get(k, sunk), bz_kir_binary(k, BZ_OP_LT, stop, length));
+	bz_kir_set(k, pending, sunk);
+	bz_kir_set(k, end, bz_kir_select(k, sunk, length, stop));
+	bz_kir_end(k);
+	bz_kir_end(k);
+	result->nest.ends[result->depth.axes[0]->number] = bz_kir_get(k, end);
+}
+
+/* With a single block to a segment, checking the panels would cost more than skipping saves. */
+static bool can_skip(const struct attention *a)
+{
+	return bz_has_mask(a->middle.body) && bz_expr_range(a->segment).high > a->block &&
+	       a->products[SCORES].m.vector.dtype == BRAZE_FLOAT32 &&
+	       a->products[RESULT].m.vector.dtype == BRAZE_FLOAT32;
+}
+
+static void pack_segment(struct attention *a, bz_kir_ref first_row, bz_kir_ref may_skip)
+{
+	struct bz_kir *k = a->k;
+
+	for (int i = 0; i < PRODUCTS; i++)
+		each_panel(&a->products[i], first_row, NULL);
+	if (!may_skip)
+		return;
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, a->block),
+				   bz_kir_size(k, a->segment)));
+	bz_kir_set(k, may_skip, panels_are_moderate(a));
+	bz_kir_end(k);
+}
+
+static const struct bz_expr *count_segments(const struct attention *a)
+{
+	const struct bz_expr *rest;
+
+	return bz_expr_divide(bz_numbering_extent(a->k->exprs, &a->products[RESULT].rows),
+			      a->segment, &rest);
+}
+
+struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target)
+{
+	struct attention *a = bz_new(body->group->space.exprs->arena, struct attention);
+	bz_kir_ref packed, segment, start, row_count, first_row, may_skip = NULL;
+	struct bz_grid grid = { 0 };
+	struct bz_kir *k;
+
+	init(a, body, target);
+	k = a->k;
+	packed = bz_kir_variable(k, bz_kir_index(k, -1));
+	if (can_skip(a))
+		may_skip = new_flag(k, false);
+	bz_grid_add(&grid, count_segments(a));
+	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
+	bz_grid_begin(k, target, &grid,
+		      bz_expr_mul(bz_expr_scale(a->length, a->block),
+				  bz_expr_add(a->products[SCORES].m.steps,
+					      a->products[RESULT].m.columns->extent)));
+
+	segment = grid.point[0];
+	start = bz_kir_with(k, BZ_OP_MUL, grid.point[1], (double)a->block);
+	row_count =
+		bz_kir_binary(k, BZ_OP_SUB, bz_block_end(k, start, a->block, a->segment), start);
+	first_row = bz_kir_advance(k, start, segment, bz_kir_size(k, a->segment));
+	hold_rows(a, first_row);
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, bz_kir_get(k, packed), segment));
+	bz_kir_set(k, packed, segment);
+	pack_segment(a, first_row, may_skip);
+	bz_kir_end(k);
+	if (may_skip) {
+		bz_kir_ref end = find_end(a, bz_kir_get(k, may_skip), first_row, row_count);
+
+		insist_on_moderate_queries(a, end, first_row, row_count);
+		weigh_until(a, end, first_row, row_count);
+	} else {
+		each_panel(&a->products[SCORES], first_row, row_count);
+		map_rows(a, first_row, row_count, NULL);
+	}
+	each_panel(&a->products[RESULT], first_row, row_count);
+	bz_grid_end(k, &grid);
+	return (struct bz_schedule){ .kernel = k };
+}

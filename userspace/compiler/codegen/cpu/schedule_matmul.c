@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A task multiplies a block of rows by one panel of columns. Weights are packed once, by a kernel
+ * of their own; anything else by the task that needs it.
+ */
+#include "compiler/codegen/cpu/schedule.h"
+
+#include "compiler/codegen/cpu/matmul.h"
+#include "compiler/codegen/cpu/tasks.h"
+
+#define MIN_BLOCK_ROWS 64
+#define MAX_BLOCK_ROWS 512
+
+static bool is_batch(const struct bz_matmul *m, const struct bz_axis *axis)
+{
+	return axis != m->columns && m->right->axes & bz_axis_bit(axis);
+}
+
+static const struct bz_loop *outer_loop(const struct bz_matmul *m)
+{
+	return &m->nest.body->group->space.outer;
+}
+
+/* Prepared panels lie in order, batch by batch. */
+static void enter_prepared_panel(struct bz_matmul *m, bz_kir_ref number, bool written)
+{
+	struct bz_kir *k = m->k;
+	bz_kir_ref batch = bz_kir_index(k, 0);
+
+	bz_vec_each(axis, &outer_loop(m)->axes)
+		if (is_batch(m, *axis))
+			batch = bz_kir_advance(k, m->nest.counters[(*axis)->number], batch,
+					       bz_kir_size(k, (*axis)->extent));
+	bz_matmul_enter_panel(
+		m, number, bz_kir_buffer(k, NULL, written),
+		bz_kir_binary(k, BZ_OP_MUL,
+			      bz_kir_advance(k, number, batch, bz_kir_size(k, m->panel_count)),
+			      bz_kir_size(k, m->panel_elements)));
+}
+
+/* Opens the task loop over the batches, then @blocks of rows, then the panels. */
+static void begin_tasks(struct bz_matmul *m, struct bz_grid *grid, const struct bz_expr *blocks,
+			const struct bz_expr *work)
+{
+	int at = 0;
+
+	bz_vec_each(axis, &outer_loop(m)->axes)
+		if (is_batch(m, *axis))
+			bz_grid_add(grid, (*axis)->extent);
+	bz_grid_add(grid, blocks);
+	bz_grid_add(grid, m->panel_count);
+	bz_grid_begin(m->k, m->nest.target, grid, work);
+	bz_vec_each(axis, &outer_loop(m)->axes)
+		if (is_batch(m, *axis))
+			bz_nest_bind(&m->nest, *axis, grid->point[at++]);
+}
+
+static void describe_axis(struct bz_panels *panels, const struct bz_matmul *m,
+			  const struct bz_axis *axis)
+{
+	struct bz_panel_axis *described = &panels->axes[panels->rank++];
+
+	bz_expr_constant(axis->extent, &described->extent);
+	bz_expr_constant(bz_index_stride(m->right->index, axis), &described->stride);
+}
+
+/* Returns NULL unless the right operand is plain memory, so that packing it can be undone. */
+static const struct bz_panels *describe_panels(const struct bz_matmul *m)
+{
+	const struct bz_formula *right = m->right;
+	struct bz_numbering batches =
+		bz_number_axes(outer_loop(m), right->axes & ~bz_axis_bit(m->columns));
+	struct bz_panels panels = {
+		.element_bytes = (uint32_t)bz_dtypes[right->dtype].size,
+		.width = (uint32_t)m->tile_columns,
+		.group = m->takes_bytes ? BZ_BYTES_PER_STEP : 1,
+		.k_rank = (uint16_t)m->depth.count,
+	};
+
+	if (right->kind != BZ_FORMULA_LOAD || right->operands[BZ_SHIFT] ||
+	    right->operands[BZ_GUARD] || 1 + m->depth.count + batches.count > BRAZE_MAX_RANK)
+		return NULL;
+	describe_axis(&panels, m, m->columns);
+	for (size_t i = 0; i < m->depth.count; i++)
+		describe_axis(&panels, m, m->depth.axes[i]);
+	for (size_t i = 0; i < batches.count; i++)
+		describe_axis(&panels, m, batches.axes[i]);
+	return bz_memdup(m->k->arena, &panels, sizeof(panels));
+}
+
+static void schedule_preparation(struct bz_schedule *schedule, const struct bz_body *body,
+				 const struct bz_target *target)
+{
+	struct bz_grid grid = { 0 };
+	struct bz_matmul m;
+
+	bz_matmul_init(&m, body, target, NULL);
+	begin_tasks(&m, &grid, bz_expr_int(m.k->exprs, 1), m.panel_elements);
+	enter_prepared_panel(&m, grid.point[grid.rank - 1], true);
+	bz_matmul_pack(&m);
+	bz_grid_end(m.k, &grid);
+	schedule->preparation = m.k;
+	schedule->panels = describe_panels(&m);
+	schedule->prepared_bytes = bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
+						 (int64_t)bz_dtypes[m.vector.dtype].size);
+}
+
+/* As many rows as stay in the core's cache beside two panels, while the panels pass by. */
+static int64_t block_rows(const struct bz_matmul *m)
+{
+	/* Of windows, which overlap, only the fastest axis is new to each row. */
+	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth.axes[0]->extent), 1) *
+			   (double)bz_dtypes[m->left->dtype].size;
+	double rows = m->nest.target->prices.cache_bytes * 0.4 / row_bytes;
+	int64_t block = MIN_BLOCK_ROWS;
+
+	while (block < MAX_BLOCK_ROWS && (double)block * 2 <= rows)
+		block *= 2;
+	return (int64_t)bz_round_up((size_t)block, (size_t)m->tile_rows);
+}
+
+struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target)
+{
+	struct bz_schedule schedule = { 0 };
+	const struct bz_expr *block;
+	struct bz_grid grid = { 0 };
+	struct bz_matmul m;
+	struct bz_kir *k;
+	bz_kir_ref start;
+	int64_t rows;
+
+	bz_matmul_init(&m, body, target, NULL);
+	k = schedule.kernel = m.k;
+	rows = block_rows(&m);
+	block = bz_expr_int(k->exprs, rows);
+
+	begin_tasks(&m, &grid, bz_expr_ceil_div(m.row_count, block),
+		    bz_expr_mul(m.panel_elements,
+				bz_expr_offset(bz_expr_min(m.row_count, block), BZ_MAX_TILE_ROWS)));
+	if (bz_matmul_has_fixed_weights(&m)) {
+		m.prefetches = true;
+		schedule_preparation(&schedule, body, target);
+		enter_prepared_panel(&m, grid.point[grid.rank - 1], false);
+	} else {
+		bz_matmul_enter_panel(
+			&m, grid.point[grid.rank - 1], BZ_KIR_SCRATCH,
+			bz_kir_size(k, bz_kir_reserve(k, m.vector.dtype, m.panel_elements)));
+		bz_matmul_pack(&m);
+	}
+	start = bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 2], (double)rows);
+	bz_matmul_multiply(&m, start, bz_block_end(k, start, rows, m.row_count));
+	bz_grid_end(k, &grid);
+	return schedule;
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/generator.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "compiler/codegen/cuda/emit.h"
+#include "compiler/codegen/cuda/schedule.h"
+#include "firmware-stubs/cuda/target.h"
+
+/*
+ * An A100 does about six operations in the time that it moves a byte, and twenty million in that
+ * of a launch within a CUDA graph. It has about a hundred multiprocessors, each of which wants
+ * several blocks, and keeps a row close in its registers and first cache.
+ */
+#define TARGET(tf32)                                        \
+	{                                                   \
+		.placement = BZ_PLACE_GPU,                  \
+		.vector_bytes = BZ_CUDA_ALIGN,              \
+		.has_fma = true,                            \
+		.has_rounding = true,                       \
+		.has_float16 = true,                        \
+		.has_bfloat16 = true,                       \
+		.has_maths = true,                          \
+		.allows_tf32 = (tf32),                      \
+		.prices = { .byte = 6,                      \
+			    .launch = 2e7,                  \
+			    .cache_bytes = 1 << 18,         \
+			    .streams_attention = true,      \
+			    .casts_operands = true,         \
+			    .serial_elements = 32,          \
+			    .library_work = 1 << 22 },      \
+		.tailoring = { .expands_single_rows = true, \
+			       .merges_products = true,     \
+			       .bytes_as_floats = true,     \
+			       .tasks = 512,                \
+			       .task_elements = 1 << 13,    \
+			       .task_columns = 32 },        \
+	}
+
+static const struct bz_target targets[] = { TARGET(false), TARGET(true) };
+
+static const struct bz_target *find_target(const char *name)
+{
+	struct bz_cuda_target target;
+
+	return bz_cuda_target_parse(name, &target) ? &targets[target.tf32] : NULL;
+}
+
+static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
+{
+	struct bz_cuda_kernel kernel = { .source_offset = sizeof(kernel) };
+	struct bz_nest nest;
+	struct bz_kir *k;
+
+	bz_nest_init(&nest, body, target);
+	k = nest.kir;
+	if (body->feeder) {
+		bz_cuda_schedule_attention(&nest);
+	} else if (body->product) {
+		bz_cuda_schedule_matmul(&nest);
+		bz_cuda_describe_gemm(&nest, &kernel);
+	} else if (body->group->kind == BZ_GROUP_SERIAL) {
+		bz_cuda_schedule_serial(&nest);
+	} else if (!bz_cuda_schedule_transpose(&nest)) {
+		bz_cuda_schedule_teams(&nest);
+	}
+	kernel.threads = (uint32_t)k->threads;
+	kernel.buffer_count = (uint32_t)k->buffers.count;
+	kernel.size_count = (uint32_t)k->sizes.count;
+	k->descriptor =
+		(struct bz_span){ bz_memdup(k->arena, &kernel, sizeof(kernel)), sizeof(kernel) };
+	k->grain = bz_expr_int(k->exprs, 1);
+	return (struct bz_schedule){ .kernel = k };
+}
+
+/* The code is source. The engine compiles it, for the GPU that it finds. */
+static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t number,
+		       enum bz_listing listing)
+{
+	struct bz_cuda_kernel kernel = *(const struct bz_cuda_kernel *)unit->kir->descriptor.data;
+	struct bz_text code = { .arena = arena }, ir = { .arena = arena };
+
+	(void)snprintf(kernel.name, sizeof(kernel.name), "k%zu_%s", number, unit->blob.name);
+	bz_text_append(&code, &kernel, sizeof(kernel));
+	if (!number)
+		bz_text_printf(&code, "%s", bz_cuda_prelude);
+	bz_cuda_emit(&code, unit->kir, kernel.name);
+	unit->blob.code = code.data;
+	unit->blob.size = code.length;
+
+	if (listing == BZ_LIST_CUDA) {
+		unit->listing = code.data + sizeof(kernel);
+		if (kernel.flags & BZ_CUDA_HAS_GEMM)
+			unit->listing = bz_format(
+				arena, "// cuBLASLt runs in its place, where present.\n%s",
+				unit->listing);
+	} else if (listing == BZ_LIST_KERNEL) {
+		bz_kir_print(&ir, unit->kir);
+		unit->listing = bz_text_string(&ir);
+	}
+}
+
+static void compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
+		    const struct bz_codegen_options *options)
+{
+	if (options->listing == BZ_LIST_LLVM || options->listing == BZ_LIST_ASSEMBLY)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "target %s has only kernel IR and CUDA source",
+			 options->target);
+	for (size_t i = 0; i < count; i++)
+		write_unit(arena, &units[i], i, options->listing);
+}
+
+const struct bz_generator bz_cuda_generator = { find_target, schedule, compile };

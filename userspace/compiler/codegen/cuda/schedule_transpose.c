@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A task is a square tile. Its threads copy the operands that lie across the result's rows into
+ * shared memory along their own rows, and then compute along the result's.
+ */
+#include "compiler/codegen/cuda/schedule.h"
+
+#include "compiler/codegen/cuda/threads.h"
+#include "compiler/codegen/nest/crossing.h"
+
+/* With a shorter side most of a tile would be empty, and the cache does as well. */
+#define SHORTEST_SIDE 16
+
+#define SMALL_TILE 32
+#define LARGE_TILE 64
+
+/* Of one element of each load, up to which large tiles fit in shared memory. */
+#define LARGE_TILE_BYTES 8
+
+struct tiling {
+	struct bz_nest *nest;
+	struct bz_crossing crossing;
+	bz_kir_ref corner[BZ_CROSSING_SIDES];
+	int side;
+	const struct bz_expr *offsets[BZ_MAX_CROSSED];
+};
+
+static int side_for(const struct bz_crossing *crossing)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < crossing->count; i++)
+		bytes += bz_dtypes[crossing->loads[i]->dtype].size;
+	return bytes <= LARGE_TILE_BYTES ? LARGE_TILE : SMALL_TILE;
+}
+
+static void bind_tile(struct tiling *t)
+{
+	struct bz_walk walk = bz_walk_start(t->nest);
+	bz_kir_ref counters[BZ_MAX_AXES];
+	struct bz_kir *k = t->nest->kir;
+	int others;
+
+	bz_vec_each(axis, &t->nest->body->group->space.outer.axes)
+		if (*axis != t->crossing.axes[BZ_READ] && *axis != t->crossing.axes[BZ_WRITTEN])
+			bz_walk_add(&walk, *axis, 1);
+	others = walk.rank;
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
+		bz_walk_add(&walk, t->crossing.axes[side], t->side);
+
+	k->tasks = walk.count;
+	bz_walk_point(k, &walk, bz_cuda_task(k), counters);
+	for (int i = 0; i < others; i++)
+		bz_nest_bind(t->nest, walk.axes[i], counters[i]);
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
+		t->corner[side] = counters[others + side];
+}
+
+/* Moves the staged values to or from the tiles, whose odd pitch spreads a column over all banks. */
+static void exchange(struct tiling *t, int along, const bz_kir_ref *local)
+{
+	struct bz_nest *nest = t->nest;
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref pitch = bz_kir_index(k, t->side + 1);
+
+	for (int i = 0; i < t->crossing.count; i++) {
+		const struct bz_formula *f = t->crossing.loads[i];
+		struct bz_place place = {
+			.buffer = BZ_KIR_SCRATCH,
+			.lanes = nest->lanes[t->crossing.axes[along]->number],
+			.offset = bz_kir_advance(k, local[BZ_READ], local[BZ_WRITTEN], pitch),
+			.stride = along == BZ_READ ? bz_kir_index(k, 1) : pitch,
+		};
+
+		place.offset =
+			bz_kir_binary(k, BZ_OP_ADD, place.offset, bz_kir_size(k, t->offsets[i]));
+		if (along == BZ_READ)
+			bz_lower_store(k, place, bz_nest_value(nest, f));
+		else
+			nest->scope.values[f->id] = bz_lower_load(k, f->dtype, place);
+	}
+}
+
+/* Covers the tile, with neighbouring threads along the side @along. */
+static void sweep(struct tiling *t, int along)
+{
+	struct bz_nest *nest = t->nest;
+	struct bz_scope outside = nest->scope;
+	struct bz_kir *k = nest->kir;
+	int lanes = bz_cuda_lanes(nest->body, t->crossing.axes[along]), abreast = t->side / lanes;
+	bz_kir_ref row =
+		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, t->side), k->threads / abreast);
+	bz_kir_ref local[BZ_CROSSING_SIDES], at[BZ_CROSSING_SIDES], inside = NULL;
+
+	nest->lanes[t->crossing.axes[along]->number] = lanes;
+	nest->lanes[t->crossing.axes[!along]->number] = 1;
+	local[along] = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, 1, abreast), lanes);
+	local[!along] = bz_kir_binary(k, BZ_OP_ADD, row, bz_cuda_digit(k, abreast, 0));
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++) {
+		at[side] = bz_kir_binary(k, BZ_OP_ADD, t->corner[side], local[side]);
+		inside = bz_kir_both(k, inside,
+				     bz_cuda_within(k, at[side], t->crossing.axes[side]->extent,
+						    bz_expr_int(k->exprs, t->side)));
+	}
+	/* Wide vectors cover a small tile with half of the threads. */
+	if (k->threads / abreast > t->side)
+		inside = bz_kir_both(k, inside, bz_kir_with(k, BZ_OP_LT, local[!along], t->side));
+
+	bz_cuda_if(k, inside);
+	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
+		bz_cuda_bind(nest, t->crossing.axes[side], at[side]);
+	exchange(t, along, local);
+	if (along == BZ_WRITTEN)
+		bz_nest_store_all(nest, NULL);
+	nest->scope = outside;
+	bz_cuda_end_if(k, inside);
+	bz_kir_end(k);
+}
+
+bool bz_cuda_schedule_transpose(struct bz_nest *nest)
+{
+	struct tiling t = { nest, .crossing = bz_find_crossing(nest->body, SHORTEST_SIDE) };
+	struct bz_kir *k = nest->kir;
+
+	if (!t.crossing.count)
+		return false;
+
+	t.side = side_for(&t.crossing);
+	k->threads = BZ_CUDA_BLOCK;
+	for (int i = 0; i < t.crossing.count; i++)
+		t.offsets[i] =
+			bz_kir_reserve(k, t.crossing.loads[i]->dtype,
+				       bz_expr_int(k->exprs, (int64_t)t.side * (t.side + 1)));
+	bind_tile(&t);
+	sweep(&t, BZ_READ);
+	bz_kir_barrier(k);
+	sweep(&t, BZ_WRITTEN);
+	return true;
+}

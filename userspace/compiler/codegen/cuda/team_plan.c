@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/cuda/team_plan.h"
+
+#include "firmware-stubs/cuda/abi.h"
+
+/* Enough to hide the latency of memory on the largest GPUs. */
+#define THREADS_TO_FILL 131072.0
+
+#define LARGEST_TEAM 512
+
+/* Neighbouring threads that cover a 128-byte line of memory. */
+#define LINE_THREADS 8
+
+/* Points of a row that a member should have, so that its loads overlap. */
+#define USUAL_SLOTS 4
+
+/* Of the loaded elements that a thread holds between the passes over a row. */
+#define REGISTER_BUDGET 64
+
+static int power_of_two(double at_least, int at_most)
+{
+	int power = 1;
+
+	while (power < at_least && power < at_most)
+		power *= 2;
+	return power;
+}
+
+static const struct bz_expr *longest_row(const struct bz_nest *nest,
+					 const struct bz_team_plan *plan)
+{
+	const struct bz_expr *longest = bz_expr_int(nest->kir->exprs, 1);
+
+	bz_vec_each(row, &plan->rows)
+		if (bz_expr_range(row->walk.count).high > bz_expr_range(longest).high)
+			longest = row->walk.count;
+	return longest;
+}
+
+/* From a warp to a block, doubling each time that the members' usual share is used up. */
+static const struct bz_expr *members_for(const struct bz_expr *points)
+{
+	const struct bz_expr *members = bz_expr_int(points->pool, BZ_CUDA_WARP);
+
+	for (int64_t size = BZ_CUDA_WARP; size < BZ_CUDA_BLOCK; size *= 2) {
+		const struct bz_expr *times = bz_expr_floor_div(
+			points, bz_expr_int(points->pool, size * USUAL_SLOTS + 1));
+
+		members = bz_expr_add(
+			members,
+			bz_expr_scale(bz_expr_min(times, bz_expr_int(points->pool, 1)), size));
+	}
+	return members;
+}
+
+static void size_dense_teams(struct bz_nest *nest, struct bz_team_plan *plan)
+{
+	const struct bz_expr *longest = longest_row(nest, plan);
+	double points = (double)bz_expr_range(longest).high, wanted;
+	int members;
+
+	plan->spread = 1;
+	if (!bz_expr_constant(longest, &(int64_t){ 0 }) && points > BZ_CUDA_WARP * USUAL_SLOTS) {
+		plan->members = members_for(longest);
+		return;
+	}
+	wanted = BZ_MAX(points / USUAL_SLOTS, LINE_THREADS);
+	wanted = BZ_MAX(wanted, THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer.count), 1));
+	members = power_of_two(BZ_MIN(wanted, points), LARGEST_TEAM);
+	plan->members = bz_expr_int(nest->kir->exprs, members);
+	nest->kir->threads = BZ_MAX(members, BZ_CUDA_BLOCK);
+}
+
+static void size_interleaved_teams(struct bz_nest *nest, struct bz_team_plan *plan)
+{
+	int side_by_side =
+		power_of_two((double)bz_expr_range(plan->outer.count).high, LINE_THREADS);
+	double wanted = THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer.count), 1);
+	double points = (double)bz_expr_range(longest_row(nest, plan)).high;
+	int members =
+		power_of_two(BZ_MIN(wanted, points / USUAL_SLOTS), BZ_CUDA_BLOCK / side_by_side);
+
+	plan->members = bz_expr_int(nest->kir->exprs, members);
+	plan->spread = BZ_CUDA_BLOCK / members;
+}
+
+/* Of the loads along @loop that its reductions need, and that later passes may need again. */
+static int reduced_loads(const struct bz_body *body, const struct bz_loop *loop)
+{
+	bool *needed = bz_body_marks(body);
+	int loads = 0;
+
+	for (size_t i = body->formulas.count; i-- > 0;) {
+		const struct bz_formula *f = body->formulas.items[i];
+
+		if (needed[i] || f->loop == loop)
+			bz_formula_mark_operands(f, needed);
+		if (needed[i] && f->kind == BZ_FORMULA_LOAD && f->axes & bz_loop_axes(loop))
+			loads += f->dtype == BRAZE_FLOAT64 ? 2 : 1;
+	}
+	return loads;
+}
+
+static int slots_for(const struct bz_nest *nest, const struct bz_team_plan *plan,
+		     const struct bz_team_row *row)
+{
+	int64_t slots;
+	int lanes = 1;
+
+	if (row->loop->children.count ||
+	    !bz_expr_constant(bz_expr_ceil_div(row->walk.count, plan->members), &slots) ||
+	    !bz_expr_constant(plan->members, &(int64_t){ 0 }) ||
+	    bz_expr_range(row->walk.count).low < 1 || slots > BZ_MAX_SLOTS)
+		return 0;
+	for (int axis = 0; axis < BZ_MAX_AXES; axis++)
+		lanes = BZ_MAX(lanes, nest->lanes[axis]);
+	return slots * lanes * reduced_loads(nest->body, row->loop) <= REGISTER_BUDGET ?
+		       (int)slots :
+		       0;
+}
+
+struct bz_team_plan bz_plan_teams(struct bz_nest *nest)
+{
+	const struct bz_body *body = nest->body;
+	const struct bz_loop *outer = &body->group->space.outer;
+	const struct bz_axis *across = bz_cuda_fastest_axis(body, outer);
+	struct bz_team_plan plan = { 0 };
+	double along_rows = 0;
+	bool dense_rows;
+
+	bz_vec_each(loop, &outer->children)
+		along_rows += bz_cuda_traffic(body, bz_cuda_fastest_axis(body, *loop));
+	dense_rows = !across || along_rows >= bz_cuda_traffic(body, across);
+
+	if (!dense_rows)
+		nest->lanes[across->number] = bz_cuda_lanes(body, across);
+	plan.outer = bz_walk_loop(nest, outer, across);
+	bz_vec_each(loop, &outer->children) {
+		const struct bz_axis *along = bz_cuda_fastest_axis(body, *loop);
+
+		if (along && dense_rows)
+			nest->lanes[along->number] = bz_cuda_lanes(body, along);
+		bz_vec_push(
+			nest->kir->arena, &plan.rows,
+			(struct bz_team_row){ *loop, .walk = bz_walk_loop(nest, *loop, along) });
+	}
+
+	nest->kir->threads = BZ_CUDA_BLOCK;
+	if (dense_rows)
+		size_dense_teams(nest, &plan);
+	else
+		size_interleaved_teams(nest, &plan);
+	bz_vec_each(row, &plan.rows)
+		row->slots = slots_for(nest, &plan, row);
+	return plan;
+}

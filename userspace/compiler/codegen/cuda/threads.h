@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* How the numbers of tasks and threads become points of a group's axes. */
+#ifndef BZ_CODEGEN_CUDA_THREADS_H
+#define BZ_CODEGEN_CUDA_THREADS_H
+
+#include "compiler/codegen/nest/nest.h"
+
+#define BZ_CUDA_BLOCK 256
+
+/* Some axes, each walked in steps of its own, and numbered with the last running fastest. */
+struct bz_walk {
+	int rank;
+	const struct bz_axis *axes[BZ_MAX_AXES];
+	int steps[BZ_MAX_AXES];
+	const struct bz_expr *count; /* of points */
+};
+
+/* Of no axes: one point. */
+struct bz_walk bz_walk_start(const struct bz_nest *nest);
+void bz_walk_add(struct bz_walk *walk, const struct bz_axis *axis, int step);
+
+/* Of @loop, with @fastest, if it is one of its axes, last and in steps of its lanes. */
+struct bz_walk bz_walk_loop(const struct bz_nest *nest, const struct bz_loop *loop,
+			    const struct bz_axis *fastest);
+
+/* Stores the counters of point @number, which is below the count, in @counters. */
+void bz_walk_point(struct bz_kir *k, const struct bz_walk *walk, bz_kir_ref number,
+		   bz_kir_ref *counters);
+
+/* Binds all of the walk's axes to point @number. Returns the scope to go back to. */
+struct bz_scope bz_walk_bind(struct bz_nest *nest, const struct bz_walk *walk, bz_kir_ref number);
+
+/* As bz_nest_bind(), masking off any lanes beyond the axis. */
+struct bz_scope bz_cuda_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
+
+/* Whether @counter is within @extent, or NULL if that is certain as @step divides it. */
+bz_kir_ref bz_cuda_within(struct bz_kir *k, bz_kir_ref counter, const struct bz_expr *extent,
+			  const struct bz_expr *step);
+
+/* As bz_kir_if() and bz_kir_end(), where a @condition of NULL always holds. */
+void bz_cuda_if(struct bz_kir *k, bz_kir_ref condition);
+void bz_cuda_end_if(struct bz_kir *k, bz_kir_ref condition);
+
+bz_kir_ref bz_cuda_task(struct bz_kir *k);
+
+/* The thread's number divided by @unit, modulo @count unless that is NULL. An int64. */
+bz_kir_ref bz_cuda_thread(struct bz_kir *k, const struct bz_expr *unit,
+			  const struct bz_expr *count);
+
+/* The same, for constants. A @count of zero is no modulus. */
+bz_kir_ref bz_cuda_digit(struct bz_kir *k, int unit, int count);
+
+/* @own of the thread whose number differs by the bit @distance. The whole warp must be here. */
+static inline bz_kir_ref bz_cuda_exchange(struct bz_kir *k, bz_kir_ref own, int distance)
+{
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_EXCHANGE, own->type, .number = distance,
+						    .operands = { own } });
+}
+
+/* The bytes that the group moves with a stride of one along @axis. An estimate. */
+double bz_cuda_traffic(const struct bz_body *body, const struct bz_axis *axis);
+
+/* Of @loop's own axes, the one with the most such traffic, or else its last. NULL if it has none.
+ */
+const struct bz_axis *bz_cuda_fastest_axis(const struct bz_body *body, const struct bz_loop *loop);
+
+/* How many elements along @axis a thread should take at a time. */
+int bz_cuda_lanes(const struct bz_body *body, const struct bz_axis *axis);
+
+#endif

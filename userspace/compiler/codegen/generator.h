@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* What a back end does: it schedules a group as kernel IR, and turns that into code. */
+#ifndef BZ_CODEGEN_GENERATOR_H
+#define BZ_CODEGEN_GENERATOR_H
+
+#include "base/hash.h"
+#include "compiler/codegen/codegen.h"
+#include "compiler/codegen/formula.h"
+#include "compiler/codegen/kir.h"
+#include "compiler/codegen/target.h"
+
+struct bz_schedule {
+	struct bz_kir *kernel;
+	struct bz_kir *preparation; /* fills the kernel's prepared weights, or NULL */
+	const struct bz_expr *prepared_bytes;
+	const struct bz_panels
+		*panels; /* This is NULL unless the preparation only moves elements. */
+};
+
+/* One of a module's distinct kernels. */
+struct bz_unit {
+	const struct bz_kir *kir;
+	struct bz_span text; /* the IR and the descriptor, which decide its code */
+	struct bz_blob blob;
+	const char *listing;
+};
+
+struct bz_generator {
+	/* NULL if @name is none of this back end's targets. */
+	const struct bz_target *(*target)(const char *name);
+	struct bz_schedule (*schedule)(const struct bz_body *body, const struct bz_target *target);
+	/* Gives each unit its code, and any listing that the options ask for. */
+	void (*compile)(struct bz_arena *arena, struct bz_unit *units, size_t count,
+			const struct bz_codegen_options *options);
+};
+
+extern const struct bz_generator bz_cpu_generator, bz_cuda_generator;
+
+#endif

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/compiler.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/watch.h"
+#include "compiler/assemble/assemble.h"
+#include "compiler/codegen/codegen.h"
+#include "compiler/fusion/report.h"
+#include "compiler/ir/clone.h"
+#include "compiler/onnx/import.h"
+#include "compiler/passes/carry_state.h"
+#include "compiler/passes/differentiate.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/text/parse.h"
+#include "compiler/text/print.h"
+#include "firmware-stubs/cuda/target.h"
+#include "runtime/device.h"
+#include "runtime/program/cache.h"
+
+/* Constants this small are written out in the stored graph, where people can read them. */
+#define INLINE_BYTES 64
+
+static const char *const stage_names[] = {
+	[BZ_LIST_KERNEL] = "kernel",
+	[BZ_LIST_LLVM] = "llvm",
+	[BZ_LIST_ASSEMBLY] = "asm",
+	[BZ_LIST_CUDA] = "cuda",
+};
+
+typedef BZ_VEC(struct bz_module *) bz_modules;
+
+struct compilation {
+	const struct bz_source *source;
+	const bz_targets *targets;
+	struct bz_arena *lasting, scratch;
+	struct bz_program program;
+};
+
+static enum bz_listing listing_of(const char *stage)
+{
+	for (size_t listing = BZ_LIST_KERNEL; listing < BZ_COUNT_OF(stage_names); listing++)
+		if (!strcmp(stage_names[listing], stage))
+			return listing;
+	bz_raise(BRAZE_ERROR_ARGUMENT,
+		 "cannot explain %s; use json, shapes, graph, kernel, llvm, asm or cuda", stage);
+}
+
+struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *source)
+{
+	const struct bz_program *program = source->program;
+
+	if (source->graph)
+		return source->graph;
+	if (program)
+		return bz_graph_parse(arena, program->graph.data, program->graph.size,
+				      program->segments.items, program->segments.count);
+	if (bz_graph_text_recognise(source->file.data, source->file.size))
+		return bz_graph_parse_file(arena, source->file);
+	return bz_onnx_import(arena, source->onnx ?:
+					     &(struct bz_onnx_source){ source->file, source->path,
+								       .lasting = arena });
+}
+
+static struct bz_graph *with_fixed_sizes(struct bz_graph *graph, const struct bz_source *source)
+{
+	struct bz_cloner cloner = bz_clone_graph_begin(graph);
+
+	bz_vec_each(dim, &source->fixed)
+		bz_clone_symbol_as(&cloner, bz_expr_atom(bz_graph_symbol(graph, dim->name)),
+				   bz_expr_int(&cloner.builder.graph->exprs, dim->size));
+	return bz_clone_graph_end(&cloner, graph);
+}
+
+static bool verifies(void)
+{
+	const char *setting = secure_getenv("BRAZE_VERIFY");
+
+	return setting && !strcmp(setting, "1");
+}
+
+static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source,
+					const struct bz_fusion_options *fusion)
+{
+	struct bz_graph *graph = bz_read_graph(arena, source);
+
+	if (source->fixed.count)
+		graph = with_fixed_sizes(graph, source);
+	graph->smallest_region = fusion->smallest_region;
+	bz_optimise(graph, verifies());
+	if (source->state && !source->program) {
+		graph = bz_carry_state(graph, source->state);
+		bz_optimise(graph, verifies());
+	}
+	if (source->wrt) {
+		bz_differentiate(graph, source->wrt, source->wrt_count);
+		bz_optimise(graph, verifies());
+	}
+	bz_place_by_groups(graph, fusion);
+	bz_select_kernels(graph, verifies());
+	return graph;
+}
+
+static bool locate_constant(void *context, const void *data, size_t size, size_t *segment,
+			    size_t *offset)
+{
+	struct bz_location location;
+
+	if (size <= INLINE_BYTES)
+		return false;
+	location = bz_constants_place(context, data, size);
+	*segment = location.segment;
+	*offset = location.offset;
+	return true;
+}
+
+static struct bz_span store_graph(struct bz_arena *arena, struct bz_constants *constants)
+{
+	struct bz_constant_locator locator = { locate_constant, constants };
+	struct bz_text text = { .arena = constants->graph->arena };
+
+	bz_graph_print(&text, constants->graph, &locator);
+	return (struct bz_span){ bz_memdup(arena, text.data, text.length), text.length };
+}
+
+/* One module for each of the @stages, or without any for all of @graph. */
+static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stages,
+			   struct bz_codegen_options options)
+{
+	const char *target = options.target, *cpu = target;
+	bz_modules modules = { 0 };
+
+	if (bz_isa_of_target(target) == BZ_ISA_COUNT)
+		cpu = bz_device_target(graph->arena, bz_device_parse("cpu"));
+	if (!stages)
+		bz_vec_push(graph->arena, &modules, bz_codegen(graph, &options));
+	for (size_t i = 0; stages && i < stages->stages.count; i++) {
+		struct bz_codegen_options own = options;
+
+		own.target = stages->stages.items[i].on_cpu ? cpu : target;
+		if (own.target != target && own.listing == BZ_LIST_CUDA)
+			own.listing = BZ_LIST_NOTHING;
+		bz_vec_push(graph->arena, &modules,
+			    bz_codegen(stages->stages.items[i].graph, &own));
+	}
+	return modules;
+}
+
+static struct bz_executable build_executable(struct bz_arena *arena, struct bz_constants *constants,
+					     const struct bz_stages *stages,
+					     const struct bz_codegen_options *options)
+{
+	bz_modules modules = generate(constants->graph, stages, *options);
+	struct bz_report *report = bz_report_new(constants->graph);
+	struct bz_executable executable;
+
+	bz_vec_each(module, &modules)
+		bz_report_add(report, (*module)->fusion, (*module)->target);
+	if (!stages)
+		return bz_assemble(arena, modules.items[0], bz_report_text(report), constants);
+
+	executable = bz_assemble_script(arena, stages, options->target, bz_report_text(report),
+					constants);
+	executable.stages = bz_new_array(arena, struct bz_executable, modules.count);
+	bz_vec_each(module, &modules)
+		executable.stages[executable.stage_count++] =
+			bz_assemble(arena, *module, NULL, constants);
+	return executable;
+}
+
+static void compile(void *context)
+{
+	struct compilation *c = context;
+	struct bz_codegen_options options = {
+		.fusion = bz_fusion_options_parse(&c->scratch, c->source->fusion),
+		.threads = c->source->threads,
+	};
+	struct bz_constants constants = { .graph = optimised_graph(&c->scratch, c->source,
+								   &options.fusion) };
+	const struct bz_stages *stages = bz_cut_into_stages(constants.graph);
+
+	c->program.fusion = bz_fusion_options_text(c->lasting, &options.fusion);
+	c->program.graph = store_graph(c->lasting, &constants);
+	options.cache = bz_cache_open(&c->scratch);
+	bz_vec_each(target, c->targets) {
+		if (bz_executable_for(&c->program, *target))
+			continue;
+		options.target = *target;
+		bz_vec_push(c->lasting, &c->program.executables,
+			    build_executable(c->lasting, &constants, stages, &options));
+	}
+	bz_constants_seal(&constants, c->lasting, &c->program);
+	/* A pass may have taken the watch's error for a rewrite that did not work out. */
+	bz_raise_if(bz_watch_poll());
+}
+
+bool bz_compiler_knows(const char *target)
+{
+	return bz_codegen_knows(target);
+}
+
+struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
+			     const bz_targets *targets)
+{
+	struct compilation compilation = { .source = source, .targets = targets, .lasting = arena };
+	struct braze_error *error = bz_try(compile, &compilation);
+
+	bz_arena_release(&compilation.scratch);
+	bz_raise_if(error);
+	return compilation.program;
+}
+
+const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,
+			       const char *target, const char *stage)
+{
+	struct bz_codegen_options options = {
+		.target = target,
+		.fusion = bz_fusion_options_parse(arena, source->fusion),
+		.threads = source->threads,
+		.listing = listing_of(stage),
+	};
+	struct bz_graph *graph = optimised_graph(arena, source, &options.fusion);
+	struct bz_text text = { .arena = arena };
+	bz_modules modules;
+	char oldest[BZ_TARGET_BYTES];
+
+	/* CUDA source can be read on a machine that cannot run it. */
+	if (options.listing == BZ_LIST_CUDA &&
+	    !bz_cuda_target_parse(target, &(struct bz_cuda_target){ 0 })) {
+		bz_cuda_target_name((struct bz_cuda_target){ .sm = BZ_CUDA_OLDEST_SM }, oldest);
+		options.target = oldest;
+	}
+	modules = generate(graph, bz_cut_into_stages(graph), options);
+	bz_vec_each(module, &modules)
+		bz_text_printf(&text, "%s", (*module)->listing);
+	return bz_text_string(&text);
+}
+
+static void run_named_pass(struct bz_graph *graph, const char *name)
+{
+	const struct bz_pass *pass = bz_find_pass(name);
+
+	if (!strcmp(name, "all")) {
+		bz_run_pipeline(graph, true);
+		return;
+	}
+	if (!pass)
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "there is no pass called \"%s\"; use all, or some of %s", name,
+			 bz_pass_names(graph->arena));
+	if (pass->scope == BZ_NO_WRITES && bz_block_has(&graph->body, BZ_OP_WRITE))
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "%s could change what a write reaches; run purify_writes before it", name);
+	bz_run_pass(graph, pass, true);
+}
+
+const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,
+			      const char *passes)
+{
+	struct bz_graph *graph = bz_read_graph(arena, source);
+	struct bz_text text = { .arena = arena };
+
+	graph->smallest_region = bz_fusion_options_parse(arena, source->fusion).smallest_region;
+	for (char *rest = passes ? bz_strdup(arena, passes) : NULL; rest;)
+		run_named_pass(graph, strsep(&rest, ","));
+	bz_graph_print(&text, graph, NULL);
+	return bz_text_string(&text);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+/* Convolutions, as matrix products with windows. */
+#include "compiler/compose/window.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+
+enum {
+	BATCH,
+	CHANNELS,
+	FIRST_SPATIAL,
+};
+
+static struct bz_windows checked_windows(const struct bz_value *x, const struct bz_convolution *c)
+{
+	struct bz_windows windows = c->windows;
+	int rank = FIRST_SPATIAL + windows.rank;
+
+	if (x->shape.rank != rank || c->weights->shape.rank != rank)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "the input and the weights need %d axes each, but have %d and %d", rank,
+			 x->shape.rank, c->weights->shape.rank);
+	if (c->groups < 1)
+		bz_raise(BRAZE_ERROR_MODEL, "there cannot be %" PRId64 " groups", c->groups);
+	for (int i = 0; i < windows.rank; i++)
+		windows.slides[i].taps = c->weights->shape.dims[FIRST_SPATIAL + i];
+	return windows;
+}
+
+/* Makes [groups, n] of @axis, whose size must be @groups * @n. */
+static struct bz_value *in_groups(struct bz_builder *b, struct bz_value *x, int axis,
+				  int64_t groups, const struct bz_expr *n)
+{
+	const struct bz_expr *wanted = bz_expr_scale(n, groups);
+	int64_t have, want;
+
+	if (bz_expr_constant(x->shape.dims[axis], &have) && bz_expr_constant(wanted, &want) &&
+	    have != want)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "%" PRId64 " channels are not %" PRId64
+			 " times %s, as the groups and weights need",
+			 have, groups, bz_expr_string(n));
+	return bz_compose_split_axis(b, x, axis, bz_expr_int(n->pool, groups), n);
+}
+
+static const struct bz_expr *per_group(const struct bz_convolution *c)
+{
+	const struct bz_expr *size = c->weights->shape.dims[0];
+
+	return bz_expr_floor_div(size, bz_expr_int(size->pool, c->groups));
+}
+
+static struct bz_value *add_bias(struct bz_builder *b, struct bz_value *y, struct bz_value *bias,
+				 int axis)
+{
+	if (!bias)
+		return y;
+	return bz_build_binary(
+		b, BZ_OP_ADD, y,
+		bz_compose_broadcast_at(b, bz_compose_widen(b, bias), &y->shape, axis));
+}
+
+/* [batch, windows…, taps…, channels] */
+static struct bz_value *taps_of(struct bz_builder *b, struct bz_value *x,
+				const struct bz_windows *windows)
+{
+	int rank = windows->rank, axes[BRAZE_MAX_RANK] = { 0 };
+
+	x = bz_compose_move_axis(b, x, CHANNELS, rank + 1);
+	x = bz_compose_windows_at(b, x, 1, windows, (union bz_scalar){ 0 });
+	for (int i = 1; i <= rank; i++) {
+		axes[i] = rank + i;
+		axes[rank + i] = i;
+	}
+	axes[2 * rank + 1] = 2 * rank + 1;
+	return bz_compose_transpose(b, x, axes);
+}
+
+/*
+ * These take the taps with their channels as [groups, inputs], and the weights as [groups,
+ * outputs, inputs, taps…]. They give [batch, windows…, groups, outputs].
+ */
+static struct bz_value *dense(struct bz_builder *b, struct bz_value *taps, struct bz_value *weights,
+			      int rank)
+{
+	taps = bz_compose_move_axis(b, taps, 2 * rank + 1, 0);
+	weights =
+		bz_compose_move_axis(b, bz_compose_move_axis(b, weights, 2, rank + 2), 1, rank + 2);
+	taps = bz_build_contract(b, bz_compose_merge_axes(b, taps, rank + 2, rank + 1),
+				 bz_compose_merge_axes(b, weights, 1, rank + 1));
+	return bz_compose_move_axis(b, taps, 0, rank + 1);
+}
+
+/* With one input per group, a matrix product would have few columns or only one. */
+static struct bz_value *depthwise(struct bz_builder *b, struct bz_value *taps,
+				  struct bz_value *weights, int rank)
+{
+	weights = bz_compose_merge_axes(b, weights, 1, 2);
+	weights =
+		bz_compose_move_axis(b, bz_compose_move_axis(b, weights, 0, rank + 1), 0, rank + 1);
+	return bz_build_reduce(b, BZ_OP_ADD, bz_compose_binary(b, BZ_OP_MUL, taps, weights),
+			       ((1u << rank) - 1) << (rank + 1));
+}
+
+/* With the channels last, a product reads the windows where they lie, and none is written out. */
+struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x,
+					const struct bz_convolution *c)
+{
+	struct bz_windows windows = checked_windows(x, c);
+	const struct bz_expr *inputs = c->weights->shape.dims[1];
+	struct bz_value *weights =
+		in_groups(b, bz_compose_widen(b, c->weights), 0, c->groups, per_group(c));
+	struct bz_value *y = taps_of(b, bz_compose_widen(b, x), &windows);
+	int channels = windows.rank + 1;
+
+	y = in_groups(b, y, y->shape.rank - 1, c->groups, inputs);
+	y = (bz_expr_is(inputs, 1) && c->groups > 1 ? depthwise : dense)(b, y, weights,
+									 windows.rank);
+	y = add_bias(b, bz_compose_merge_axes(b, y, channels, 2), c->bias, channels);
+	return bz_compose_move_axis(b, bz_compose_cast(b, y, x->dtype), channels, CHANNELS);
+}
+
+struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
+						   const struct bz_convolution *c)
+{
+	struct bz_windows windows = checked_windows(x, c);
+	struct bz_value *weights =
+		in_groups(b, bz_compose_widen(b, c->weights), 0, c->groups, per_group(c));
+	struct bz_value *y =
+		in_groups(b, bz_compose_widen(b, x), CHANNELS, c->groups, per_group(c));
+	struct bz_shape taps = { FIRST_SPATIAL,
+				 { x->shape.dims[BATCH],
+				   bz_expr_scale(c->weights->shape.dims[1], c->groups) } };
+	const struct bz_expr *sizes[BZ_MAX_SPATIAL];
+
+	for (int i = 0; i < windows.rank; i++)
+		bz_shape_append(&taps, windows.slides[i].taps);
+	for (int i = 0; i < windows.rank; i++) {
+		const struct bz_expr *count = x->shape.dims[FIRST_SPATIAL + i];
+
+		bz_shape_append(&taps, count);
+		sizes[i] = bz_slide_source(&windows.slides[i], count);
+	}
+
+	/* [groups, outputs * taps, inputs] by [batch, groups, inputs, windows] */
+	weights = bz_compose_transpose_matrix(
+		b, bz_compose_merge_axes(b, weights, 2, 1 + windows.rank));
+	y = bz_compose_matmul(b, weights,
+			      bz_compose_merge_axes(b, y, FIRST_SPATIAL + 1, windows.rank));
+	y = bz_compose_overlap_add(b, bz_compose_reshape(b, y, &taps), &windows, sizes);
+	return bz_compose_cast(b, add_bias(b, y, c->bias, CHANNELS), x->dtype);
+}

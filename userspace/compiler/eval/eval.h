@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A plain, slow evaluator of the primitives. It folds constants and is the oracle of the tests,
+ * but never runs a user's model. Sums and products of floats accumulate in double.
+ */
+#ifndef BZ_EVAL_EVAL_H
+#define BZ_EVAL_EVAL_H
+
+#include "compiler/ir/graph.h"
+
+struct bz_tensor {
+	enum braze_dtype dtype;
+	int rank;
+	int64_t dims[BRAZE_MAX_RANK];
+	const void *data; /* row-major, and not always aligned */
+};
+
+size_t bz_tensor_elements(const struct bz_tensor *tensor);
+
+/*
+ * Binds the symbols to @inputs, checks the guards and fills in @outputs, whose elements are in
+ * @arena or are those of an input or a constant. An input without data takes its fallback. The
+ * data of an input that the graph writes to is changed.
+ */
+void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
+		       const struct bz_tensor *inputs, struct bz_tensor *outputs);
+
+/* The values of size symbols. A zeroed one binds none. */
+struct bz_bindings {
+	struct bz_map values;
+	const struct bz_bindings *outer; /* of the block around, or NULL */
+};
+
+/* Binds @symbol, unless it is bound already. */
+void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
+	     int64_t value);
+
+/* One of @e's symbols that is not bound, or NULL. */
+const struct bz_atom *bz_unbound_symbol(const struct bz_bindings *bindings,
+					const struct bz_expr *e);
+
+static inline bool bz_guard_is_bound(const struct bz_bindings *bindings,
+				     const struct bz_guard *guard)
+{
+	return !bz_unbound_symbol(bindings, guard->left) &&
+	       !bz_unbound_symbol(bindings, guard->right);
+}
+
+/* Raises if @e has a symbol that is not bound. */
+int64_t bz_expr_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+			 const struct bz_expr *e);
+
+/* Raises unless @guard holds. */
+void bz_guard_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+		       const struct bz_guard *guard);
+
+/* Binds the plain symbols among @value's sizes, and raises unless it then has @tensor's type. */
+void bz_bind_tensor(struct bz_arena *arena, struct bz_bindings *bindings, const char *name,
+		    const struct bz_value *value, const struct bz_tensor *tensor);
+
+/* The result of one primitive that is no effect and no control, given the values of its operands.
+ */
+struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
+				  const struct bz_node *node, const struct bz_tensor *operands);
+
+#endif

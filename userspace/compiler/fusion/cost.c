@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/fusion/cost.h"
+
+#include "compiler/eval/known.h"
+
+/* Shared operands count once per use, so a ladder of diamonds would grow without this. */
+#define CEILING 1e9
+
+static double elements_of(struct bz_exprs *exprs, const struct bz_value *value)
+{
+	return BZ_MAX(bz_expr_estimate(bz_shape_elements(exprs, &value->shape)), 1);
+}
+
+static struct bz_estimate from_memory(const struct bz_value *value, bool constant)
+{
+	return (struct bz_estimate){ 1, (double)bz_dtypes[value->dtype].size, constant,
+				     .quantised = constant && bz_is_quantised(value),
+				     .source = constant ? NULL : value };
+}
+
+static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_node *node,
+					const struct bz_estimate *estimates)
+{
+	struct bz_estimate total = { .operations = bz_ops[node->op].cost, .constant = true };
+	enum bz_op_kind kind = bz_ops[node->op].kind;
+
+	if (node->op == BZ_OP_CONSTANT)
+		return from_memory(node->results, true);
+	if (kind > BZ_KIND_INDEX_MAP) {
+		total = from_memory(node->results, false);
+		if (kind == BZ_KIND_REDUCTION) {
+			const struct bz_value *x = bz_operand(node, 0);
+
+			total.source = estimates[x->id].source;
+			total.reduces_weights =
+				estimates[x->id].constant &&
+				bz_shape_is_within(&x->shape, SIZE_MAX, &(size_t){ 0 });
+		}
+		return total;
+	}
+
+	for (size_t i = 0; i < node->operand_count; i++) {
+		const struct bz_value *operand = bz_operand(node, i);
+		const struct bz_estimate *part = &estimates[operand->id];
+		/* A smaller operand is computed once, by hoisting or by a kernel of its own. */
+		double share = BZ_MIN(elements_of(&graph->exprs, operand) /
+					      elements_of(&graph->exprs, node->results),
+				      1);
+
+		total.operations = BZ_MIN(total.operations + share * part->operations, CEILING);
+		total.bytes = BZ_MIN(total.bytes + share * part->bytes, CEILING);
+		total.constant &= part->constant;
+		total.reads_stored |= part->reads_stored;
+		if (part->source &&
+		    (!total.source || elements_of(&graph->exprs, part->source) >
+					      elements_of(&graph->exprs, total.source)))
+			total.source = part->source;
+		total.quantised |= part->quantised;
+	}
+	total.quantised &= total.constant;
+	return total;
+}
+
+struct bz_estimate *bz_estimate_values(struct bz_graph *graph)
+{
+	struct bz_estimate *estimates =
+		bz_new_array(graph->arena, struct bz_estimate, graph->value_count);
+	const bool *stored = bz_stored_inputs(graph);
+
+	bz_vec_each(input, &graph->body.parameters) {
+		estimates[(*input)->id] = from_memory(*input, false);
+		estimates[(*input)->id].reads_stored = stored[(*input)->id];
+	}
+	bz_each_node(node, &graph->body)
+		estimates[node->results->id] = estimate_node(graph, node, estimates);
+	return estimates;
+}
+
+bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
+			 const struct bz_value *value, const struct bz_estimate *estimate,
+			 const struct bz_demand *demand)
+{
+	double elements = elements_of(exprs, value), groups = (double)demand->groups;
+	double size = (double)bz_dtypes[value->dtype].size;
+	struct bz_estimate alone = from_memory(value, false);
+	double again, keep;
+
+	if (demand->evaluations <= elements || estimate->quantised)
+		return true;
+	/* An index map answers for itself: if its operand is dear, that is the place to store. */
+	if (bz_ops[value->node->op].kind == BZ_KIND_INDEX_MAP) {
+		alone.operations += bz_ops[value->node->op].cost;
+		estimate = &alone;
+	}
+	again = (demand->evaluations - elements) * estimate->operations +
+		(groups - 1) * elements * estimate->bytes * prices->byte;
+	keep = demand->evaluations +
+	       (groups + demand->needs_launch) * elements * size * prices->byte +
+	       demand->needs_launch * prices->launch;
+	return again <= keep;
+}

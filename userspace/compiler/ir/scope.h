@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Where size symbols have values. Bindings serve as sets of symbols here. */
+#ifndef BZ_IR_SCOPE_H
+#define BZ_IR_SCOPE_H
+
+#include "compiler/eval/eval.h"
+
+/* Adds the plain symbols among @value's sizes. */
+void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struct bz_value *value);
+
+/* Whether any of @e's symbols is in @scope. */
+bool bz_has_bound_symbol(const struct bz_bindings *scope, const struct bz_expr *e);
+
+/* The symbols that may take their values within the @body of a loop that carries @initial. */
+struct bz_bindings bz_loop_symbols(struct bz_arena *arena, struct bz_value *const *initial,
+				   const struct bz_block *body);
+
+/* Raises if a node or a guard has a symbol that neither an input nor a node before it gives. */
+void bz_check_sizes_known(struct bz_graph *graph);
+
+#endif

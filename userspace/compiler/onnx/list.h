@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The integers that shape an operator: sizes, bounds and axes. Most follow from constants and
+ * shapes. Of the rest, a size becomes a symbol that takes its value during the run; what sets a
+ * rank or an axis pins the inputs that it follows from (see import.h).
+ */
+#ifndef BZ_ONNX_LIST_H
+#define BZ_ONNX_LIST_H
+
+#include "compiler/onnx/call.h"
+
+struct bz_onnx_list {
+	const struct bz_expr **items; /* NULL if the list is absent */
+	size_t count;
+	struct bz_value *value; /* that it was read from, or NULL for an attribute */
+};
+
+/* Element @index of @value, of any type, if it is a whole number that is known; else NULL. */
+const struct bz_expr *bz_onnx_known_item(const struct bz_onnx_call *call,
+					 const struct bz_value *value, size_t index);
+
+/*
+ * The list @name: input number @input, or the attribute that it was in older opsets. Items that
+ * depend on the data of a run are NULL.
+ */
+struct bz_onnx_list bz_onnx_partial_list(const struct bz_onnx_call *call, const char *name,
+					 size_t input);
+
+/* Item @index of such a list, as an int64 scalar. */
+struct bz_value *bz_onnx_item_value(const struct bz_onnx_call *call, struct bz_onnx_list list,
+				    size_t index);
+
+/* The same lists, complete: with sizes, which cannot be negative, and with known items only. */
+struct bz_onnx_list bz_onnx_sizes(const struct bz_onnx_call *call, const char *name, size_t input);
+struct bz_onnx_list bz_onnx_list(const struct bz_onnx_call *call, const char *name, size_t input);
+
+/* For a list that is no input. */
+#define BZ_ONNX_ATTRIBUTE SIZE_MAX
+
+/* Returns @list, unless it is absent. */
+struct bz_onnx_list bz_onnx_present(struct bz_onnx_list list, const char *name);
+
+/* The one item of @list, or @fallback if it is absent. Without a fallback it must be present. */
+const struct bz_expr *bz_onnx_only_item(struct bz_onnx_list list, const char *name,
+					const struct bz_expr *fallback);
+
+/* The sizes in @list, as a shape. */
+struct bz_shape bz_onnx_shape(const struct bz_onnx_call *call, struct bz_onnx_list list);
+
+/* Input @input, which must be known while compiling. */
+struct bz_tensor bz_onnx_constant(const struct bz_onnx_call *call, const char *name, size_t input);
+
+/* Ends the import, asking for the pins that would make input @input known, if any would. */
+_Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,
+				     size_t input);
+
+/* An item of the list @name that must not depend on symbolic sizes either. */
+int64_t bz_onnx_fixed(const struct bz_expr *item, const char *name);
+
+/* Resolves distinct @axes for @rank axes: returns a bit for each, and lists them in any @order. */
+uint32_t bz_onnx_axes(struct bz_onnx_list axes, int rank, int *order);
+
+#endif

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_ONNX_RESIZE_H
+#define BZ_ONNX_RESIZE_H
+
+#include "compiler/onnx/call.h"
+
+/* Resize, and Upsample, which it replaced and whose variant is true. */
+struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call);
+
+#endif

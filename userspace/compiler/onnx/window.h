@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The attributes that convolutions and pooling share. */
+#ifndef BZ_ONNX_WINDOW_H
+#define BZ_ONNX_WINDOW_H
+
+#include "compiler/compose/window.h"
+#include "compiler/onnx/list.h"
+
+/* Over the spatial axes of @x. The taps are those of @weights, or for NULL of kernel_shape. */
+struct bz_windows bz_onnx_read_windows(const struct bz_onnx_call *call, const struct bz_value *x,
+				       const struct bz_value *weights);
+
+struct bz_value *bz_onnx_convolve(const struct bz_onnx_call *call, struct bz_value *x,
+				  struct bz_value *weights, struct bz_value *bias);
+
+#endif

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Turns the contractions that a register tile does not suit into a sum of products, which fuses
+ * like any other reduction:
+ *
+ *	contract(x[m, k], y[k, n])  ->  reduce(add, mul(x[m, k, *], y[*, k, n]), axis 1)
+ *
+ * These are the ones on integers other than a product of bytes, those with one column, and
+ * those with one row whose right operand would have to be packed on every run only to be read
+ * once. A target that packs nothing has all those with one row expanded.
+ *
+ * A product of bytes that stays has its inner axis padded to whole steps of the tile.
+ */
+#include "compiler/compose/compose.h"
+#include "compiler/eval/known.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewrite.h"
+
+static bool has_rows(const struct bz_value *x, const struct bz_value *y)
+{
+	for (int row = y->shape.rank - 2; row < x->shape.rank - 1; row++)
+		if (!bz_expr_is(x->shape.dims[row], 1))
+			return true;
+	return false;
+}
+
+static bool suits_tile(const struct bz_node *node)
+{
+	const struct bz_value *x = bz_operand(node, 0), *y = bz_operand(node, 1);
+
+	if ((x->dtype != BRAZE_FLOAT32 && x->dtype != BRAZE_FLOAT64 &&
+	     !bz_multiplies_bytes(node)) ||
+	    bz_expr_is(y->shape.dims[y->shape.rank - 1], 1))
+		return false;
+	return has_rows(x, y) || bz_views_constant(y);
+}
+
+static struct bz_value *sum_of_products(struct bz_builder *b, const struct bz_node *node)
+{
+	struct bz_value *x = bz_compose_cast(b, bz_operand(node, 0), node->results->dtype);
+	struct bz_value *y = bz_compose_cast(b, bz_operand(node, 1), node->results->dtype);
+	int batch = y->shape.rank - 2, depth = x->shape.rank - 1;
+	struct bz_shape space = x->shape;
+
+	bz_shape_append(&space, y->shape.dims[batch + 1]);
+
+	x = bz_compose_spread(b, x, &space, 1u << (depth + 1));
+	y = bz_compose_spread(b, y, &space, (1u << depth) - (1u << batch));
+	return bz_build_reduce(b, BZ_OP_ADD, bz_build_binary(b, BZ_OP_MUL, x, y), 1u << depth);
+}
+
+static struct bz_value *in_whole_steps(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+{
+	const struct bz_expr *zero = bz_expr_int(&b->graph->exprs, 0), *size;
+	int last = x->shape.rank - 1;
+
+	size = bz_expr_ceil_div(x->shape.dims[last], bz_expr_int(zero->pool, BZ_BYTES_PER_STEP));
+	size = bz_expr_scale(size, BZ_BYTES_PER_STEP);
+	if (size == x->shape.dims[last])
+		return NULL;
+	x = bz_compose_pad_axis(b, x, last, zero, size, (union bz_scalar){ 0 });
+	y = bz_compose_pad_axis(b, y, y->shape.rank - 2, zero, size, (union bz_scalar){ 0 });
+	return bz_build_byte_product(b, x, y);
+}
+
+static struct bz_value *expand(struct bz_builder *b, const struct bz_node *node)
+{
+	if (node->op != BZ_OP_CONTRACT)
+		return NULL;
+	if (!suits_tile(node))
+		return sum_of_products(b, node);
+	return bz_multiplies_bytes(node) ?
+		       in_whole_steps(b, bz_operand(node, 0), bz_operand(node, 1)) :
+		       NULL;
+}
+
+static struct bz_value *expand_single_row(struct bz_builder *b, const struct bz_node *node)
+{
+	if (node->op != BZ_OP_CONTRACT || has_rows(bz_operand(node, 0), bz_operand(node, 1)))
+		return NULL;
+	return sum_of_products(b, node);
+}
+
+bool bz_pass_expand_contract(struct bz_graph *graph)
+{
+	return bz_rewrite(graph, expand);
+}
+
+bool bz_pass_expand_single_rows(struct bz_graph *graph)
+{
+	return bz_rewrite(graph, expand_single_row);
+}
