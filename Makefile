@@ -335,8 +335,8 @@ update-abi: deps
 clean:
 	rm -rf $(BUILD)
 
-include arm.mk
-include fuzz.mk
-include gpu.mk
-include kernel.mk
-include packaging.mk
+include tests/arm.mk
+include tests/fuzz/fuzz.mk
+include tests/gpu/gpu.mk
+include kernel/kernel.mk
+include packaging/packaging.mk

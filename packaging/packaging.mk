@@ -125,7 +125,7 @@ wheel: packages
 deb: packages
 	@scripts/install-packages deb
 	@rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/braze $(DIST)
-	@cp -a Kbuild LICENSE Makefile $(wildcard *.mk) firmware-stubs kernel packaging packaging/debian uapi \
+	@cp -a Kbuild LICENSE Makefile firmware-stubs kernel packaging packaging/debian tests uapi \
 		userspace $(BUILD)/deb/braze
 	@cd $(BUILD)/deb/braze && env -u BUILD MAKEFLAGS= dpkg-buildpackage -b -uc -d
 	@cp $(BUILD)/deb/*.deb $(DIST)
