@@ -43,16 +43,16 @@ endif
 sources = $(sort $(foreach depth,/ /*/ /*/*/,$(wildcard $(addsuffix $(depth)*.c,$1))))
 objects = $(patsubst %.c,$(BUILD)/$(or $2,obj)/%.o,$1)
 
-# libbraze is SHARED + COMPILER, and libbraze-rt is SHARED + NO_COMPILER.
-NO_COMPILER := userspace/api/no_compiler.c
+# libbraze-rt is the folders of RUNTIME, and libbraze adds those of COMPILER.
+FIRMWARE    := $(wildcard $(addsuffix /*.c,userspace/base firmware-stubs \
+		 $(addprefix firmware-stubs/,cpu cuda worker)))
+RUNTIME     := $(FIRMWARE) $(call sources,userspace/runtime) $(wildcard userspace/api/*.c)
 FOR_CPU     := $(call sources,userspace/compiler/codegen/cpu)
 NO_CPU      := userspace/compiler/codegen/no_cpu.c
 LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
 COMPILER    := $(filter-out $(LEFT_OUT), \
 		 $(call sources,userspace/compiler userspace/api/builder))
 DAEMON      := $(call sources,firmware-stubs/brazed)
-SHARED      := $(filter-out $(COMPILER) $(NO_COMPILER) $(DAEMON), \
-		 $(call sources,firmware-stubs $(addprefix userspace/,base runtime api)))
 CLI         := $(call sources,userspace/cli)
 EXTENSION   := $(call sources,userspace/python)
 UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
@@ -127,7 +127,7 @@ $(KEYED): $(CODEGEN_FILES)
 $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
-ALL_SOURCES := $(SHARED) $(COMPILER) $(LEFT_OUT) $(NO_COMPILER) $(CLI) $(DAEMON) $(EXTENSION) $(UNIT_TESTS) \
+ALL_SOURCES := $(RUNTIME) $(COMPILER) $(LEFT_OUT) $(CLI) $(DAEMON) $(EXTENSION) $(UNIT_TESTS) \
 	       $(UNIT_COMMON) $(EXAMPLES) $(E2E_SOURCES)
 -include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
 
@@ -146,28 +146,28 @@ $(VARIANT):
 
 $(call objects,userspace/compiler/codegen/codegen.c) $(call objects,userspace/compiler/codegen/codegen.c,asan): $(VARIANT)
 
-$(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(SHARED) $(COMPILER)) $(EXPORTS)
+$(BUILD)/lib/libbraze.so.$(ABI): $(call objects,$(RUNTIME) $(COMPILER)) $(EXPORTS)
 	$(call step,LD)
 	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(PRODUCT_LLVM) $(RT_LIBS) -o $@
 
-$(BUILD)/lib/libbraze-rt.so.$(ABI): $(call objects,$(SHARED) $(NO_COMPILER)) $(EXPORTS)
+$(BUILD)/lib/libbraze-rt.so.$(ABI): $(call objects,$(RUNTIME)) $(EXPORTS)
 	$(call step,LD)
 	$(Q)$(LINK_SHARED) $(filter %.o,$^) $(RT_LIBS) -o $@
 
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
 	$(Q)ln -sf $(<F) $@
 
-$(BUILD)/bin/braze: $(call objects,$(CLI) $(SHARED) $(COMPILER))
+$(BUILD)/bin/braze: $(call objects,$(CLI) $(RUNTIME) $(COMPILER))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(PRODUCT_LLVM) $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
 
 # For the client's image, and to test such a build.
-$(BUILD)/without-llvm/braze: $(call objects,$(CLI) $(SHARED) $(NO_CPU) \
+$(BUILD)/without-llvm/braze: $(call objects,$(CLI) $(RUNTIME) $(NO_CPU) \
 		$(filter-out $(FOR_CPU),$(COMPILER)))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
 
-$(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(SHARED) $(NO_COMPILER))
+$(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(FIRMWARE))
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lseccomp -o $@
 
@@ -203,7 +203,10 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libbraze.so
 # Tests. Each unit test is built twice: $(BUILD)/tests/NAME and $(BUILD)/tests/asan/NAME.
 
 UNIT_PROGRAMS := $(foreach folder,tests tests/asan,$(UNIT_TESTS:tests/unit/%.c=$(BUILD)/$(folder)/%))
-INTERNALS     := $(SHARED) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI) $(DAEMON))
+INTERNALS     := $(RUNTIME) $(COMPILER) $(UNIT_COMMON) $(filter-out %/main.c,$(CLI) $(DAEMON))
+
+# The interface refers to the compiler only weakly, which takes nothing from an archive.
+WITH_COMPILER := -Wl,--undefined=bz_compiler
 
 test-programs: all examples $(UNIT_PROGRAMS)
 
@@ -219,18 +222,18 @@ $(BUILD)/obj/internals.a $(BUILD)/asan/internals.a:
 
 $(BUILD)/tests/asan/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/internals.a
 	$(call step,LD)
-	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBS) -lseccomp -lcmocka -o $@
+	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $(WITH_COMPILER) $^ $(LIBS) -lseccomp -lcmocka -o $@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/internals.a
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(LIBS) -lseccomp -lcmocka -o $@
+	$(Q)$(CC) $(LDFLAGS) $(WITH_COMPILER) $^ $(LIBS) -lseccomp -lcmocka -o $@
 
 # What the scripts in tests/vm/e2e need. Models are compiled here, for an emulated guest is slow.
 
 E2E          := $(BUILD)/tests/e2e
 E2E_PROGRAMS := $(BUILD)/bin/braze $(BUILD)/examples/ioctl $(addprefix $(E2E)/, \
 		  test-gpu cpu-test gpu-test $(addsuffix .bzp,encoder tapped greedy slow product huge))
-E2E_RUNTIME  := $(call objects,$(SHARED) $(NO_COMPILER))
+E2E_RUNTIME  := $(call objects,$(RUNTIME))
 E2E_COMPILE   = BRAZE_CACHE_DIR= $(BUILD)/bin/braze compile $< -o $@ \
 		--target cpu:baseline --target cpu:avx2 --target cuda
 

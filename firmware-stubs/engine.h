@@ -64,6 +64,7 @@ struct bz_engine {
 	uint32_t kernel_count;
 	struct braze_error *(*open_stream)(struct bz_engine *engine, struct bz_stream **stream);
 	void (*close)(struct bz_engine *engine);
+	int threads; /* A CPU kernel runs on so many. It may be changed before any stream opens. */
 };
 
 /* Who decides how much of a GPU's memory a back end may take. One thread uses it. */

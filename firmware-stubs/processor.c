@@ -6,7 +6,24 @@
 #include "base/watch.h"
 #include "firmware-stubs/validate.h"
 
-/* The memory of one of @command's ranges, if that fits its buffer. */
+const struct bz_cache_part *bz_cache_find(const struct bz_cache_map *map, size_t offset,
+					  size_t bytes)
+{
+	for (size_t low = 0, high = map->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		const struct bz_cache_part *part = &map->parts[middle];
+
+		if (offset < part->offset)
+			high = middle;
+		else if (offset - part->offset >= part->memory.size)
+			low = middle + 1;
+		else
+			return bytes <= part->memory.size - (offset - part->offset) ? part : NULL;
+	}
+	return NULL;
+}
+
+/* Finds the memory of one of @command's ranges, if that fits its buffer. */
 static struct braze_error *resolve_range(const struct bz_job *job,
 					 const struct braze_cmd_header *command, uint32_t index,
 					 struct bz_buffer *part)
@@ -17,6 +34,14 @@ static struct braze_error *resolve_range(const struct bz_job *job,
 	int64_t bytes = job->parameters[range->bytes];
 
 	*part = (struct bz_buffer){ 0 };
+	if (job->cache && range->buffer == job->cache_buffer) {
+		const struct bz_cache_part *found = bz_cache_find(job->cache, offset, bytes);
+
+		if (found)
+			*part = bz_buffer_part(found->memory, offset - found->offset, bytes);
+		if (found || !bytes)
+			return NULL;
+	}
 	/* Read as unsigned, a negative number is too large as well. */
 	if ((uint64_t)offset > buffer.size || (uint64_t)bytes > buffer.size - offset)
 		return bz_error_new(BRAZE_ERROR_ARGUMENT,

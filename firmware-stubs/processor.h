@@ -5,10 +5,27 @@
 
 #include "firmware-stubs/engine.h"
 
+/* A cache whose parts lie wherever they were first written. They are sorted by their offsets. */
+struct bz_cache_map {
+	struct bz_cache_part {
+		size_t offset;
+		struct bz_buffer memory;
+	} *parts;
+	size_t count;
+};
+
+/* Returns the part that holds all of these bytes, or NULL. */
+const struct bz_cache_part *bz_cache_find(const struct bz_cache_map *map, size_t offset,
+					  size_t bytes);
+
 struct bz_job {
-	struct bz_span commands; /* passed by bz_validate_commands(), for tables of these sizes */
+	struct bz_span commands; /* They have passed bz_validate_commands() for these tables. */
 	const struct bz_buffer *buffers;
 	const int64_t *parameters;
+
+	/* Unless it is NULL, the map stands in for that one of the buffers. */
+	const struct bz_cache_map *cache;
+	uint32_t cache_buffer;
 };
 
 /* Checks what depends on the parameters' values as it goes. It stops at an error or a @fault. */

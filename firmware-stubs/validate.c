@@ -128,7 +128,9 @@ struct braze_error *bz_validate_code(struct bz_span code)
 	    header->kernel_offset + (uint64_t)header->kernel_count * header->kernel_stride >
 		    code.size)
 		return malformed("the table of kernels does not fit the code object");
-	if (!excess_is_zero(header, sizeof(*header), header->kernel_offset))
+	if (!excess_is_zero(header, sizeof(*header) + sizeof(struct braze_code_options),
+			    header->kernel_offset) ||
+	    bz_code_options(code).flags & ~BRAZE_CODE_SHARES_CACHE)
 		return malformed("the code object has unknown fields");
 
 	for (uint32_t i = 0; i < header->kernel_count; i++) {

@@ -18,10 +18,26 @@ struct braze_error *bz_validate_commands(struct bz_span commands,
 /* Checks the header and the table of kernels. The code itself is the engine's affair. */
 struct braze_error *bz_validate_code(struct bz_span code);
 
+/* Returns the options of validated @code, which are zero if it has none. */
+static inline struct braze_code_options bz_code_options(struct bz_span code)
+{
+	const struct braze_code_header *header = code.data;
+
+	if (header->kernel_offset == sizeof(*header))
+		return (struct braze_code_options){ 0 };
+	return *(const struct braze_code_options *)(header + 1);
+}
+
 static inline const struct braze_cmd_header *bz_command_at(struct bz_span commands, size_t offset)
 {
 	return (const void *)((const char *)commands.data + offset);
 }
+
+/* Declares @command as a pointer to each of the validated @commands in turn. */
+#define bz_each_command(command, commands)                                                        \
+	for (const struct braze_cmd_header *command = (commands).data;                            \
+	     (size_t)((const char *)(command) - (const char *)(commands).data) < (commands).size; \
+	     (command) = (const void *)((const char *)(command) + (command)->length))
 
 /* The ranges of a validated @command of any kind. A copy's source comes first. */
 static inline uint32_t bz_range_count(const struct braze_cmd_header *command)

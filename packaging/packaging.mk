@@ -99,7 +99,7 @@ BESIDE      := -s -Wl,-rpath,'$$ORIGIN'
 
 wheel-files: $(WHEEL_CORE) $(WHEEL)/_native.abi3.so $(WHEEL)/braze
 
-$(WHEEL_CORE): $(call objects,$(SHARED) $(COMPILER)) packaging/wheel/exports.map
+$(WHEEL_CORE): $(call objects,$(RUNTIME) $(COMPILER)) packaging/wheel/exports.map
 	$(call step,LD)
 	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs \
 		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) $(JSON_LIBS) $(RT_LIBS) -o $@

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""Fit the polynomials of userspace/compiler/codegen/nest/math.c and print them, highest power first.
+"""Fit the polynomials of compiler/codegen/nest/math.c and print them, highest power first.
 
 Each is a weighted minimax fit by Lawson's iteration. Coefficients are rounded to float32 one at a
 time from the lowest power, and the rest are fitted again to absorb that rounding.

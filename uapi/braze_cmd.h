@@ -139,6 +139,26 @@ struct braze_code_header {
 	char target[32];
 };
 
+/*
+ * A worker may share what a preparing command writes with other code objects of the client that
+ * have the same command over the same bytes. The code object promises that its jobs have one entry
+ * for the cache; that its preparing commands write only there, and no byte twice; and that each
+ * range in the cache lies within one range that an earlier command wrote.
+ */
+#define BRAZE_CODE_SHARES_CACHE 0x1U
+
+/**
+ * struct braze_code_options - Follows the header, if its kernel_offset leaves the room.
+ * @flags: BRAZE_CODE_SHARES_CACHE, or zero.
+ * @threads: How many threads may run one of its CPU kernels; zero for the worker's own number.
+ *
+ * A code object without it behaves as if it were all zero.
+ */
+struct braze_code_options {
+	__u32 flags;
+	__u32 threads;
+};
+
 /**
  * struct braze_code_kernel - One kernel of a code object.
  * @offset: From the start of the object. CPU code starts on a multiple of 64, and is entered there.

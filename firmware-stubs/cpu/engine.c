@@ -17,6 +17,7 @@
 #include "firmware-stubs/cpu/perf_map.h"
 #include "firmware-stubs/cpu/pool.h"
 #include "firmware-stubs/validate.h"
+#include "firmware-stubs/workspace.h"
 
 /* Prefetchers stop at a page, so this keeps them out of a neighbour's scratch. */
 #define SCRATCH_ALIGNMENT 4096
@@ -30,18 +31,19 @@ struct cpu_backend {
 	struct bz_backend base;
 	struct bz_pool *pool;
 	int threads;
+	struct bz_workspace_pool scratch;
 };
 
 struct cpu_engine {
 	struct bz_engine base;
-	const struct cpu_backend *backend;
+	struct cpu_backend *backend;
 	struct bz_pages code;
 };
 
 struct cpu_stream {
 	struct bz_stream base;
 	const struct cpu_engine *engine;
-	struct bz_pages scratch;
+	struct bz_workspace *scratch; /* It is borrowed until the stream is finished. */
 };
 
 /* What the threads of one dispatch share. */
@@ -87,7 +89,8 @@ static void call_kernel(const struct launch *launch, int thread, int64_t begin, 
 	*call = (struct bz_cpu_call){
 		.buffers = launch->buffers,
 		.sizes = launch->sizes,
-		.scratch = launch->scratch + thread * launch->scratch_stride,
+		.scratch =
+			launch->scratch ? launch->scratch + thread * launch->scratch_stride : NULL,
 		.routines = routines,
 	};
 	if (altered)
@@ -170,7 +173,8 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 					struct braze_cmd_fault *fault)
 {
 	struct cpu_stream *stream = (struct cpu_stream *)base;
-	const struct cpu_backend *backend = stream->engine->backend;
+	struct cpu_backend *backend = stream->engine->backend;
+	int threads = stream->engine->base.threads;
 	char *code = stream->engine->code.data;
 	struct launch launch = {
 		.kernel =
@@ -181,16 +185,22 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 		.scratch_stride = bz_round_up(dispatch->scratch_bytes, SCRATCH_ALIGNMENT),
 		.piece = INT64_MAX,
 	};
+	struct braze_error *error;
 	size_t scratch_bytes;
 
-	if (__builtin_mul_overflow(launch.scratch_stride, backend->threads, &scratch_bytes) ||
-	    !bz_pages_reserve(&stream->scratch, scratch_bytes))
+	if (__builtin_mul_overflow(launch.scratch_stride, threads, &scratch_bytes))
 		return bz_error_no_memory();
-	launch.scratch = stream->scratch.data;
+	if (scratch_bytes) {
+		error = bz_workspace_reserve(&backend->scratch, &stream->scratch, scratch_bytes,
+					     "a kernel's scratch memory");
+		if (error)
+			return error;
+		launch.scratch = stream->scratch->memory.data;
+	}
 	if (bz_watching() && dispatch->grain < INT64_MAX / GRAINS_PER_PIECE)
 		launch.piece = dispatch->grain * GRAINS_PER_PIECE;
 
-	bz_pool_run(backend->pool, dispatch->tasks, dispatch->grain, run_chunk, &launch);
+	bz_pool_run(backend->pool, threads, dispatch->tasks, dispatch->grain, run_chunk, &launch);
 	if (launch.reason)
 		return launch.reason;
 	if (atomic_load_explicit(&launch.faulted, memory_order_relaxed))
@@ -207,10 +217,12 @@ static struct braze_error *copy(struct bz_stream *stream, struct bz_buffer to,
 }
 
 /* Each command has run by the time that its call returns. */
-static struct braze_error *finish(struct bz_stream *stream, struct braze_cmd_fault *fault)
+static struct braze_error *finish(struct bz_stream *base, struct braze_cmd_fault *fault)
 {
-	(void)stream;
+	struct cpu_stream *stream = (struct cpu_stream *)base;
+
 	(void)fault;
+	bz_workspace_return(&stream->engine->backend->scratch, &stream->scratch);
 	return NULL;
 }
 
@@ -224,7 +236,7 @@ static void close_stream(struct bz_stream *base)
 {
 	struct cpu_stream *stream = (struct cpu_stream *)base;
 
-	bz_pages_release(&stream->scratch);
+	bz_workspace_return(&stream->engine->backend->scratch, &stream->scratch);
 	free(stream);
 }
 
@@ -246,6 +258,8 @@ static void close_engine(struct bz_engine *base)
 {
 	struct cpu_engine *engine = (struct cpu_engine *)base;
 
+	/* The scratch memory may have grown for this code alone. */
+	bz_workspace_pool_trim(&engine->backend->scratch, 0);
 	bz_pages_release(&engine->code);
 	free(engine);
 }
@@ -282,14 +296,17 @@ static struct braze_error *load(struct bz_backend *backend, struct bz_span code,
 	const struct braze_code_header *header = code.data;
 	struct braze_error *error = bz_validate_code(code) ?: check_runnable(header);
 	struct cpu_engine *engine;
+	int threads;
 
 	if (error)
 		return error;
+	threads = (int)BZ_MIN(bz_code_options(code).threads, BZ_MAX_THREADS);
 	engine = malloc(sizeof(*engine));
 	if (!engine)
 		return bz_error_no_memory();
 	*engine = (struct cpu_engine){
-		.base = { header->kernel_count, open_stream, close_engine },
+		.base = { header->kernel_count, open_stream, close_engine,
+			  threads ?: ((struct cpu_backend *)backend)->threads },
 		.backend = (struct cpu_backend *)backend,
 	};
 	error = map_code(&engine->code, code);
@@ -327,7 +344,8 @@ static void close_backend(struct bz_backend *base)
 {
 	struct cpu_backend *backend = (struct cpu_backend *)base;
 
-	bz_pool_free(backend->pool);
+	bz_workspace_pool_trim(&backend->scratch, 0);
+	bz_pool_release(backend->pool);
 	free(backend);
 }
 
@@ -342,8 +360,9 @@ struct braze_error *bz_cpu_backend_open(int threads, struct bz_backend **result)
 			  .reserve = reserve,
 			  .release = release,
 			  .close = close_backend },
-		.pool = bz_pool_new(threads),
+		.pool = bz_pool_acquire(),
 		.threads = threads,
+		.scratch.backend = &backend->base,
 	};
 	if (!backend->pool) {
 		free(backend);

@@ -5,7 +5,7 @@
 
 #include "firmware-stubs/engine.h"
 
-/* Its engines share one pool of @threads, from 1 to BZ_MAX_THREADS. */
+/* Code that names no number of threads gets @threads, from 1 to BZ_MAX_THREADS. */
 struct braze_error *bz_cpu_backend_open(int threads, struct bz_backend **backend);
 
 #endif

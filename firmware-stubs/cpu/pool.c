@@ -6,7 +6,11 @@
  * The caller waits for chunks, never for workers: a worker that is asleep or has lost its core
  * delays nobody, for its range gets stolen. Such a worker may come back at any later time, so it
  * reads the work only after a claim has succeeded. A claim is valid whichever dispatch it happens
- * to land in, and that dispatch cannot end until the chunk is reported done.
+ * to land in, and that dispatch cannot end until the chunk is reported done. The word that it
+ * claims from also tells how many threads the dispatch allows, so a late worker cannot exceed that.
+ *
+ * A group of threads serves one caller at a time. Callers that each want only some of the
+ * processors get a group each, so that they run side by side.
  */
 #include "firmware-stubs/cpu/pool.h"
 
@@ -17,13 +21,15 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
+#include "base/pages.h"
 #include "base/thread.h"
 #include "firmware-stubs/cpu/machine.h"
+#include "firmware-stubs/cpu/quota.h"
 
 /* Long enough to bridge the gaps between dispatches; a wake-up costs about 25 microseconds. */
 #define SPIN_NANOSECONDS 150000
@@ -36,14 +42,19 @@
 /* Processors fetch cache lines in pairs. */
 #define ISOLATED alignas(2 * BZ_CACHE_LINE)
 
-/* In units of tasks, so that both ends fit one atomic word. */
+#define MAX_GROUPS 64
+
+/* A range counts units of several tasks, so that it fits one word with the number of threads. */
+#define UNIT_BITS 26
+#define MAX_UNITS ((1U << UNIT_BITS) - 1)
+
 struct range {
 	uint32_t begin, end;
 };
 
 struct member {
 	ISOLATED _Atomic uint64_t unclaimed; /* a packed range */
-	struct bz_pool *pool;
+	struct group *group;
 	pthread_t thread;
 };
 
@@ -53,13 +64,14 @@ struct beacon {
 	atomic_int sleepers;
 };
 
-struct bz_pool {
+struct group {
 	/* Zero, or the fork generation of the caller that has the pool. It guards what follows. */
 	ISOLATED atomic_uint owner;
 	unsigned int started_in; /* the generation in which the workers were started */
-	int capacity, threads;	 /* wanted and running, the caller included */
+	int threads, attempted;	 /* So many run, the caller included, and so many were asked for. */
 
 	ISOLATED struct beacon epoch; /* counts dispatches */
+	struct beacon width;	      /* Threads from this number on sleep through dispatches. */
 	atomic_bool stopping;
 	/* Read before a claim, where a stale value is harmless. */
 	atomic_int participants;
@@ -70,8 +82,18 @@ struct bz_pool {
 	int64_t tasks, unit;
 
 	ISOLATED struct beacon unfinished; /* units */
-	struct member members[];
+	struct member members[BZ_MAX_THREADS];
+	struct bz_pages
+		pages; /* They hold this struct, and those of unused members cost nothing. */
 };
+
+struct bz_pool {
+	size_t users; /* BZ_LOCK_LISTS covers it. */
+	int processors;
+	_Atomic(struct group *) groups[MAX_GROUPS];
+};
+
+static struct bz_pool *the_pool; /* BZ_LOCK_LISTS covers it. */
 
 /* A child has none of its parent's threads: neither the workers nor an owner. */
 static unsigned int fork_generation = 1;
@@ -122,163 +144,245 @@ static void wake(struct beacon *beacon)
 		syscall(SYS_futex, &beacon->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static uint64_t pack(uint32_t begin, uint32_t end)
+static uint64_t pack(uint64_t begin, uint64_t end, uint64_t participants)
 {
-	return (uint64_t)end << 32 | begin;
+	return (participants << UNIT_BITS | end) << UNIT_BITS | begin;
 }
 
-static bool claim(struct bz_pool *pool, struct member *member, bool at_home, struct range *chunk)
+static bool claim(struct group *group, int thread, int home, struct range *chunk)
 {
+	struct member *member = &group->members[home];
 	uint64_t word = atomic_load_explicit(&member->unclaimed, memory_order_acquire), rest;
 
 	do {
-		uint32_t grain = atomic_load_explicit(&pool->grain, memory_order_relaxed);
-		uint32_t begin = (uint32_t)word, end = word >> 32, left = end - begin;
-		uint32_t size = BZ_MAX(grain, left / CLAIM_DIVISOR);
+		uint32_t grain = atomic_load_explicit(&group->grain, memory_order_relaxed);
+		uint32_t begin = word & MAX_UNITS, end = word >> UNIT_BITS & MAX_UNITS;
+		uint32_t left = end - begin, size = BZ_MAX(grain, left / CLAIM_DIVISOR);
+		int participants = (int)(word >> 2 * UNIT_BITS);
 
-		if (!left)
+		if (!left || thread >= participants)
 			return false;
 		if (size + grain > left)
 			size = left;
-		*chunk = at_home ? (struct range){ begin, begin + size } :
-				   (struct range){ end - size, end };
-		rest = at_home ? pack(chunk->end, end) : pack(begin, chunk->begin);
+		*chunk = home == thread ? (struct range){ begin, begin + size } :
+					  (struct range){ end - size, end };
+		rest = home == thread ? pack(chunk->end, end, participants) :
+					pack(begin, chunk->begin, participants);
 	} while (!atomic_compare_exchange_weak(&member->unclaimed, &word, rest));
 	return true;
 }
 
-static void drain(struct bz_pool *pool, int thread, int home)
+static void drain(struct group *group, int thread, int home)
 {
 	struct range chunk;
 	uint32_t done = 0;
 
-	while (claim(pool, &pool->members[home], home == thread, &chunk)) {
-		uint64_t end = BZ_MIN(chunk.end * (uint64_t)pool->unit, (uint64_t)pool->tasks);
+	while (claim(group, thread, home, &chunk)) {
+		uint64_t end = BZ_MIN(chunk.end * (uint64_t)group->unit, (uint64_t)group->tasks);
 
-		pool->function(pool->context, thread, chunk.begin * pool->unit, (int64_t)end);
+		group->function(group->context, thread, chunk.begin * group->unit, (int64_t)end);
 		done += chunk.end - chunk.begin;
 	}
-	if (done && atomic_fetch_sub(&pool->unfinished.value, done) == done)
-		wake(&pool->unfinished);
+	if (done && atomic_fetch_sub(&group->unfinished.value, done) == done)
+		wake(&group->unfinished);
 }
 
-static void take_part(struct bz_pool *pool, int thread)
+static void take_part(struct group *group, int thread)
 {
-	int participants = atomic_load_explicit(&pool->participants, memory_order_relaxed);
+	int participants = atomic_load_explicit(&group->participants, memory_order_relaxed);
 
 	if (thread >= participants)
 		return;
 	for (int i = 0; i < participants; i++)
-		drain(pool, thread, (thread + i) % participants);
+		drain(group, thread, (thread + i) % participants);
 }
 
 static void *work(void *argument)
 {
 	struct member *member = argument;
-	struct bz_pool *pool = member->pool;
+	struct group *group = member->group;
+	uint32_t thread = (uint32_t)(member - group->members);
 
 	for (;;) {
-		uint32_t epoch = atomic_load(&pool->epoch.value);
+		uint32_t epoch = atomic_load(&group->epoch.value);
+		uint32_t width = atomic_load(&group->width.value);
 
-		if (atomic_load(&pool->stopping))
+		if (atomic_load(&group->stopping))
 			return NULL;
-		take_part(pool, (int)(member - pool->members));
-		if (!spin_until_changed(&pool->epoch, epoch, true))
-			sleep_until_changed(&pool->epoch, epoch, NULL);
+		if (thread >= width) {
+			sleep_until_changed(&group->width, width, NULL);
+			continue;
+		}
+		take_part(group, (int)thread);
+		if (!spin_until_changed(&group->epoch, epoch, true))
+			sleep_until_changed(&group->epoch, epoch, NULL);
 	}
 }
 
-static void start_workers(struct bz_pool *pool)
+static void set_width(struct group *group, uint32_t width)
 {
-	/* A fork may have caught the pool at any point. */
-	atomic_store(&pool->epoch.sleepers, 0);
-	atomic_store(&pool->unfinished.sleepers, 0);
-	for (int i = 0; i < pool->capacity; i++)
-		atomic_store(&pool->members[i].unclaimed, 0);
+	if (atomic_load_explicit(&group->width.value, memory_order_relaxed) == width)
+		return;
+	atomic_store(&group->width.value, width);
+	wake(&group->width);
+}
 
-	for (pool->threads = 1; pool->threads < pool->capacity; pool->threads++) {
-		struct member *member = &pool->members[pool->threads];
+/* A fork may have caught the group at any point. */
+static void forget_workers(struct group *group)
+{
+	atomic_store(&group->epoch.sleepers, 0);
+	atomic_store(&group->width.sleepers, 0);
+	atomic_store(&group->unfinished.sleepers, 0);
+	for (int i = 0; i < group->attempted; i++)
+		atomic_store(&group->members[i].unclaimed, 0);
+	group->threads = group->attempted = 1;
+	group->started_in = fork_generation;
+}
 
-		member->pool = pool;
+static void start_workers(struct group *group, int threads)
+{
+	for (group->attempted = threads; group->threads < threads; group->threads++) {
+		struct member *member = &group->members[group->threads];
+
+		member->group = group;
 		if (bz_thread_start(&member->thread, "braze-worker", work, member))
 			break;
 	}
-	pool->started_in = fork_generation;
 }
 
-static void publish(struct bz_pool *pool, int64_t tasks, int64_t grain)
+static void publish(struct group *group, int threads, int64_t tasks, int64_t grain)
 {
-	int64_t unit = tasks / INT32_MAX + 1, units = (tasks - 1) / unit + 1;
-	int participants = (int)BZ_MIN(pool->threads, (tasks - 1) / grain + 1);
+	int64_t unit = tasks / MAX_UNITS + 1, units = (tasks - 1) / unit + 1;
+	int participants = (int)BZ_MIN(BZ_MIN(threads, group->threads), (tasks - 1) / grain + 1);
 
-	pool->tasks = tasks;
-	pool->unit = unit;
-	atomic_store_explicit(&pool->grain, (grain - 1) / unit + 1, memory_order_relaxed);
-	atomic_store_explicit(&pool->participants, participants, memory_order_relaxed);
-	atomic_store_explicit(&pool->unfinished.value, units, memory_order_relaxed);
+	group->tasks = tasks;
+	group->unit = unit;
+	atomic_store_explicit(&group->grain, (grain - 1) / unit + 1, memory_order_relaxed);
+	atomic_store_explicit(&group->participants, participants, memory_order_relaxed);
+	atomic_store_explicit(&group->unfinished.value, units, memory_order_relaxed);
 	for (int i = 0; i < participants; i++)
-		atomic_store_explicit(
-			&pool->members[i].unclaimed,
-			pack(units * i / participants, units * (i + 1) / participants),
-			memory_order_release);
-	atomic_fetch_add(&pool->epoch.value, 1);
-	wake(&pool->epoch);
+		atomic_store_explicit(&group->members[i].unclaimed,
+				      pack(units * i / participants, units * (i + 1) / participants,
+					   participants),
+				      memory_order_release);
+	set_width(group, threads);
+	atomic_fetch_add(&group->epoch.value, 1);
+	wake(&group->epoch);
 }
 
-static void await_workers(struct bz_pool *pool)
+static void await_workers(struct group *group)
 {
 	static const struct timespec nap = { .tv_nsec = NAP_NANOSECONDS };
 
-	for (uint32_t left; (left = atomic_load(&pool->unfinished.value));) {
-		if (spin_until_changed(&pool->unfinished, left, false))
+	for (uint32_t left; (left = atomic_load(&group->unfinished.value));) {
+		if (spin_until_changed(&group->unfinished, left, false))
 			continue;
-		pool->function(pool->context, 0, 0, 0);
-		sleep_until_changed(&pool->unfinished, left, &nap);
+		group->function(group->context, 0, 0, 0);
+		sleep_until_changed(&group->unfinished, left, &nap);
 	}
 }
 
-void bz_pool_run(struct bz_pool *pool, int64_t tasks, int64_t grain, bz_pool_fn *function,
-		 void *context)
+/* Returns NULL if memory ran out. */
+static struct group *group_at(_Atomic(struct group *) *place)
 {
-	if (tasks <= grain || pool->capacity == 1 ||
-	    atomic_exchange(&pool->owner, fork_generation) == fork_generation) {
+	struct group *group = atomic_load(place), *fresh;
+	struct bz_pages pages = { 0 };
+
+	if (group || !bz_pages_reserve(&pages, sizeof(*group)))
+		return group;
+	fresh = (struct group *)pages.data;
+	fresh->pages = pages;
+	if (atomic_compare_exchange_strong(place, &group, fresh))
+		return fresh;
+	bz_pages_release(&pages);
+	return group;
+}
+
+/* A caller tends to get the group that it had last, whose caches hold its data. */
+static struct group *take_group(struct bz_pool *pool, int threads)
+{
+	static _Thread_local int last;
+	int count = BZ_MIN(BZ_MAX(pool->processors / threads, 1), MAX_GROUPS);
+
+	for (int i = 0; i < count; i++) {
+		int index = (last + i) % count;
+		struct group *group = group_at(&pool->groups[index]);
+
+		if (group && atomic_exchange(&group->owner, fork_generation) != fork_generation) {
+			last = index;
+			return group;
+		}
+	}
+	return NULL;
+}
+
+void bz_pool_run(struct bz_pool *pool, int threads, int64_t tasks, int64_t grain,
+		 bz_pool_fn *function, void *context)
+{
+	struct group *group = tasks > grain && threads > 1 ? take_group(pool, threads) : NULL;
+
+	if (!group) {
 		function(context, 0, 0, tasks);
 		return;
 	}
-	if (pool->started_in != fork_generation)
-		start_workers(pool);
+	if (group->started_in != fork_generation)
+		forget_workers(group);
+	if (threads > group->attempted)
+		start_workers(group, threads);
 
-	pool->function = function;
-	pool->context = context;
-	publish(pool, tasks, grain);
-	take_part(pool, 0);
-	await_workers(pool);
-	atomic_store_explicit(&pool->owner, 0, memory_order_release);
+	group->function = function;
+	group->context = context;
+	publish(group, threads, tasks, grain);
+	take_part(group, 0);
+	await_workers(group);
+	atomic_store_explicit(&group->owner, 0, memory_order_release);
 }
 
-struct bz_pool *bz_pool_new(int threads)
+struct bz_pool *bz_pool_acquire(void)
 {
 	static pthread_once_t watching = PTHREAD_ONCE_INIT;
-	size_t size = sizeof(struct bz_pool) + threads * sizeof(struct member);
+	int processors = bz_usable_cpus();
 	struct bz_pool *pool;
 
 	pthread_once(&watching, watch_forks);
-	pool = forks_are_counted ? aligned_alloc(alignof(struct bz_pool), size) : NULL;
-	if (!pool)
-		return NULL;
-	memset(pool, 0, size);
-	pool->capacity = threads;
+	bz_lock(BZ_LOCK_LISTS);
+	if (!the_pool && forks_are_counted)
+		the_pool = calloc(1, sizeof(*the_pool));
+	pool = the_pool;
+	if (pool && !pool->users++)
+		pool->processors = processors;
+	bz_unlock(BZ_LOCK_LISTS);
 	return pool;
 }
 
-void bz_pool_free(struct bz_pool *pool)
+static void free_group(struct group *group)
 {
-	if (pool && pool->started_in == fork_generation) {
-		atomic_store(&pool->stopping, true);
-		atomic_fetch_add(&pool->epoch.value, 1);
-		wake(&pool->epoch);
-		for (int i = 1; i < pool->threads; i++)
-			pthread_join(pool->members[i].thread, NULL);
+	struct bz_pages pages = group->pages;
+
+	if (group->started_in == fork_generation) {
+		atomic_store(&group->stopping, true);
+		set_width(group, UINT32_MAX);
+		atomic_fetch_add(&group->epoch.value, 1);
+		wake(&group->epoch);
+		for (int i = 1; i < group->threads; i++)
+			pthread_join(group->members[i].thread, NULL);
 	}
+	bz_pages_release(&pages);
+}
+
+void bz_pool_release(struct bz_pool *pool)
+{
+	bool is_last;
+
+	bz_lock(BZ_LOCK_LISTS);
+	is_last = !--pool->users;
+	if (is_last)
+		the_pool = NULL;
+	bz_unlock(BZ_LOCK_LISTS);
+	if (!is_last)
+		return;
+	for (size_t i = 0; i < MAX_GROUPS; i++)
+		if (pool->groups[i])
+			free_group(pool->groups[i]);
 	free(pool);
 }

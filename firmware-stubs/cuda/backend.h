@@ -46,8 +46,9 @@ struct braze_error *bz_cuda_allocate(struct bz_backend *backend, void *foreign, 
 				     void **data);
 void bz_cuda_free(int ordinal, void *foreign, void *data);
 
-/* Copies from a GPU's memory once the work so far on @foreign is done, and waits for that. */
-struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to, void *from);
+/* Copies after the work so far on @foreign. If either side is the host's memory, it waits. */
+struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to,
+				 struct bz_buffer from);
 
 /* Makes later work on @waiting follow all earlier work on @awaited. */
 struct braze_error *bz_cuda_order(int ordinal, void *waiting, void *awaited);

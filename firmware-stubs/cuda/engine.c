@@ -145,7 +145,7 @@ struct braze_error *bz_cuda_engine_load(struct bz_cuda_context *context, struct 
 	if (!engine)
 		return bz_error_no_memory();
 	engine->base = (struct bz_engine){ loading.header->kernel_count, bz_cuda_stream_open,
-					   close_engine };
+					   .close = close_engine };
 	engine->context = context;
 	loading.engine = engine;
 	error = bz_try(build, &loading);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Memory and ordering on an application's streams. */
 #include "firmware-stubs/cuda/context.h"
+#include "firmware-stubs/cuda/transfer.h"
 
 bool bz_cuda_holds(struct bz_backend *backend, const void *data)
 {
@@ -87,22 +88,19 @@ void bz_cuda_free(int ordinal, void *foreign, void *data)
 	bz_cuda.cuDevicePrimaryCtxRelease_v2(device); /* the memory's own reference */
 }
 
-struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to, void *from)
+struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to,
+				 struct bz_buffer from)
 {
 	CUdevice device;
 	CUresult result = enter_primary(ordinal, &device);
 
 	if (result)
 		return bz_cuda_error(result, "use the GPU");
-	if (to.size && to.on_gpu)
-		result = bz_cuda.cuMemcpyDtoDAsync_v2(bz_cuda_address(to.data),
-						      bz_cuda_address(from), to.size, foreign);
-	else if (to.size)
-		result = bz_cuda.cuMemcpyDtoHAsync_v2(to.data, bz_cuda_address(from), to.size,
-						      foreign);
-	result = result ?: bz_cuda.cuStreamSynchronize(foreign);
+	result = bz_copy_directly(to, from, foreign);
+	if (!result && !(to.on_gpu && from.on_gpu))
+		result = bz_cuda.cuStreamSynchronize(foreign);
 	leave_primary(device);
-	return bz_cuda_error(result, "copy from the GPU");
+	return bz_cuda_error(result, "copy to or from the GPU");
 }
 
 static CUresult order(CUstream waiting, CUstream awaited)

@@ -18,7 +18,7 @@ static bool is_pinned(struct bz_buffer buffer)
 	return is_pinned_byte(buffer.data) && is_pinned_byte(buffer.data + buffer.size - 1);
 }
 
-static CUresult copy_directly(struct bz_buffer to, struct bz_buffer from, CUstream stream)
+CUresult bz_copy_directly(struct bz_buffer to, struct bz_buffer from, CUstream stream)
 {
 	if (!from.on_gpu)
 		return bz_cuda.cuMemcpyHtoDAsync_v2(bz_cuda_address(to.data), from.data, to.size,
@@ -72,8 +72,8 @@ static CUresult stage(struct bz_slots *staging, struct bz_buffer to, struct bz_b
 		return result;
 	if (to.on_gpu)
 		memcpy(pinned.data, from.data, from.size);
-	result =
-		to.on_gpu ? copy_directly(to, pinned, stream) : copy_directly(pinned, from, stream);
+	result = to.on_gpu ? bz_copy_directly(to, pinned, stream) :
+			     bz_copy_directly(pinned, from, stream);
 	if (!result)
 		result = bz_cuda.cuEventRecord(slot->done, stream);
 	if (result)
@@ -107,7 +107,7 @@ CUresult bz_transfer(struct bz_slots *staging, struct bz_buffer to, struct bz_bu
 	}
 	/* With no slots to be had, the driver stages the copy, and blocks meanwhile. */
 	if (to.on_gpu == from.on_gpu || is_pinned(to.on_gpu ? from : to) || !has_memory(staging))
-		return copy_directly(to, from, stream);
+		return bz_copy_directly(to, from, stream);
 	for (size_t done = 0; done < to.size && !result; done += SLOT_BYTES) {
 		size_t size = BZ_MIN(to.size - done, SLOT_BYTES);
 

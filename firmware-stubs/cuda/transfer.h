@@ -22,6 +22,9 @@ struct bz_slots {
 	} slots[BZ_STAGING_SLOTS];
 };
 
+/* Leaves any staging to NVIDIA's driver. At least one side is in the GPU's memory. */
+CUresult bz_copy_directly(struct bz_buffer to, struct bz_buffer from, CUstream stream);
+
 CUresult bz_transfer(struct bz_slots *staging, struct bz_buffer to, struct bz_buffer from,
 		     CUstream stream);
 

@@ -65,7 +65,7 @@ static void drop(struct bz_holdings *holdings, struct bz_holding *holding)
 
 	tdelete(holding, &holdings->tree, by_id);
 	backend->release(backend, &holding->memory.scratch);
-	backend->release(backend, &holding->memory.mirrors);
+	backend->release(backend, &holding->memory.staging);
 	backend->release(backend, &holding->on_gpu);
 	if (holding->pinned)
 		backend->unpin(backend, holding->mapping);

@@ -10,7 +10,7 @@
 
 /* The memory that a job needs from its first command to its last. */
 struct bz_job_memory {
-	struct bz_buffer scratch, mirrors;
+	struct bz_buffer scratch, staging;
 };
 
 struct bz_holding {

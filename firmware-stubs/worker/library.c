@@ -13,9 +13,9 @@ static struct bz_code **link_to(struct bz_library *library, uint64_t id)
 	return link;
 }
 
-static void unload(struct bz_library *library, struct bz_code *code)
+static void unload(struct bz_code *code)
 {
-	library->backend->release(library->backend, &code->cache);
+	bz_prepacked_free(code->prepacked);
 	if (code->engine)
 		code->engine->close(code->engine);
 	free(code);
@@ -30,9 +30,10 @@ static struct braze_error *load_at(struct bz_library *library, struct bz_code **
 	if (!code)
 		return bz_error_no_memory();
 	code->id = id;
+	library->store.backend = library->backend;
 	error = load(context, code);
 	if (error)
-		unload(library, code);
+		unload(code);
 	else
 		*link = code;
 	return error;
@@ -60,7 +61,7 @@ void bz_library_return(struct bz_library *library, struct bz_code *code)
 	pthread_mutex_lock(&library->lock);
 	if (!--code->users) {
 		*link_to(library, code->id) = code->next;
-		unload(library, code);
+		unload(code);
 	}
 	pthread_mutex_unlock(&library->lock);
 }

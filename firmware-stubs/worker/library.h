@@ -8,11 +8,11 @@
 
 #include <pthread.h>
 
-#include "firmware-stubs/engine.h"
+#include "firmware-stubs/prepack.h"
 
 struct bz_code {
 	struct bz_engine *engine;
-	struct bz_buffer cache;
+	struct bz_prepacked *prepacked;
 
 	/* The library's own */
 	uint64_t id;
@@ -25,9 +25,10 @@ struct bz_library {
 	struct bz_backend *backend;
 	pthread_mutex_t lock; /* covers the list and its counts, and is held while loading */
 	struct bz_code *loaded;
+	struct bz_prepack_store store;
 };
 
-#define BZ_LIBRARY_INIT(backend) { backend, PTHREAD_MUTEX_INITIALIZER, NULL }
+#define BZ_LIBRARY_INIT(backend) { backend, PTHREAD_MUTEX_INITIALIZER, NULL, { 0 } }
 
 /* Sets up @code's engine and cache. If it fails, the library frees whatever it has set. */
 typedef struct braze_error *bz_code_loader(void *context, struct bz_code *code);

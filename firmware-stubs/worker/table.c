@@ -25,6 +25,7 @@ void bz_work_table_release(struct bz_work_table *table)
 {
 	free(table->originals);
 	free(table->buffers);
+	free(table->origins);
 	free(table->allowed);
 	free(table->used);
 }
@@ -36,20 +37,23 @@ static struct braze_error *reserve(struct bz_work_table *table, size_t count)
 	bz_work_table_release(table);
 	table->originals = calloc(count, sizeof(*table->originals));
 	table->buffers = calloc(count, sizeof(*table->buffers));
+	table->origins = calloc(count, sizeof(*table->origins));
 	table->allowed = calloc(count, sizeof(*table->allowed));
 	table->used = calloc(count, sizeof(*table->used));
-	table->capacity =
-		table->originals && table->buffers && table->allowed && table->used ? count : 0;
+	table->capacity = table->originals && table->buffers && table->origins && table->allowed &&
+					  table->used ?
+				  count :
+				  0;
 	return table->capacity ? NULL : bz_error_no_memory();
 }
 
-static uint32_t allowed_access(const struct drm_braze_work_buffer *entry, enum bz_stage stage)
+static uint32_t allowed_access(const struct drm_braze_work_buffer *entry, enum bz_work_phase phase)
 {
 	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH)
 		return READ_WRITE;
 	if (entry->access == DRM_BRAZE_ACCESS_CACHE)
-		return stage == BZ_PREPARING ? READ_WRITE : BRAZE_ACCESS_READ;
-	if (stage == BZ_PREPARING && entry->id && !(entry->flags & DRM_BRAZE_BUFFER_SEALED))
+		return phase == BZ_PREPARING ? READ_WRITE : BRAZE_ACCESS_READ;
+	if (phase == BZ_PREPARING && entry->id && !(entry->flags & DRM_BRAZE_BUFFER_SEALED))
 		return 0;
 	return entry->access;
 }
@@ -65,7 +69,8 @@ static struct braze_error *locate(const struct bz_work_setting *setting,
 	if (entry->access == DRM_BRAZE_ACCESS_SCRATCH) {
 		*buffer = setting->memory->scratch;
 	} else if (entry->access == DRM_BRAZE_ACCESS_CACHE) {
-		*buffer = setting->code->cache;
+		if (setting->prepacked)
+			*buffer = setting->prepacked->whole;
 	} else if (entry->id) {
 		error = bz_holdings_map(setting->holdings, entry, &holding);
 		if (!error)
@@ -89,11 +94,9 @@ static void note_use(struct bz_work_table *table, const struct braze_cmd_range *
 
 static void survey(struct bz_work_table *table)
 {
-	for (size_t offset = 0; offset < table->job.commands.size;) {
-		const struct braze_cmd_header *command = bz_command_at(table->job.commands, offset);
+	bz_each_command(command, table->job.commands) {
 		bool is_dispatch = command->opcode == BRAZE_CMD_DISPATCH;
 
-		offset += command->length;
 		if (is_dispatch &&
 		    !table->job.parameters[((const struct braze_cmd_dispatch *)command)->tasks])
 			continue;
@@ -106,11 +109,10 @@ static void survey(struct bz_work_table *table)
 }
 
 static struct braze_error *keep_on_gpu(const struct bz_work_setting *setting,
-				       struct bz_holding *holding)
+				       struct bz_holding *holding, struct bz_stream *stream)
 {
 	struct bz_buffer mapping = { holding->mapping, holding->mapped_bytes, false };
 	struct bz_backend *backend = setting->holdings->library->backend;
-	struct bz_stream *stream = setting->stream;
 	struct braze_error *error;
 
 	if (holding->on_gpu.size)
@@ -124,9 +126,10 @@ static struct braze_error *keep_on_gpu(const struct bz_work_setting *setting,
 	return error;
 }
 
-/* Leaves in `used` only what a mirror needs. */
-static struct braze_error *settle_entry(struct bz_work_table *table,
-					const struct bz_work_setting *setting, size_t index)
+/* Leaves in `used` only what a staging copy needs. */
+static struct braze_error *place_entry(struct bz_work_table *table,
+				       const struct bz_work_setting *setting, size_t index,
+				       struct bz_stream *stream)
 {
 	const struct drm_braze_work_buffer *entry = entry_at(setting->work, index);
 	uint32_t used = table->used[index];
@@ -140,32 +143,33 @@ static struct braze_error *settle_entry(struct bz_work_table *table,
 	if (!used || !stays)
 		return NULL;
 	holding = bz_holdings_find(setting->holdings, entry->id);
-	error = keep_on_gpu(setting, holding);
+	error = keep_on_gpu(setting, holding, stream);
 	if (!error)
 		table->originals[index] =
 			bz_buffer_part(holding->on_gpu, entry->offset, entry->size);
 	return error;
 }
 
-static struct braze_error *move_to_gpu(struct bz_work_table *table,
-				       const struct bz_work_setting *setting)
+struct braze_error *bz_work_table_move_to_gpu(struct bz_work_table *table,
+					      const struct bz_work_setting *setting,
+					      struct bz_stream *stream)
 {
 	struct bz_backend *backend = setting->holdings->library->backend;
-	struct bz_buffer *memory = &setting->memory->mirrors;
+	struct bz_buffer *memory = &setting->memory->staging;
 	size_t count = setting->work->buffer_count;
 	struct braze_error *error = NULL;
 
 	survey(table);
 	table->writes_in_place = false;
 	for (size_t i = 0; i < count && !error; i++)
-		error = settle_entry(table, setting, i);
-	table->mirrors =
-		(struct bz_mirrors){ table->originals, table->used, table->buffers, count };
+		error = place_entry(table, setting, i, stream);
+	table->staging =
+		(struct bz_staging_copies){ table->originals, table->used, table->buffers, count };
 	if (!error)
-		error = backend->reserve(backend, memory, bz_mirrors_end(&table->mirrors, 0),
+		error = backend->reserve(backend, memory, bz_staging_end(&table->staging, 0),
 					 "inputs and outputs");
 	if (!error)
-		bz_mirrors_place(&table->mirrors, *memory, 0);
+		bz_staging_place(&table->staging, *memory, 0);
 	table->job.buffers = table->buffers;
 	return error;
 }
@@ -179,19 +183,24 @@ struct braze_error *bz_work_table_fill(struct bz_work_table *table,
 				       work->preparation_bytes };
 	struct bz_span commands = { part_of(work, work->command_offset), work->command_bytes };
 	struct braze_error *error = reserve(table, work->buffer_count);
-	struct bz_job_limits limits = { setting->code->engine->kernel_count, work->parameter_count,
+	struct bz_job_limits limits = { setting->kernel_count, work->parameter_count,
 					work->buffer_count, table->allowed };
 
-	table->job = (struct bz_job){ setting->stage == BZ_PREPARING ? preparation : commands,
-				      table->originals, part_of(work, work->parameter_offset) };
-	table->mirrors.count = 0;
+	table->job =
+		(struct bz_job){ setting->phase == BZ_PREPARING ? preparation : commands,
+				 table->originals, part_of(work, work->parameter_offset),
+				 setting->prepacked ? setting->prepacked->map : NULL, UINT32_MAX };
+	table->staging.count = 0;
 	table->writes_in_place = true;
 	for (size_t i = 0; i < work->buffer_count && !error; i++) {
-		table->allowed[i] = allowed_access(entry_at(work, i), setting->stage);
+		const struct drm_braze_work_buffer *entry = entry_at(work, i);
+
+		table->allowed[i] = allowed_access(entry, setting->phase);
 		table->used[i] = 0;
-		error = locate(setting, entry_at(work, i), &table->originals[i]);
+		table->origins[i] = (struct bz_origin){ entry->id, entry->offset };
+		if (entry->access == DRM_BRAZE_ACCESS_CACHE)
+			table->job.cache_buffer = (uint32_t)i;
+		error = locate(setting, entry, &table->originals[i]);
 	}
-	if (!error)
-		error = bz_validate_commands(table->job.commands, &limits);
-	return error || !setting->stream->on_gpu ? error : move_to_gpu(table, setting);
+	return error ?: bz_validate_commands(table->job.commands, &limits);
 }

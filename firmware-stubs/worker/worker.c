@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "firmware-stubs/worker/worker.h"
 
+#include "base/demand.h"
+#include "firmware-stubs/validate.h"
 #include "firmware-stubs/worker/table.h"
 
 struct worker {
@@ -8,57 +10,75 @@ struct worker {
 	struct bz_backend *backend;
 	struct bz_holdings holdings;
 	struct bz_job_memory memory; /* passes from job to job, unless one yields with it */
+	struct bz_demand demand;
 	const struct drm_braze_work *work;
 	struct bz_work_table table;
 };
 
-static struct braze_error *set_up_job(struct worker *worker, const struct bz_code *code,
-				      enum bz_stage stage, struct bz_stream *stream)
+static struct bz_work_setting setting_of(struct worker *worker, enum bz_work_phase phase,
+					 uint32_t kernel_count,
+					 const struct bz_prepacked *prepacked)
 {
-	struct bz_work_setting setting = { worker->work,      stage,	       code,
-					   &worker->holdings, &worker->memory, stream };
+	return (struct bz_work_setting){ worker->work,	    phase,	    kernel_count, prepacked,
+					 &worker->holdings, &worker->memory };
+}
 
-	return bz_work_table_fill(&worker->table, &setting);
+static struct braze_error *set_up_job(struct worker *worker, const struct bz_code *code,
+				      enum bz_work_phase phase, struct bz_stream *stream)
+{
+	struct bz_work_setting setting =
+		setting_of(worker, phase, code->engine->kernel_count, code->prepacked);
+	struct braze_error *error = bz_work_table_fill(&worker->table, &setting);
+
+	if (error || !stream->on_gpu)
+		return error;
+	return bz_work_table_move_to_gpu(&worker->table, &setting, stream);
+}
+
+static struct braze_error *place_cache(struct worker *worker, struct bz_code *code,
+				       struct bz_span object)
+{
+	struct bz_work_setting setting =
+		setting_of(worker, BZ_PREPARING,
+			   ((const struct braze_code_header *)object.data)->kernel_count, NULL);
+	struct braze_error *error = bz_work_table_fill(&worker->table, &setting);
+	struct bz_preparation preparation = { object, worker->table.job, worker->table.origins,
+					      worker->work->cache_bytes };
+
+	if (error)
+		return bz_error_wrap(error, "preparation");
+	return bz_prepacked_place(&worker->holdings.library->store, &preparation, &code->prepacked);
 }
 
 static struct braze_error *fill_cache(struct worker *worker, const struct bz_code *code)
 {
-	struct braze_cmd_fault fault;
-	struct braze_error *error;
 	struct bz_stream *stream;
+	struct braze_error *error = code->engine->open_stream(code->engine, &stream);
 
-	error = code->engine->open_stream(code->engine, &stream);
 	if (error)
 		return error;
 	error = set_up_job(worker, code, BZ_PREPARING, stream);
 	if (!error)
-		error = bz_process_job(stream, &worker->table.job, &fault);
+		error = bz_prepacked_fill(code->prepacked, stream, &worker->table.job, NULL, NULL);
 	stream->close(stream);
-
-	/* Reported as a fault, it would be blamed on the job's own command of that number. */
-	if (!error && fault.check)
-		error = bz_error_new(BRAZE_ERROR_INDEX, "command %u: index %lld is out of range",
-				     fault.command, fault.index);
 	return error;
 }
 
 static struct braze_error *load_code(void *context, struct bz_code *code)
 {
 	struct worker *worker = context;
-	struct bz_backend *backend = worker->backend;
 	const struct drm_braze_work_buffer *entry = &worker->work->code;
 	struct bz_holding *holding;
 	struct braze_error *error = bz_holdings_map(&worker->holdings, entry, &holding);
+	struct bz_span object;
 
+	if (error)
+		return error;
+	object = (struct bz_span){ (char *)holding->mapping + entry->offset, entry->size };
 	/* Memory comes first, or a job past its quota would be compiled each time in vain. */
+	error = bz_validate_code(object) ?: place_cache(worker, code, object);
 	if (!error)
-		error = backend->reserve(backend, &code->cache, worker->work->cache_bytes,
-					 "packed weights");
-	if (!error)
-		error = backend->load(
-			backend,
-			(struct bz_span){ (char *)holding->mapping + entry->offset, entry->size },
-			&code->engine);
+		error = worker->backend->load(worker->backend, object, &code->engine);
 	return error ?: bz_error_wrap(fill_cache(worker, code), "preparation");
 }
 
@@ -127,7 +147,7 @@ static struct braze_error *write_back(const struct worker *worker, struct bz_str
 		if (!error && !fault->check)
 			error = announce(worker);
 	}
-	return error || fault->check ? error : bz_mirrors_download(&worker->table.mirrors, stream);
+	return error || fault->check ? error : bz_staging_download(&worker->table.staging, stream);
 }
 
 static struct braze_error *run_slice(const struct worker *worker, struct bz_stream *stream,
@@ -137,12 +157,27 @@ static struct braze_error *run_slice(const struct worker *worker, struct bz_stre
 	struct braze_error *error = table->writes_in_place ? announce(worker) : NULL;
 
 	if (!error && !slice->first_command)
-		error = bz_mirrors_upload(&table->mirrors, stream);
+		error = bz_staging_upload(&table->staging, stream);
 	if (!error)
 		error = bz_issue_slice(stream, &table->job, slice, fault);
 	if (!error && !slice->next_command)
 		error = write_back(worker, stream, fault);
 	return bz_stream_finish(stream, error, fault);
+}
+
+static void release_memory(struct worker *worker)
+{
+	worker->backend->release(worker->backend, &worker->memory.scratch);
+	worker->backend->release(worker->backend, &worker->memory.staging);
+}
+
+static void shrink_memory(struct worker *worker)
+{
+	size_t needed = bz_staging_end(&worker->table.staging, worker->work->scratch_bytes);
+
+	if (worker->memory.scratch.size + worker->memory.staging.size >
+	    bz_demand_count(&worker->demand, needed))
+		release_memory(worker);
 }
 
 static struct braze_error *run(struct worker *worker, struct bz_report *report)
@@ -167,6 +202,7 @@ static struct braze_error *run(struct worker *worker, struct bz_report *report)
 		report->next_command = slice.next_command;
 		return suspend(worker);
 	}
+	shrink_memory(worker);
 	return NULL;
 }
 
@@ -216,8 +252,7 @@ struct braze_error *bz_worker_serve(struct bz_channel *channel, struct bz_librar
 		}
 	}
 	bz_holdings_drop_all(&worker.holdings);
-	worker.backend->release(worker.backend, &worker.memory.scratch);
-	worker.backend->release(worker.backend, &worker.memory.mirrors);
+	release_memory(&worker);
 	bz_work_table_release(&worker.table);
 	return error;
 }

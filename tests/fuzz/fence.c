@@ -11,6 +11,7 @@
 #include "base/pages.h"
 #include "firmware-stubs/processor.h"
 #include "firmware-stubs/validate.h"
+#include "firmware-stubs/workspace.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TICK_MS 10
@@ -35,10 +36,11 @@ static sigjmp_buf escape;
 
 /* During a dispatch: the memory to give the engine, and where it keeps that. */
 static char *scratch;
-static struct bz_pages *scratch_pages;
+static struct bz_workspace **scratch_holder;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 __typeof__(bz_process_slice) __real_bz_process_slice, __wrap_bz_process_slice;
+__typeof__(bz_workspace_reserve) __real_bz_workspace_reserve, __wrap_bz_workspace_reserve;
 __typeof__(bz_pages_reserve) __real_bz_pages_reserve, __wrap_bz_pages_reserve;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -113,9 +115,9 @@ static struct braze_error *run_kernel(struct bz_stream *stream, const struct bz_
 		error = mode == FENCE_NO_KERNELS ? NULL : stream->dispatch(stream, dispatch, fault);
 	}
 	in_kernel = false;
-	if (scratch_pages)
-		*scratch_pages = (struct bz_pages){ 0 };
-	scratch_pages = NULL;
+	if (scratch_holder)
+		*scratch_holder = NULL;
+	scratch_holder = NULL;
 	scratch = NULL;
 	return error || !is_over(NULL) ? error : bz_error_new(BRAZE_ERROR_CANCELLED, "too slow");
 }
@@ -176,12 +178,21 @@ struct braze_error *__wrap_bz_process_slice(struct bz_stream *stream, const stru
 	return __real_bz_process_slice(&fenced.base, job, slice, fault);
 }
 
+struct braze_error *__wrap_bz_workspace_reserve(struct bz_workspace_pool *pool,
+						struct bz_workspace **held, size_t bytes,
+						const char *purpose)
+{
+	static struct bz_workspace fenced;
+
+	if (!scratch)
+		return __real_bz_workspace_reserve(pool, held, bytes, purpose);
+	fenced.memory = (struct bz_buffer){ scratch, bytes, false };
+	*held = &fenced;
+	scratch_holder = held;
+	return NULL;
+}
+
 bool __wrap_bz_pages_reserve(struct bz_pages *pages, size_t size)
 {
-	if (scratch) {
-		*pages = (struct bz_pages){ scratch, size };
-		scratch_pages = pages;
-		return true;
-	}
 	return __real_bz_pages_reserve(pages, size > FENCE_MOST_BYTES ? SIZE_MAX : size);
 }

@@ -2,7 +2,7 @@
 /*
  * Sanitizers do not see into generated code. So each kernel gets copies of its ranges, and its
  * scratch memory, with a page fault on one side of each. The linker puts this in the way of
- * bz_process_slice() and bz_pages_reserve().
+ * bz_process_slice(), bz_workspace_reserve() and bz_pages_reserve().
  */
 #ifndef BZ_TESTS_FUZZ_FENCE_H
 #define BZ_TESTS_FUZZ_FENCE_H

@@ -15,9 +15,10 @@ FUZZ          := $(BUILD)/fuzz
 FUZZ_SOURCES  := $(wildcard tests/fuzz/*.c)
 FUZZ_TARGETS  := $(patsubst tests/fuzz/%_fuzz.c,%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 FUZZ_COMMON   := $(addprefix tests/fuzz/,common.c driver_validator.c exercise.c fence.c)
-FUZZ_LIBRARY  := $(SHARED) $(COMPILER) $(addprefix userspace/cli/,npy.c npz.c) \
+FUZZ_LIBRARY  := $(RUNTIME) $(COMPILER) $(addprefix userspace/cli/,npy.c npz.c) \
 		 firmware-stubs/brazed/config.c
-FUZZ_LIBS      = -Wl,--wrap=bz_process_slice,--wrap=bz_pages_reserve $(LIBS) $(CLI_LIBS)
+FUZZ_LIBS      = $(WITH_COMPILER) \
+		 -Wl,--wrap=bz_process_slice,--wrap=bz_workspace_reserve,--wrap=bz_pages_reserve $(LIBS) $(CLI_LIBS)
 
 .PHONY: fuzz fuzz-programs test-random test-scaling $(FUZZ_TARGETS:%=fuzz-%)
 .SECONDARY: $(foreach kind,asan fuzz/obj,$(call objects,$(FUZZ_SOURCES),$(kind)))
@@ -88,8 +89,8 @@ test-scaling: deps
 # For tests/python/test_soak.py. ThreadSanitizer watches what threads share, so not the compiler.
 
 SOAK_SOURCES := $(wildcard tests/soak/*.c)
-WATCHED      := $(filter-out firmware-stubs/cuda/% firmware-stubs/worker/% userspace/runtime/node/%, \
-		  $(SHARED)) tests/soak/threads.c tests/soak/probe.c
+WATCHED      := $(filter-out firmware-stubs/cuda/% firmware-stubs/worker/% userspace/runtime/device/node/%, \
+		  $(RUNTIME)) tests/soak/threads.c tests/soak/probe.c
 FAILING      := mmap munmap bz_alloc bz_memdup bz_strndup bz_strdup
 
 test-programs: $(BUILD)/tests/soak/allocations $(BUILD)/tests/soak/threads
@@ -101,14 +102,14 @@ $(BUILD)/tsan/%.o: %.c
 	$(Q)$(COMPILE) -O1 -fsanitize=thread -c $< -o $@
 
 $(BUILD)/tests/soak/threads: $(call objects,$(WATCHED),tsan) \
-		$(call objects,$(filter-out $(WATCHED),$(SHARED) $(COMPILER)))
+		$(call objects,$(filter-out $(WATCHED),$(RUNTIME) $(COMPILER)))
 	$(call step,LD)
 	$(Q)$(CC) -fsanitize=thread $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/soak/allocations: $(call objects,tests/soak/allocations.c tests/soak/probe.c,asan) \
 		$(BUILD)/asan/internals.a
 	$(call step,LD)
-	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ $(FAILING:%=-Wl,--wrap=%) $(LIBS) -o $@
+	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $(WITH_COMPILER) $^ $(FAILING:%=-Wl,--wrap=%) $(LIBS) -o $@
 
 # Linters
 

@@ -47,6 +47,10 @@ FIELD(braze_code_header, kernel_stride, 8, 4);
 FIELD(braze_code_header, kernel_count, 12, 4);
 FIELD(braze_code_header, target, 16, 32);
 
+SIZE(braze_code_options, 8);
+FIELD(braze_code_options, flags, 0, 4);
+FIELD(braze_code_options, threads, 4, 4);
+
 SIZE(braze_code_kernel, 16);
 FIELD(braze_code_kernel, offset, 0, 8);
 FIELD(braze_code_kernel, size, 8, 8);

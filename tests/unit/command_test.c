@@ -98,6 +98,8 @@ static void layout_is_pinned(void **state)
 	assert_at(braze_code_header, kernel_stride, 8);
 	assert_at(braze_code_header, kernel_count, 12);
 	assert_at(braze_code_header, target, 16);
+	assert_int_equal(sizeof(struct braze_code_options), 8);
+	assert_at(braze_code_options, threads, 4);
 
 	assert_int_equal(sizeof(struct braze_code_kernel), 16);
 	assert_at(braze_code_kernel, size, 8);
@@ -258,7 +260,7 @@ static struct braze_error *process(struct recorder *recorder, const int64_t *par
 {
 	struct sample commands[] = { valid, valid, valid };
 	struct bz_buffer buffers[] = { { memory[0], 32, false }, { memory[1], 32, false } };
-	struct bz_job job = { { commands, sizeof(commands) }, buffers, parameters };
+	struct bz_job job = { { commands, sizeof(commands) }, buffers, .parameters = parameters };
 
 	recorder->base.dispatch = record;
 	return bz_issue_slice(&recorder->base, &job, &(struct bz_slice){ 0 }, fault);
@@ -331,7 +333,9 @@ static void copies_stay_within_their_buffers(void **state)
 	char from[] = "abcdef", to[] = "......";
 	struct bz_buffer buffers[] = { { from, 6, false }, { to, 6, false } };
 	int64_t parameters[] = { [OFFSET] = 3, [BYTES] = 4 };
-	struct bz_job job = { { &valid_copy, sizeof(valid_copy) }, buffers, parameters };
+	struct bz_job job = { { &valid_copy, sizeof(valid_copy) },
+			      buffers,
+			      .parameters = parameters };
 	struct jump_code code = jump_code_for(NULL);
 	struct braze_cmd_fault fault;
 	struct bz_backend *backend;

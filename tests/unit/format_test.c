@@ -82,12 +82,13 @@ static void layout_is_pinned(void **state)
 	assert_int_equal(sizeof(struct bz_section), 32);
 
 	/* A change to any of these needs a new revision. */
-	assert_int_equal(BZ_EXECUTABLE_REVISION, 1);
-	assert_int_equal(sizeof(struct bz_summary), 36);
+	assert_int_equal(BZ_EXECUTABLE_REVISION, 2);
+	assert_int_equal(sizeof(struct bz_summary), 40);
 	assert_int_equal(sizeof(struct bz_port), 128);
 	assert_int_equal(sizeof(struct bz_step), 24);
 	assert_int_equal(sizeof(struct bz_size_guard), 24);
-	assert_int_equal(sizeof(struct bz_blame), 16);
+	assert_int_equal(sizeof(struct bz_blame), 12);
+	assert_int_equal(sizeof(struct bz_state_port), 40);
 	assert_int_equal(sizeof(struct bz_instruction), 28);
 }
 
@@ -148,14 +149,14 @@ static void references_are_checked(void **state)
 	} cases[] = {
 		{ FIELD(SUMMARY, bz_summary, target), "bad summary" },
 		{ FIELD(SUMMARY, bz_summary, input_count), "bad summary" },
-		{ FIELD(SUMMARY, bz_summary, arena_bytes), "bad summary" },
+		{ FIELD(SUMMARY, bz_summary, workspace_bytes), "bad summary" },
 		{ FIELD(SUMMARY, bz_summary, symbol_count), "bad size arithmetic" },
-		{ FIELD(SUMMARY, bz_summary, slot_count), "bad script" },
+		{ FIELD(SUMMARY, bz_summary, slot_count), "bad host program" },
 		{ FIELD(STEPS, bz_step, left), "bad size arithmetic" },
 		{ FIELD(PORTS, bz_port, dtype), "bad input or output" },
 		{ FIELD(PORTS, bz_port, rank), "bad input or output" },
 		{ FIELD(PORTS, bz_port, dims), "bad axis" },
-		{ FIELD(PORTS, bz_port, has_fallback), "bad default" },
+		{ FIELD(PORTS, bz_port, has_default), "bad default" },
 		{ FIELD(GUARDS, bz_size_guard, right), "bad guard" },
 		{ FIELD(BLAME, bz_blame, origin), "bad index check" },
 		{ BZ_TABLE_RUN, 0, "unknown opcode" },

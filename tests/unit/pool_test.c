@@ -41,7 +41,7 @@ static bool runs_each_task_once(struct bz_pool *pool, int rounds)
 		int tasks = 1 + round * 7 % MAX_TASKS, grain = 1 + round % 13;
 		struct tally tally = { 0 };
 
-		bz_pool_run(pool, tasks, grain, count_runs, &tally);
+		bz_pool_run(pool, THREADS, tasks, grain, count_runs, &tally);
 		for (int task = 0; task < MAX_TASKS; task++)
 			if (tally.runs[task] != (task < tasks))
 				return false;
@@ -68,7 +68,7 @@ static bool all_threads_work_at_home(void *pool)
 {
 	struct tally tally = { 0 };
 
-	bz_pool_run(pool, THREADS, 1, meet, &tally);
+	bz_pool_run(pool, THREADS, THREADS, 1, meet, &tally);
 	return !tally.clashed && !memcmp(tally.runs, "\0\1\2\3", THREADS);
 }
 
@@ -81,7 +81,7 @@ static void small_work_is_one_call(void **state)
 {
 	struct tally tally = { 0 };
 
-	bz_pool_run(*state, 100, 100, count_runs, &tally);
+	bz_pool_run(*state, THREADS, 100, 100, count_runs, &tally);
 	assert_int_equal(tally.calls, 1);
 }
 
@@ -109,7 +109,7 @@ static void a_waiting_caller_is_called_back(void **state)
 {
 	struct tally tally = { 0 };
 
-	bz_pool_run(*state, THREADS, 1, outlast_the_caller, &tally);
+	bz_pool_run(*state, THREADS, THREADS, 1, outlast_the_caller, &tally);
 	assert_true(tally.calls >= 2);
 }
 
@@ -126,9 +126,41 @@ static void huge_ranges_are_covered(void **state)
 	for (size_t i = 0; i < BZ_COUNT_OF(counts); i++) {
 		struct tally tally = { 0 };
 
-		bz_pool_run(*state, counts[i], 3, add_lengths, &tally);
+		bz_pool_run(*state, THREADS, counts[i], 3, add_lengths, &tally);
 		assert_int_equal(tally.total, counts[i]);
 	}
+}
+
+static void note_highest_thread(void *context, int thread, int64_t begin, int64_t end)
+{
+	struct tally *tally = context;
+
+	tally->in_use[thread] = true;
+	tally->total += end - begin;
+}
+
+/* Workers that are still busy with a wide dispatch come late to the narrow one after it. */
+static void no_dispatch_gets_more_threads_than_it_allows(void **state)
+{
+	for (int round = 0; round < 50000; round++) {
+		int threads = round % 2 ? 2 : THREADS;
+		struct tally tally = { 0 };
+
+		bz_pool_run(*state, threads, MAX_TASKS, 1, note_highest_thread, &tally);
+		assert_int_equal(tally.total, MAX_TASKS);
+		for (int thread = threads; thread < THREADS; thread++)
+			assert_false(tally.in_use[thread]);
+	}
+	assert_true(all_threads_work_at_home(*state));
+}
+
+static void a_process_has_one_pool(void **state)
+{
+	struct bz_pool *pool = bz_pool_acquire();
+
+	assert_ptr_equal(pool, *state);
+	bz_pool_release(pool);
+	assert_true(all_threads_work_at_home(*state));
 }
 
 static void *call_repeatedly(void *pool)
@@ -154,7 +186,7 @@ static bool use_and_free(void *pool)
 {
 	bool works = all_threads_work_at_home(pool) && runs_each_task_once(pool, 100);
 
-	bz_pool_free(pool);
+	bz_pool_release(pool);
 	return works;
 }
 
@@ -178,7 +210,7 @@ static void *occupy(void *context)
 {
 	struct hog *hog = context;
 
-	bz_pool_run(hog->pool, 100, 1, hold, hog);
+	bz_pool_run(hog->pool, THREADS, 100, 1, hold, hog);
 	return NULL;
 }
 
@@ -249,13 +281,13 @@ static void the_affinity_mask_counts(void **state)
 
 static int make_pool(void **state)
 {
-	*state = bz_pool_new(THREADS);
+	*state = bz_pool_acquire();
 	return !*state;
 }
 
 static int free_pool(void **state)
 {
-	bz_pool_free(*state);
+	bz_pool_release(*state);
 	return 0;
 }
 
@@ -268,6 +300,8 @@ int main(void)
 		pool_test(small_work_is_one_call),
 		pool_test(sleeping_workers_wake),
 		pool_test(huge_ranges_are_covered),
+		pool_test(no_dispatch_gets_more_threads_than_it_allows),
+		pool_test(a_process_has_one_pool),
 		pool_test(callers_share_a_pool),
 		pool_test(a_waiting_caller_is_called_back),
 		pool_test(a_forked_child_gets_new_workers),

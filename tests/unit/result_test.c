@@ -2,7 +2,7 @@
 /* The words for a job's result, those of a newer driver included. */
 #include <string.h>
 
-#include "runtime/node/result.h"
+#include "runtime/device/node/result.h"
 #include "tests/unit/fixture.h"
 
 static const char *reason_for(uint32_t fallback)

@@ -1,26 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <braze/cuda.h>
 
-#include "api/model.h"
 #include "firmware-stubs/cuda/backend.h"
+#include "runtime/model/model.h"
 
 int braze_model_gpu(const struct braze_model *model)
 {
-	return model->site.gpu_ordinal;
-}
-
-struct braze_error *braze_model_run_on_stream(struct braze_model *model, void *stream,
-					      const struct braze_tensor *inputs, size_t input_count,
-					      struct braze_tensor *outputs, size_t output_count)
-{
-	struct bz_call call = { inputs, input_count, outputs, true, stream };
-
-	if (model->site.gpu_ordinal < 0)
-		return bz_error_new(
-			BRAZE_ERROR_ARGUMENT,
-			"tensors on a GPU need a model that is loaded on cuda, and this one is on %s",
-			model->device);
-	return bz_model_run(model, &call, output_count);
+	return model->site.device ? model->site.device->id.gpu : -1;
 }
 
 void braze_cuda_free(int gpu, void *stream, void *data)

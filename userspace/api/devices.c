@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "firmware-stubs/cuda/backend.h"
-#include "runtime/device.h"
-#include "runtime/node/discover.h"
+#include "runtime/device/name.h"
+#include "runtime/device/node/discover.h"
 
 static void list_gpu(int ordinal, void (*visit)(const struct braze_device *device, void *context),
 		     void *context)

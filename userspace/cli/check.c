@@ -3,11 +3,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/model.h"
+#include "api/load.h"
 #include "cli/inputs.h"
 #include "cli/tensor_file.h"
+#include "compiler/compiler.h"
 #include "compiler/eval/scalar.h"
 #include "compiler/onnx/import.h"
+#include "runtime/model/variant.h"
 #include "runtime/program/format.h"
 
 static const double default_tolerances[BZ_DTYPE_COUNT] = {
@@ -23,7 +25,7 @@ struct check {
 	struct braze_model *model;
 	struct cli_inputs inputs;
 
-	bz_onnx_fixed_sizes sizes;
+	bz_fixed_sizes sizes;
 	struct bz_onnx_source onnx;
 	struct bz_graph *graph;
 	struct bz_tensor *expected; /* for each of the graph's outputs */
@@ -51,7 +53,7 @@ static void try_reading(void *context)
 	struct bz_source source = { c->onnx.file, .onnx = &c->onnx };
 
 	if (bz_program_recognise(source.file))
-		source = bz_stored_source(c->model);
+		source = bz_stored_source(c->model, c->arena);
 	c->graph = bz_read_graph(c->arena, &source);
 }
 
@@ -226,13 +228,11 @@ static _Noreturn void blame(struct check *c, size_t first_tap, const char *outpu
 static void fix_seeds(struct check *c)
 {
 	static int64_t zero;
-	const struct bz_executable *executable = c->model->executable;
-	const struct bz_port *ports = executable ? executable->tables[BZ_TABLE_PORTS].data : NULL;
 
 	for (size_t i = 0; i < braze_model_input_count(c->model); i++) {
 		const struct braze_port *port = braze_model_input(c->model, i);
 
-		if (ports && ports[i].is_seed && !given(c, port->name).data)
+		if (port->seed && !given(c, port->name).data)
 			bz_vec_push(
 				c->arena, &c->inputs.tensors,
 				(struct braze_tensor){ port->name, &zero, .dtype = BRAZE_INT64 });

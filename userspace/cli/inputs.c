@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/model.h"
 #include "base/pages.h"
 #include "cli/tensor_file.h"
 #include "compiler/eval/scalar.h"
+#include "runtime/model/model.h"
 
 /* Both a name and a path may hold '=', so the model's own names decide where NAME=FILE splits. */
 static const struct braze_port *port_of(const struct braze_model *model, const char *argument)
@@ -115,7 +115,7 @@ struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *mod
 		named_tensors tensors = read_argument(cli, model, *argument);
 
 		bz_vec_each(tensor, &tensors) {
-			const struct braze_port *port = bz_model_input_named(model, tensor->name);
+			const struct braze_port *port = bz_input_named(&model->ports, tensor->name);
 
 			if (port) {
 				learn_sizes(cli, stated, port, tensor);

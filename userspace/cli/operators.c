@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Lists the operator table in Markdown, as docs/operators.md has it. */
-#include "cli/cli.h"
 #include "compiler/onnx/operators.h"
+#include "cli/cli.h"
 
 void cli_operators(struct cli *cli)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/file.h"
 #include "cli/cli.h"
-#include "runtime/compiler.h"
+#include "compiler/compiler.h"
 
 struct optimisation {
 	struct cli *cli;

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "api/model.h"
 #include "cli/stages.h"
+#include "runtime/model/model.h"
 
 #define MOST_NODES 3
 
@@ -36,7 +36,7 @@ static struct profile_entry entry_of(struct bz_arena *arena, const struct braze_
 		return entry;
 	entry.name = report_string(kernel, "name");
 	entry.nodes = report_list(arena, kernel, "nodes", MOST_NODES);
-	if (!model->executable->stage_count) {
+	if (!model->own.executable->stage_count) {
 		entry.bytes = report_string(kernel, "bytes");
 		entry.operations = report_string(kernel, "operations");
 	}
@@ -50,7 +50,7 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 	struct stopwatch *stopwatches;
 	cli_stages stages;
 
-	if (model->site.node.path)
+	if (model->site.device->id.node)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "--profile times kernels in this process; use --device cpu or cuda");
 	stages = cli_stages_of(arena, model);
@@ -58,7 +58,7 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 	for (size_t i = 0; i < stages.count; i++) {
 		stopwatches[i].base.commands.ended = add_time;
 		stopwatches[i].totals = bz_new_array(arena, int64_t, stages.items[i].kernels.count);
-		bz_runner_observe(stages.items[i].runner, &stopwatches[i].base);
+		stages.items[i].runner->observer = &stopwatches[i].base;
 	}
 	for (size_t i = 0; i < count; i++)
 		run(context);
@@ -66,7 +66,7 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 	for (size_t i = 0; i < stages.count; i++) {
 		const int64_t *total = stopwatches[i].totals;
 
-		bz_runner_observe(stages.items[i].runner, NULL);
+		stages.items[i].runner->observer = NULL;
 		bz_vec_each(kernel, &stages.items[i].kernels)
 			bz_vec_push(arena, &entries,
 				    entry_of(arena, model, *kernel,

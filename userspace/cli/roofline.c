@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "api/model.h"
 #include "compiler/eval/eval.h"
 #include "compiler/text/scan.h"
+#include "runtime/model/model.h"
 
 /* Works out the amounts of a report, which are expressions over the inputs' sizes. */
 struct calculator {
@@ -55,7 +55,7 @@ struct roofline roofline_of(struct cli *cli, const struct braze_model *model,
 	double working_set = 0;
 
 	bz_vec_each(tensor, &inputs->tensors)
-		bind_tensor(&c, bz_model_input_named(model, tensor->name), tensor);
+		bind_tensor(&c, bz_input_named(&model->ports, tensor->name), tensor);
 	bz_vec_each(entry, profile) {
 		struct roofline_kernel kernel = { entry, .bytes = amount(&c, entry->bytes),
 						  .operations = amount(&c, entry->operations) };

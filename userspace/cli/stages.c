@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "api/model.h"
 #include "firmware-stubs/validate.h"
+#include "runtime/model/model.h"
 
 /* The report lists the kernels in the order of their commands, among those that run only once. */
 static struct json_object *next_kernel(struct json_object *kernels, size_t *at)
@@ -38,7 +38,7 @@ static struct cli_stage stage_of(struct bz_arena *arena, struct bz_runner *runne
 
 cli_stages cli_stages_of(struct bz_arena *arena, struct braze_model *model)
 {
-	const struct bz_executable *whole = model->executable;
+	const struct bz_executable *whole = model->own.executable;
 	struct json_object *kernels;
 	cli_stages stages = { 0 };
 	size_t at = 0;
@@ -47,11 +47,11 @@ cli_stages cli_stages_of(struct bz_arena *arena, struct braze_model *model)
 	bz_raise_if(braze_model_explain(model, "json", &report));
 	bz_arena_defer(arena, free, report);
 	kernels = report_array(report_parse(arena, report), "kernels");
-	if (!bz_has_script(whole))
-		bz_vec_push(arena, &stages, stage_of(arena, model->runner, whole, kernels, &at));
-	for (size_t i = 0; bz_has_script(whole) && i < whole->stage_count; i++)
+	if (!bz_has_host_program(whole))
 		bz_vec_push(arena, &stages,
-			    stage_of(arena, bz_runner_stage(model->runner, i), &whole->stages[i],
-				     kernels, &at));
+			    stage_of(arena, model->own.runner, whole, kernels, &at));
+	for (size_t i = 0; bz_has_host_program(whole) && i < whole->stage_count; i++)
+		bz_vec_push(arena, &stages,
+			    stage_of(arena, model->own.stages[i], &whole->stages[i], kernels, &at));
 	return stages;
 }

@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 
-#include "api/model.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "cli/stages.h"
+#include "runtime/model/model.h"
 
 #define MOST_RUNS 1000
 
@@ -97,20 +97,20 @@ struct trace *trace_begin(struct cli *cli, struct braze_model *model, int64_t st
 	*trace = (struct trace){
 		.arena = arena,
 		.draft = bz_draft_new(arena, AT_FDCWD, cli->trace, 0666),
-		.through_node = model->site.node.path,
+		.through_node = model->site.device->id.node,
 		.events = bz_new_array(arena, struct event, MOST_EVENTS + MOST_RUNS),
 		.count = 1,
 		.job_begins = 1,
 	};
 	trace->events[0] = load;
-	if (model->runner)
+	if (model->own.runner)
 		trace->stages = cli_stages_of(arena, model);
 	for (size_t i = 0; i < trace->stages.count; i++) {
 		struct follower *follower = bz_new(arena, struct follower);
 
 		*follower =
 			(struct follower){ { { note_command }, .job_ended = note_job }, trace, i };
-		bz_runner_observe(trace->stages.items[i].runner, &follower->base);
+		trace->stages.items[i].runner->observer = &follower->base;
 	}
 	return trace;
 }
@@ -118,7 +118,7 @@ struct trace *trace_begin(struct cli *cli, struct braze_model *model, int64_t st
 static void stop_following(const struct trace *trace)
 {
 	bz_vec_each(stage, &trace->stages)
-		bz_runner_observe(stage->runner, NULL);
+		stage->runner->observer = NULL;
 }
 
 void trace_run(struct trace *trace, int64_t start_ns)

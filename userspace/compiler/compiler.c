@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "runtime/compiler.h"
+#include "compiler/compiler.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,7 @@
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 #include "firmware-stubs/cuda/target.h"
-#include "runtime/device.h"
+#include "runtime/device/name.h"
 #include "runtime/program/cache.h"
 
 /* Constants this small are written out in the stored graph, where people can read them. */
@@ -47,6 +47,15 @@ static enum bz_listing listing_of(const char *stage)
 		 "cannot explain %s; use json, shapes, graph, kernel, llvm, asm or cuda", stage);
 }
 
+static struct bz_graph *read_stored_graph(struct bz_arena *arena, const struct bz_program *program)
+{
+	struct bz_graph *graph = bz_graph_parse(arena, program->graph.data, program->graph.size,
+						program->segments.items, program->segments.count);
+
+	graph->maps_segments = true;
+	return graph;
+}
+
 struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *source)
 {
 	const struct bz_program *program = source->program;
@@ -54,8 +63,7 @@ struct bz_graph *bz_read_graph(struct bz_arena *arena, const struct bz_source *s
 	if (source->graph)
 		return source->graph;
 	if (program)
-		return bz_graph_parse(arena, program->graph.data, program->graph.size,
-				      program->segments.items, program->segments.count);
+		return read_stored_graph(arena, program);
 	if (bz_graph_text_recognise(source->file.data, source->file.size))
 		return bz_graph_parse_file(arena, source->file);
 	return bz_onnx_import(arena, source->onnx ?:
@@ -132,7 +140,7 @@ static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stage
 	bz_modules modules = { 0 };
 
 	if (bz_isa_of_target(target) == BZ_ISA_COUNT)
-		cpu = bz_device_target(graph->arena, bz_device_parse("cpu"));
+		cpu = bz_target_of_name(graph->arena, bz_device_parse("cpu"));
 	if (!stages)
 		bz_vec_push(graph->arena, &modules, bz_codegen(graph, &options));
 	for (size_t i = 0; stages && i < stages->stages.count; i++) {
@@ -160,8 +168,8 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 	if (!stages)
 		return bz_assemble(arena, modules.items[0], bz_report_text(report), constants);
 
-	executable = bz_assemble_script(arena, stages, options->target, bz_report_text(report),
-					constants);
+	executable = bz_assemble_host_program(arena, stages, options->target,
+					      bz_report_text(report), constants);
 	executable.stages = bz_new_array(arena, struct bz_executable, modules.count);
 	bz_vec_each(module, &modules)
 		executable.stages[executable.stage_count++] =
@@ -195,13 +203,8 @@ static void compile(void *context)
 	bz_raise_if(bz_watch_poll());
 }
 
-bool bz_compiler_knows(const char *target)
-{
-	return bz_codegen_knows(target);
-}
-
-struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *source,
-			     const bz_targets *targets)
+static struct bz_program compile_program(struct bz_arena *arena, const struct bz_source *source,
+					 const bz_targets *targets)
 {
 	struct compilation compilation = { .source = source, .targets = targets, .lasting = arena };
 	struct braze_error *error = bz_try(compile, &compilation);
@@ -211,8 +214,8 @@ struct bz_program bz_compile(struct bz_arena *arena, const struct bz_source *sou
 	return compilation.program;
 }
 
-const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *source,
-			       const char *target, const char *stage)
+static const char *list_code(struct bz_arena *arena, const struct bz_source *source,
+			     const char *target, const char *stage)
 {
 	struct bz_codegen_options options = {
 		.target = target,
@@ -236,6 +239,8 @@ const char *bz_compile_listing(struct bz_arena *arena, const struct bz_source *s
 		bz_text_printf(&text, "%s", (*module)->listing);
 	return bz_text_string(&text);
 }
+
+const struct bz_compiler bz_compiler = { bz_codegen_knows, compile_program, list_code };
 
 static void run_named_pass(struct bz_graph *graph, const char *name)
 {

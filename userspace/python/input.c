@@ -169,12 +169,13 @@ static bool borrow_copy(PyObject *value, struct braze_tensor *tensor, struct loa
 	PyObject *pair = PyObject_CallMethod(support_module, "densify", "OO", loan->name, value);
 	bool borrowed;
 	PyObject *array;
-	int is_bfloat16;
+	int is_bfloat16, is_view;
 
 	if (!pair)
 		return false;
-	borrowed = PyArg_ParseTuple(pair, "Op", &array, &is_bfloat16) &&
+	borrowed = PyArg_ParseTuple(pair, "Opp", &array, &is_bfloat16, &is_view) &&
 		   borrow_buffer(array, tensor, loan) == BORROWED;
+	loan->copied = !borrowed || !is_view;
 	if (borrowed && is_bfloat16)
 		tensor->dtype = BRAZE_BFLOAT16;
 	if (!borrowed)
@@ -183,25 +184,32 @@ static bool borrow_copy(PyObject *value, struct braze_tensor *tensor, struct loa
 	return borrowed;
 }
 
+const char *name_text(PyObject *name)
+{
+	Py_ssize_t length;
+	const char *text;
+
+	if (!PyUnicode_Check(name)) {
+		PyErr_Format(PyExc_TypeError, "a tensor's name must be a str, not %R", name);
+		return NULL;
+	}
+	text = PyUnicode_AsUTF8AndSize(name, &length);
+	if (!text || strlen(text) == (size_t)length)
+		return text;
+	PyErr_Format(PyExc_ValueError, "the name %R has a null character", name);
+	return NULL;
+}
+
 bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
 		  struct loan *loan)
 {
 	enum outcome outcome = NEEDS_COPY;
-	Py_ssize_t length;
 	bool on_gpu;
 
 	*loan = (struct loan){ .name = Py_NewRef(name) };
-	if (!PyUnicode_Check(name)) {
-		PyErr_Format(PyExc_TypeError, "an input's name must be a str, not %R", name);
-		return false;
-	}
-	*tensor = (struct braze_tensor){ .name = PyUnicode_AsUTF8AndSize(name, &length) };
+	*tensor = (struct braze_tensor){ .name = name_text(name) };
 	if (!tensor->name)
 		return false;
-	if (strlen(tensor->name) != (size_t)length) {
-		PyErr_Format(PyExc_ValueError, "the name %R has a null character", name);
-		return false;
-	}
 
 	Py_INCREF(value); /* Python code that runs below could drop it from its dict */
 	/* CuPy's and JAX's arrays have the buffer protocol too, but on a GPU it only raises. */
@@ -210,16 +218,35 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 		outcome = borrow_buffer(value, tensor, loan);
 	else if (PyCapsule_CheckExact(value) || PyObject_HasAttrString(value, "__dlpack__"))
 		outcome = borrow_dlpack(export(value, on_gpu, stream), tensor, loan);
-	loan->copied = outcome == NEEDS_COPY;
-	if (loan->copied)
+	if (outcome == NEEDS_COPY)
 		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;
 	Py_DECREF(value);
 	return outcome == BORROWED;
+}
+
+bool expect_writable(const struct loan *loan)
+{
+	if (!loan->copied && !loan->view.readonly)
+		return true;
+	Py_XDECREF(PyObject_CallMethod(support_module, "refuse_unwritable", "O", loan->name));
+	return false;
+}
+
+bool borrow_output(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
+		   struct loan *loan)
+{
+	static char nothing;
+
+	if (!borrow_input(name, value, stream, tensor, loan) || !expect_writable(loan))
+		return false;
+	/* An empty tensor may have no address, which would ask the run for a new one. */
+	tensor->data = tensor->data ?: &nothing;
+	return true;
 }
 
 void end_loan(struct loan *loan)
 {
 	PyBuffer_Release(&loan->view);
 	Py_XDECREF(loan->capsule);
-	Py_DECREF(loan->name);
+	Py_XDECREF(loan->name);
 }

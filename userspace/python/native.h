@@ -9,7 +9,7 @@
 #define Py_LIMITED_API 0x030b0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <braze/braze.h>
+#include <braze/state.h>
 #include <dlpack/dlpack.h>
 
 /* What __dlpack__() takes in place of a CUDA stream */
@@ -20,6 +20,29 @@
 
 extern PyObject *support_module;
 extern PyType_Spec model_spec;
+
+struct model {
+	PyObject base;
+	struct braze_model *model;
+};
+
+static inline struct braze_model *model_of(PyObject *self)
+{
+	return ((struct model *)self)->model;
+}
+
+/* These are methods of braze._native.Model. */
+PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *model_run_on_stream(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *model_plan(PyObject *self, PyObject *arguments);
+PyObject *model_new_state(PyObject *self, PyObject *original);
+PyObject *model_run_state(PyObject *self, PyObject *arguments);
+PyObject *model_state_length(PyObject *self, PyObject *capsule);
+
+PyObject *run_state(PyObject *self, struct braze_state *state, PyObject *feeds);
+
+/* Names come from files, so they may not be valid UTF-8. */
+PyObject *decode(const char *text);
 
 /* Consumes @error, sets the matching exception, and returns NULL. */
 PyObject *raise_error(struct braze_error *error);
@@ -54,6 +77,18 @@ struct loan {
  */
 bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
 		  struct loan *loan);
+
+/* It is as borrow_input(), for a tensor that a run writes to. That cannot be a copy. */
+bool borrow_output(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
+		   struct loan *loan);
+
+/* Returns false, with an exception set, if what was borrowed is a copy or is read-only. */
+bool expect_writable(const struct loan *loan);
+
+/* Returns NULL, with an exception set, unless @name is a str that C can hold. */
+const char *name_text(PyObject *name);
+
+/* It accepts a zeroed @loan. */
 void end_loan(struct loan *loan);
 
 DLDataType dlpack_type(enum braze_dtype dtype);

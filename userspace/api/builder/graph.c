@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/model.h"
+#include "api/load.h"
 #include "compiler/compose/compose.h"
 #include "compiler/shape/name.h"
 #include "compiler/text/syntax.h"

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "compiler/assemble/flatten.h"
 #include "compiler/assemble/plan.h"
+#include "compiler/ir/scope.h"
 #include "firmware-stubs/cuda/target.h"
 #include "uapi/braze_cmd.h"
 
@@ -17,9 +18,10 @@ struct assembler {
 	struct bz_flattener sizes;
 	struct bz_text tables[BZ_TABLE_COUNT];
 	struct bz_summary summary;
-	struct bz_plan plan;	   /* of the phase in hand */
+	struct bz_plan plan;	   /* Only a run has temporaries. */
 	int64_t *prepared_offsets; /* by storage id */
 	int64_t prepared_total;
+	uint32_t *first_uses; /* By storage id, this is one more than its entry in BZ_TABLE_USES. */
 
 	/* A GPU's kernels read copies of the constants, which are aligned and in its own memory. */
 	bool copies_constants;
@@ -63,6 +65,10 @@ static void add_symbols(struct assembler *as, const struct bz_stages *stages)
 			if (bz_expr_is_symbol(shape->dims[axis]))
 				bz_flatten_symbol(&as->sizes, shape->dims[axis]);
 	}
+	bz_vec_each(input, &as->graph->inputs)
+		if (input->size && bz_expr_is_symbol(input->size))
+			bz_flatten_symbol(&as->sizes, input->size);
+	as->summary.input_symbol_count = (uint32_t)as->sizes.steps.count;
 	for (size_t i = 0; stages && i < stages->script.count; i++)
 		if (stages->script.items[i].symbol)
 			bz_flatten_symbol(&as->sizes, stages->script.items[i].symbol);
@@ -98,6 +104,9 @@ static void add_input(struct assembler *as, const struct bz_input *input,
 
 	port.written = written;
 	port.is_seed = input->is_seed;
+	port.is_size = input->size != NULL;
+	if (input->size)
+		port.size = add_quantity(as, input->size);
 	if (input->fallback) {
 		struct bz_location location =
 			bz_constants_place(as->constants, input->fallback,
@@ -106,9 +115,9 @@ static void add_input(struct assembler *as, const struct bz_input *input,
 		if (written)
 			bz_raise(BRAZE_ERROR_MODEL,
 				 "input %s is written to, so it cannot be optional", input->name);
-		port.has_fallback = true;
-		port.fallback_segment = (uint32_t)location.segment;
-		port.fallback_offset = location.offset;
+		port.has_default = true;
+		port.default_segment = (uint32_t)location.segment;
+		port.default_offset = location.offset;
 	}
 	add_record(as, BZ_TABLE_PORTS, port);
 }
@@ -130,6 +139,29 @@ static void add_ports(struct assembler *as)
 	}
 }
 
+static void add_state(struct assembler *as)
+{
+	bz_vec_each(kept, &as->graph->kept) {
+		struct bz_state_port record = {
+			.name = add_string(as, kept->output),
+			.position = (uint32_t)kept->position,
+			.input = (uint32_t)kept->input,
+			.is_cache = kept->added != NULL,
+			.length_input = (uint32_t)kept->length_input,
+			.axis = (uint32_t)kept->axis,
+		};
+
+		if (kept->added) {
+			const struct bz_expr *length =
+				as->graph->inputs.items[kept->length_input].size;
+
+			record.added = add_quantity(as, kept->added);
+			record.total = add_quantity(as, bz_expr_add(length, kept->added));
+		}
+		add_record(as, BZ_TABLE_STATE, record);
+	}
+}
+
 static void add_profiles(struct assembler *as)
 {
 	bz_each_node(node, &as->graph->body) {
@@ -142,11 +174,16 @@ static void add_profiles(struct assembler *as)
 	}
 }
 
+/* A guard on sizes from data is left to the stage that follows them. */
 static void add_guards(struct assembler *as)
 {
+	struct bz_bindings inputs = bz_input_symbols(as->graph);
+
 	bz_vec_each(guard, &as->graph->body.guards) {
 		struct bz_size_guard record = { .or_less = guard->relation == BZ_AT_MOST };
 
+		if (!as->module && !bz_guard_is_bound(&inputs, guard))
+			continue;
 		record.left = add_quantity(as, guard->left);
 		record.right = add_quantity(as, guard->right);
 		record.origin = add_string(as, guard->origin);
@@ -208,7 +245,7 @@ static void copy_constant(struct assembler *as, const struct bz_storage *constan
 	*slot = offset;
 	place_prepared(as, constant);
 	copy.from = range_in_segment(as, constant);
-	copy.to = (struct braze_cmd_range){ BZ_BUFFER_PREPARED, BRAZE_ACCESS_WRITE,
+	copy.to = (struct braze_cmd_range){ BZ_BUFFER_PREPACKED, BRAZE_ACCESS_WRITE,
 					    bz_flatten_constant(&as->sizes, *offset),
 					    copy.from.bytes };
 	add_record(as, BZ_TABLE_PREPARE, copy);
@@ -256,12 +293,12 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 		buffer = first_output + storage->port;
 		break;
 	case BZ_STORAGE_TEMPORARY:
-		buffer = BZ_BUFFER_ARENA;
+		buffer = BZ_BUFFER_WORKSPACE;
 		offset = as->plan.offsets[storage->id];
 		break;
 	case BZ_STORAGE_CONSTANT:
 	case BZ_STORAGE_PREPARED:
-		buffer = BZ_BUFFER_PREPARED;
+		buffer = BZ_BUFFER_PREPACKED;
 		offset = bz_expr_int(pool, as->prepared_offsets[storage->id]);
 		break;
 	}
@@ -273,6 +310,16 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 	range.offset = bz_flatten(&as->sizes, offset);
 	range.bytes = bz_flatten(&as->sizes, storage->bytes);
 	return range;
+}
+
+static void add_use(struct assembler *as, const struct bz_storage *storage)
+{
+	uint32_t *first = &as->first_uses[storage->id], use;
+
+	if (!*first)
+		*first = (uint32_t)(as->tables[BZ_TABLE_USES].length / sizeof(use)) + 1;
+	use = *first - 1;
+	add_record(as, BZ_TABLE_USES, use);
 }
 
 static void add_dispatch(struct assembler *as, enum bz_table table, const struct bz_launch *launch)
@@ -299,6 +346,8 @@ static void add_dispatch(struct assembler *as, enum bz_table table, const struct
 		struct braze_cmd_range range = range_of(as, binding);
 
 		add_record(as, table, range);
+		if (table == BZ_TABLE_RUN)
+			add_use(as, binding->storage);
 	}
 }
 
@@ -307,8 +356,6 @@ static void add_phase(struct assembler *as, enum bz_phase phase, const struct bz
 {
 	uint32_t first = phase == BZ_PHASE_PREPARE ? as->copy_count : 0;
 
-	as->plan = bz_plan_memory(as->module, launches, count);
-	as->summary.arena_bytes[phase] = bz_flatten(&as->sizes, as->plan.bytes);
 	for (uint32_t i = 0; i < count; i++) {
 		add_dispatch(as, bz_commands_table(phase), &launches[i]);
 		if (launches[i].panels) {
@@ -317,7 +364,7 @@ static void add_phase(struct assembler *as, enum bz_phase phase, const struct bz
 			add_record(as, BZ_TABLE_PACKINGS, packing);
 		}
 		for (uint32_t check = 0; check < launches[i].checks.count; check++) {
-			struct bz_blame blame = { phase, first + i, check + 1,
+			struct bz_blame blame = { i, check + 1,
 						  add_string(as, launches[i].checks.items[check]) };
 
 			add_record(as, BZ_TABLE_BLAME, blame);
@@ -329,16 +376,18 @@ static void add_code(struct assembler *as, const char *target)
 {
 	static const char padding[BZ_CACHE_LINE];
 	struct bz_text *code = &as->tables[BZ_TABLE_CODE];
+	struct braze_code_options options = { .flags = BRAZE_CODE_SHARES_CACHE };
 	struct braze_code_header header = {
 		.magic = BRAZE_CODE_MAGIC,
-		.kernel_offset = sizeof(header),
+		.kernel_offset = sizeof(header) + sizeof(options),
 		.kernel_stride = sizeof(struct braze_code_kernel),
 		.kernel_count = as->module->kernels.count,
 	};
-	size_t end = sizeof(header) + (size_t)header.kernel_count * header.kernel_stride;
+	size_t end = header.kernel_offset + (size_t)header.kernel_count * header.kernel_stride;
 
 	snprintf(header.target, sizeof(header.target), "%s", target);
 	add_record(as, BZ_TABLE_CODE, header);
+	add_record(as, BZ_TABLE_CODE, options);
 	bz_vec_each(blob, &as->module->kernels) {
 		struct braze_code_kernel kernel = { bz_round_up(end, BZ_CACHE_LINE), blob->size };
 
@@ -364,6 +413,9 @@ static void begin(struct assembler *as, const char *target, const char *report,
 	as->summary.report = add_string(as, report);
 	add_symbols(as, stages);
 	add_ports(as);
+	add_state(as);
+	add_guards(as);
+	as->summary.zero = bz_flatten_constant(&as->sizes, 0);
 }
 
 static struct bz_executable finish(struct assembler *as, struct bz_arena *arena)
@@ -390,38 +442,40 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 		.module = module,
 		.graph = module->graph,
 		.constants = constants,
+		.first_uses = bz_new_array(module->graph->arena, uint32_t, module->storages.count),
 		.copies_constants =
 			bz_cuda_target_parse(module->target, &(struct bz_cuda_target){ 0 }),
 	};
 
 	begin(&as, module->target, report, NULL);
 	add_profiles(&as);
-	add_guards(&as);
 	add_bounds(&as);
 	lay_out_prepared(&as);
+	as.plan = bz_plan_memory(module, module->launches.items, module->launches.count);
+	as.summary.workspace_bytes = bz_flatten(&as.sizes, as.plan.bytes);
 	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
 	add_phase(&as, BZ_PHASE_RUN, module->launches.items, module->launches.count);
 	add_code(&as, module->target);
 	return finish(&as, arena);
 }
 
-struct bz_executable bz_assemble_script(struct bz_arena *arena, const struct bz_stages *stages,
-					const char *target, const char *report,
-					struct bz_constants *constants)
+struct bz_executable bz_assemble_host_program(struct bz_arena *arena,
+					      const struct bz_stages *stages, const char *target,
+					      const char *report, struct bz_constants *constants)
 {
 	struct assembler as = { .graph = constants->graph,
 				.constants = constants,
 				.summary.slot_count = BZ_MAX(stages->slot_count, 1) };
 
 	begin(&as, target, report, stages);
-	as.summary.prepared_bytes = bz_flatten_constant(&as.sizes, 0);
+	as.summary.prepared_bytes = as.summary.workspace_bytes = as.summary.zero;
 	bz_vec_each(direction, &stages->script) {
 		struct bz_instruction instruction = direction->instruction;
 
 		if (direction->symbol)
 			instruction.symbol = bz_flatten(&as.sizes, direction->symbol);
 		instruction.origin = add_string(&as, direction->origin);
-		add_record(&as, BZ_TABLE_SCRIPT, instruction);
+		add_record(&as, BZ_TABLE_HOST_PROGRAM, instruction);
 	}
 	return finish(&as, arena);
 }

@@ -75,14 +75,9 @@ struct bz_graph *bz_cut_finish(struct bz_cut *cut)
 	struct bz_builder *b = &cut->cloner.builder;
 	struct bz_graph *graph = b->graph;
 
-	bz_vec_each(symbol, &cut->cloner.imported) {
-		struct bz_shape empty = { 2,
-					  { bz_expr_int(&graph->exprs, 0),
-					    bz_graph_symbol(graph, (*symbol)->name) } };
-
-		bz_graph_add_input(graph, bz_format(graph->arena, "size %s", (*symbol)->name),
-				   BRAZE_BOOL, &empty);
-	}
+	bz_vec_each(symbol, &cut->cloner.imported)
+		bz_graph_add_size(graph, bz_format(graph->arena, "size %s", (*symbol)->name),
+				  bz_graph_symbol(graph, (*symbol)->name));
 	/* A stage may be there for its guards alone, and a job needs a command. */
 	if (!graph->outputs.count)
 		bz_graph_add_output(graph, "nothing",

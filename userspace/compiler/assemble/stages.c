@@ -49,7 +49,7 @@ static struct bz_cut *open_stage(struct cutter *c)
 	if (!c->open) {
 		c->open = bz_cut_new(c->graph);
 		c->open_is_placed = false;
-		emit(c, BZ_SCRIPT_RUN, .number = (uint32_t)c->cuts.count);
+		emit(c, BZ_HOST_RUN, .number = (uint32_t)c->cuts.count);
 		bz_vec_push(c->arena, &c->cuts, c->open);
 	}
 	return c->open;
@@ -103,12 +103,11 @@ static void take_sizes(struct cutter *c, struct bz_bindings *scope, struct bz_va
 {
 	for (int axis = 0; axis < value->shape.rank; axis++)
 		if (bz_expr_is_symbol(value->shape.dims[axis]))
-			give_size(
-				c, scope,
-				(struct bz_direction){ { BZ_SCRIPT_AXIS, .from = own_slot(c, value),
-							 .number = (uint32_t)axis },
-						       value->shape.dims[axis],
-						       origin });
+			give_size(c, scope,
+				  (struct bz_direction){ { BZ_HOST_AXIS, .from = own_slot(c, value),
+							   .number = (uint32_t)axis },
+							 value->shape.dims[axis],
+							 origin });
 }
 
 static void cut_block(struct cutter *c, const struct bz_block *block, struct bz_bindings *scope);
@@ -121,7 +120,7 @@ static void cut_branch(struct cutter *c, struct bz_node *node, const struct bz_b
 	cut_block(c, block, &(struct bz_bindings){ .outer = outer });
 	slots = slots_of_results(c, block);
 	for (size_t i = 0; i < node->result_count; i++)
-		emit(c, BZ_SCRIPT_MOVE, .to = own_slot(c, &node->results[i]), .from = slots[i]);
+		emit(c, BZ_HOST_MOVE, .to = own_slot(c, &node->results[i]), .from = slots[i]);
 }
 
 static void land_here(struct cutter *c, uint32_t jump)
@@ -134,9 +133,9 @@ static void cut_if(struct cutter *c, struct bz_node *node, const struct bz_bindi
 	uint32_t condition = slot_of(c, bz_operand(node, 0)), to_else, to_end;
 
 	c->open = NULL;
-	to_else = emit(c, BZ_SCRIPT_UNLESS, .from = condition);
+	to_else = emit(c, BZ_HOST_UNLESS, .from = condition);
 	cut_branch(c, node, node->blocks.items[0], scope);
-	to_end = emit(c, .op = BZ_SCRIPT_JUMP);
+	to_end = emit(c, .op = BZ_HOST_JUMP);
 	land_here(c, to_else);
 	cut_branch(c, node, node->blocks.items[1], scope);
 	land_here(c, to_end);
@@ -168,15 +167,15 @@ static void cut_trip(struct cutter *c, struct bz_node *loop, uint32_t again,
 	for (size_t i = 0; i < carried; i++) {
 		struct bz_value *parameter = body->parameters.items[1 + i];
 
-		emit(c, BZ_SCRIPT_MOVE, .to = own_slot(c, parameter),
+		emit(c, BZ_HOST_MOVE, .to = own_slot(c, parameter),
 		     .from = own_slot(c, &loop->results[i]));
 		take_sizes(c, &scope, parameter, loop->origin);
 	}
 	cut_block(c, body, &scope);
 	slots = slots_of_results(c, body);
-	emit(c, BZ_SCRIPT_MOVE, .to = again, .from = slots[0]);
+	emit(c, BZ_HOST_MOVE, .to = again, .from = slots[0]);
 	for (size_t i = 0; i < loop->result_count; i++)
-		direct(c, (struct bz_direction){ { i < carried ? BZ_SCRIPT_MOVE : BZ_SCRIPT_APPEND,
+		direct(c, (struct bz_direction){ { i < carried ? BZ_HOST_MOVE : BZ_HOST_APPEND,
 						   .to = own_slot(c, &loop->results[i]),
 						   .from = slots[1 + i] },
 						 .origin = loop->origin });
@@ -194,17 +193,17 @@ static void cut_loop(struct cutter *c, struct bz_node *loop, const struct bz_bin
 				   slot_of(c, bz_operand(loop, i)) :
 				   empty_stack(c, loop, i - BZ_LOOP_FIRST_CARRIED);
 	c->open = NULL;
-	emit(c, BZ_SCRIPT_ZERO, .to = trip);
-	emit(c, BZ_SCRIPT_MOVE, .to = again, .from = first[BZ_LOOP_CONDITION]);
+	emit(c, BZ_HOST_ZERO, .to = trip);
+	emit(c, BZ_HOST_MOVE, .to = again, .from = first[BZ_LOOP_CONDITION]);
 	for (size_t i = 0; i < loop->result_count; i++)
-		emit(c, BZ_SCRIPT_MOVE, .to = own_slot(c, &loop->results[i]),
+		emit(c, BZ_HOST_MOVE, .to = own_slot(c, &loop->results[i]),
 		     .from = first[BZ_LOOP_FIRST_CARRIED + i]);
 
-	top = emit(c, BZ_SCRIPT_UNLESS, .from = again);
-	at_limit = emit(c, BZ_SCRIPT_UNTIL, .to = first[BZ_LOOP_LIMIT], .from = trip);
+	top = emit(c, BZ_HOST_UNLESS, .from = again);
+	at_limit = emit(c, BZ_HOST_UNTIL, .to = first[BZ_LOOP_LIMIT], .from = trip);
 	cut_trip(c, loop, again, scope);
-	emit(c, BZ_SCRIPT_INCREMENT, .to = trip, .from = trip);
-	emit(c, BZ_SCRIPT_JUMP, .number = top);
+	emit(c, BZ_HOST_INCREMENT, .to = trip, .from = trip);
+	emit(c, BZ_HOST_JUMP, .number = top);
 	land_here(c, top);
 	land_here(c, at_limit);
 }
@@ -217,7 +216,7 @@ static void cut_range(struct cutter *c, const struct bz_node *node, struct bz_bi
 	bz_assert(!node->results->uses);
 	c->open = NULL;
 	give_size(c, scope,
-		  (struct bz_direction){ { BZ_SCRIPT_SIZE, .from = count },
+		  (struct bz_direction){ { BZ_HOST_SIZE, .from = count },
 					 node->results->shape.dims[0],
 					 node->origin });
 }
@@ -284,15 +283,15 @@ static void spell_run(struct cutter *c, struct bz_direction run)
 	struct bz_cut *cut = c->cuts.items[run.instruction.number];
 
 	bz_vec_each(input, &cut->inputs)
-		emit(c, BZ_SCRIPT_PASS, .from = own_slot(c, *input));
+		emit(c, BZ_HOST_PASS, .from = own_slot(c, *input));
 	bz_vec_each(symbol, &cut->cloner.imported)
 		direct(c, (struct bz_direction){
-				  .instruction.op = BZ_SCRIPT_PASS_SIZE,
+				  .instruction.op = BZ_HOST_PASS_SIZE,
 				  .symbol = bz_expr_of_atom(&c->graph->exprs,
 							    (struct bz_atom *)*symbol) });
 	direct(c, run);
 	for (uint32_t i = 0; i < cut->output_slots.count; i++)
-		emit(c, BZ_SCRIPT_TAKE, .to = cut->output_slots.items[i], .number = i);
+		emit(c, BZ_HOST_TAKE, .to = cut->output_slots.items[i], .number = i);
 }
 
 static void spell_script(struct cutter *c)
@@ -306,14 +305,14 @@ static void spell_script(struct cutter *c)
 			own_slot(c, *input);
 	c->draft = (__typeof__(c->draft)){ 0 };
 	for (size_t i = 0; i < count; i++) {
-		if (draft[i].instruction.op == BZ_SCRIPT_RUN)
+		if (draft[i].instruction.op == BZ_HOST_RUN)
 			spell_run(c, draft[i]);
 		else
 			direct(c, draft[i]);
 		positions[i + 1] = (uint32_t)c->draft.count;
 	}
 	bz_vec_each(direction, &c->draft) {
-		if (bz_script_jumps(direction->instruction.op))
+		if (bz_host_op_jumps(direction->instruction.op))
 			direction->instruction.number = positions[direction->instruction.number];
 		bz_vec_push(c->arena, &c->result->script, *direction);
 	}
@@ -330,7 +329,7 @@ static bool needs_stages(const struct bz_graph *graph)
 struct bz_stages *bz_cut_into_stages(struct bz_graph *graph)
 {
 	struct cutter c = { .graph = graph, .arena = graph->arena };
-	struct bz_bindings scope = { 0 };
+	struct bz_bindings scope = bz_input_symbols(graph);
 	const uint32_t *outputs;
 
 	if (!needs_stages(graph))
@@ -339,14 +338,12 @@ struct bz_stages *bz_cut_into_stages(struct bz_graph *graph)
 	c.result = bz_new(c.arena, struct bz_stages);
 	c.values = bz_new_array(c.arena, struct whereabouts, graph->value_count);
 	c.stored = bz_stored_inputs(graph);
-	bz_vec_each(input, &graph->body.parameters) {
+	bz_vec_each(input, &graph->body.parameters)
 		own_slot(&c, *input);
-		bz_scope_add(c.arena, &scope, *input);
-	}
 	cut_block(&c, &graph->body, &scope);
 	outputs = slots_of_results(&c, &graph->body);
 	for (uint32_t i = 0; i < graph->outputs.count; i++)
-		emit(&c, BZ_SCRIPT_OUTPUT, .from = outputs[i], .number = i);
+		emit(&c, BZ_HOST_OUTPUT, .from = outputs[i], .number = i);
 
 	spell_script(&c);
 	bz_vec_each(cut, &c.cuts)

@@ -4,7 +4,7 @@
 #define BZ_ASSEMBLE_STAGES_H
 
 #include "compiler/ir/graph.h"
-#include "runtime/program/script.h"
+#include "runtime/program/instruction.h"
 
 struct bz_stage_graph {
 	struct bz_graph *graph; /* ready for bz_codegen() */

@@ -6,14 +6,8 @@
 #ifndef BZ_EVAL_EVAL_H
 #define BZ_EVAL_EVAL_H
 
+#include "base/tensor.h"
 #include "compiler/ir/graph.h"
-
-struct bz_tensor {
-	enum braze_dtype dtype;
-	int rank;
-	int64_t dims[BRAZE_MAX_RANK];
-	const void *data; /* row-major, and not always aligned */
-};
 
 size_t bz_tensor_elements(const struct bz_tensor *tensor);
 

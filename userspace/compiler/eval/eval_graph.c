@@ -273,6 +273,17 @@ static struct bz_tensor fallback_of(struct bz_arena *arena, struct bz_bindings *
 	return tensor;
 }
 
+/* The input's value is checked and bound as the one axis of an empty tensor would be. */
+static void bind_size(struct bz_arena *arena, struct bz_bindings *bindings,
+		      const struct bz_input *input, const struct bz_tensor *tensor)
+{
+	struct bz_value axis = { .dtype = tensor->dtype, .shape = { 1, { input->size } } };
+	struct bz_tensor sized = { tensor->dtype, 1, .data = tensor->data };
+
+	memcpy(sized.dims, tensor->data, sizeof(*sized.dims));
+	bz_bind_tensor(arena, bindings, input->name, &axis, &sized);
+}
+
 void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 		       const struct bz_tensor *inputs, struct bz_tensor *outputs)
 {
@@ -289,6 +300,8 @@ void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 				  fallback_of(arena, &bindings, input, parameters[i]) :
 				  inputs[i];
 		bz_bind_tensor(arena, &bindings, input->name, parameters[i], tensor);
+		if (input->size)
+			bind_size(arena, &bindings, input, tensor);
 	}
 	run_nodes(&w, &bindings, &graph->body);
 	for (size_t i = 0; i < graph->outputs.count; i++)

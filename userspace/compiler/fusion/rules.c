@@ -34,7 +34,8 @@ const char *bz_stays_on_device(const struct bz_candidate *c)
 		       NULL;
 }
 
-/* Stores run last, one after the other. A whole one mostly vanishes: see compiler/codegen/in_place.h. */
+/* Stores run last, one after the other. A whole one mostly vanishes: see
+ * compiler/codegen/in_place.h. */
 const char *bz_fits_store(const struct bz_candidate *c)
 {
 	const struct bz_node *root = bz_group_root(c->group);

@@ -205,11 +205,20 @@ struct bz_graph *bz_clone_graph_end(struct bz_cloner *c, const struct bz_graph *
 	struct bz_graph *copy = c->builder.graph;
 
 	bz_clone_block(c, &graph->body);
-	copy->inputs = graph->inputs;
+	bz_vec_each(input, &graph->inputs)
+		bz_vec_push(copy->arena, &copy->inputs, *input);
+	bz_vec_each(input, &copy->inputs)
+		input->size = clone_expr(c, input->size);
+	bz_vec_each(kept, &graph->kept)
+		bz_vec_push(copy->arena, &copy->kept, *kept);
+	bz_vec_each(kept, &copy->kept)
+		kept->added = clone_expr(c, kept->added);
 	copy->outputs = graph->outputs;
 	copy->input_names = graph->input_names;
 	copy->output_names = graph->output_names;
 	copy->mappings = graph->mappings;
+	copy->cache_count = graph->cache_count;
+	copy->maps_segments = graph->maps_segments;
 	copy->smallest_region = graph->smallest_region;
 	copy->source_node_count = graph->source_node_count;
 	return copy;

@@ -121,6 +121,25 @@ void bz_graph_make_seed(struct bz_graph *graph)
 	input->is_seed = true;
 }
 
+void bz_graph_make_size(struct bz_graph *graph, const struct bz_expr *size)
+{
+	const struct bz_value *value = graph->body.parameters.items[graph->inputs.count - 1];
+
+	if (value->dtype != BRAZE_INT64 || value->shape.rank)
+		bz_raise(BRAZE_ERROR_MODEL, "only an input of type int64[] can give a size");
+	if (!bz_is_input_size(size))
+		bz_raise(BRAZE_ERROR_MODEL, "%s is neither a size nor a name",
+			 bz_expr_string(size));
+	graph->inputs.items[graph->inputs.count - 1].size = size;
+}
+
+size_t bz_graph_add_size(struct bz_graph *graph, const char *name, const struct bz_expr *size)
+{
+	bz_graph_add_input(graph, name, BRAZE_INT64, &(struct bz_shape){ 0 });
+	bz_graph_make_size(graph, size);
+	return graph->inputs.count - 1;
+}
+
 void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_value *value)
 {
 	bz_vec_push(graph->arena, &graph->outputs,

@@ -96,6 +96,22 @@ struct bz_input {
 	const char *name;
 	const void *fallback; /* the elements to use if the caller gives none, or NULL */
 	bool is_seed; /* A run that is not given this int64 draws a random, negative one instead. */
+	const struct bz_expr *size; /* This is the size that the int64's value gives, or NULL. */
+};
+
+/* An output that goes back to an input from one run to the next, under the option `state`. */
+struct bz_state_entry {
+	const char *output;
+	size_t position; /* It counts the model's outputs, caches included. */
+	size_t input;
+
+	/*
+	 * A cache is no result of the graph. Its input has room to spare on the first axis, which
+	 * is the model's `axis`, and the graph stores `added` positions after those in use.
+	 */
+	const struct bz_expr *added; /* This is NULL if the output is no cache. */
+	size_t length_input;	     /* Its value is the number of positions in use. */
+	int axis;
 };
 
 /* Each dimension of an input is a constant or a plain symbol. Other symbols come from data. */
@@ -103,11 +119,14 @@ struct bz_graph {
 	struct bz_arena *arena;
 	struct bz_exprs exprs;
 	struct bz_block body;
-	BZ_VEC(struct bz_input) inputs;	 /* parallel to body.parameters */
-	BZ_VEC(const char *) outputs;	 /* names, parallel to body.results */
-	BZ_VEC(struct bz_span) mappings; /* memory that outlives the graph, for constants */
+	BZ_VEC(struct bz_input) inputs;	    /* parallel to body.parameters */
+	BZ_VEC(const char *) outputs;	    /* names, parallel to body.results */
+	BZ_VEC(struct bz_state_entry) kept; /* They are in the order of their positions. */
+	BZ_VEC(struct bz_span) mappings;    /* memory that outlives the graph, for constants */
+	bool maps_segments;		    /* The mappings are a program's, and already compact. */
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
+	size_t cache_count;	  /* So many of `kept` are caches. */
 	size_t folded_bytes;	  /* that folding has written, which it bounds */
 	size_t smallest_region;	  /* that outlining keeps; zero for the default */
 	size_t source_node_count; /* in the model as the user gave it */
@@ -181,6 +200,12 @@ bool *bz_stored_inputs(const struct bz_graph *graph);
 
 /* Makes the newest input a seed. The evaluator takes zero for one that it is not given. */
 void bz_graph_make_seed(struct bz_graph *graph);
+
+/* Makes the newest input, an int64[], give @size. */
+void bz_graph_make_size(struct bz_graph *graph, const struct bz_expr *size);
+
+/* Adds an int64[] input whose value gives @size, and returns its position. */
+size_t bz_graph_add_size(struct bz_graph *graph, const char *name, const struct bz_expr *size);
 
 /* These two copy @name, and raise if it is taken. */
 struct bz_value *bz_graph_add_input(struct bz_graph *graph, const char *name,

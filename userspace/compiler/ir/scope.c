@@ -16,6 +16,18 @@ void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struc
 		add_size(arena, scope, value->shape.dims[axis]);
 }
 
+struct bz_bindings bz_input_symbols(const struct bz_graph *graph)
+{
+	struct bz_bindings scope = { 0 };
+
+	for (size_t i = 0; i < graph->inputs.count; i++) {
+		bz_scope_add(graph->arena, &scope, graph->body.parameters.items[i]);
+		if (graph->inputs.items[i].size)
+			add_size(graph->arena, &scope, graph->inputs.items[i].size);
+	}
+	return scope;
+}
+
 bool bz_has_bound_symbol(const struct bz_bindings *scope, const struct bz_expr *e)
 {
 	for (size_t i = 0; i < e->term_count; i++) {
@@ -131,5 +143,7 @@ static void check_block(struct bz_graph *graph, const struct bz_block *block,
 
 void bz_check_sizes_known(struct bz_graph *graph)
 {
-	check_block(graph, &graph->body, NULL);
+	struct bz_bindings inputs = bz_input_symbols(graph);
+
+	check_block(graph, &graph->body, &inputs);
 }

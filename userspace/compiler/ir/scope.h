@@ -8,6 +8,9 @@
 /* Adds the plain symbols among @value's sizes. */
 void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struct bz_value *value);
 
+/* Returns the symbols that the inputs give. */
+struct bz_bindings bz_input_symbols(const struct bz_graph *graph);
+
 /* Whether any of @e's symbols is in @scope. */
 bool bz_has_bound_symbol(const struct bz_bindings *scope, const struct bz_expr *e);
 

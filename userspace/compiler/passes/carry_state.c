@@ -12,9 +12,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/state_ports.h"
 #include "compiler/compose/arithmetic.h"
 #include "compiler/ir/clone.h"
+#include "compiler/ir/state.h"
 #include "compiler/passes/passes.h"
 
 /* Each round copies the graph, so their number is bounded. */
@@ -232,43 +232,58 @@ static void make_buffer(struct bz_graph *graph, struct bz_value *input, int axis
 		bz_use_set(*use, view);
 }
 
-/* Returns the empty tensor that tells how much is added. */
-static struct bz_value *append_in_place(struct bz_graph *graph, size_t input,
-					const struct bz_node *concat)
+/* Makes a cache of @kept, whose output @concat would have given. */
+static void append_in_place(struct bz_graph *graph, struct bz_state_entry *kept,
+			    const struct bz_node *concat)
 {
-	const char *name = graph->inputs.items[input].name;
-	struct bz_value *buffer = graph->body.parameters.items[input], *added;
-	const struct bz_expr *zero = bz_expr_int(&graph->exprs, 0);
-	int axis = concat->attributes.axis;
-	struct bz_shape marker = { 2, { buffer->shape.dims[axis], zero } };
+	const char *name = graph->inputs.items[kept->input].name;
+	struct bz_value *buffer = graph->body.parameters.items[kept->input], *added;
+	const struct bz_expr *length = buffer->shape.dims[concat->attributes.axis];
 	struct bz_builder b = bz_builder_at_end(graph);
 	struct bz_attributes place = { 0 };
 
-	bz_graph_add_input(graph, bz_format(graph->arena, BZ_STATE_LENGTH "%s", name), BRAZE_BOOL,
-			   &marker);
-	make_buffer(graph, buffer, axis, name);
+	kept->axis = concat->attributes.axis;
+	kept->length_input =
+		bz_graph_add_size(graph, bz_format(graph->arena, "length of %s", name), length);
+	make_buffer(graph, buffer, kept->axis, name);
 	b.origin = concat->origin;
-	added = bz_compose_move_axis(&b, bz_operand(concat, 1), axis, 0);
+	added = bz_compose_move_axis(&b, bz_operand(concat, 1), kept->axis, 0);
 	for (int i = 0; i < buffer->shape.rank; i++) {
-		place.starts[i] = i ? zero : marker.dims[0];
+		place.starts[i] = i ? bz_expr_int(&graph->exprs, 0) : length;
 		place.steps[i] = 1;
 	}
 	bz_build(&b, BZ_OP_STORE, (struct bz_value *[]){ buffer, added }, 2, &place, added->dtype,
 		 &added->shape);
-	marker.dims[0] = added->shape.dims[0];
-	return bz_zeros(&b, BRAZE_BOOL, &marker);
+	kept->added = added->shape.dims[0];
 }
 
-static void move_output_last(struct bz_graph *graph, size_t output, const char *name)
+/* Caches are made while the outputs are still in place, for one of those may be a cache's input. */
+static void fill_table(const struct carrying *c)
 {
-	struct bz_use *result = graph->body.results.items[output];
+	struct bz_graph *graph = c->graph;
+	struct bz_state_entry *table =
+		bz_new_array(graph->arena, struct bz_state_entry, graph->outputs.count);
+	bz_outputs outputs;
 
-	for (; output + 1 < graph->outputs.count; output++) {
-		graph->outputs.items[output] = graph->outputs.items[output + 1];
-		graph->body.results.items[output] = graph->body.results.items[output + 1];
+	for (size_t i = 0; i < graph->outputs.count; i++) {
+		const struct bz_node *concat;
+
+		if (!c->input_of[i])
+			continue;
+		table[i] = (struct bz_state_entry){ graph->outputs.items[i],
+						    .input = c->input_of[i] - 1 };
+		concat = find_append(c, graph->body.parameters.items[table[i].input],
+				     graph->body.results.items[i]->value);
+		if (concat)
+			append_in_place(graph, &table[i], concat);
 	}
-	graph->outputs.items[output] = name;
-	graph->body.results.items[output] = result;
+	outputs = bz_graph_take_outputs(graph);
+	for (size_t i = 0; i < outputs.count; i++) {
+		if (!table[i].added)
+			bz_graph_add_output(graph, outputs.items[i].name, outputs.items[i].value);
+		if (c->input_of[i])
+			bz_graph_keep(graph, table[i]);
+	}
 }
 
 struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs)
@@ -278,25 +293,13 @@ struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs)
 	struct carrying c = { graph, bz_new_array(graph->arena, size_t, graph->outputs.count),
 			      bz_new_array(graph->arena, bool, most_inputs) };
 
+	if (graph->kept.count)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "state: the graph names its state already");
 	read_pairs(&c, pairs);
 	memset(c.is_carried + graph->inputs.count, true, graph->outputs.count);
 	/* One settled size may settle another. */
 	for (int round = 0; round < SETTLING_ROUNDS && settle_sizes(&c); round++)
 		graph = c.graph;
-	for (size_t output = graph->outputs.count; output-- > 0;) {
-		struct bz_use *result = graph->body.results.items[output];
-		size_t input = c.input_of[output] - 1;
-		const struct bz_node *concat;
-
-		if (!c.input_of[output])
-			continue;
-		concat = find_append(&c, graph->body.parameters.items[input], result->value);
-		if (concat)
-			bz_use_set(result, append_in_place(graph, input, concat));
-		move_output_last(graph, output,
-				 bz_format(graph->arena, "%s%s",
-					   concat ? BZ_STATE_ADDED : BZ_STATE_NEXT,
-					   graph->inputs.items[input].name));
-	}
+	fill_table(&c);
 	return graph;
 }

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/graph.h"
 
-/* Returns @graph with the ports of base/state_ports.h, for the @pairs in braze_options.state. */
+/* Returns @graph with its table of state, for the @pairs in braze_options.state. */
 struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs);
 
 #endif

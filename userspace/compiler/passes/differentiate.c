@@ -218,10 +218,8 @@ static struct bz_value *add_seed(struct bz_graph *graph, const char *name,
 static void turn_outputs_into_seeds(struct sweep *s)
 {
 	struct bz_graph *graph = s->builder.graph;
-	struct bz_bindings inputs = { 0 };
+	struct bz_bindings inputs = bz_input_symbols(graph);
 
-	bz_vec_each(input, &graph->body.parameters)
-		bz_scope_add(graph->arena, &inputs, *input);
 	for (size_t i = 0; i < graph->outputs.count; i++) {
 		struct bz_use *output = graph->body.results.items[i];
 
@@ -256,6 +254,9 @@ void bz_differentiate(struct bz_graph *graph, const char *const *names, size_t c
 	if (!count)
 		bz_raise(BRAZE_ERROR_ARGUMENT,
 			 "a gradient needs at least one input to be taken for");
+	if (graph->kept.count)
+		bz_raise(BRAZE_ERROR_ARGUMENT,
+			 "a model with state has no gradient; load it without that option");
 	bz_each_node(node, &graph->body)
 		if (node->op == BZ_OP_STORE)
 			bz_node_remove(node);

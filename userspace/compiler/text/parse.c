@@ -12,9 +12,11 @@
 #include "compiler/compose/compose.h"
 #include "compiler/ir/control.h"
 #include "compiler/ir/scope.h"
+#include "compiler/ir/state.h"
 #include "compiler/text/composite.h"
 #include "compiler/text/scan.h"
 #include "compiler/text/syntax.h"
+#include "compiler/text/upgrade.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -22,7 +24,8 @@ enum statement_kind {
 	INPUT,
 	GUARD,
 	NODE,
-	OUTPUT
+	OUTPUT,
+	STATE
 };
 
 struct block;
@@ -33,6 +36,7 @@ struct definition {
 	struct bz_type type;
 	enum bz_placement placement;
 	const struct block *block;
+	size_t input;		      /* This is its position, if it is an input. */
 	const struct statement *node; /* that makes it, or NULL */
 	struct bz_value *value;	      /* once built */
 };
@@ -45,6 +49,7 @@ struct statement {
 	const char *name; /* of an input or output, or the origin of a node */
 	struct bz_guard guard;
 	bool is_seed;
+	const struct bz_expr *size; /* An input gives it, or a cache grows by it. */
 
 	enum bz_op op;
 	struct bz_composite_call *call;	 /* in its place, or NULL */
@@ -380,7 +385,9 @@ static void parse_input(struct parser *p, struct statement *st)
 	if (!bz_scan_accept(&p->scanner, "="))
 		return;
 	st->is_seed = bz_scan_accept(&p->scanner, "random");
-	if (!st->is_seed)
+	if (!st->is_seed && bz_scan_accept(&p->scanner, "size"))
+		st->size = bz_scan_expr(&p->scanner, true);
+	else if (!st->is_seed)
 		st->attributes.data = parse_data(p, st);
 }
 
@@ -404,6 +411,32 @@ static void parse_output(struct parser *p, struct statement *st)
 	bz_vec_push(p->arena, &st->operands, parse_operand(p));
 }
 
+static void parse_kept_input(struct parser *p, struct statement *st)
+{
+	struct definition *input = parse_reference(p);
+
+	if (input->node)
+		bz_raise(BRAZE_ERROR_MODEL, "state must name inputs, not nodes");
+	bz_vec_push(p->arena, &st->operands, input);
+}
+
+static void parse_state(struct parser *p, struct statement *st)
+{
+	struct bz_scanner *s = &p->scanner;
+
+	st->name = bz_scan_name(s);
+	bz_scan_expect(s, "into");
+	parse_kept_input(p, st);
+	if (!bz_scan_accept(s, "appends"))
+		return;
+	st->size = bz_scan_expr(s, false);
+	bz_scan_expect(s, "after");
+	parse_kept_input(p, st);
+	bz_scan_expect(s, "axis");
+	bz_scan_expect(s, "=");
+	st->attributes.axis = (int)bz_scan_integer(s, 0, BRAZE_MAX_RANK - 1);
+}
+
 static void give_value(struct definition *definition, struct bz_value *value)
 {
 	definition->value = value;
@@ -414,11 +447,14 @@ static void build_input(struct parser *p, struct statement *st)
 {
 	struct definition *input = st->results.items[0];
 
+	input->input = p->graph->inputs.count;
 	give_value(input,
 		   bz_graph_add_input(p->graph, st->name, input->type.dtype, &input->type.shape));
 	p->graph->inputs.items[p->graph->inputs.count - 1].fallback = st->attributes.data;
 	if (st->is_seed)
 		bz_graph_make_seed(p->graph);
+	if (st->size)
+		bz_graph_make_size(p->graph, st->size);
 }
 
 static void build_guard(struct parser *p, struct statement *st)
@@ -480,14 +516,23 @@ static void build_output(struct parser *p, struct statement *st)
 	bz_graph_add_output(p->graph, st->name, st->operands.items[0]->value);
 }
 
+static void build_state(struct parser *p, struct statement *st)
+{
+	struct bz_state_entry kept = { st->name, .input = st->operands.items[0]->input,
+				       .added = st->size, .axis = st->attributes.axis };
+
+	if (kept.added)
+		kept.length_input = st->operands.items[1]->input;
+	bz_graph_keep(p->graph, kept);
+}
+
 static const struct {
 	void (*parse)(struct parser *p, struct statement *st);
 	void (*build)(struct parser *p, struct statement *st);
 } statement_kinds[] = {
-	[INPUT] = { parse_input, build_input },
-	[GUARD] = { parse_guard, build_guard },
-	[NODE] = { parse_node, build_node },
-	[OUTPUT] = { parse_output, build_output },
+	[INPUT] = { parse_input, build_input }, [GUARD] = { parse_guard, build_guard },
+	[NODE] = { parse_node, build_node },	[OUTPUT] = { parse_output, build_output },
+	[STATE] = { parse_state, build_state },
 };
 
 static enum statement_kind parse_opening(struct parser *p)
@@ -504,7 +549,9 @@ static enum statement_kind parse_opening(struct parser *p)
 		return INPUT;
 	if (bz_scan_accept(s, "output"))
 		return OUTPUT;
-	bz_scan_fail(s, "input, guard, output or a %value");
+	if (bz_scan_accept(s, "state"))
+		return STATE;
+	bz_scan_fail(s, "input, guard, output, state or a %value");
 }
 
 static void parse_statement(struct parser *p)
@@ -562,6 +609,7 @@ static void parse_graph(void *context)
 	build_statements(p, p->block);
 	if (!p->graph->outputs.count && !bz_graph_writes(p->graph))
 		bz_raise(BRAZE_ERROR_MODEL, "the graph ends without an output");
+	bz_upgrade_state_ports(p->graph);
 	bz_check_sizes_known(p->graph);
 }
 

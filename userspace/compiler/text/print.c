@@ -228,11 +228,55 @@ static void print_input(struct printer *p, const struct bz_input *input,
 	print_type(p, value);
 	if (input->is_seed) {
 		put(p, " = random");
+	} else if (input->size) {
+		put(p, " = size ");
+		bz_expr_print(p->text, input->size);
 	} else if (input->fallback) {
 		put(p, " = ");
 		print_data(p, value, input->fallback);
 	}
 	end_line(p, NULL);
+}
+
+static void print_kept(struct printer *p, const struct bz_state_entry *kept)
+{
+	struct bz_value *const *inputs = p->graph->body.parameters.items;
+
+	put(p, "state ");
+	bz_print_name(p->text, kept->output);
+	put(p, " into ");
+	print_value(p, inputs[kept->input]);
+	if (kept->added) {
+		put(p, " appends ");
+		bz_expr_print(p->text, kept->added);
+		put(p, " after ");
+		print_value(p, inputs[kept->length_input]);
+		bz_text_printf(p->text, " axis=%d", kept->axis);
+	}
+	end_line(p, NULL);
+}
+
+/* A cache's line stands where its output would, and any other state's line follows its output. */
+static void print_outputs(struct printer *p)
+{
+	const struct bz_graph *graph = p->graph;
+
+	for (size_t position = 0, output = 0, next = 0;
+	     output < graph->outputs.count || next < graph->kept.count; position++) {
+		const struct bz_state_entry *kept = NULL;
+
+		if (next < graph->kept.count && graph->kept.items[next].position == position)
+			kept = &graph->kept.items[next++];
+		if (!kept || !kept->added) {
+			put(p, "output ");
+			bz_print_name(p->text, graph->outputs.items[output]);
+			put(p, " = ");
+			print_value(p, graph->body.results.items[output++]->value);
+			end_line(p, NULL);
+		}
+		if (kept)
+			print_kept(p, kept);
+	}
 }
 
 void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
@@ -253,11 +297,5 @@ void bz_graph_print(struct bz_text *text, struct bz_graph *graph,
 		print_input(&p, &graph->inputs.items[i], graph->body.parameters.items[i]);
 	}
 	print_contents(&p, &graph->body);
-	for (size_t i = 0; i < graph->outputs.count; i++) {
-		put(&p, "output ");
-		bz_print_name(p.text, graph->outputs.items[i]);
-		put(&p, " = ");
-		print_value(&p, graph->body.results.items[i]->value);
-		end_line(&p, NULL);
-	}
+	print_outputs(&p);
 }

@@ -50,6 +50,8 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 #define BRAZE_COMPILE_ONLY (1U << 2)
 /** Refuse a .bzp program, whose machine code would be trusted. Set it for strangers' files. */
 #define BRAZE_NO_PROGRAMS (1U << 3)
+/** Share no memory, driver client or GPU worker with the process's other models. */
+#define BRAZE_ISOLATED (1U << 4)
 
 /**
  * Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults.
@@ -111,6 +113,8 @@ struct braze_port {
 	struct braze_dim dims[BRAZE_MAX_RANK];
 	bool optional; /**< An input for which the model has a value of its own. */
 	bool written;  /**< An input that each run changes in place. It may overlap no other. */
+	bool kept;     /**< A state keeps it, so braze_state_run() does not take or give it. */
+	bool seed;     /**< An optional input for which each run draws a random number. */
 };
 
 size_t braze_model_input_count(const struct braze_model *model);
@@ -144,6 +148,45 @@ struct braze_tensor {
 struct braze_error *braze_model_run(struct braze_model *model, const struct braze_tensor *inputs,
 				    size_t input_count, struct braze_tensor *outputs,
 				    size_t output_count);
+
+/** In braze_request: run as braze_model_run_on_stream() does, on its `stream`. */
+#define BRAZE_ON_STREAM (1U << 0)
+
+/**
+ * A run that computes only some outputs, or uses the caller's memory. Start from
+ * BRAZE_REQUEST_INIT.
+ *
+ * Each of `outputs` names one that is wanted; a NULL name stands for the model's output at the same
+ * position. If its `data` is NULL, the run fills it in as braze_model_run() does. Otherwise the run
+ * writes there, and it must have the output's type and shape, and overlap no other tensor.
+ */
+struct braze_request {
+	size_t size; /**< Of this struct. */
+	const struct braze_tensor *inputs;
+	size_t input_count;
+	struct braze_tensor *outputs;
+	size_t output_count;
+	/** Memory for intermediate results, on the GPU for BRAZE_ON_STREAM. If it is too small, or
+	 *  NULL, the run borrows the device's. */
+	void *workspace;
+	size_t workspace_bytes;
+	uint64_t flags; /**< BRAZE_ON_STREAM, or zero. */
+	void *stream;
+};
+
+#define BRAZE_REQUEST_INIT { sizeof(struct braze_request), NULL, 0, NULL, 0, NULL, 0, 0, NULL }
+
+/** A wrong output is refused by name before any is written. On failure no tensor's fields change.
+ */
+struct braze_error *braze_model_run_request(struct braze_model *model,
+					    const struct braze_request *request);
+
+/**
+ * Gives each of the request's outputs its type and shape, and sets `workspace_bytes` to what a run
+ * can use, without running. A size that depends on the data is -1. Inputs need `data` only if their
+ * values set a size, a rank or an axis.
+ */
+struct braze_error *braze_model_plan(struct braze_model *model, struct braze_request *request);
 
 /**
  * Stops calls that take too long: loading, compiling and running of every kind. It is looked at

@@ -26,7 +26,7 @@ struct braze_error *braze_state_fork(const struct braze_state *state, struct bra
 /** Accepts NULL. */
 void braze_state_free(struct braze_state *state);
 
-/** The model's first so many outputs are those that the state does not keep. */
+/** Counts the model's outputs that are not `kept`. A run gives those, in the model's order. */
 size_t braze_state_output_count(const struct braze_state *state);
 
 /** The positions that the longest cache holds. */

@@ -50,6 +50,8 @@ __all__ = [
     "ModelError",
     "OutOfMemoryError",
     "Placement",
+    "Plan",
+    "PlannedOutput",
     "Port",
     "Report",
     "SeenShape",
@@ -82,6 +84,21 @@ class Port(NamedTuple):
     shape: tuple[int | str, ...]
     optional: bool
     written: bool
+
+
+class PlannedOutput(NamedTuple):
+    """An output for certain inputs. A size of -1 depends on their data."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Plan(NamedTuple):
+    """What a run would give, and the most that it could use of a `workspace`."""
+
+    outputs: list[PlannedOutput]
+    workspace_bytes: int
 
 
 class Placement(NamedTuple):
@@ -132,11 +149,11 @@ class Model(_native.Model):
 
     @property
     def inputs(self) -> list[Port]:
-        return [Port(*port) for port in self._ports(True)]
+        return [Port(*port[:-1]) for port in self._ports(True)]
 
     @property
     def outputs(self) -> list[Port]:
-        return [Port(*port) for port in self._ports(False)]
+        return [Port(*port[:-1]) for port in self._ports(False)]
 
     @property
     def device(self) -> str:
@@ -147,6 +164,11 @@ class Model(_native.Model):
         """Where the latest run to succeed took place, or None before the first."""
         placement = self._placement()
         return Placement(*placement) if placement else None
+
+    def plan(self, inputs: Mapping[str, object], /, outputs: Iterable[str] | None = None) -> Plan:
+        """Return the shapes that `run` would give, without running."""
+        planned, workspace_bytes = self._plan(inputs, outputs)
+        return Plan([PlannedOutput(*output) for output in planned], workspace_bytes)
 
     def explain(self) -> Report:
         """Return the kernels in the order of launch, and why operations were fused or not."""
@@ -172,6 +194,16 @@ class State:
 
     def __init__(self, model: Model) -> None:
         self._model, self._state, self._lock = model, model._new_state(None), threading.Lock()
+
+    @property
+    def inputs(self) -> list[Port]:
+        """The model's inputs that `run` takes."""
+        return [Port(*port[:-1]) for port in self._model._ports(True) if not port[-1]]
+
+    @property
+    def outputs(self) -> list[Port]:
+        """The model's outputs that `run` gives."""
+        return [Port(*port[:-1]) for port in self._model._ports(False) if not port[-1]]
 
     @property
     def length(self) -> int:
@@ -210,6 +242,7 @@ def load(
     tf32: bool = False,
     state: Mapping[str, str] | None = None,
     programs: bool = True,
+    isolated: bool = False,
 ) -> Model:
     """Load an ONNX model, a text graph or a .bzp program, from a path or from its bytes.
 
@@ -220,9 +253,10 @@ def load(
     `tf32`, a GPU's matrix products may round float32 to TF32. `state` maps outputs to the inputs
     that a `State` takes them back to, as in {"present.*": "past_key_values.*"}. Without `programs`,
     a .bzp program is refused: it holds machine code, so a stranger's must never be loaded.
+    An `isolated` model shares no memory, driver client or GPU worker with the process's others.
     """
     pairs = ",".join(map("=".join, state.items())) if state else None
-    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs, programs)
+    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs, programs, isolated)
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

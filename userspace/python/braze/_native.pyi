@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from threading import Event
 from typing import Any, Self
 
@@ -38,15 +38,34 @@ class Model:
         tf32: bool,
         state: str | None,
         programs: bool,
+        isolated: bool,
         /,
     ) -> Self: ...
-    def run(self, inputs: Mapping[str, object], /) -> list[NDArray[Any]]: ...
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        /,
+        outputs: Iterable[str] | None = None,
+        *,
+        out: Mapping[str, object] | None = None,
+        workspace: object = None,
+    ) -> list[NDArray[Any]]: ...
     def run_on_stream(
-        self, inputs: Mapping[str, object], stream: int | None = None, /
+        self,
+        inputs: Mapping[str, object],
+        stream: int | None = None,
+        /,
+        outputs: Iterable[str] | None = None,
+        *,
+        out: Mapping[str, object] | None = None,
+        workspace: object = None,
     ) -> list[GpuArray]: ...
+    def _plan(
+        self, inputs: Mapping[str, object], outputs: Iterable[str] | None, /
+    ) -> tuple[list[tuple[str, str, tuple[int, ...]]], int]: ...
     def _ports(
         self, inputs: bool, /
-    ) -> list[tuple[str, str, tuple[int | str, ...], bool, bool]]: ...
+    ) -> list[tuple[str, str, tuple[int | str, ...], bool, bool, bool]]: ...
     def specialize(self) -> None: ...
     def _grad(
         self, wrt: tuple[str, ...], device: str, threads: int, fusion: str | None, /

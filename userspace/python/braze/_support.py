@@ -50,15 +50,30 @@ def refuse_gpu_input(name: str) -> NoReturn:
     )
 
 
-def densify(name: str, value: Any) -> tuple[NDArray[Any], bool]:
-    """Return `value` dense and in native byte order, and whether its bits are bfloat16."""
+def refuse_unwritable(name: str) -> NoReturn:
+    raise errors.ArgumentError(
+        f"{name}: the model writes to it, so it must be a dense, writable array"
+    )
+
+
+def refuse_stray(out: Mapping[object, object], names: tuple[object, ...]) -> NoReturn:
+    stray = next(name for name in out if name not in names)
+    raise errors.ArgumentError(f"{stray}: it is in `out`, but is not among the outputs to compute")
+
+
+def densify(name: str, value: Any) -> tuple[NDArray[Any], bool, bool]:
+    """Return `value` dense and in native byte order.
+
+    Also return whether its bits are bfloat16, and whether it still is `value`'s own memory.
+    """
     is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
     try:
         array = np.from_dlpack(value) if is_foreign else np.asarray(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise errors.ArgumentError(f"{name}: not usable as an array on the CPU: {error}") from error
     if array.dtype.name == "bfloat16":
-        return np.asarray(array, order="C").view(np.uint16), True
+        is_dense_array = isinstance(value, np.ndarray) and array.flags.c_contiguous
+        return np.asarray(array, order="C").view(np.uint16), True, is_dense_array
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise errors.ArgumentError(f"{name}: braze has no element type {array.dtype}")
-    return np.asarray(array, array.dtype.newbyteorder("="), order="C"), False
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C"), False, False

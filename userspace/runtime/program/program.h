@@ -12,7 +12,7 @@
 #include "base/dtype.h"
 #include "base/panels.h"
 #include "base/vec.h"
-#include "runtime/program/script.h"
+#include "runtime/program/instruction.h"
 #include "runtime/program/sizes.h"
 
 /*
@@ -23,18 +23,20 @@
 
 /* Files store these numbers. */
 enum bz_table {
-	BZ_TABLE_SUMMARY,  /* one struct bz_summary */
-	BZ_TABLE_STRINGS,  /* each terminated; the first is empty */
-	BZ_TABLE_PORTS,	   /* struct bz_port: the inputs, then the outputs */
-	BZ_TABLE_STEPS,	   /* struct bz_step */
-	BZ_TABLE_GUARDS,   /* struct bz_size_guard */
-	BZ_TABLE_BLAME,	   /* struct bz_blame */
-	BZ_TABLE_PREPARE,  /* the command buffer that runs once */
-	BZ_TABLE_RUN,	   /* the command buffer of every run */
-	BZ_TABLE_CODE,	   /* a code object */
-	BZ_TABLE_PROFILES, /* struct bz_port: what passes through each profile node */
-	BZ_TABLE_SCRIPT,   /* struct bz_instruction; if there are any, there are no commands */
-	BZ_TABLE_PACKINGS, /* struct bz_packing */
+	BZ_TABLE_SUMMARY,      /* one struct bz_summary */
+	BZ_TABLE_STRINGS,      /* each terminated; the first is empty */
+	BZ_TABLE_PORTS,	       /* struct bz_port: the inputs, then the outputs */
+	BZ_TABLE_STEPS,	       /* struct bz_step */
+	BZ_TABLE_GUARDS,       /* struct bz_size_guard */
+	BZ_TABLE_BLAME,	       /* struct bz_blame */
+	BZ_TABLE_PREPARE,      /* the command buffer that runs once */
+	BZ_TABLE_RUN,	       /* the command buffer of every run */
+	BZ_TABLE_CODE,	       /* a code object */
+	BZ_TABLE_PROFILES,     /* struct bz_port: what passes through each profile node */
+	BZ_TABLE_HOST_PROGRAM, /* struct bz_instruction; if there are any, there are no commands */
+	BZ_TABLE_PACKINGS,     /* struct bz_packing */
+	BZ_TABLE_STATE,	       /* struct bz_state_port, in the order of their positions */
+	BZ_TABLE_USES,	       /* uint32_t per range of a run: the first range of the same tensor */
 	BZ_TABLE_COUNT
 };
 
@@ -46,8 +48,8 @@ enum bz_phase {
 
 /* A job's table of buffers holds these, then one per port, then one per segment. */
 enum bz_fixed_buffer {
-	BZ_BUFFER_ARENA,
-	BZ_BUFFER_PREPARED,
+	BZ_BUFFER_WORKSPACE,
+	BZ_BUFFER_PREPACKED,
 	BZ_BUFFER_FIRST_PORT
 };
 
@@ -55,10 +57,10 @@ struct bz_summary {
 	uint32_t revision; /* first in every revision */
 	uint32_t target;   /* string */
 	uint32_t report;   /* string: JSON */
-	uint32_t input_count, symbol_count;
-	uint32_t prepared_bytes;	      /* parameter */
-	uint32_t arena_bytes[BZ_PHASE_COUNT]; /* parameters */
-	uint32_t slot_count;		      /* of the script */
+	uint32_t input_count;
+	uint32_t symbol_count, input_symbol_count;	/* Those that data gives come last. */
+	uint32_t prepared_bytes, workspace_bytes, zero; /* parameters */
+	uint32_t slot_count;				/* of the script */
 };
 
 /* A symbolic integer. */
@@ -70,13 +72,29 @@ struct bz_quantity {
 struct bz_port {
 	uint32_t name; /* string */
 	uint32_t dtype, rank;
-	uint32_t bytes;	  /* parameter */
-	uint16_t written; /* an input that runs change */
-	uint8_t has_fallback;
+	uint32_t bytes;	 /* parameter */
+	uint8_t written; /* an input that runs change */
+	uint8_t is_size; /* The input's value gives `size`. */
+	uint8_t has_default;
 	uint8_t is_seed; /* A run draws it, if it is not given. */
-	uint32_t fallback_segment;
-	uint64_t fallback_offset;
+	uint32_t default_segment;
+	uint64_t default_offset;
 	struct bz_quantity dims[BRAZE_MAX_RANK];
+	struct bz_quantity size;
+};
+
+/*
+ * An output of the model that a state takes back to an input. A cache is not among the executable's
+ * outputs: its input has room to spare on the first axis, and a run writes after the part in use.
+ */
+struct bz_state_port {
+	uint32_t name;	   /* string */
+	uint32_t position; /* It counts the model's outputs, caches included. */
+	uint32_t input;
+	uint32_t is_cache;
+	uint32_t length_input; /* Its value is the number of positions in use. */
+	uint32_t axis;	       /* The model has the input's first axis there. */
+	struct bz_quantity added, total;
 };
 
 struct bz_size_guard {
@@ -85,9 +103,8 @@ struct bz_size_guard {
 	uint32_t origin;  /* string */
 };
 
-/* The node behind an index check. */
+/* It names the node behind one of a run's index checks. */
 struct bz_blame {
-	uint32_t phase;
 	uint32_t command, check; /* as in struct braze_cmd_fault */
 	uint32_t origin;	 /* string */
 };
@@ -103,6 +120,9 @@ struct bz_executable {
 	struct bz_executable *stages; /* of the script; they have none of their own */
 	size_t stage_count;
 };
+
+/* Compiling makes so many of a program's segments, the first. The others are its source's. */
+#define BZ_POOL_COUNT 2
 
 struct bz_program {
 	struct bz_span graph; /* in text form; its constants refer to the segments */
@@ -128,9 +148,36 @@ static inline const char *bz_executable_target(const struct bz_executable *execu
 	return bz_string_at(executable, bz_summary_of(executable)->target);
 }
 
-static inline bool bz_has_script(const struct bz_executable *executable)
+static inline const struct bz_port *bz_ports_of(const struct bz_executable *executable)
 {
-	return executable->tables[BZ_TABLE_SCRIPT].size;
+	return executable->tables[BZ_TABLE_PORTS].data;
+}
+
+static inline size_t bz_input_count(const struct bz_executable *executable)
+{
+	return bz_summary_of(executable)->input_count;
+}
+
+static inline size_t bz_output_count(const struct bz_executable *executable)
+{
+	return bz_record_count(executable, BZ_TABLE_PORTS, struct bz_port) -
+	       bz_input_count(executable);
+}
+
+static inline const struct bz_port *bz_output_port(const struct bz_executable *executable,
+						   size_t output)
+{
+	return &bz_ports_of(executable)[bz_input_count(executable) + output];
+}
+
+static inline size_t bz_parameter_count(const struct bz_executable *executable)
+{
+	return bz_record_count(executable, BZ_TABLE_STEPS, struct bz_step);
+}
+
+static inline bool bz_has_host_program(const struct bz_executable *executable)
+{
+	return executable->tables[BZ_TABLE_HOST_PROGRAM].size;
 }
 
 static inline enum bz_table bz_commands_table(enum bz_phase phase)

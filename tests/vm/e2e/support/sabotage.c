@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "firmware-stubs/validate.h"
-#include "runtime/device.h"
+#include "runtime/device/name.h"
 #include "runtime/program/format.h"
 
 static struct bz_arena arena;

@@ -5,7 +5,8 @@
 #include "compiler/codegen/kir.h"
 #include "compiler/codegen/target.h"
 
-/* An elementwise primitive other than cast, as compiler/ir/ops.h defines it, in what @target has. */
+/* An elementwise primitive other than cast, as compiler/ir/ops.h defines it, in what @target has.
+ */
 bz_kir_ref bz_lower_apply(struct bz_kir *k, const struct bz_target *target, enum bz_op op,
 			  const bz_kir_ref *operands);
 

@@ -79,8 +79,8 @@ class Graph:
         return Value(self, value.label, dtype, tuple(shape), True) if exact else value.fit(shape)
 
     def name_size(self, name: str) -> None:
-        """Declare an empty input that does nothing but give the size `name`."""
-        self._inputs[name] = f"bool[{name}, 0]"
+        """Declare an input whose value is the size `name`."""
+        self._inputs[name] = f"int64[] = size {name}"
 
     def output(self, name: str, value: Value) -> None:
         self._lines.append(f"output {name} = {value.label}")

@@ -205,7 +205,7 @@ class Region:
 
     def _feed_size(self, axis: int | None, source: Any) -> torch.Tensor:
         size = source if axis is None else source.shape[axis]
-        return torch.empty((size, 0), dtype=torch.bool, device=self.device)
+        return torch.full((), size, dtype=torch.int64, device="cpu")
 
     def _draw_seed(self) -> Value:
         """Each run draws from PyTorch's generator, so torch.manual_seed() repeats it."""

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef BZ_BASE_TENSOR_H
+#define BZ_BASE_TENSOR_H
+
+#include <braze/types.h>
+#include <stdint.h>
+
+/* A tensor whose elements are known while compiling. */
+struct bz_tensor {
+	enum braze_dtype dtype;
+	int rank;
+	int64_t dims[BRAZE_MAX_RANK];
+	const void *data; /* The elements are row-major, and not always aligned. */
+};
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* A loaded model: its own code, the variants that it has compiled since, and where they all run. */
+#ifndef BZ_RUNTIME_MODEL_MODEL_H
+#define BZ_RUNTIME_MODEL_MODEL_H
+
+#include "runtime/compiler.h"
+#include "runtime/model/ports.h"
+#include "runtime/model/site.h"
+
+/* A model has it if its code depends on the values or the sizes of its inputs. See reimport.h. */
+struct bz_reimport {
+	const struct bz_onnx_source *onnx; /* Its pins have no values. */
+	const char *reason; /* Unless NULL, it says why the model has no code of its own. */
+	bool wants_sizes;   /* That is for want of sizes. */
+};
+
+struct braze_model {
+	struct bz_arena arena; /* It holds all that follows, but for the variants. */
+	const struct bz_compiler *compiler;
+	const char *device_name;
+	struct bz_site site;
+	struct bz_ports ports;
+
+	struct bz_compiled own;	    /* Its executable is NULL if every run needs a variant. */
+	struct bz_weights *weights; /* This is NULL if the segments stay whole. */
+	struct bz_reimport *reimport;
+
+	/* Variants are compiled with these. A second target is for a node's GPU. */
+	bz_targets targets;
+	const char *fusion, *state;
+	bool tf32;
+
+	/* BZ_LOCK_LISTS covers these. Variants share the pools, unless their own differ. */
+	struct bz_variant *variants; /* The most recently used is first. */
+	const struct bz_span *pools;
+
+	_Atomic(const struct braze_placement *) placement;
+};
+
+#endif

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/model/reimport.h"
+
+#include "runtime/model/variant.h"
+
+/* An input whose value a variant is made for has at most so many elements. */
+#define MAX_ELEMENTS 1024
+
+/* It says which of the symbolic sizes a variant is compiled for. They are tried in this order. */
+enum fixing {
+	FIX_NONE,
+	FIX_ONES,
+	FIX_ALL,
+};
+
+struct run {
+	struct braze_model *model;
+	const struct bz_call *call;
+	const struct braze_placement **placement;
+	enum fixing fixing;
+	bz_fixed_sizes sizes;
+	struct bz_arena scratch;
+};
+
+struct compilation {
+	struct run *run;
+	struct bz_variant *variant;
+	struct bz_onnx_source *onnx; /* It is also the variant's key. */
+	struct bz_arena *scratch;
+};
+
+static const struct braze_tensor *given(const struct braze_model *model, const struct bz_call *call,
+					const char *name)
+{
+	for (size_t i = 0; i < call->input_count; i++)
+		if (!strcmp(bz_given_name(&model->ports, call->inputs, i), name))
+			return &call->inputs[i];
+	return NULL;
+}
+
+static bool needs_other_code(const struct braze_model *model, const struct bz_call *call)
+{
+	bz_vec_each(pin, &model->reimport->onnx->pins)
+		if (given(model, call, pin->name))
+			return true;
+	return !model->own.executable;
+}
+
+static bool is_short_list(const struct braze_tensor *x)
+{
+	int64_t count = x->rank == 1 ? x->shape[0] : 1;
+
+	return (x->rank == 0 || x->rank == 1) && count >= 0 && count <= MAX_ELEMENTS &&
+	       (unsigned int)x->dtype < BZ_DTYPE_COUNT && (!count || x->data) && !x->flags;
+}
+
+static bool agrees(const struct run *run, const struct bz_onnx_pin *pin)
+{
+	const struct braze_tensor *x = given(run->model, run->call, pin->name);
+	const struct bz_tensor *y = &pin->tensor;
+
+	if (!x || !y->data)
+		return !x && !y->data;
+	return is_short_list(x) && x->dtype == y->dtype && x->rank == y->rank &&
+	       (!x->rank || x->shape[0] == y->dims[0]) &&
+	       (!bz_tensor_bytes(x) || !memcmp(x->data, y->data, bz_tensor_bytes(x)));
+}
+
+/* They are in the order of the ports. Tensors of a wrong rank or size are for the run to refuse. */
+static void choose_sizes(struct run *run)
+{
+	for (size_t i = 0; run->fixing != FIX_NONE && i < run->model->ports.input_count; i++) {
+		const struct braze_port *port = &run->model->ports.inputs[i];
+		const struct braze_tensor *x = given(run->model, run->call, port->name);
+
+		for (int axis = 0; x && x->rank == port->rank && axis < port->rank; axis++) {
+			struct braze_dim size = { x->shape[axis], port->dims[axis].name };
+
+			if (size.name && size.size >= 0 && size.size <= BZ_MAX_SIZE &&
+			    (size.size == 1 || run->fixing == FIX_ALL))
+				bz_vec_push(&run->scratch, &run->sizes, size);
+		}
+	}
+}
+
+static bool fits(const void *key, const void *context)
+{
+	const struct bz_onnx_source *onnx = key;
+	const struct run *run = context;
+
+	if (onnx->sizes.count != run->sizes.count)
+		return false;
+	for (size_t i = 0; i < run->sizes.count; i++)
+		if (onnx->sizes.items[i].size != run->sizes.items[i].size ||
+		    strcmp(onnx->sizes.items[i].name, run->sizes.items[i].name) != 0)
+			return false;
+	bz_vec_each(pin, &onnx->pins)
+		if (!agrees(run, pin))
+			return false;
+	return true;
+}
+
+static void give_values(const struct compilation *c)
+{
+	bz_vec_each(pin, &c->onnx->pins) {
+		const struct braze_tensor *x = given(c->run->model, c->run->call, pin->name);
+
+		if (!x)
+			continue;
+		if (!is_short_list(x))
+			bz_raise(
+				BRAZE_ERROR_ARGUMENT,
+				"%s: its value decides the model's code, so it must be a list of at most %d numbers in the host's memory",
+				pin->name, MAX_ELEMENTS);
+		pin->tensor = (struct bz_tensor){ x->dtype,
+						  x->rank,
+						  { x->shape[0] },
+						  bz_memdup(&c->variant->arena, x->data,
+							    bz_tensor_bytes(x)) };
+	}
+}
+
+static void compile_once(void *context)
+{
+	const struct compilation *c = context;
+	struct braze_model *model = c->run->model;
+
+	give_values(c);
+	bz_variant_compile(model, c->variant, c->scratch,
+			   &(struct bz_source){ c->onnx->file, .onnx = c->onnx,
+						.state = model->state, .fusion = model->fusion,
+						.threads = model->site.threads });
+}
+
+/* With some values known, the import gets further, and may find that it needs more. */
+static struct bz_variant *compile(struct run *run)
+{
+	const struct bz_onnx_source *original = run->model->reimport->onnx;
+	struct bz_variant *variant = bz_variant_new(&run->scratch);
+	struct bz_arena *arena = &variant->arena;
+	struct compilation c = { run, variant, bz_new(arena, struct bz_onnx_source),
+				 bz_arena_within(&run->scratch) };
+	struct braze_error *error = NULL;
+	size_t known;
+
+	*c.onnx = (struct bz_onnx_source){ original->file, .lasting = arena,
+					   .external = original->external };
+	bz_vec_each(pin, &original->pins)
+		bz_vec_push(arena, &c.onnx->pins, *pin);
+	bz_vec_each(size, &run->sizes)
+		bz_vec_push(arena, &c.onnx->sizes, *size);
+	do {
+		braze_error_free(error);
+		known = c.onnx->pins.count;
+		error = bz_try(compile_once, &c);
+	} while (error && c.onnx->pins.count > known);
+	bz_arena_release(c.scratch);
+	bz_raise_if(error);
+	variant->key = c.onnx;
+	bz_variant_add(run->model, variant);
+	return variant;
+}
+
+static const struct bz_variant *find_or_compile(struct run *run)
+{
+	struct bz_variant *variant;
+
+	choose_sizes(run);
+	if (run->fixing == FIX_ONES && !run->sizes.count) {
+		run->fixing = FIX_ALL;
+		choose_sizes(run);
+	}
+	variant = bz_variant_find(run->model, fits, run);
+	if (!variant)
+		return compile(run);
+	bz_arena_defer(&run->scratch, bz_variant_release, variant);
+	return variant;
+}
+
+static bool is_pinned(const struct bz_onnx_source *onnx, const char *name)
+{
+	bz_vec_each(pin, &onnx->pins)
+		if (!strcmp(pin->name, name))
+			return true;
+	return false;
+}
+
+static void run_variant(void *context)
+{
+	struct run *run = context;
+	const struct bz_variant *variant = find_or_compile(run);
+	struct braze_tensor *rest =
+		bz_new_array(&run->scratch, struct braze_tensor, run->call->input_count);
+	struct bz_call call = *run->call;
+
+	call.inputs = rest;
+	call.input_count = 0;
+	for (size_t i = 0; i < run->call->input_count; i++) {
+		rest[call.input_count] = run->call->inputs[i];
+		rest[call.input_count].name =
+			bz_given_name(&run->model->ports, run->call->inputs, i);
+		call.input_count += !is_pinned(variant->key, rest[call.input_count].name);
+	}
+	bz_raise_if(bz_runner_run(variant->code.runner, &call, run->placement));
+}
+
+static struct braze_error *attempt(struct run run, enum fixing fixing)
+{
+	struct braze_error *error;
+
+	if (fixing == FIX_NONE && !needs_other_code(run.model, run.call))
+		return bz_runner_run(run.model->own.runner, run.call, run.placement);
+	run.fixing = fixing;
+	error = bz_try(run_variant, &run);
+	bz_arena_release(&run.scratch);
+	return error;
+}
+
+/* Consumes @first, the error that wants sizes. */
+static struct braze_error *retry(struct run run, struct braze_error *first)
+{
+	struct braze_error *error = attempt(run, FIX_ONES);
+
+	if (bz_error_wants_sizes(error)) {
+		braze_error_free(error);
+		error = attempt(run, FIX_ALL);
+	}
+	/* If the model makes no sense at these sizes, a guard says so best. */
+	if (error && braze_error_code(error) == BRAZE_ERROR_MODEL &&
+	    braze_error_code(first) == BRAZE_ERROR_ARGUMENT) {
+		braze_error_free(error);
+		return first;
+	}
+	braze_error_free(first);
+	return error;
+}
+
+struct braze_error *bz_reimport_run(struct braze_model *model, const struct bz_call *call,
+				    const struct braze_placement **placement)
+{
+	struct run run = { model, call, .placement = placement };
+	bool wants_sizes = model->reimport->wants_sizes;
+	struct braze_error *error = attempt(run, wants_sizes ? FIX_ALL : FIX_NONE);
+
+	/* Which tensors are caches follows from which sizes are symbolic. */
+	if (!bz_error_wants_sizes(error) || wants_sizes || model->ports.cache_count)
+		return error;
+	return retry(run, error);
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/model/run.h"
+
+#include "runtime/device/tensor.h"
+#include "runtime/model/execute.h"
+
+/* It stands for one cache during one run. */
+struct cache {
+	const struct bz_kept_port *port;
+	size_t output;
+	int64_t length;
+	struct braze_tensor buffer; /* The executable takes this. */
+	struct braze_tensor result; /* The caller gets this. */
+};
+
+struct run {
+	struct braze_model *model;
+	const struct bz_call *call;
+	struct bz_arena scratch;
+	BZ_VEC(struct cache) caches;
+	BZ_VEC(struct braze_tensor) inputs;
+	struct braze_tensor *outputs; /* These are the executable's. */
+	uint8_t *wishes;
+};
+
+static const struct bz_gpu_place nowhere = { .ordinal = -1 };
+
+/* Copies between a cache's @buffer and a @tensor that has the growing axis in its own place. */
+static void transpose(const struct cache *cache, const struct braze_tensor *tensor,
+		      bool into_buffer)
+{
+	size_t outer = 1, length = tensor->shape[cache->port->axis],
+	       bytes = bz_tensor_bytes(tensor), inner;
+
+	if (!bytes)
+		return;
+	for (int axis = 0; axis < cache->port->axis; axis++)
+		outer *= tensor->shape[axis];
+	inner = bytes / outer / length;
+	for (size_t i = 0; i < outer; i++) {
+		for (size_t position = 0; position < length; position++) {
+			char *own = (char *)tensor->data + (i * length + position) * inner;
+			char *kept = (char *)cache->buffer.data + (position * outer + i) * inner;
+
+			memcpy(into_buffer ? kept : own, into_buffer ? own : kept, inner);
+		}
+	}
+}
+
+static void take_cache(struct run *run, struct cache *cache, const struct braze_tensor *past)
+{
+	const struct bz_kept_port *port = cache->port;
+	const struct bz_call *call = run->call;
+	int64_t added =
+		bz_given_size(&run->model->ports, call->inputs, call->input_count, port->added);
+	struct braze_tensor expected = { port->input->name, .dtype = port->input->dtype,
+					 .rank = port->input->rank };
+
+	for (int axis = 0; axis < expected.rank; axis++)
+		expected.shape[axis] = port->input->dims[axis].size;
+	bz_raise_if(bz_check_output(&expected, past, false));
+	if (cache->buffer.name)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: given twice", expected.name);
+	if (!past->data && bz_tensor_bytes(past) && !call->plan)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: the tensor has no data", expected.name);
+	cache->length = past->shape[port->axis];
+	cache->result = *past;
+	cache->result.name = port->output->name;
+	cache->result.data = NULL;
+	cache->result.shape[port->axis] = BZ_MIN(cache->length, BZ_MAX_SIZE) + BZ_MAX(added, 0);
+	cache->buffer = cache->result;
+	cache->buffer.name = expected.name;
+	bz_cache_shape(port, &cache->buffer);
+	if (!call->plan) {
+		bz_raise_if(bz_tensor_allocate(&nowhere, &cache->buffer,
+					       bz_tensor_bytes(&cache->buffer)));
+		transpose(cache, past, true);
+	}
+	bz_vec_push(&run->scratch, &run->inputs, cache->buffer);
+	bz_vec_push(
+		&run->scratch, &run->inputs,
+		(struct braze_tensor){ port->length_name, &cache->length, .dtype = BRAZE_INT64 });
+}
+
+static void gather_inputs(struct run *run)
+{
+	for (size_t i = 0; i < run->call->input_count; i++) {
+		struct braze_tensor input = run->call->inputs[i];
+		struct cache *found = NULL;
+
+		input.name = bz_given_name(&run->model->ports, run->call->inputs, i);
+		bz_vec_each(cache, &run->caches)
+			if (!strcmp(cache->port->input->name, input.name))
+				found = cache;
+		if (found)
+			take_cache(run, found, &input);
+		else
+			bz_vec_push(&run->scratch, &run->inputs, input);
+	}
+	bz_vec_each(cache, &run->caches)
+		if (!cache->buffer.name)
+			bz_raise(BRAZE_ERROR_ARGUMENT, "%s: this input is missing",
+				 cache->port->input->name);
+}
+
+static size_t extent_bytes(const struct braze_tensor *tensor)
+{
+	bool is_valid =
+		(unsigned int)tensor->dtype < BZ_DTYPE_COUNT && tensor->rank <= BRAZE_MAX_RANK;
+	size_t bytes = is_valid ? bz_tensor_bytes(tensor) : SIZE_MAX;
+
+	/* Any other fault is for the run to name. */
+	return bytes == SIZE_MAX ? 0 : bytes;
+}
+
+/* The executable sees neither the caller's caches nor the memory for their results. */
+static void check_callers_memory(struct run *run)
+{
+	const struct bz_ports *ports = &run->model->ports;
+	const struct bz_call *call = run->call;
+	struct bz_extent *extents = bz_new_array(&run->scratch, struct bz_extent,
+						 call->input_count + ports->output_count);
+	size_t count = 0;
+
+	bz_vec_each(cache, &run->caches)
+		if (bz_wish_of(call, cache->output) == BZ_WISH_GIVEN)
+			bz_raise_if(bz_check_output(&cache->result, &call->outputs[cache->output],
+						    false));
+	for (size_t i = 0; i < call->input_count; i++)
+		extents[count++] = (struct bz_extent){ bz_given_name(ports, call->inputs, i),
+						       call->inputs[i].data,
+						       extent_bytes(&call->inputs[i]), false };
+	for (size_t i = 0; i < ports->output_count; i++)
+		if (bz_wish_of(call, i) == BZ_WISH_GIVEN)
+			extents[count++] =
+				(struct bz_extent){ ports->outputs[i].name, call->outputs[i].data,
+						    extent_bytes(&call->outputs[i]), true };
+	bz_raise_if(bz_check_apart(extents, count));
+}
+
+/* Copies the outputs that are no caches, to the executable's list or back from it. */
+static void exchange_outputs(struct run *run, bool back)
+{
+	const struct cache *next = run->caches.items, *end = next + run->caches.count;
+
+	for (size_t i = 0, own = 0; i < run->model->ports.output_count; i++) {
+		if (next < end && next->output == i) {
+			next++;
+			continue;
+		}
+		run->wishes[own] = bz_wish_of(run->call, i);
+		if (back)
+			run->call->outputs[i] = run->outputs[own];
+		else if (run->wishes[own] == BZ_WISH_GIVEN)
+			run->outputs[own] = run->call->outputs[i];
+		own++;
+	}
+}
+
+static void run_with_caches(void *context)
+{
+	struct run *run = context;
+	const struct bz_ports *ports = &run->model->ports;
+	struct bz_call call = *run->call;
+
+	if (call.on_stream)
+		bz_raise(
+			BRAZE_ERROR_UNSUPPORTED,
+			"a model that was loaded with `state` keeps its caches on a GPU only in a state");
+	bz_vec_each(kept, &ports->kept)
+		if (kept->length_name)
+			bz_vec_push(
+				&run->scratch, &run->caches,
+				(struct cache){ kept, .output = kept->output - ports->outputs });
+	gather_inputs(run);
+	if (!call.plan)
+		check_callers_memory(run);
+	bz_vec_each(cache, &run->caches)
+		if (!call.plan && bz_wish_of(&call, cache->output) == BZ_WISH_NEW)
+			bz_raise_if(bz_tensor_allocate(&nowhere, &cache->result,
+						       bz_tensor_bytes(&cache->result)));
+	call.inputs = run->inputs.items;
+	call.input_count = run->inputs.count;
+	call.outputs = run->outputs =
+		bz_new_array(&run->scratch, struct braze_tensor, ports->output_count);
+	call.wishes = run->wishes = bz_new_array(&run->scratch, uint8_t, ports->output_count);
+	exchange_outputs(run, false);
+	bz_raise_if(bz_model_execute(run->model, &call));
+
+	/* Nothing fails from here on. */
+	exchange_outputs(run, true);
+	bz_vec_each(cache, &run->caches) {
+		enum bz_wish wish = bz_wish_of(run->call, cache->output);
+
+		if (wish != BZ_WISH_GIVEN || call.plan)
+			run->call->outputs[cache->output] = cache->result;
+		if (wish != BZ_WISH_NONE && !call.plan)
+			transpose(cache, &run->call->outputs[cache->output], false);
+		cache->result.data = NULL;
+	}
+}
+
+static struct braze_error *run_around_caches(struct braze_model *model, const struct bz_call *call)
+{
+	struct run run = { model, .call = call };
+	struct braze_error *error = bz_try(run_with_caches, &run);
+
+	bz_vec_each(cache, &run.caches) {
+		bz_tensor_free(&nowhere, &cache->buffer);
+		bz_tensor_free(&nowhere, &cache->result);
+	}
+	bz_arena_release(&run.scratch);
+	return error;
+}
+
+struct braze_error *bz_model_run(struct braze_model *model, const struct bz_call *call)
+{
+	struct braze_error *error =
+		(model->ports.cache_count ? run_around_caches : bz_model_execute)(model, call);
+
+	for (size_t i = 0; !error && i < model->ports.output_count; i++)
+		call->outputs[i].name = model->ports.outputs[i].name;
+	return error;
+}
