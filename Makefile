@@ -51,7 +51,7 @@ FOR_CPU     := $(call sources,userspace/compiler/codegen/cpu)
 NO_CPU      := userspace/compiler/codegen/no_cpu.c
 LEFT_OUT    := $(if $(HAS_LLVM),$(NO_CPU),$(FOR_CPU))
 COMPILER    := $(filter-out $(LEFT_OUT), \
-		 $(call sources,userspace/compiler userspace/api/builder))
+		 $(call sources,userspace/compiler userspace/api/compiler))
 DAEMON      := $(call sources,firmware-stubs/brazed)
 CLI         := $(call sources,userspace/cli)
 EXTENSION   := $(call sources,userspace/python)
@@ -71,19 +71,15 @@ LLVM_LIBS      = $(call once,LLVM_LIBS,$(LLVM_CONFIG) --link-shared --ldflags --
 LLVM_ARCHIVES  = $(call once,LLVM_ARCHIVES,$(ASK_ARCHIVES) 2>/dev/null)
 ASK_ARCHIVES  := $(LLVM_CONFIG) --link-static --ldflags --libs x86codegen aarch64codegen
 endif
-JSON_CFLAGS    = $(call once,JSON_CFLAGS,$(PKG_CONFIG) --cflags json-c)
-JSON_LIBS      = $(call once,JSON_LIBS,$(PKG_CONFIG) --libs json-c)
 DRM_CFLAGS     = $(patsubst -I%,-isystem %,$(call once,DRM_INCLUDE,$(PKG_CONFIG) --cflags libdrm))
 DRM_LIBS       = $(call once,DRM_LIBS,$(PKG_CONFIG) --libs libdrm)
 PYTHON_INCLUDE = $(call once,PYTHON_INCLUDE,$(PYTHON) -c '$(ASK_INCLUDE)')
 ASK_INCLUDE   := import sysconfig; print(sysconfig.get_path("include"))
 
 ifneq ($(KIT),)
-JSON_CFLAGS      := -isystem $(KIT)/include -isystem $(KIT)/include/json-c
-JSON_LIBS        := -ljson-c
-DRM_CFLAGS       := -isystem $(KIT)/include/libdrm
+DRM_CFLAGS       := -isystem $(KIT)/include -isystem $(KIT)/include/libdrm
 DRM_LIBS         := -ldrm
-override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib
+override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib,--disable-new-dtags
 endif
 
 # Cached machine code is valid only for the generator that made it.
@@ -91,13 +87,13 @@ CODEGEN_FILES := $(sort $(wildcard userspace/compiler/codegen/cpu/* userspace/co
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \
-	    $(LLVM_CFLAGS) $(JSON_CFLAGS) $(DRM_CFLAGS)
+	    $(LLVM_CFLAGS) $(DRM_CFLAGS)
 COMPILE   = $(CC) $(BZ_CFLAGS) -pthread -fPIC -fno-semantic-interposition -ffp-contract=off \
 	    -MMD -MP $(CPPFLAGS) $(CFLAGS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 RT_LIBS   = $(DRM_LIBS) -lxxhash -lm -pthread
-LIBS      = $(LLVM_LIBS) $(JSON_LIBS) $(RT_LIBS)
-CLI_LIBS := -lz
+LIBS      = $(LLVM_LIBS) $(RT_LIBS)
+CLI_LIBS := -lzip
 
 # Merely loading LLVM's shared library takes 40 MiB, so the products link in the little that they use.
 # Tests link faster without. `make LLVM_ARCHIVES=` links everything to the shared library.
@@ -159,13 +155,13 @@ $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(ABI)
 
 $(BUILD)/bin/braze: $(call objects,$(CLI) $(RUNTIME) $(COMPILER))
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(PRODUCT_LLVM) $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(PRODUCT_LLVM) $(RT_LIBS) $(CLI_LIBS) -o $@
 
 # For the client's image, and to test such a build.
 $(BUILD)/without-llvm/braze: $(call objects,$(CLI) $(RUNTIME) $(NO_CPU) \
 		$(filter-out $(FOR_CPU),$(COMPILER)))
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) $(CLI_LIBS) -o $@
 
 $(BUILD)/bin/brazed: $(call objects,$(DAEMON) $(FIRMWARE))
 	$(call step,LD)

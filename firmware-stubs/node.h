@@ -3,12 +3,9 @@
 #ifndef BZ_FIRMWARE_NODE_H
 #define BZ_FIRMWARE_NODE_H
 
+#include "base/driver.h"
 #include "base/error.h"
 #include "uapi/braze_accel.h"
-
-#define BZ_ACCEL_MAJOR 261
-#define BZ_DRIVER_FOLDER "/sys/bus/platform/drivers/braze"
-#define BZ_FIRST_NODE "/dev/accel/accel0"
 
 /* The engines that are online. The driver has one bit of a __u32 for each. */
 struct bz_gpus {

@@ -102,7 +102,7 @@ wheel-files: $(WHEEL_CORE) $(WHEEL)/_native.abi3.so $(WHEEL)/braze
 $(WHEEL_CORE): $(call objects,$(RUNTIME) $(COMPILER)) packaging/wheel/exports.map
 	$(call step,LD)
 	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs \
-		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) $(JSON_LIBS) $(RT_LIBS) -o $@
+		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) $(RT_LIBS) -o $@
 
 $(WHEEL)/_native.abi3.so: $(call objects,$(EXTENSION)) $(WHEEL_CORE)
 	$(call step,LD)
@@ -110,7 +110,7 @@ $(WHEEL)/_native.abi3.so: $(call objects,$(EXTENSION)) $(WHEEL_CORE)
 
 $(WHEEL)/braze: $(call objects,$(CLI)) $(WHEEL_CORE)
 	$(call step,LD)
-	$(Q)$(CC) $(LDFLAGS) $^ -Wl,--as-needed $(JSON_LIBS) $(RT_LIBS) $(CLI_LIBS) $(BESIDE) -o $@
+	$(Q)$(CC) $(LDFLAGS) $^ -Wl,--as-needed $(RT_LIBS) $(CLI_LIBS) $(BESIDE) -o $@
 
 PACKAGING_VENV := $(BUILD)/packaging-venv
 

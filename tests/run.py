@@ -74,22 +74,11 @@ def run_cmocka(program: str) -> Counter[str]:
     return counts
 
 
-def tap_outcome(line: str) -> str:
-    """Only the lack of a GPU excuses a skip."""
-    if line.startswith("not"):
-        return "failed"
-    if skip := re.search(r"# *skip(.*)", line, re.I):
-        return "skipped" if "no GPU" in skip[1] else "failed"
-    return "passed"
-
-
 def run_tap(command: str) -> Counter[str]:
-    done = capture(["sh", "-c", command])
-    results = re.findall(r"^(?:not )?ok\b.*", done.stdout, re.M)
-    plans = re.findall(r"^1\.\.(\d+)", done.stdout, re.M)
-    counts = Counter(map(tap_outcome, results))
-    if not counts["failed"] and (done.returncode or not results or plans != [str(len(results))]):
-        counts["failed"] = 1
+    """vm/tap reads the command's output, and leaves one plain line for each result."""
+    done = capture([str(Path(__file__).parent / "vm/tap"), command])
+    marks = re.findall(r"^(not )?ok ", done.stdout, re.M)
+    counts = Counter("failed" if mark else "passed" for mark in marks)
     show(command.split()[0], counts, done.stdout)
     return counts
 

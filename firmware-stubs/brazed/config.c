@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+/* inih cannot read this file: it cuts a section's name, which holds a cgroup's path, at 49 bytes.
+ */
 #include "firmware-stubs/brazed/config.h"
 
 #include <ctype.h>

@@ -12,7 +12,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE_FILES = ("libbraze-core.so", "_native.abi3.so", "braze")
 # What is linked in, or copied in by auditwheel.
-BUNDLED = ("llvm-19-dev", "libdrm2", "libjson-c5", "libxxhash0", "libzstd1")
+BUNDLED = ("llvm-19-dev", "libdrm2", "libxxhash0", "libzstd1", "libzip4", "libssl3", "libbz2-1.0")
 
 
 class NativeFiles(BuildHookInterface):  # type: ignore[misc]

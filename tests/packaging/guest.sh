@@ -7,7 +7,7 @@ set -eu
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/braze-debian-guest
 packages="systemd-sysv udev dbus linux-image-6.12-amd64 linux-headers-6.12-amd64 dkms podman crun
-	gcc pkg-config libc6-dev libllvm19 libjson-c5 libdrm2 libseccomp2"
+	gcc pkg-config libc6-dev libllvm19 libzip4 libdrm2 libseccomp2"
 
 # DKMS has depmod read every module, twice, which takes an emulator minutes.
 modules="arch/x86/crypto/crc* crypto drivers/block/virtio* drivers/gpu/drm/drm* drivers/virtio fs/9p

@@ -38,7 +38,7 @@ def test_a_damaged_archive(encoder, tmp_path, save):
     flipped = whole[:130] + bytes([whole[130] ^ 0x55]) + whole[131:]
     for contents, words in [
         (whole[:100], "truncated"),
-        (flipped, "input_ids: its (checksum|compr)"),
+        (flipped, "input_ids: it is damaged"),
     ]:
         (tmp_path / "bad.npz").write_bytes(contents)
         done = cli("run", encoder, "--output-dir", tmp_path, "--input", tmp_path / "bad.npz")

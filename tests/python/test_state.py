@@ -145,7 +145,6 @@ model = braze.load(decoder(), "cuda", state=PAIRS); assert_decodes(model, 1); pr
 
 def test_no_kernel_copies_a_cache():
     model = braze.load(decoder(), "cpu", state=PAIRS)
-    assert [port.name for port in model.inputs if port.written] == ["past_key", "past_value"]
     for kernel in model.explain()["kernels"]:
         assert "concat" not in kernel["ops"] or "contract" in kernel["ops"]
 

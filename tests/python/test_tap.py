@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The two readers of TAP must let no broken suite pass."""
+"""The reader of TAP must let no broken suite pass."""
 
 import runpy
 import subprocess
@@ -36,7 +36,3 @@ def test_broken_suite_fails(command):
     assert run_tap(command)["failed"] == 1
     merged = merge(GOOD, command, GOOD)
     assert (merged.returncode, merged.stdout.count("\nnot ok ")) == (1, 1)
-
-
-def test_missing_gpu_excuses_a_skip():
-    assert run_tap(r"printf '1..1\nok 1 a # SKIP no GPU\n'") == {"skipped": 1}

@@ -168,7 +168,7 @@ static void wrong_inputs_are_explained(void **state)
 	expect_refusal(in[0].dtype = BRAZE_INT32, ARGUMENT, "ids: expected int64, got int32");
 	expect_refusal(in[0].dtype = BRAZE_FLOAT64 + count, ARGUMENT, "got an unknown type");
 	expect_refusal(in[1].rank = 1, ARGUMENT, "x: expected shape [rows, 32], got [3]");
-	expect_refusal(in[1].rank = 13, ARGUMENT, "x: expected 2 axes, got 13");
+	expect_refusal(in[1].rank = 13, ARGUMENT, "x: a tensor has at most 12 axes, got 13");
 	expect_refusal(in[1].shape[1] = 4, ARGUMENT, "x: expected shape [rows, 32], got [3, 4]");
 	expect_refusal(in[1].shape[0] = 2, ARGUMENT, "rows is 3 in ids but 2 in x");
 	expect_refusal(in[0].shape[0] = -1, ARGUMENT, "ids: rows is -1, but sizes run from 0");
@@ -218,8 +218,9 @@ static void options_are_checked(void **state)
 	expect_failure(load_with(OPTIONS(.priority = "top")), BRAZE_ERROR_ARGUMENT, "priority top");
 	expect_failure(load_with(OPTIONS(.flags = 1 << 20)), BRAZE_ERROR_UNSUPPORTED,
 		       "a flag is set");
-	expect_success(load_with(&(struct braze_options){
-		.size = offsetof(struct braze_options, priority), .priority = "unread" }));
+	expect_failure(
+		load_with(&(struct braze_options){ .size = offsetof(struct braze_options, state) }),
+		BRAZE_ERROR_ARGUMENT, "BRAZE_OPTIONS_INIT");
 	expect_failure(load_with(OPTIONS(.fusion = "most")), BRAZE_ERROR_ARGUMENT, "level most");
 	expect_failure(load_with(OPTIONS(.threads = -1)), BRAZE_ERROR_ARGUMENT, "threads");
 	expect_failure(load_with(&(struct braze_options){ 0 }), BRAZE_ERROR_ARGUMENT,

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "runtime/program/format.h"
+#include "runtime/program/report.h"
 #include "tests/unit/fixture.h"
 
 static const char graph[] =
@@ -84,12 +85,14 @@ static void layout_is_pinned(void **state)
 	/* A change to any of these needs a new revision. */
 	assert_int_equal(BZ_EXECUTABLE_REVISION, 2);
 	assert_int_equal(sizeof(struct bz_summary), 40);
-	assert_int_equal(sizeof(struct bz_port), 128);
+	assert_int_equal(sizeof(struct bz_port), 136);
 	assert_int_equal(sizeof(struct bz_step), 24);
 	assert_int_equal(sizeof(struct bz_size_guard), 24);
 	assert_int_equal(sizeof(struct bz_blame), 12);
 	assert_int_equal(sizeof(struct bz_state_port), 40);
 	assert_int_equal(sizeof(struct bz_instruction), 28);
+	assert_int_equal(sizeof(struct bz_kernel_record), 84);
+	assert_int_equal(sizeof(struct bz_decision_record), 16);
 }
 
 static void saving_is_repeatable(void **state)
@@ -201,7 +204,7 @@ static void tables_must_agree_with_each_other(void **state)
 	text->data = bz_format(&f->arena, "%.*soutput z = %%at\n", (int)text->size,
 			       (const char *)text->data);
 	text->size = strlen(text->data);
-	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "other ports than its code");
+	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "other outputs or caches");
 	ports[2].dtype = BRAZE_FLOAT64;
 	expect_failure(use_rewritten(f, &saved), BRAZE_ERROR_MODEL, "bytes of y do not fit");
 	ports[0].dims[0].parameter = ports[1].bytes;

@@ -204,13 +204,14 @@ static void only_large_mapped_constants_stay_in_place(void **state)
 	assert_int_equal(bz_constants_place(&constants, file + 1, 3).offset, small.offset);
 	bz_constants_seal(&constants, w.arena, &program);
 
-	assert_int_equal(program.segments.count, 2);
+	assert_int_equal(program.segments.count, BZ_POOL_COUNT + 1);
 	assert_ptr_equal((const char *)program.segments.items[large.segment].data + large.offset,
 			 file + 7);
-	assert_int_equal(small.segment + outside.segment, 0);
-	pool = program.segments.items[0].data;
+	assert_int_equal(small.segment, 0);
+	assert_int_equal(outside.segment, 1);
+	assert_memory_equal((const char *)program.segments.items[0].data + small.offset, "fff", 3);
+	pool = program.segments.items[1].data;
 	assert_int_equal((uintptr_t)(pool + outside.offset) % BZ_CACHE_LINE, 0);
-	assert_memory_equal(pool + small.offset, "fff", 3);
 	assert_memory_equal(pool + outside.offset, loose, sizeof(loose));
 }
 

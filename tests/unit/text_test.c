@@ -127,7 +127,7 @@ static void errors_name_the_line_and_cause(struct bz_arena *arena)
 	static const char *const rows[][2] = {
 		{ "", "the graph ends without an output" },
 		{ "y = neg %x",
-		  "line 3: expected input, guard, output or a %value at 'y = neg %x'" },
+		  "line 3: expected input, guard, output, state or a %value at 'y = neg %x'" },
 		{ "%y: float[n] = neg %x", "line 3: expected an element type at 'float[n]" },
 		{ "%y: int8[n] = negate %x", "line 3: expected an operation" },
 		{ "%y: int8[n] = neg %y", "line 3: %y is not defined above" },

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What can be asked of a loaded model, and done with it, short of running it. */
+#include "runtime/model/observe.h"
+#include "runtime/model/report.h"
 #include "runtime/model/save.h"
 #include "runtime/model/shapes.h"
 #include "runtime/model/variant.h"
@@ -12,6 +14,9 @@ struct task {
 	const char *const *targets;
 	size_t target_count;
 	char *text;
+	const struct braze_report *report;
+	void (*observe)(const struct braze_event *event, void *context);
+	void *context;
 };
 
 static struct braze_error *perform(void (*body)(void *task), struct task *task)
@@ -67,8 +72,7 @@ const struct braze_placement *braze_model_placement(const struct braze_model *mo
 	return atomic_load_explicit(&model->placement, memory_order_relaxed);
 }
 
-static const char *explanation(const struct braze_model *model, struct bz_arena *arena,
-			       const char *what)
+static const char *explanation(struct braze_model *model, struct bz_arena *arena, const char *what)
 {
 	const struct bz_executable *executable = model->own.executable;
 	struct bz_span graph = model->own.program.graph;
@@ -76,7 +80,7 @@ static const char *explanation(const struct braze_model *model, struct bz_arena 
 
 	bz_expect_own_code(model);
 	if (!strcmp(what, "json"))
-		return bz_string_at(executable, bz_summary_of(executable)->report);
+		return bz_report_json(arena, bz_model_report(model));
 	if (!strcmp(what, "shapes"))
 		return bz_describe_shapes(arena, model);
 	if (!strcmp(what, "graph"))
@@ -128,4 +132,36 @@ static void specialise(void *context)
 struct braze_error *braze_model_specialize(struct braze_model *model)
 {
 	return perform(specialise, &(struct task){ .model = model });
+}
+
+static void read_report(void *context)
+{
+	struct task *task = context;
+
+	task->report = bz_model_report(task->model);
+}
+
+struct braze_error *braze_model_report(const struct braze_model *model,
+				       const struct braze_report **report)
+{
+	struct task task = { .model = (struct braze_model *)model };
+	struct braze_error *error = perform(read_report, &task);
+
+	*report = task.report;
+	return error;
+}
+
+static void set_observer(void *context)
+{
+	struct task *task = context;
+
+	bz_model_observe(task->model, task->observe, task->context);
+}
+
+struct braze_error *
+braze_model_observe(struct braze_model *model,
+		    void (*observe)(const struct braze_event *event, void *context), void *context)
+{
+	return perform(set_observer,
+		       &(struct task){ model, .observe = observe, .context = context });
 }

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "cli/report.h"
+#include "base/json.h"
+#include "cli/inputs.h"
 #include "cli/roofline.h"
 #include "cli/trace.h"
 
@@ -62,53 +63,42 @@ static const char *duration(struct bz_arena *arena, double seconds)
 	return bz_format(arena, "%.2f ms", seconds * 1e3);
 }
 
-static void add_number(struct json_object *object, const char *key, double number)
+static void add_profile(struct bz_json *json, const struct roofline *roofline)
 {
-	json_object_object_add(object, key, json_object_new_double(number));
-}
-
-static void add_string(struct json_object *object, const char *key, const char *string)
-{
-	json_object_object_add(object, key, json_object_new_string(string));
-}
-
-static void add_profile(struct json_object *whole, const struct roofline *roofline)
-{
-	struct json_object *kernels = json_object_new_array();
-
-	add_number(whole, "peak_operations", roofline->peaks.operations);
-	add_number(whole, "peak_bytes", roofline->peaks.bytes);
-	add_number(whole, "limit", roofline->limit);
-	json_object_object_add(whole, "kernels", kernels);
+	bz_json_real(json, "peak_operations", roofline->peaks.operations);
+	bz_json_real(json, "peak_bytes", roofline->peaks.bytes);
+	bz_json_real(json, "limit", roofline->limit);
+	bz_json_open(json, "kernels", '[');
 	bz_vec_each(kernel, &roofline->kernels) {
-		struct json_object *object = json_object_new_object();
-
-		add_string(object, "name", kernel->entry->name);
-		add_string(object, "nodes", kernel->entry->nodes);
-		add_number(object, "time", kernel->entry->seconds);
-		add_number(object, "limit", kernel->limit);
-		add_number(object, "bytes", kernel->bytes);
-		add_number(object, "operations", kernel->operations);
-		json_object_array_add(kernels, object);
+		bz_json_open(json, NULL, '{');
+		bz_json_string(json, "name", kernel->entry->name);
+		bz_json_string(json, "nodes", kernel->entry->nodes);
+		bz_json_real(json, "time", kernel->entry->seconds);
+		bz_json_real(json, "limit", kernel->limit);
+		bz_json_real(json, "bytes", kernel->bytes);
+		bz_json_real(json, "operations", kernel->operations);
+		bz_json_close(json, '}');
 	}
+	bz_json_close(json, ']');
 }
 
 static void print_json(struct cli *cli, const struct bench *bench)
 {
-	struct json_object *whole = report_parse(&cli->arena, "{}");
+	struct bz_json json = { .text.arena = &cli->arena };
 
-	add_string(whole, "device", braze_model_device(bench->model));
-	add_string(whole, "placement", braze_model_placement(bench->model)->description);
-	json_object_object_add(whole, "runs", json_object_new_uint64(bench->times.count));
-	add_number(whole, "load", bench->load);
-	add_number(whole, "first", bench->first);
-	add_number(whole, "min", percentile(bench, 0));
-	add_number(whole, "median", percentile(bench, 50));
-	add_number(whole, "p99", percentile(bench, 99));
+	bz_json_open(&json, NULL, '{');
+	bz_json_string(&json, "device", braze_model_device(bench->model));
+	bz_json_string(&json, "placement", braze_model_placement(bench->model)->description);
+	bz_json_integer(&json, "runs", (int64_t)bench->times.count);
+	bz_json_real(&json, "load", bench->load);
+	bz_json_real(&json, "first", bench->first);
+	bz_json_real(&json, "min", percentile(bench, 0));
+	bz_json_real(&json, "median", percentile(bench, 50));
+	bz_json_real(&json, "p99", percentile(bench, 99));
 	if (cli->profile)
-		add_profile(whole, &bench->roofline);
-	puts(json_object_to_json_string_ext(whole, JSON_C_TO_STRING_SPACED |
-							   JSON_C_TO_STRING_NOSLASHESCAPE));
+		add_profile(&json, &bench->roofline);
+	bz_json_close(&json, '}');
+	puts(bz_text_string(&json.text));
 }
 
 static void print_table(struct bz_arena *arena, const struct bench *bench)
@@ -180,7 +170,7 @@ void cli_bench(struct cli *cli)
 	if (cli->profile) {
 		profile =
 			profile_runs(&cli->arena, bench.model, bench.times.count, run_once, &bench);
-		bench.roofline = roofline_of(cli, bench.model, &bench.inputs, &profile);
+		bench.roofline = roofline_of(cli, bench.model, &profile);
 	}
 
 	cli_note_conversions(&bench.inputs);

@@ -38,6 +38,11 @@ struct braze_model *cli_load_model(struct cli *cli);
 /* Makes @model go with the arena. */
 void cli_keep_model(struct cli *cli, struct braze_model *model);
 
+static inline bool cli_runs_through_node(const struct braze_model *model)
+{
+	return *braze_model_device(model) == '/';
+}
+
 /* For example "float32[batch, 384]". */
 const char *cli_port_type(struct bz_arena *arena, const struct braze_port *port);
 const char *cli_tensor_type(struct bz_arena *arena, const struct braze_tensor *tensor);

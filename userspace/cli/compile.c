@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
+#include "api/compiler/tools.h"
 #include "cli/cli.h"
-#include "firmware-stubs/cuda/target.h"
 
 void cli_compile(struct cli *cli)
 {
@@ -10,7 +10,7 @@ void cli_compile(struct cli *cli)
 
 	/* Loading compiles for the device, so let that be one of the targets. */
 	if (first && !strcmp(first, "cuda"))
-		first = bz_format(&cli->arena, "cuda:sm_%d", BZ_CUDA_OLDEST_SM);
+		first = bz_tool_oldest_gpu_target(&cli->arena);
 	if (first && first[0] != '/' && !cli->options.device)
 		cli->options.device = first;
 	cli->options.flags |= BRAZE_COMPILE_ONLY;

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/compiler/tools.h"
+#include "base/dtype.h"
 #include "base/pages.h"
 #include "cli/tensor_file.h"
-#include "compiler/eval/scalar.h"
-#include "runtime/model/model.h"
 
 /* Both a name and a path may hold '=', so the model's own names decide where NAME=FILE splits. */
 static const struct braze_port *port_of(const struct braze_model *model, const char *argument)
@@ -25,6 +25,16 @@ static const struct braze_port *port_of(const struct braze_model *model, const c
 			best = port;
 	}
 	return best;
+}
+
+static const struct braze_port *input_named(const struct braze_model *model, const char *name)
+{
+	const struct braze_port *port;
+
+	for (size_t i = 0; (port = braze_model_input(model, i)) && strcmp(port->name, name) != 0;
+	     i++)
+		;
+	return port;
 }
 
 static const struct braze_dim *find_dim(const struct braze_dim *dims, size_t count,
@@ -115,7 +125,7 @@ struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *mod
 		named_tensors tensors = read_argument(cli, model, *argument);
 
 		bz_vec_each(tensor, &tensors) {
-			const struct braze_port *port = bz_input_named(&model->ports, tensor->name);
+			const struct braze_port *port = input_named(model, tensor->name);
 
 			if (port) {
 				learn_sizes(cli, stated, port, tensor);
@@ -162,23 +172,29 @@ static struct braze_tensor invent(struct cli *cli, const struct braze_port *port
 	/* Zeros are written too: untouched pages all share one frame, and read too fast. */
 	tensor.data = memset(bz_alloc_pages(&cli->arena, bytes), 0, bytes);
 	for (size_t i = 0; bz_dtype_is(port->dtype, BZ_CLASS_FLOAT) && i < bytes / width; i++) {
-		union bz_scalar value = { .real = erand48(seed) };
+		double value = erand48(seed);
 
-		bz_scalar_store(port->dtype, tensor.data, i,
-				bz_scalar_cast(port->dtype, BRAZE_FLOAT64, value));
+		bz_tool_cast_element(
+			&tensor, i,
+			&(struct braze_tensor){ .data = &value, .dtype = BRAZE_FLOAT64 }, 0);
 	}
 	return tensor;
+}
+
+bool cli_is_given(const struct cli_inputs *inputs, const char *name)
+{
+	bz_vec_each(tensor, &inputs->tensors)
+		if (!strcmp(tensor->name, name))
+			return true;
+	return false;
 }
 
 void cli_invent_inputs(struct cli *cli, const struct braze_model *model, struct cli_inputs *inputs)
 {
 	for (size_t i = 0; i < braze_model_input_count(model); i++) {
 		const struct braze_port *port = braze_model_input(model, i);
-		bool needed = !port->optional;
 
-		bz_vec_each(tensor, &inputs->tensors)
-			needed &= strcmp(tensor->name, port->name) != 0;
-		if (needed)
+		if (!port->optional && !cli_is_given(inputs, port->name))
 			bz_vec_push(&cli->arena, &inputs->tensors, invent(cli, port));
 	}
 }

@@ -10,8 +10,11 @@ struct cli_inputs {
 	BZ_VEC(const char *) conversions; /* to tell the user of */
 };
 
-/* Reads each --input in the type that the model takes, and holds it to each --dim. */
+/* Reads each --input in the type that the model takes, and holds it to each --dim. Its sizes are
+ * added to those. */
 struct cli_inputs cli_read_inputs(struct cli *cli, const struct braze_model *model);
+
+bool cli_is_given(const struct cli_inputs *inputs, const char *name);
 
 void cli_note_conversions(const struct cli_inputs *inputs);
 

@@ -3,14 +3,13 @@
 #ifndef BZ_CLI_PROFILE_H
 #define BZ_CLI_PROFILE_H
 
-#include "cli/cli.h"
+#include "cli/report.h"
 
 struct profile_entry {
 	const char *name, *nodes;
 	double seconds; /* in one run */
-	/* Over the model's sizes. NULL for a copy, and in a stage, which may run any number of
-	 * times. */
-	const char *bytes, *operations;
+	/* They are NULL in a stage, which may run any number of times. */
+	const struct braze_amount *bytes, *operations;
 };
 
 typedef BZ_VEC(struct profile_entry) profile_entries;

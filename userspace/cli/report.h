@@ -1,26 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* Reading the JSON report of a model, which a stored program may have got wrong. */
+/* Showing a model's report. */
 #ifndef BZ_CLI_REPORT_H
 #define BZ_CLI_REPORT_H
 
-#include <json.h>
+#include <braze/inspect.h>
 
 #include "cli/cli.h"
 
-/* It goes with @arena. */
-struct json_object *report_parse(struct bz_arena *arena, const char *text);
+/* Raises. */
+const struct braze_report *report_of(const struct braze_model *model);
 
-/* "?" if it is missing. */
-const char *report_string(struct json_object *object, const char *key);
-
-/* Raises if it is missing. */
-struct json_object *report_array(struct json_object *object, const char *key);
-
-/* The first @most items of that array, and how many more there are. */
-const char *report_list(struct bz_arena *arena, struct json_object *object, const char *key,
+/* Returns the first @most of the @count @names, and how many more there are. */
+const char *report_list(struct bz_arena *arena, const char *const *names, size_t count,
 			size_t most);
 
-/* The kernels as a Graphviz graph. */
-void report_print_dot(struct bz_arena *arena, struct json_object *report);
+/* Prints the kernels as a Graphviz graph. */
+void report_print_dot(struct bz_arena *arena, const struct braze_report *report);
 
 #endif

@@ -3,7 +3,6 @@
 #ifndef BZ_CLI_ROOFLINE_H
 #define BZ_CLI_ROOFLINE_H
 
-#include "cli/inputs.h"
 #include "cli/peaks.h"
 #include "cli/profile.h"
 
@@ -20,8 +19,8 @@ struct roofline {
 	double seconds, limit; /* of all kernels */
 };
 
-/* @profile is of runs on @inputs. */
+/* @profile is of runs with the sizes in @cli's `dims`. */
 struct roofline roofline_of(struct cli *cli, const struct braze_model *model,
-			    const struct cli_inputs *inputs, const profile_entries *profile);
+			    const profile_entries *profile);
 
 #endif

@@ -13,8 +13,4 @@ void tensor_convert(struct bz_arena *arena, struct braze_tensor *tensor, enum br
 
 size_t tensor_elements(const struct braze_tensor *tensor);
 
-/* For messages: "2.5". */
-const char *tensor_element_string(struct bz_arena *arena, enum braze_dtype dtype, const void *data,
-				  size_t index);
-
 #endif

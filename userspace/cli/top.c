@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/cli.h"
 #include "cli/top_sample.h"
 
@@ -108,7 +109,60 @@ static void watch(struct cli *cli)
 	}
 }
 
-/* Escapes as both JSON and Prometheus do, which is enough for printable text. */
+static void add_members(struct bz_json *json, const struct top_metric *metrics,
+			const uint64_t *values, int count)
+{
+	for (int i = 0; i < count; i++)
+		bz_json_integer(json, metrics[i].json_name, (int64_t)values[i]);
+}
+
+static void add_tenant(struct bz_json *json, const struct tenant *tenant)
+{
+	uint64_t sums[TOP_USAGES];
+
+	sum_usage(tenant->clients, tenant->count, NULL, sums);
+	bz_json_open(json, NULL, '{');
+	bz_json_integer(json, "id", (int64_t)tenant->clients->tenant_id);
+	bz_json_string(json, "cgroup", tenant->clients->tenant);
+	add_members(json, top_usages, sums, TOP_USAGES);
+	bz_json_open(json, "clients", '[');
+	for (size_t i = 0; i < tenant->count; i++) {
+		const struct top_client *client = &tenant->clients[i];
+
+		bz_json_open(json, NULL, '{');
+		bz_json_integer(json, "id", (int64_t)client->id);
+		bz_json_integer(json, "pid", client->pid);
+		bz_json_string(json, "command", client->command);
+		add_members(json, top_usages, client->usage, TOP_USAGES);
+		bz_json_close(json, '}');
+	}
+	bz_json_close(json, ']');
+	bz_json_close(json, '}');
+}
+
+static void print_json(struct bz_arena *arena, const struct top_sample *sample)
+{
+	struct bz_json json = { .text.arena = arena };
+	struct tenant tenant = { 0 };
+
+	bz_json_open(&json, NULL, '{');
+	bz_json_open(&json, "nodes", '[');
+	bz_vec_each(node, &sample->nodes) {
+		bz_json_open(&json, NULL, '{');
+		bz_json_string(&json, "name", node->name);
+		add_members(&json, top_totals, node->totals, TOP_TOTALS);
+		bz_json_close(&json, '}');
+	}
+	bz_json_close(&json, ']');
+	bz_json_open(&json, "tenants", '[');
+	while (next_tenant(sample, &tenant))
+		add_tenant(&json, &tenant);
+	bz_json_close(&json, ']');
+	bz_json_close(&json, '}');
+	puts(bz_text_string(&json.text));
+}
+
+/* Prometheus escapes only these in a label's printable value. */
 static const char *quoted(struct bz_arena *arena, const char *name)
 {
 	struct bz_text text = { .arena = arena };
@@ -116,54 +170,6 @@ static const char *quoted(struct bz_arena *arena, const char *name)
 	for (; *name; name++)
 		bz_text_printf(&text, "%s%c", strchr("\"\\", *name) ? "\\" : "", *name);
 	return bz_format(arena, "\"%s\"", bz_text_string(&text));
-}
-
-static void add_members(struct bz_text *json, const struct top_metric *metrics,
-			const uint64_t *values, int count)
-{
-	for (int i = 0; i < count; i++)
-		bz_text_printf(json, ", \"%s\": %" PRIu64, metrics[i].json_name, values[i]);
-}
-
-static void add_tenant(struct bz_text *json, const struct tenant *tenant)
-{
-	uint64_t sums[TOP_USAGES];
-
-	sum_usage(tenant->clients, tenant->count, NULL, sums);
-	bz_text_printf(json, "{\"id\": %" PRIu64 ", \"cgroup\": %s", tenant->clients->tenant_id,
-		       quoted(json->arena, tenant->clients->tenant));
-	add_members(json, top_usages, sums, TOP_USAGES);
-	bz_text_printf(json, ", \"clients\": [");
-	for (size_t i = 0; i < tenant->count; i++) {
-		const struct top_client *client = &tenant->clients[i];
-
-		bz_text_printf(json, "%s{\"id\": %" PRIu64 ", \"pid\": %d, \"command\": %s",
-			       i ? ", " : "", client->id, client->pid,
-			       quoted(json->arena, client->command));
-		add_members(json, top_usages, client->usage, TOP_USAGES);
-		bz_text_printf(json, "}");
-	}
-	bz_text_printf(json, "]}");
-}
-
-static void print_json(struct bz_arena *arena, const struct top_sample *sample)
-{
-	struct bz_text json = { .arena = arena };
-	struct tenant tenant = { 0 };
-
-	bz_text_printf(&json, "{\"nodes\": [");
-	bz_vec_each(node, &sample->nodes) {
-		bz_text_printf(&json, "%s{\"name\": \"%s\"",
-			       node == sample->nodes.items ? "" : ", ", node->name);
-		add_members(&json, top_totals, node->totals, TOP_TOTALS);
-		bz_text_printf(&json, "}");
-	}
-	bz_text_printf(&json, "], \"tenants\": [");
-	while (next_tenant(sample, &tenant)) {
-		bz_text_printf(&json, "%s", tenant.clients == sample->clients.items ? "" : ", ");
-		add_tenant(&json, &tenant);
-	}
-	printf("%s]}\n", bz_text_string(&json));
 }
 
 /* Prometheus has a metric's kind and unit in its name. */

@@ -10,11 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <braze/braze.h>
+
 #include "base/clock.h"
+#include "base/driver.h"
 #include "base/map.h"
 #include "base/printable.h"
 #include "base/text.h"
-#include "firmware-stubs/node.h"
 
 #define MAX_FILE_BYTES 8192
 
@@ -216,9 +218,19 @@ static int in_order(const void *first, const void *second)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
+static void note_absence(const struct braze_device *device, void *context)
+{
+	struct braze_error **error = context;
+
+	if (!*error && !device->usable && *device->name == '/')
+		*error = bz_error_new(BRAZE_ERROR_DEVICE, "%s: %s", device->name,
+				      device->description);
+}
+
 struct top_sample top_take_sample(struct bz_arena *arena)
 {
 	struct top_sample sample = { .time_ns = bz_nanoseconds() };
+	struct braze_error *absence = NULL;
 
 	add_nodes(arena, &sample);
 	add_clients(arena, &sample);
@@ -226,7 +238,8 @@ struct top_sample top_take_sample(struct bz_arena *arena)
 		qsort(sample.clients.items, sample.clients.count, sizeof(struct top_client),
 		      in_order);
 	else if (!sample.nodes.count && access(BZ_FIRST_NODE, F_OK))
-		bz_raise_if(bz_error_wrap(bz_node_absence(BZ_FIRST_NODE), BZ_FIRST_NODE));
+		braze_list_devices(note_absence, (void *)&absence);
+	bz_raise_if(absence);
 	return sample;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/watch.h"
 #include "compiler/assemble/assemble.h"
+#include "compiler/assemble/report.h"
 #include "compiler/codegen/codegen.h"
-#include "compiler/fusion/report.h"
 #include "compiler/ir/clone.h"
 #include "compiler/onnx/import.h"
 #include "compiler/passes/carry_state.h"
@@ -165,15 +165,15 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 
 	bz_vec_each(module, &modules)
 		bz_report_add(report, (*module)->fusion, (*module)->target);
+	executable = stages ? bz_assemble_host_program(arena, stages, options->target, constants) :
+			      bz_assemble(arena, modules.items[0], constants);
+	bz_report_store(report, arena, &executable);
 	if (!stages)
-		return bz_assemble(arena, modules.items[0], bz_report_text(report), constants);
-
-	executable = bz_assemble_host_program(arena, stages, options->target,
-					      bz_report_text(report), constants);
+		return executable;
 	executable.stages = bz_new_array(arena, struct bz_executable, modules.count);
 	bz_vec_each(module, &modules)
 		executable.stages[executable.stage_count++] =
-			bz_assemble(arena, *module, NULL, constants);
+			bz_assemble(arena, *module, constants);
 	return executable;
 }
 

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "base/util.h"
-
 /* Older DLPack headers lack kDLBool. */
 #define DLPACK_BOOL 6
 
@@ -34,7 +32,7 @@ DLDataType dlpack_type(enum braze_dtype dtype)
 
 static bool find_dtype(int kind, Py_ssize_t bytes, enum braze_dtype *dtype)
 {
-	for (*dtype = 0; *dtype < BZ_COUNT_OF(element_types); (*dtype)++)
+	for (*dtype = 0; *dtype < Py_ARRAY_LENGTH(element_types); (*dtype)++)
 		if (element_types[*dtype].kind == kind && element_types[*dtype].bytes == bytes)
 			return true;
 	return false;
@@ -70,7 +68,7 @@ static enum outcome borrow_buffer(PyObject *value, struct braze_tensor *tensor, 
 	}
 	tensor->data = view->buf;
 	tensor->rank = view->ndim;
-	for (int axis = 0; axis < BZ_MIN(view->ndim, BRAZE_MAX_RANK); axis++)
+	for (int axis = 0; axis < Py_MIN(view->ndim, BRAZE_MAX_RANK); axis++)
 		tensor->shape[axis] = view->shape[axis];
 	return BORROWED;
 }
@@ -159,7 +157,7 @@ static enum outcome borrow_dlpack(PyObject *capsule, struct braze_tensor *tensor
 
 	tensor->data = source->data ? (char *)source->data + source->byte_offset : NULL;
 	tensor->rank = source->ndim;
-	for (int axis = 0; axis < BZ_MIN(source->ndim, BRAZE_MAX_RANK); axis++)
+	for (int axis = 0; axis < Py_MIN(source->ndim, BRAZE_MAX_RANK); axis++)
 		tensor->shape[axis] = source->shape[axis];
 	return BORROWED;
 }

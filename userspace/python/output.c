@@ -2,8 +2,6 @@
 /* Hands a run's outputs to NumPy without a copy. */
 #include "python/native.h"
 
-#include "base/dtype.h"
-
 /* Owns one output's memory, as the base of its array. */
 struct memory {
 	PyObject base;
@@ -12,7 +10,7 @@ struct memory {
 };
 
 static PyObject *memory_type, *ndarray_type;
-static PyObject *numpy_dtypes[BZ_DTYPE_COUNT];
+static PyObject *numpy_dtypes[BRAZE_FLOAT64 + 1];
 
 static int memory_get_buffer(PyObject *self, Py_buffer *view, int flags)
 {

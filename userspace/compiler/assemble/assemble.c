@@ -401,8 +401,7 @@ static void add_code(struct assembler *as, const char *target)
 	}
 }
 
-static void begin(struct assembler *as, const char *target, const char *report,
-		  const struct bz_stages *stages)
+static void begin(struct assembler *as, const char *target, const struct bz_stages *stages)
 {
 	as->sizes.arena = as->graph->arena;
 	for (int table = 0; table < BZ_TABLE_COUNT; table++)
@@ -410,7 +409,6 @@ static void begin(struct assembler *as, const char *target, const char *report,
 	add_string(as, "");
 	as->summary.revision = BZ_EXECUTABLE_REVISION;
 	as->summary.target = add_string(as, target);
-	as->summary.report = add_string(as, report);
 	add_symbols(as, stages);
 	add_ports(as);
 	add_state(as);
@@ -436,7 +434,7 @@ static struct bz_executable finish(struct assembler *as, struct bz_arena *arena)
 }
 
 struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
-				 const char *report, struct bz_constants *constants)
+				 struct bz_constants *constants)
 {
 	struct assembler as = {
 		.module = module,
@@ -447,7 +445,7 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 			bz_cuda_target_parse(module->target, &(struct bz_cuda_target){ 0 }),
 	};
 
-	begin(&as, module->target, report, NULL);
+	begin(&as, module->target, NULL);
 	add_profiles(&as);
 	add_bounds(&as);
 	lay_out_prepared(&as);
@@ -461,13 +459,13 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 
 struct bz_executable bz_assemble_host_program(struct bz_arena *arena,
 					      const struct bz_stages *stages, const char *target,
-					      const char *report, struct bz_constants *constants)
+					      struct bz_constants *constants)
 {
 	struct assembler as = { .graph = constants->graph,
 				.constants = constants,
 				.summary.slot_count = BZ_MAX(stages->slot_count, 1) };
 
-	begin(&as, target, report, stages);
+	begin(&as, target, stages);
 	as.summary.prepared_bytes = as.summary.workspace_bytes = as.summary.zero;
 	bz_vec_each(direction, &stages->script) {
 		struct bz_instruction instruction = direction->instruction;

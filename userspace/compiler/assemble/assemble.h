@@ -8,11 +8,11 @@
 
 /* The tables live in @arena, and the constants that they need join @constants. Both raise. */
 struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
-				 const char *report, struct bz_constants *constants);
+				 struct bz_constants *constants);
 
 /* The script of the constants' graph, as yet without the stages' executables. */
 struct bz_executable bz_assemble_host_program(struct bz_arena *arena,
 					      const struct bz_stages *stages, const char *target,
-					      const char *report, struct bz_constants *constants);
+					      struct bz_constants *constants);
 
 #endif

@@ -10,6 +10,7 @@
 #include "runtime/device/name.h"
 #include "runtime/device/node/discover.h"
 #include "runtime/device/registry.h"
+#include "runtime/model/report.h"
 #include "runtime/model/variant.h"
 #include "runtime/program/format.h"
 
@@ -306,6 +307,7 @@ void bz_model_free(struct braze_model *model)
 {
 	if (!model)
 		return;
+	bz_report_free(model);
 	bz_variants_free(model);
 	bz_arena_release(&model->arena);
 	free(model);

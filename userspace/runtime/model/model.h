@@ -35,6 +35,10 @@ struct braze_model {
 	const struct bz_span *pools;
 
 	_Atomic(const struct braze_placement *) placement;
+
+	/* Each of these is NULL until it is first needed. */
+	_Atomic(struct bz_read_report *) report;
+	struct bz_stage_observer *observers;
 };
 
 #endif

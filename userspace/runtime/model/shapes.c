@@ -1,20 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/model/shapes.h"
 
-#include <inttypes.h>
-
 #include "base/json.h"
 #include "runtime/model/variant.h"
 #include "runtime/program/damage.h"
 
 #define MOST_SPECIALISED 4
 
-struct description {
-	struct bz_text text;
-	size_t count;
-};
-
-static void describe_port(struct description *d, const struct bz_executable *executable,
+static void describe_port(struct bz_json *json, const struct bz_executable *executable,
 			  const struct bz_port *port, const int64_t *parameters,
 			  const struct bz_histogram_bin *bin)
 {
@@ -22,15 +15,16 @@ static void describe_port(struct description *d, const struct bz_executable *exe
 	const struct bz_histogram_bin *own =
 		specialised ? atomic_load(specialised->histogram->bins) : NULL;
 
-	bz_text_printf(&d->text, "%s{\"name\":", d->count++ ? "," : "");
-	bz_text_json(&d->text, bz_string_at(executable, port->name));
-	bz_text_printf(&d->text, ",\"shape\":[");
+	bz_json_open(json, NULL, '{');
+	bz_json_string(json, "name", bz_string_at(executable, port->name));
+	bz_json_open(json, "shape", '[');
 	for (uint32_t axis = 0; axis < port->rank; axis++)
-		bz_text_printf(&d->text, "%s%" PRId64, axis ? "," : "",
-			       parameters[port->dims[axis].parameter]);
-	bz_text_printf(&d->text, "],\"runs\":%zu,\"specialised\":%s,\"specialised_runs\":%zu}",
-		       atomic_load(&bin->runs), specialised ? "true" : "false",
-		       own ? atomic_load(&own->runs) : 0);
+		bz_json_integer(json, NULL, parameters[port->dims[axis].parameter]);
+	bz_json_close(json, ']');
+	bz_json_integer(json, "runs", (int64_t)atomic_load(&bin->runs));
+	bz_json_flag(json, "specialised", specialised);
+	bz_json_integer(json, "specialised_runs", own ? (int64_t)atomic_load(&own->runs) : 0);
+	bz_json_close(json, '}');
 }
 
 static bool is_counted(const struct bz_histogram *histogram, struct bz_quantity size)
@@ -47,13 +41,14 @@ static bool has_counted_shape(const struct bz_histogram *histogram, const struct
 }
 
 /* The first @input_count inputs count as profile nodes. */
-static void describe_runner(struct description *d, const struct bz_runner *runner,
+static void describe_runner(struct bz_json *json, const struct bz_runner *runner,
 			    size_t input_count)
 {
 	const struct bz_executable *executable = runner->executable;
 	const struct bz_port *ports = bz_ports_of(executable);
 	const struct bz_port *profiles = executable->tables[BZ_TABLE_PROFILES].data;
-	int64_t *parameters = bz_new_array(d->text.arena, int64_t, bz_parameter_count(executable));
+	int64_t *parameters =
+		bz_new_array(json->text.arena, int64_t, bz_parameter_count(executable));
 	const struct bz_histogram *histogram = runner->histogram;
 	const struct bz_histogram_bin *bin;
 
@@ -65,25 +60,25 @@ static void describe_runner(struct description *d, const struct bz_runner *runne
 				  bz_parameter_count(executable), parameters);
 		for (size_t j = 0; j < input_count; j++)
 			if (has_counted_shape(histogram, &ports[j]))
-				describe_port(d, executable, &ports[j], parameters, bin);
+				describe_port(json, executable, &ports[j], parameters, bin);
 		for (size_t j = 0; j < bz_record_count(executable, BZ_TABLE_PROFILES, *profiles);
 		     j++)
-			describe_port(d, executable, &profiles[j], parameters, bin);
+			describe_port(json, executable, &profiles[j], parameters, bin);
 	}
 }
 
 const char *bz_describe_shapes(struct bz_arena *arena, const struct braze_model *model)
 {
 	const struct bz_compiled *code = &model->own;
-	struct description d = { .text.arena = arena };
+	struct bz_json json = { .text.arena = arena };
 
-	bz_text_printf(&d.text, "[");
+	bz_json_open(&json, NULL, '[');
 	if (code->runner)
-		describe_runner(&d, code->runner, bz_input_count(code->executable));
+		describe_runner(&json, code->runner, bz_input_count(code->executable));
 	for (size_t i = 0; code->runner && i < code->executable->stage_count; i++)
-		describe_runner(&d, code->stages[i], 0);
-	bz_text_printf(&d.text, "]");
-	return bz_text_string(&d.text);
+		describe_runner(&json, code->stages[i], 0);
+	bz_json_close(&json, ']');
+	return bz_text_string(&json.text);
 }
 
 /* Returns NULL if there is none, or if enough others have their variants. */

@@ -78,8 +78,8 @@ void bz_variant_compile(struct braze_model *model, struct bz_variant *variant,
 		code->gpu_executable = bz_executable_for(&code->program, model->targets.items[1]);
 	if (bz_output_count(code->executable) !=
 	    model->ports.output_count - model->ports.cache_count)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "the model's outputs or caches differ for these inputs");
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "compiled for these inputs, the model has other outputs or caches");
 	share_pools(model, &code->program);
 	bz_site_load(&model->site, &variant->arena, code, NULL);
 	bz_weights_keep(model->weights, scratch, &code->program, code->executable);

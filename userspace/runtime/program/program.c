@@ -66,8 +66,7 @@ static void check_port(const struct bounds *bounds, const struct bz_port *port, 
 static void check_summary(const struct bounds *bounds, const struct bz_summary *summary,
 			  size_t port_count)
 {
-	bz_program_expect(summary->target < bounds->strings && summary->report < bounds->strings &&
-				  summary->input_count <= port_count &&
+	bz_program_expect(summary->target < bounds->strings && summary->input_count <= port_count &&
 				  summary->input_symbol_count <= summary->symbol_count &&
 				  summary->prepared_bytes < bounds->parameters &&
 				  summary->workspace_bytes < bounds->parameters &&

@@ -37,6 +37,11 @@ enum bz_table {
 	BZ_TABLE_PACKINGS,     /* struct bz_packing */
 	BZ_TABLE_STATE,	       /* struct bz_state_port, in the order of their positions */
 	BZ_TABLE_USES,	       /* uint32_t per range of a run: the first range of the same tensor */
+	BZ_TABLE_KERNELS,      /* struct bz_kernel_record */
+	BZ_TABLE_DECISIONS,    /* struct bz_decision_record */
+	BZ_TABLE_REPORT_WORDS,
+	BZ_TABLE_REPORT_STEPS,
+	BZ_TABLE_REPORT_STRINGS,
 	BZ_TABLE_COUNT
 };
 
@@ -56,7 +61,7 @@ enum bz_fixed_buffer {
 struct bz_summary {
 	uint32_t revision; /* first in every revision */
 	uint32_t target;   /* string */
-	uint32_t report;   /* string: JSON */
+	uint32_t source_nodes;
 	uint32_t input_count;
 	uint32_t symbol_count, input_symbol_count;	/* Those that data gives come last. */
 	uint32_t prepared_bytes, workspace_bytes, zero; /* parameters */
