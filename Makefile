@@ -246,7 +246,11 @@ $(E2E)/tapped.bzg: $(E2E_SUPPORT)/encoder.bzg
 	$(call step,GEN)
 	$(Q){ cat $<; echo 'output bent = %bent'; } >$@
 
-$(E2E)/tapped.bzp: $(E2E)/tapped.bzg $(BUILD)/bin/braze
+$(E2E)/staged.bzg: $(E2E_SUPPORT)/staged.py
+	$(call step,GEN)
+	$(Q)$(PYTHON) $< >$@
+
+$(E2E)/tapped.bzp $(E2E)/staged.bzp: %.bzp: %.bzg $(BUILD)/bin/braze
 	$(call step,BZP)
 	$(Q)$(E2E_COMPILE)
 

@@ -75,5 +75,25 @@ def test_a_programs_code_runs_until_the_revision_changes(release, tmp_path, monk
     assert (tmp_path / "cache").exists() == (revision != RELEASES[release])
 
 
+# These are the kinds of model in each release's folder, with the option that its text graph needs.
+# The graph of "state" was printed with its state in it.
+KINDS = {"state": None, "branches": {"present": "past"}, "float16": None, "int4": None}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("suffix", [".bzp", ".bzg"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_gives_what_its_release_did(release, kind, suffix, tmp_path):
+    path = HERE / release / (kind + suffix)
+    model = braze.load(path, "cpu", state=KINDS[kind] if suffix == ".bzg" else None)
+    assert not [port for port in model.inputs if "state." in port.name]
+    model.save(tmp_path / "again.bzp")
+    runs = np.load(path.with_suffix(".npz"))
+    for loaded in (model, braze.load(tmp_path / "again.bzp", "cpu")):
+        run = braze.State(loaded).run if len(loaded.outputs) > 1 else loaded.run
+        for step in range(len(runs) // 2):
+            assert_same(run({"x": runs[f"x{step}"]}), [runs[f"y{step}"]], 1e-5, 1e-5)
+
+
 def test_this_release_has_its_files():
     assert braze.__version__ in RELEASES, "see Compatibility in docs/api.md"

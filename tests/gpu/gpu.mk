@@ -54,7 +54,7 @@ endif
 SABOTAGED := $(E2E)/faulting.bzp $(E2E)/endless.bzp
 MODULES   := $(STAND_IN)/modules
 
-E2E_PROGRAMS += $(BUILD)/bin/brazed $(MODULES)
+E2E_PROGRAMS += $(BUILD)/bin/brazed $(MODULES) $(E2E)/sharing-test
 
 $(E2E)/tenant $(E2E)/sabotage: $(E2E)/%: $(BUILD)/obj/$(E2E_SUPPORT)/%.o $(E2E_RUNTIME)
 	$(call step,LD)
@@ -64,14 +64,19 @@ $(E2E)/sandbox-test: $(call objects,$(E2E_SUPPORT)/sandbox_test.c) $(BUILD)/obj/
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -lseccomp -lcmocka -o $@
 
+$(E2E)/sharing-test: $(E2E_RUNTIME) \
+		$(call objects,$(addprefix $(E2E_SUPPORT)/,sharing_test.c models.c) tests/unit/fixture.c)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ -Wl,--wrap=memcpy $(RT_LIBS) -lcmocka -o $@
+
 $(E2E)/faulting.bzp: STATEMENT := *(volatile int *)16 = 0;
 $(E2E)/endless.bzp: STATEMENT := for (volatile int forever = 1; forever;) {}
 $(SABOTAGED): $(E2E)/encoder.bzp $(E2E)/sabotage
 	$(call step,BZP)
 	$(Q)$(E2E)/sabotage $< $@ '$(STATEMENT)'
 
-$(MODULES): $(E2E)/encoder.bzp $(E2E)/stepped.bzp $(SABOTAGED) $(E2E)/tenant $(E2E)/sandbox-test \
-		$(STAND_IN_NAMES:%=$(STAND_IN)/%)
+$(MODULES): $(patsubst %,$(E2E)/%.bzp,encoder stepped staged decoder) $(SABOTAGED) \
+		$(E2E)/tenant $(E2E)/sandbox-test $(STAND_IN_NAMES:%=$(STAND_IN)/%)
 	$(call step,GEN)
 	$(Q)rm -rf $@ && export LD_LIBRARY_PATH=$(STAND_IN) BRAZE_STAND_IN_MODULES=$@ BRAZE_CACHE_DIR= && \
 		$(patsubst %,$(E2E)/tenant % load &&,$(filter %.bzp,$^)) $(E2E)/sandbox-test --load

@@ -72,6 +72,36 @@ def test_runs_on_two_streams_do_not_share_memory_at_once(gpu):
     np.testing.assert_array_equal(gpu.download(outputs[0], streams[0]), 2 * VALUES[1:])
 
 
+def test_outputs_go_to_the_callers_memory_on_either_side(gpu, double):
+    there, here = gpu.upload(0 * VALUES), 0 * VALUES
+    for x in (gpu.upload(VALUES), VALUES):
+        assert double.run({"x": x}, out={"y": there})[0] is there
+        assert double.run({"x": x}, out={"y": here})[0] is here
+        np.testing.assert_array_equal([gpu.download(there), here], [2 * VALUES] * 2)
+
+
+STAGED = b"""braze-graph 1
+input x: float32[n]
+input trips: int64[]
+%go: bool[] = cast %trips
+%y: float32[n], %all: float32[k, n] = loop %trips, %go, %x { %trip: int64[], %a: float32[n]
+  %b: float32[n] = add %a, %x
+  yield %go, %b, %a
+}
+%z: float32[n] on cpu = neg %y
+output z = %z
+output all = %all
+"""
+
+
+def test_a_model_with_stages_takes_and_gives_tensors_on_the_gpu(gpu):
+    model, wanted = braze.load(STAGED, "cuda"), np.arange(1, 21)[:, None] * VALUES
+    feeds = {"x": gpu.upload(VALUES), "trips": np.int64(20)}
+    z, rows = map(gpu.download, model.run_on_stream(feeds, gpu.new_stream()))
+    np.testing.assert_array_equal([z, *rows], [-21 * VALUES, *wanted])
+    np.testing.assert_array_equal(model.run(feeds | {"x": VALUES})[1], wanted)
+
+
 def field(capsule, offset):
     return ctypes.c_void_p.from_address(capsule_pointer(capsule, b"dltensor") + offset)
 

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 
 import braze
-from helpers import BUILD, LEVELS, ROOT, build, cli, execute, noise, output_of
+from helpers import BUILD, LEVELS, ROOT, assert_same, build, cli, execute, noise, output_of
 
 PAIRS = {"present_*": "past_*", "next": "total"}
 
@@ -51,6 +51,40 @@ def test_a_state_gives_what_feeding_back_does(level):
     model = braze.load(decoder(), fusion=level, state=PAIRS)
     assert_decodes(model)
     assert_decodes(model, batch=1)
+
+
+def test_the_ports_are_the_files_own(tmp_path):
+    plain, model = braze.load(decoder()), braze.load(decoder(), state=PAIRS)
+    model.save(tmp_path / "decoder.bzp")
+    for loaded in (model, braze.load(tmp_path / "decoder.bzp")):
+        assert (loaded.inputs, loaded.outputs) == (plain.inputs, plain.outputs)
+    state = braze.State(model)
+    assert [port.name for port in state.inputs + state.outputs] == ["x", "rows", "y"]
+
+
+@pytest.mark.parametrize("past", [0, 3])
+def test_a_model_with_state_still_runs_as_its_file_does(past):
+    plain, model = braze.load(decoder()), braze.load(decoder(), state=PAIRS)
+    feeds = {"x": noise(3, 2, 2, 8), "rows": np.int64([1, 2]), "total": noise(3, 2, 1, 8)}
+    feeds |= {"past_key": noise(3, 2, past, 8), "past_value": -noise(3, 2, past, 8)}
+    wanted = plain.run(feeds)
+    assert_same(model.run(feeds), wanted, 1e-5, 1e-5)
+    assert model.plan(feeds).outputs == plain.plan(feeds).outputs
+    out = {"present_value": np.zeros_like(wanted[2])}
+    assert_same(model.run(feeds, ["next", *out], out=out), wanted[:1:-1], 1e-5, 1e-5)
+    with pytest.raises(braze.ArgumentError, match="present_key: expected shape"):
+        model.run(feeds, out={"present_key": feeds["past_key"].copy()})
+    with pytest.raises(braze.ArgumentError, match="past_key: this input is missing"):
+        model.run({name: x for name, x in feeds.items() if name != "past_key"})
+
+
+def test_specialising_serves_every_length():
+    model = braze.load(decoder(), "cpu", state=PAIRS)
+    assert_decodes(model)
+    model.specialize()
+    assert_decodes(model)
+    [token] = [seen for seen in model.shapes() if seen["shape"] == [2, 2, 1, 8]][:1]
+    assert token["specialised_runs"] == token["runs"] // 2 > 0
 
 
 def test_a_model_that_asks_for_the_length_of_its_cache():

@@ -64,6 +64,42 @@ static bool looks_up(struct braze_model *model, int64_t rows)
 	return right;
 }
 
+static void a_request_plans_and_fills_the_callers_memory(void **state)
+{
+	struct braze_model *model = lookup_model();
+	struct braze_request request = BRAZE_REQUEST_INIT;
+	struct braze_tensor inputs[2], y = { .name = "y" };
+	float rows[3][WIDTH] = { 0 };
+
+	(void)state;
+	lookup_inputs(inputs, 3);
+	inputs[0].data = inputs[1].data = NULL;
+	request.inputs = inputs;
+	request.input_count = 2;
+	request.outputs = &y;
+	request.output_count = 1;
+	expect_success(braze_model_plan(model, &request));
+	assert_true(!y.data && y.dtype == BRAZE_FLOAT32 && y.rank == 2 && y.shape[0] == 3);
+
+	y.data = rows;
+	expect_failure(braze_model_run_request(model, &request), BRAZE_ERROR_ARGUMENT, "no data");
+	lookup_inputs(inputs, 2);
+	expect_failure(braze_model_run_request(model, &request), BRAZE_ERROR_ARGUMENT,
+		       "y: expected shape [2, 32], got [3, 32]");
+	assert_true(rows[0][0] == 0);
+	lookup_inputs(inputs, 3);
+	expect_success(braze_model_run_request(model, &request));
+	assert_true(y.data == rows && rows[1][2] == 9.5F && rows[2][WIDTH - 1] == 8);
+
+	request.flags = BRAZE_ON_STREAM << 1;
+	expect_failure(braze_model_run_request(model, &request), BRAZE_ERROR_ARGUMENT,
+		       "unknown flag");
+	request.size = 0;
+	expect_failure(braze_model_plan(model, &request), BRAZE_ERROR_ARGUMENT,
+		       "BRAZE_REQUEST_INIT");
+	braze_model_free(model);
+}
+
 static void layout_is_pinned(void **state)
 {
 	(void)state;
@@ -395,6 +431,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(layout_is_pinned),
+		cmocka_unit_test(a_request_plans_and_fills_the_callers_memory),
 		fixture_test(the_signature_is_described),
 		fixture_test(threads_and_children_share_a_model),
 		fixture_test(large_outputs_reuse_their_memory),

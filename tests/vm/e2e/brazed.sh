@@ -20,15 +20,6 @@ clean_up() {
 	rm -rf "$bundle"
 }
 
-# eventually COMMAND...
-eventually() {
-	deadline=$(($(date +%s) + 60))
-	until "$@"; do
-		[ "$(date +%s)" -lt "$deadline" ] || return 1
-		sleep 0.2
-	done
-}
-
 logged() {
 	eventually grep -q "$1" "$log" || ! cat "$log"
 }

@@ -20,7 +20,7 @@ runs_product() {
 
 traces_engine_time() {
 	runs_product "ran on the GPU" --priority low --trace "$work/trace" &&
-		grep '"name":"job".*"engine_us":[0-9]*[1-9]' "$work/trace"
+		grep '"name": "job".*"engine_us": [0-9]*[1-9]' "$work/trace"
 }
 
 # hiding FOLDERS COMMAND... runs it where those folders are empty.

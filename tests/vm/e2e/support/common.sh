@@ -39,6 +39,15 @@ prints() {
 	[ "$status" -eq "$expected" ] && echo "$printed" | grep -qx "$pattern"
 }
 
+# eventually COMMAND...
+eventually() {
+	deadline=$(($(date +%s) + 60))
+	until "$@"; do
+		[ "$(date +%s)" -lt "$deadline" ] || return 1
+		sleep 0.2
+	done
+}
+
 # Whether the folder holds the answer of product.bzg.
 holds_product() {
 	[ "$(tail -c 16 "$1/y.npy" | od -An -td4 | xargs)" = "19 22 43 50" ]

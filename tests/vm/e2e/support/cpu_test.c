@@ -88,8 +88,8 @@ static void every_size_gives_the_same_bits(void **state)
 		assert_true(agree(through_node, direct, counts[i]));
 	expect_placement(through_node, "ran on the CPU: there is no GPU");
 
-	/* The inputs and outputs on both sides, the weights and the code: none of an older size. */
-	assert_int_equal(footprint().node_mappings, 6);
+	/* They are the tensors on both sides, two segments and the code: none of an older size. */
+	assert_int_equal(footprint().node_mappings, 7);
 }
 
 static void a_bad_index_names_its_node_and_passes(void **state)
