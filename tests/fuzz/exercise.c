@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 #include "firmware-stubs/cpu/isa.h"
 #include "runtime/program/format.h"
 #include "tests/fuzz/fence.h"

@@ -12,7 +12,7 @@ import braze
 from helpers import BUILD, ROOT, embed_from_c, execute, output_of, reference, tokens
 
 RUNTIME = BUILD / "lib/libbraze-rt.so"
-RUNTIME_HEADERS = ("types.h", "braze.h", "cuda.h", "state.h", "workers.h")
+RUNTIME_HEADERS = ("types.h", "braze.h", "cuda.h", "inspect.h", "state.h", "workers.h")
 
 
 class Options(ctypes.Structure):
@@ -21,6 +21,9 @@ class Options(ctypes.Structure):
         ("device", ctypes.c_char_p),
         ("fusion", ctypes.c_char_p),
         ("threads", ctypes.c_int64),
+        ("priority", ctypes.c_char_p),
+        ("flags", ctypes.c_uint64),
+        ("state", ctypes.c_char_p),
     )
 
 
@@ -41,7 +44,8 @@ def test_exports_are_the_headers(library, headers):
 
 
 def test_the_runtime_is_small_and_has_no_compiler():
-    assert RUNTIME.stat().st_size < 1_000_000
+    code_bytes = int(output_of(execute("size", RUNTIME)).splitlines()[1].split()[0])
+    assert code_bytes < 300_000
     assert not re.search("LLVM|json", output_of(execute("ldd", RUNTIME)))
 
 

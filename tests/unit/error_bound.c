@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 
 /* In units of the type's epsilon, times the result. */
 #define APPROXIMATION_ERROR 4

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 
 uint64_t random_bits(struct random *random)
 {

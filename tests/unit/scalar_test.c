@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 #include "compiler/text/syntax.h"
 #include "graph_fixture.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"

@@ -3,6 +3,7 @@
 #define BZ_BASE_TENSOR_H
 
 #include <braze/types.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A tensor whose elements are known while compiling. */
@@ -12,5 +13,8 @@ struct bz_tensor {
 	int64_t dims[BRAZE_MAX_RANK];
 	const void *data; /* The elements are row-major, and not always aligned. */
 };
+
+/* Raises if there are too many to count. */
+size_t bz_tensor_elements(const struct bz_tensor *tensor);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "compiler/compiler.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/tensor.h"
 #include "compiler/text/syntax.h"

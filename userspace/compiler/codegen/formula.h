@@ -9,8 +9,8 @@
 #ifndef BZ_CODEGEN_FORMULA_H
 #define BZ_CODEGEN_FORMULA_H
 
-#include "compiler/eval/scalar.h"
 #include "compiler/fusion/group.h"
+#include "compiler/ir/scalar.h"
 
 enum bz_formula_kind {
 	BZ_FORMULA_LITERAL,

@@ -10,8 +10,8 @@
 #define BZ_CODEGEN_KIR_H
 
 #include "base/vec.h"
-#include "compiler/eval/scalar.h"
 #include "compiler/ir/graph.h"
+#include "compiler/ir/scalar.h"
 
 /* One lane is a scalar. Bool is a predicate: it never reaches memory. */
 struct bz_kir_type {

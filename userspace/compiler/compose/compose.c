@@ -15,13 +15,6 @@ int bz_normalise_axis(int64_t axis, int rank)
 	return axis < 0 ? axis + rank : axis;
 }
 
-void bz_shape_append(struct bz_shape *shape, const struct bz_expr *size)
-{
-	if (shape->rank == BRAZE_MAX_RANK)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "a tensor has more than %d axes", BRAZE_MAX_RANK);
-	shape->dims[shape->rank++] = size;
-}
-
 struct bz_shape bz_shape_broadcast(const struct bz_shape *a, const struct bz_shape *b)
 {
 	const struct bz_shape *shorter = a->rank < b->rank ? a : b;

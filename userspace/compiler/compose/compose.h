@@ -7,17 +7,14 @@
 #ifndef BZ_COMPOSE_COMPOSE_H
 #define BZ_COMPOSE_COMPOSE_H
 
-#include "compiler/eval/scalar.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/scalar.h"
 
 /* Images and their like have a batch axis and a channel axis before the spatial ones. */
 #define BZ_FIRST_SPATIAL 2
 
 /* Resolves an @axis in [-@rank, @rank) that may count from the end. */
 int bz_normalise_axis(int64_t axis, int rank);
-
-/* Adds an axis at the end, unless there would be more than BRAZE_MAX_RANK. */
-void bz_shape_append(struct bz_shape *shape, const struct bz_expr *size);
 
 /* The shape that both @a and @b broadcast to. */
 struct bz_shape bz_shape_broadcast(const struct bz_shape *a, const struct bz_shape *b);

@@ -6,10 +6,7 @@
 #ifndef BZ_EVAL_EVAL_H
 #define BZ_EVAL_EVAL_H
 
-#include "base/tensor.h"
-#include "compiler/ir/graph.h"
-
-size_t bz_tensor_elements(const struct bz_tensor *tensor);
+#include "compiler/ir/bindings.h"
 
 /*
  * Binds the symbols to @inputs, checks the guards and fills in @outputs, whose elements are in
@@ -18,39 +15,6 @@ size_t bz_tensor_elements(const struct bz_tensor *tensor);
  */
 void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 		       const struct bz_tensor *inputs, struct bz_tensor *outputs);
-
-/* The values of size symbols. A zeroed one binds none. */
-struct bz_bindings {
-	struct bz_map values;
-	const struct bz_bindings *outer; /* of the block around, or NULL */
-};
-
-/* Binds @symbol, unless it is bound already. */
-void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
-	     int64_t value);
-
-/* One of @e's symbols that is not bound, or NULL. */
-const struct bz_atom *bz_unbound_symbol(const struct bz_bindings *bindings,
-					const struct bz_expr *e);
-
-static inline bool bz_guard_is_bound(const struct bz_bindings *bindings,
-				     const struct bz_guard *guard)
-{
-	return !bz_unbound_symbol(bindings, guard->left) &&
-	       !bz_unbound_symbol(bindings, guard->right);
-}
-
-/* Raises if @e has a symbol that is not bound. */
-int64_t bz_expr_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
-			 const struct bz_expr *e);
-
-/* Raises unless @guard holds. */
-void bz_guard_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
-		       const struct bz_guard *guard);
-
-/* Binds the plain symbols among @value's sizes, and raises unless it then has @tensor's type. */
-void bz_bind_tensor(struct bz_arena *arena, struct bz_bindings *bindings, const char *name,
-		    const struct bz_value *value, const struct bz_tensor *tensor);
 
 /* The result of one primitive that is no effect and no control, given the values of its operands.
  */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "compiler/eval/scalar.h"
 #include "compiler/ir/alias.h"
 #include "compiler/ir/control.h"
+#include "compiler/ir/scalar.h"
 
 /* A view has no elements of its own, only their positions in its root's. */
 struct cell {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "compiler/eval/eval.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 
 struct evaluation {
 	struct bz_arena *arena;
@@ -17,21 +17,6 @@ struct evaluation {
 	size_t count;	/* of the result's elements */
 	char *elements; /* the result's, writable */
 };
-
-size_t bz_tensor_elements(const struct bz_tensor *tensor)
-{
-	bool overflow = false;
-	size_t count = 1;
-
-	for (int i = 0; i < tensor->rank; i++) {
-		if (tensor->dims[i] == 0)
-			return 0;
-		overflow |= __builtin_mul_overflow(count, tensor->dims[i], &count);
-	}
-	if (overflow)
-		bz_raise_error(bz_error_no_memory());
-	return count;
-}
 
 /* Moves @position to the next element in row-major order. */
 static void advance(const struct bz_tensor *tensor, int64_t *position)

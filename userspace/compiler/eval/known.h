@@ -4,7 +4,7 @@
 #define BZ_EVAL_KNOWN_H
 
 #include "compiler/eval/eval.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/splat.h"
 
 /* The elements of a larger constant are never read while compiling: its pages may be on disk. */
 #define BZ_SMALL_ELEMENTS 16384
@@ -21,12 +21,6 @@ bool bz_views_constant(const struct bz_value *value);
 
 /* Whether @value is a `window`, at most reshaped and transposed. */
 bool bz_views_windows(const struct bz_value *value);
-
-/* The one element of a splat, which is a scalar constant or its broadcast; else NULL. */
-const void *bz_splat_element(const struct bz_value *value);
-
-/* Whether @value is a splat that equals @number. */
-bool bz_splat_is(const struct bz_value *value, double number);
 
 /* Whether @value is a splat or a small constant, and every bit of it is 0. */
 bool bz_is_all_zeros(const struct bz_value *value);

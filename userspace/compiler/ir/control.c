@@ -2,9 +2,8 @@
 #include "compiler/ir/control.h"
 
 #include "base/error.h"
-#include "compiler/compose/compose.h"
-#include "compiler/eval/known.h"
 #include "compiler/ir/scope.h"
+#include "compiler/ir/splat.h"
 
 static struct bz_value *yielded(const struct bz_block *block, size_t index)
 {
@@ -239,7 +238,8 @@ const struct bz_expr *bz_build_size(struct bz_builder *b, struct bz_value *count
 {
 	struct bz_shape shape = { 1, { bz_graph_fresh_symbol(b->graph) } };
 
-	count = bz_compose_cast(b, count, BRAZE_INT64);
+	if (count->dtype != BRAZE_INT64)
+		count = bz_build_cast(b, count, BRAZE_INT64);
 	return bz_build(b, BZ_OP_RANGE, &count, 1, NULL, BRAZE_INT64, &shape)->shape.dims[0];
 }
 

@@ -340,6 +340,13 @@ bool bz_stores_whole(const struct bz_node *store)
 	return bz_shape_equal(&store->results->shape, &bz_operand(store, 0)->shape);
 }
 
+void bz_shape_append(struct bz_shape *shape, const struct bz_expr *size)
+{
+	if (shape->rank == BRAZE_MAX_RANK)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "a tensor has more than %d axes", BRAZE_MAX_RANK);
+	shape->dims[shape->rank++] = size;
+}
+
 bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b)
 {
 	if (a->rank != b->rank)

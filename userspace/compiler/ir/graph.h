@@ -236,6 +236,9 @@ void bz_use_set(struct bz_use *use, struct bz_value *value);
 /* Moves every use, graph outputs included, to @replacement, which has the same type and shape. */
 void bz_value_replace(struct bz_value *value, struct bz_value *replacement);
 
+/* Adds an axis at the end, or raises if there would be more than BRAZE_MAX_RANK. */
+void bz_shape_append(struct bz_shape *shape, const struct bz_expr *size);
+
 bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b);
 const struct bz_expr *bz_shape_elements(struct bz_exprs *pool, const struct bz_shape *shape);
 const struct bz_expr *bz_value_bytes(struct bz_exprs *pool, const struct bz_value *value);

@@ -3,7 +3,7 @@
 #ifndef BZ_IR_SCOPE_H
 #define BZ_IR_SCOPE_H
 
-#include "compiler/eval/eval.h"
+#include "compiler/ir/bindings.h"
 
 /* Adds the plain symbols among @value's sizes. */
 void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struct bz_value *value);

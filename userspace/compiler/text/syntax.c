@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 
 #define HAS(kind) (1u << BZ_ATTRIBUTE_##kind)
 

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "runtime/program/cache_room.h"
+#include "runtime/program/eviction.h"
 
 #define ENTRY_MAGIC 0x434b5a42 /* "BZKC" */
 #define ENTRY_VERSION 2

@@ -103,8 +103,8 @@ static void check_state(const struct bounds *bounds, const struct bz_executable 
 static void check_host_program(const struct bounds *bounds, const struct bz_executable *executable,
 			       size_t port_count)
 {
-	const struct bz_instruction *script = executable->tables[BZ_TABLE_HOST_PROGRAM].data;
-	size_t length = bz_record_count(executable, BZ_TABLE_HOST_PROGRAM, *script);
+	const struct bz_instruction *instructions = executable->tables[BZ_TABLE_HOST_PROGRAM].data;
+	size_t length = bz_record_count(executable, BZ_TABLE_HOST_PROGRAM, *instructions);
 	const struct bz_summary *summary = bz_summary_of(executable);
 	const size_t numbers[BZ_HOST_OP_COUNT] = {
 		[BZ_HOST_RUN] = executable->stage_count,
@@ -122,7 +122,7 @@ static void check_host_program(const struct bounds *bounds, const struct bz_exec
 	bz_program_expect(summary->slot_count <= summary->input_count + 2 * length + 1,
 			  "host program");
 	for (size_t i = 0; i < length; i++) {
-		const struct bz_instruction *at = &script[i];
+		const struct bz_instruction *at = &instructions[i];
 		bool has_symbol = at->op == BZ_HOST_PASS_SIZE || at->op == BZ_HOST_SIZE ||
 				  at->op == BZ_HOST_AXIS;
 		bool has_number = at->number || at->op == BZ_HOST_RUN || at->op == BZ_HOST_OUTPUT;

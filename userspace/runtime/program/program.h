@@ -65,7 +65,7 @@ struct bz_summary {
 	uint32_t input_count;
 	uint32_t symbol_count, input_symbol_count;	/* Those that data gives come last. */
 	uint32_t prepared_bytes, workspace_bytes, zero; /* parameters */
-	uint32_t slot_count;				/* of the script */
+	uint32_t slot_count;				/* of the host program */
 };
 
 /* A symbolic integer. */
@@ -122,7 +122,7 @@ struct bz_packing {
 
 struct bz_executable {
 	struct bz_span tables[BZ_TABLE_COUNT];
-	struct bz_executable *stages; /* of the script; they have none of their own */
+	struct bz_executable *stages; /* of the host program; they have none of their own */
 	size_t stage_count;
 };
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Binds symbols and evaluates sizes. The primitives are in eval_node.c, the walk in eval_graph.c.
- */
-#include "compiler/eval/eval.h"
+#include "compiler/ir/bindings.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/eval/scalar.h"
+#include "compiler/ir/scalar.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  * for each block that they are about to write. Whoever takes that past a share of the limit starts
  * it again, and removes the least recently used entries until that share is free.
  */
-#include "runtime/program/cache_room.h"
+#include "runtime/program/eviction.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One element of any type, and the elementwise primitives on it. */
-#ifndef BZ_EVAL_SCALAR_H
-#define BZ_EVAL_SCALAR_H
+#ifndef BZ_COMPILER_IR_SCALAR_H
+#define BZ_COMPILER_IR_SCALAR_H
 
 #include "compiler/ir/ops.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Keeps the code cache within its size, for any number of processes and with no lock. */
-#ifndef BZ_RUNTIME_PROGRAM_CACHE_ROOM_H
-#define BZ_RUNTIME_PROGRAM_CACHE_ROOM_H
+#ifndef BZ_RUNTIME_PROGRAM_EVICTION_H
+#define BZ_RUNTIME_PROGRAM_EVICTION_H
 
 #include "base/arena.h"
 
