@@ -2,9 +2,9 @@
 /* Which groups the engine forms, and the reasons that it logs. */
 #include <string.h>
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/codegen/formula.h"
 #include "compiler/fusion/fusion.h"
+#include "compiler/target/target.h"
 #include "tests/unit/graph_fixture.h"
 
 #define SOFTMAX                                              \
@@ -28,7 +28,7 @@ static struct bz_fusion *fuse_at(struct bz_arena *arena, enum bz_fusion_level le
 {
 	return bz_fuse(parse_lines(arena, lines),
 		       &(struct bz_fusion_setup){ .options.level = level,
-						  .prices = &bz_cpu_targets[BZ_ISA_AVX2].prices });
+						  .target = bz_target_named(arena, "cpu:avx2") });
 }
 
 static struct bz_fusion *fuse(struct bz_arena *arena, const char *lines)

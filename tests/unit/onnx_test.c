@@ -5,7 +5,7 @@
 
 #include "compiler/ir/verify.h"
 #include "compiler/onnx/import.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "graph_fixture.h"
 #include "random_data.h"
 
@@ -157,12 +157,13 @@ struct attempt {
 static void import_and_optimise(void *context)
 {
 	struct attempt *attempt = context;
+	struct bz_pass_setup setup = bz_default_pass_setup(attempt->arena);
 
 	attempt->graph = bz_onnx_import(
 		attempt->arena,
 		&(struct bz_onnx_source){ attempt->file, .lasting = attempt->arena });
 	bz_graph_verify(attempt->graph);
-	bz_run_pipeline(attempt->graph, true);
+	bz_run_pipeline(attempt->graph, &setup);
 }
 
 static struct bz_graph *import(const struct bz_text *body, int ir_version)

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "compiler/ir/verify.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "compiler/text/parse.h"
 #include "graph_fixture.h"
 
@@ -25,17 +25,19 @@ struct example {
 
 static void run_passes(struct bz_graph *graph, char *names)
 {
+	struct bz_pass_setup setup = bz_default_pass_setup(graph->arena);
+
 	for (char *rest, *name = strtok_r(names, " ", &rest); name;
 	     name = strtok_r(NULL, " ", &rest)) {
 		const struct bz_pass *pass = bz_find_pass(name);
 		const char *before = graph_text(graph);
 
 		if (!strcmp(name, "all")) {
-			bz_run_pipeline(graph, true);
+			bz_run_pipeline(graph, &setup);
 			continue;
 		}
 		bz_assert(pass);
-		assert_true(pass->run(graph) || !strcmp(before, graph_text(graph)));
+		assert_true(bz_run_pass(graph, pass, &setup) || !strcmp(before, graph_text(graph)));
 		bz_graph_verify(graph);
 	}
 }

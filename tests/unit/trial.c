@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "compiler/eval/scalar.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 
@@ -84,6 +84,7 @@ void check_passes(struct trial *t)
 {
 	size_t count = t->random.graph->outputs.count;
 	struct bz_tensor *outputs = bz_new_array(t->arena, struct bz_tensor, count);
+	struct bz_pass_setup setup = bz_default_pass_setup(t->arena);
 	struct bz_text text = t->text;
 
 	for (int round = 0; round < 2; round++) {
@@ -91,7 +92,7 @@ void check_passes(struct trial *t)
 
 		t->stage = round ? "passes, again" : "passes";
 		graph = bz_graph_parse(t->arena, text.data, text.length, NULL, 0);
-		bz_run_pipeline(graph, true);
+		bz_run_pipeline(graph, &setup);
 		for (int run = 0; run < RANDOM_RUNS; run++) {
 			const struct bz_tensor *inputs = copy_inputs(t, run);
 

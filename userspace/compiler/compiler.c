@@ -1,4 +1,10 @@
 // SPDX-License-Identifier: MIT
+/*
+ * The compiler's driver. A graph goes through these steps, of which pipeline.c lists the passes:
+ *
+ *	import, optimise, [the graph that a .bzp file stores], place, partition into stages;
+ *	then for each target and stage: select, fuse, generate code, assemble
+ */
 #include "compiler/compiler.h"
 
 #include <stdlib.h>
@@ -12,7 +18,7 @@
 #include "compiler/onnx/import.h"
 #include "compiler/passes/carry_state.h"
 #include "compiler/passes/differentiate.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 #include "firmware-stubs/cuda/target.h"
@@ -81,33 +87,39 @@ static struct bz_graph *with_fixed_sizes(struct bz_graph *graph, const struct bz
 	return bz_clone_graph_end(&cloner, graph);
 }
 
-static bool verifies(void)
+static struct bz_pass_setup setup_of(struct bz_arena *arena, const struct bz_source *source)
 {
-	const char *setting = secure_getenv("BRAZE_VERIFY");
+	const char *verify = secure_getenv("BRAZE_VERIFY");
 
-	return setting && !strcmp(setting, "1");
+	return (struct bz_pass_setup){ .fusion = bz_fusion_options_parse(arena, source->fusion),
+				       .verify = verify && !strcmp(verify, "1") };
 }
 
 static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_source *source,
-					const struct bz_fusion_options *fusion)
+					const struct bz_pass_setup *setup)
 {
 	struct bz_graph *graph = bz_read_graph(arena, source);
 
 	if (source->fixed.count)
 		graph = with_fixed_sizes(graph, source);
-	graph->smallest_region = fusion->smallest_region;
-	bz_optimise(graph, verifies());
+	graph->smallest_region = setup->fusion.smallest_region;
+	bz_run_part(graph, BZ_PART_OPTIMISE, setup);
 	if (source->state && !source->program) {
 		graph = bz_carry_state(graph, source->state);
-		bz_optimise(graph, verifies());
+		bz_run_part(graph, BZ_PART_OPTIMISE, setup);
 	}
 	if (source->wrt) {
 		bz_differentiate(graph, source->wrt, source->wrt_count);
-		bz_optimise(graph, verifies());
+		bz_run_part(graph, BZ_PART_OPTIMISE, setup);
 	}
-	bz_place_by_groups(graph, fusion);
-	bz_select_kernels(graph, verifies());
 	return graph;
+}
+
+/* Returns NULL if the graph is one stage as it stands. */
+static const struct bz_stages *partition(struct bz_graph *graph, const struct bz_pass_setup *setup)
+{
+	bz_run_part(graph, BZ_PART_PLACE, setup);
+	return bz_cut_into_stages(graph);
 }
 
 static bool locate_constant(void *context, const void *data, size_t size, size_t *segment,
@@ -132,34 +144,57 @@ static struct bz_span store_graph(struct bz_arena *arena, struct bz_constants *c
 	return (struct bz_span){ bz_memdup(arena, text.data, text.length), text.length };
 }
 
-/* One module for each of the @stages, or without any for all of @graph. */
-static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stages,
-			   struct bz_codegen_options options)
+/* Selection works on a copy of the body, so the next target finds the same nodes, ports and sizes.
+ */
+static struct bz_module *compile_stage(struct bz_graph *graph, struct bz_pass_setup setup,
+				       const struct bz_codegen_options *options)
 {
-	const char *target = options.target, *cpu = target;
+	struct bz_block original = graph->body;
+	struct bz_fusion *fusion;
+	struct bz_module *module;
+
+	graph->body = (struct bz_block){ 0 };
+	bz_clone_block(&(struct bz_cloner){ .builder = bz_builder_at_end(graph) }, &original);
+	setup.target = options->target;
+	bz_run_part(graph, BZ_PART_SELECT, &setup);
+	fusion = bz_fuse(graph, &(struct bz_fusion_setup){ setup.fusion, .target = setup.target });
+	module = bz_codegen(fusion, options);
+	graph->body = original;
+	return module;
+}
+
+/* Returns a module for each of the @stages, or without any, one for all of @graph. */
+static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stages,
+			   const struct bz_pass_setup *setup,
+			   const struct bz_codegen_options *options)
+{
+	struct bz_codegen_options for_cpu = *options;
+	struct bz_arena *arena = graph->arena;
 	bz_modules modules = { 0 };
 
-	if (bz_isa_of_target(target) == BZ_ISA_COUNT)
-		cpu = bz_target_of_name(graph->arena, bz_device_parse("cpu"));
-	if (!stages)
-		bz_vec_push(graph->arena, &modules, bz_codegen(graph, &options));
-	for (size_t i = 0; stages && i < stages->stages.count; i++) {
-		struct bz_codegen_options own = options;
-
-		own.target = stages->stages.items[i].on_cpu ? cpu : target;
-		if (own.target != target && own.listing == BZ_LIST_CUDA)
-			own.listing = BZ_LIST_NOTHING;
-		bz_vec_push(graph->arena, &modules,
-			    bz_codegen(stages->stages.items[i].graph, &own));
+	if (!stages) {
+		bz_vec_push(arena, &modules, compile_stage(graph, *setup, options));
+		return modules;
 	}
+	if (options->target->placement != BZ_PLACE_CPU) {
+		for_cpu.target =
+			bz_target_named(arena, bz_target_of_name(arena, bz_device_parse("cpu")));
+		if (options->listing == BZ_LIST_CUDA)
+			for_cpu.listing = BZ_LIST_NOTHING;
+	}
+	bz_vec_each(stage, &stages->stages)
+		bz_vec_push(
+			arena, &modules,
+			compile_stage(stage->graph, *setup, stage->on_cpu ? &for_cpu : options));
 	return modules;
 }
 
 static struct bz_executable build_executable(struct bz_arena *arena, struct bz_constants *constants,
 					     const struct bz_stages *stages,
+					     const struct bz_pass_setup *setup,
 					     const struct bz_codegen_options *options)
 {
-	bz_modules modules = generate(constants->graph, stages, *options);
+	bz_modules modules = generate(constants->graph, stages, setup, options);
 	struct bz_report *report = bz_report_new(constants->graph);
 	struct bz_executable executable;
 
@@ -168,7 +203,7 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 	if (!stages)
 		return bz_assemble(arena, modules.items[0], bz_report_text(report), constants);
 
-	executable = bz_assemble_host_program(arena, stages, options->target,
+	executable = bz_assemble_host_program(arena, stages, options->target->name,
 					      bz_report_text(report), constants);
 	executable.stages = bz_new_array(arena, struct bz_executable, modules.count);
 	bz_vec_each(module, &modules)
@@ -180,23 +215,22 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 static void compile(void *context)
 {
 	struct compilation *c = context;
-	struct bz_codegen_options options = {
-		.fusion = bz_fusion_options_parse(&c->scratch, c->source->fusion),
-		.threads = c->source->threads,
-	};
-	struct bz_constants constants = { .graph = optimised_graph(&c->scratch, c->source,
-								   &options.fusion) };
-	const struct bz_stages *stages = bz_cut_into_stages(constants.graph);
+	struct bz_pass_setup setup = setup_of(&c->scratch, c->source);
+	struct bz_constants constants = { .graph =
+						  optimised_graph(&c->scratch, c->source, &setup) };
+	struct bz_codegen_options options = { .threads = c->source->threads };
+	const struct bz_stages *stages;
 
-	c->program.fusion = bz_fusion_options_text(c->lasting, &options.fusion);
+	c->program.fusion = bz_fusion_options_text(c->lasting, &setup.fusion);
 	c->program.graph = store_graph(c->lasting, &constants);
+	stages = partition(constants.graph, &setup);
 	options.cache = bz_cache_open(&c->scratch);
 	bz_vec_each(target, c->targets) {
 		if (bz_executable_for(&c->program, *target))
 			continue;
-		options.target = *target;
+		options.target = bz_target_named(&c->scratch, *target);
 		bz_vec_push(c->lasting, &c->program.executables,
-			    build_executable(c->lasting, &constants, stages, &options));
+			    build_executable(c->lasting, &constants, stages, &setup, &options));
 	}
 	bz_constants_seal(&constants, c->lasting, &c->program);
 	/* A pass may have taken the watch's error for a rewrite that did not work out. */
@@ -217,24 +251,23 @@ static struct bz_program compile_program(struct bz_arena *arena, const struct bz
 static const char *list_code(struct bz_arena *arena, const struct bz_source *source,
 			     const char *target, const char *stage)
 {
+	struct bz_pass_setup setup = setup_of(arena, source);
 	struct bz_codegen_options options = {
-		.target = target,
-		.fusion = bz_fusion_options_parse(arena, source->fusion),
+		.target = bz_target_named(arena, target),
 		.threads = source->threads,
 		.listing = listing_of(stage),
 	};
-	struct bz_graph *graph = optimised_graph(arena, source, &options.fusion);
+	struct bz_graph *graph = optimised_graph(arena, source, &setup);
 	struct bz_text text = { .arena = arena };
 	bz_modules modules;
 	char oldest[BZ_TARGET_BYTES];
 
 	/* CUDA source can be read on a machine that cannot run it. */
-	if (options.listing == BZ_LIST_CUDA &&
-	    !bz_cuda_target_parse(target, &(struct bz_cuda_target){ 0 })) {
+	if (options.listing == BZ_LIST_CUDA && options.target->placement != BZ_PLACE_GPU) {
 		bz_cuda_target_name((struct bz_cuda_target){ .sm = BZ_CUDA_OLDEST_SM }, oldest);
-		options.target = oldest;
+		options.target = bz_target_named(arena, oldest);
 	}
-	modules = generate(graph, bz_cut_into_stages(graph), options);
+	modules = generate(graph, partition(graph, &setup), &setup, &options);
 	bz_vec_each(module, &modules)
 		bz_text_printf(&text, "%s", (*module)->listing);
 	return bz_text_string(&text);
@@ -242,33 +275,36 @@ static const char *list_code(struct bz_arena *arena, const struct bz_source *sou
 
 const struct bz_compiler bz_compiler = { bz_codegen_knows, compile_program, list_code };
 
-static void run_named_pass(struct bz_graph *graph, const char *name)
+static void run_named_pass(struct bz_graph *graph, const char *name,
+			   const struct bz_pass_setup *setup)
 {
 	const struct bz_pass *pass = bz_find_pass(name);
 
 	if (!strcmp(name, "all")) {
-		bz_run_pipeline(graph, true);
+		bz_run_pipeline(graph, setup);
 		return;
 	}
 	if (!pass)
 		bz_raise(BRAZE_ERROR_ARGUMENT,
 			 "there is no pass called \"%s\"; use all, or some of %s", name,
 			 bz_pass_names(graph->arena));
-	if (pass->scope == BZ_NO_WRITES && bz_block_has(&graph->body, BZ_OP_WRITE))
+	if (!pass->allows_writes && bz_block_has(&graph->body, BZ_OP_WRITE))
 		bz_raise(BRAZE_ERROR_ARGUMENT,
 			 "%s could change what a write reaches; run purify_writes before it", name);
-	bz_run_pass(graph, pass, true);
+	bz_run_pass(graph, pass, setup);
 }
 
 const char *bz_compile_passes(struct bz_arena *arena, const struct bz_source *source,
 			      const char *passes)
 {
+	struct bz_pass_setup setup = bz_default_pass_setup(arena);
 	struct bz_graph *graph = bz_read_graph(arena, source);
 	struct bz_text text = { .arena = arena };
 
-	graph->smallest_region = bz_fusion_options_parse(arena, source->fusion).smallest_region;
+	setup.fusion = bz_fusion_options_parse(arena, source->fusion);
+	graph->smallest_region = setup.fusion.smallest_region;
 	for (char *rest = passes ? bz_strdup(arena, passes) : NULL; rest;)
-		run_named_pass(graph, strsep(&rest, ","));
+		run_named_pass(graph, strsep(&rest, ","), &setup);
 	bz_graph_print(&text, graph, NULL);
 	return bz_text_string(&text);
 }

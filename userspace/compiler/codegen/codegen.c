@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* From a graph to a module: fuse, schedule each group, give its buffers storage, compile. */
+/* Makes a module of fused groups: schedules each, gives its buffers storage, and compiles them. */
 #include "compiler/codegen/codegen.h"
 
 #include "base/error.h"
 #include "compiler/codegen/generator.h"
 #include "compiler/codegen/in_place.h"
-#include "compiler/fusion/levels.h"
-
-static const struct bz_generator *const generators[] = { &bz_cpu_generator, &bz_cuda_generator };
 
 struct generation {
 	const struct bz_generator *generator;
-	const struct bz_target *target;
+	const struct bz_codegen_options *options;
 	struct bz_module *module;
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
@@ -158,7 +155,7 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 
 static void generate_group(struct generation *g, struct bz_group *group)
 {
-	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->target);
+	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options->target);
 	struct bz_storage *prepared = schedule.preparation ? prepack(g, &schedule) : NULL;
 	struct bz_launch launch;
 
@@ -174,56 +171,46 @@ static void generate_group(struct generation *g, struct bz_group *group)
 	group->runs_once = true;
 }
 
-static const struct bz_generator *generator_of(const char *target)
+static const struct bz_generator *generator_of(const struct bz_target *target)
 {
-	for (size_t i = 0; i < BZ_COUNT_OF(generators); i++)
-		if (generators[i]->target(target))
-			return generators[i];
-	return NULL;
+	if (target->placement == BZ_PLACE_GPU)
+		return &bz_cuda_generator;
+	if (!bz_cpu_generator.schedule)
+		bz_raise(
+			BRAZE_ERROR_UNSUPPORTED,
+			"cannot compile for %s: this braze was built without LLVM; use cuda, or a .bzp program with code for the CPU",
+			target->name);
+	return &bz_cpu_generator;
 }
 
-bool bz_codegen_knows(const char *target)
+bool bz_codegen_knows(const char *name)
 {
-	return generator_of(target);
+	struct bz_target target;
+
+	return bz_target_find(name, &target) && generator_of(&target);
 }
 
-/* Merging sibling matmuls is fusion, although a pass does it, so the fusion options govern it. */
-static struct bz_block tailor(struct bz_graph *graph, const struct bz_target *target,
-			      const struct bz_fusion_options *fusion)
-{
-	struct bz_tailoring tailoring = target->tailoring;
-
-	if (!bz_levels[fusion->level].merges_siblings || fusion->off[target->placement])
-		tailoring.merges_products = false;
-	return bz_tailor(graph, &tailoring);
-}
-
-struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options)
+struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_options *options)
 {
 	const struct bz_generator *generator = generator_of(options->target);
-	const struct bz_target *target = generator->target(options->target);
-	struct bz_block original = tailor(graph, target, &options->fusion);
-	struct bz_fusion *fusion =
-		bz_fuse(graph, &(struct bz_fusion_setup){ options->fusion, &target->prices,
-							  .placement = target->placement });
+	struct bz_graph *graph = fusion->graph;
 	struct bz_text listing = { .arena = graph->arena };
 	struct generation g = {
 		.generator = generator,
-		.target = target,
+		.options = options,
 		.module = bz_new(graph->arena, struct bz_module),
 		.arena = graph->arena,
 		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
 	};
 
 	g.module->graph = graph;
-	g.module->target = options->target;
+	g.module->target = options->target->name;
 	g.module->fusion = fusion;
 	g.homes = bz_store_in_place(fusion);
 	place_ports(&g);
 	bz_vec_each(group, &fusion->groups)
 		if (!(*group)->feeds)
 			generate_group(&g, *group);
-	graph->body = original;
 
 	generator->compile(graph->arena, g.units.items, g.units.count, options);
 	bz_vec_each(unit, &g.units) {

@@ -4,7 +4,7 @@
 
 #include "base/code_cache.h"
 #include "compiler/codegen/module.h"
-#include "compiler/fusion/options.h"
+#include "compiler/fusion/fusion.h"
 
 enum bz_listing {
 	BZ_LIST_NOTHING,
@@ -15,20 +15,17 @@ enum bz_listing {
 };
 
 struct bz_codegen_options {
-	const char *target; /* one that bz_codegen_knows() */
-	struct bz_fusion_options fusion;
+	const struct bz_target *target;
 	int threads; /* to compile with */
 	enum bz_listing listing;
 	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */
 };
 
-bool bz_codegen_knows(const char *target);
+/* Returns whether a target is called @name. Raises if this build has no back end for it. */
+bool bz_codegen_knows(const char *name);
 
-/*
- * Fuses @graph, which has been through bz_run_pipeline(), and generates its kernels. The graph's
- * nodes are left as they are, so it can be compiled again for another target. The module lives in
- * the graph's arena. Raises.
+/* Generates a kernel for each of @fusion's groups. The module lives in the graph's arena. Raises.
  */
-struct bz_module *bz_codegen(struct bz_graph *graph, const struct bz_codegen_options *options);
+struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_options *options);
 
 #endif

@@ -7,7 +7,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/formula.h"
 #include "compiler/codegen/kir.h"
-#include "compiler/codegen/target.h"
+#include "compiler/target/target.h"
 
 struct bz_schedule {
 	struct bz_kir *kernel;
@@ -26,8 +26,6 @@ struct bz_unit {
 };
 
 struct bz_generator {
-	/* NULL if @name is none of this back end's targets. */
-	const struct bz_target *(*target)(const char *name);
 	struct bz_schedule (*schedule)(const struct bz_body *body, const struct bz_target *target);
 	/* Gives each unit its code, and any listing that the options ask for. */
 	void (*compile)(struct bz_arena *arena, struct bz_unit *units, size_t count,

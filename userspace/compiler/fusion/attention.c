@@ -186,7 +186,7 @@ static bool can_stream(const struct bz_group *first, struct bz_softmax softmax,
 }
 
 static bool link_chain(const struct traffic *traffic, const struct bz_estimate *estimates,
-		       const struct bz_prices *prices, struct bz_group *last)
+		       const struct bz_target *target, struct bz_group *last)
 {
 	const struct bz_read *left =
 		last->product && !stands_alone(estimates, last) ? left_read(last) : NULL;
@@ -210,7 +210,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 			    product_of(first)->loop->axes.count > 1 ||
 			    first->columns->extent != depth->extent ||
 			    !maps_rows(middle, read->value, depth->extent) ||
-			    (prices->streams_attention && !can_stream(first, softmax, last)))
+			    (target->needs_online_softmax && !can_stream(first, softmax, last)))
 				continue;
 			rows = common_rows(shared_rows(first, &first->members.items[0]->access,
 						       first->columns),
@@ -246,7 +246,7 @@ static void place_chain(struct bz_group *group, struct bz_group **order, size_t 
 	order[(*count)++] = group;
 }
 
-void bz_find_attention(struct bz_fusion *fusion, const struct bz_prices *prices)
+void bz_find_attention(struct bz_fusion *fusion, const struct bz_target *target)
 {
 	const struct bz_estimate *estimates = bz_estimate_values(fusion->graph);
 	const struct traffic *traffic = survey(fusion);
@@ -255,7 +255,7 @@ void bz_find_attention(struct bz_fusion *fusion, const struct bz_prices *prices)
 	size_t count = 0;
 
 	bz_vec_each(group, &fusion->groups)
-		link_chain(traffic, estimates, prices, *group);
+		link_chain(traffic, estimates, target, *group);
 	bz_vec_each(group, &fusion->groups)
 		if (!(*group)->feeds)
 			place_chain(*group, order, &count);

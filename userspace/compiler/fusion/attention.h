@@ -9,7 +9,7 @@
 #include "compiler/fusion/fusion.h"
 
 /* Links each chain through `feeder`, and moves its groups together, to where the last one runs. */
-void bz_find_attention(struct bz_fusion *fusion, const struct bz_prices *prices);
+void bz_find_attention(struct bz_fusion *fusion, const struct bz_target *target);
 
 /* Marks, by value, the products of those chains. NULL if there are none. */
 const bool *bz_attending_products(const struct bz_fusion *fusion);

@@ -76,7 +76,7 @@ struct bz_estimate *bz_estimate_values(struct bz_graph *graph)
 	return estimates;
 }
 
-bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
+bool bz_recomputing_pays(const struct bz_cost_model *costs, struct bz_exprs *exprs,
 			 const struct bz_value *value, const struct bz_estimate *estimate,
 			 const struct bz_demand *demand)
 {
@@ -93,9 +93,9 @@ bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
 		estimate = &alone;
 	}
 	again = (demand->evaluations - elements) * estimate->operations +
-		(groups - 1) * elements * estimate->bytes * prices->byte;
+		(groups - 1) * elements * estimate->bytes * costs->byte;
 	keep = demand->evaluations +
-	       (groups + demand->needs_launch) * elements * size * prices->byte +
-	       demand->needs_launch * prices->launch;
+	       (groups + demand->needs_launch) * elements * size * costs->byte +
+	       demand->needs_launch * costs->launch;
 	return again <= keep;
 }

@@ -3,21 +3,7 @@
 #ifndef BZ_FUSION_COST_H
 #define BZ_FUSION_COST_H
 
-#include "compiler/ir/graph.h"
-
-/* What a target charges. */
-struct bz_prices {
-	double byte;	    /* to move one between a core and the shared cache */
-	double launch;	    /* of one more kernel */
-	double cache_bytes; /* that a core keeps close: a price of nothing for a second read */
-
-	bool streams_attention; /* it cannot hold whole rows, so it needs a softmax in float32 */
-	bool casts_operands;	/* a matrix product converts its operands at no cost */
-
-	/* Limits; zero for none. */
-	int64_t serial_elements; /* that a reduction inside another may have */
-	double library_work;	 /* multiplications from which a library does a matrix product */
-};
+#include "compiler/target/target.h"
 
 /* Of one element of a value, if all the elementwise work and index maps behind it were fused. */
 struct bz_estimate {
@@ -41,7 +27,7 @@ struct bz_demand {
 	bool needs_launch; /* to be kept in memory, since none of the groups can store it */
 };
 
-bool bz_recomputing_pays(const struct bz_prices *prices, struct bz_exprs *exprs,
+bool bz_recomputing_pays(const struct bz_cost_model *costs, struct bz_exprs *exprs,
 			 const struct bz_value *value, const struct bz_estimate *estimate,
 			 const struct bz_demand *demand);
 

@@ -13,14 +13,14 @@ static bool has_placements(const struct bz_graph *graph)
 	return false;
 }
 
-void bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options)
+bool bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options)
 {
-	static const struct bz_prices unused;
-	struct bz_fusion_setup setup = { *options, &unused, .before_selection = true };
+	static const struct bz_target unknown;
+	struct bz_fusion_setup setup = { *options, &unknown, .before_selection = true };
 	struct bz_fusion *fusion;
 
 	if (options->level == BZ_FUSION_NONE || !has_placements(graph))
-		return;
+		return false;
 	setup.options.level = BZ_FUSION_BASIC;
 	fusion = bz_fuse(graph, &setup);
 	bz_vec_each(group, &fusion->groups) {
@@ -31,4 +31,5 @@ void bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *
 				node->results->placement = (*group)->placement;
 		}
 	}
+	return true;
 }

@@ -361,7 +361,7 @@ static struct bz_fusion *form_groups(struct bz_graph *graph, const struct bz_fus
 	reverse(&engine.fusion->groups);
 	reverse(&engine.fusion->decisions);
 	if (engine.level->finds_attention)
-		bz_find_attention(engine.fusion, setup->prices);
+		bz_find_attention(engine.fusion, setup->target);
 	return engine.fusion;
 }
 
@@ -371,6 +371,6 @@ struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *
 	struct bz_fusion *fusion = form_groups(graph, setup);
 	struct bz_fusion_setup informed = *setup;
 
-	informed.attending = setup->prices->library_work ? bz_attending_products(fusion) : NULL;
+	informed.attending = setup->target->library_work ? bz_attending_products(fusion) : NULL;
 	return informed.attending ? form_groups(graph, &informed) : fusion;
 }

@@ -21,6 +21,6 @@ struct bz_fusion {
 struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup);
 
 /* The first of the two rounds. It comes before kernel selection, and only places values. */
-void bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options);
+bool bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options);
 
 #endif

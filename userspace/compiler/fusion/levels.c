@@ -15,7 +15,7 @@ static const char *never_twice(const struct bz_candidate *c __attribute__((unuse
 static const char *twice_if_it_pays(const struct bz_candidate *c, const struct bz_demand *demand)
 {
 	if ((demand->packed && demand->groups == 1) ||
-	    bz_recomputing_pays(c->setup->prices, c->group->space.exprs, c->node->results,
+	    bz_recomputing_pays(&c->setup->target->costs, c->group->space.exprs, c->node->results,
 				c->estimate, demand))
 		return NULL;
 	return "computing it again would cost more than storing it";

@@ -11,9 +11,9 @@ static bool is_large(const struct bz_candidate *c, const struct bz_node *product
 	const struct bz_expr *results =
 		bz_shape_elements(c->group->space.exprs, &product->results->shape);
 
-	return c->setup->prices->library_work &&
+	return c->setup->target->library_work &&
 	       bz_expr_estimate(results) * bz_expr_estimate(left->dims[left->rank - 1]) >=
-		       c->setup->prices->library_work;
+		       c->setup->target->library_work;
 }
 
 static bool widens_half(const struct bz_node *node)

@@ -94,7 +94,7 @@ const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
-	if (op == BZ_OP_CAST && c->setup->prices->casts_operands)
+	if (op == BZ_OP_CAST && c->setup->target->converts_operands)
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->stage == BZ_STAGE_LEFT && !bz_is_view(c->node))
@@ -114,8 +114,8 @@ static bool is_too_long_to_nest(const struct bz_candidate *c)
 	for (int axis = 0; axis < shape->rank; axis++)
 		if (c->node->attributes.reduced >> axis & 1)
 			elements *= (double)bz_expr_range(shape->dims[axis]).high;
-	return c->setup->prices->serial_elements &&
-	       elements > (double)c->setup->prices->serial_elements;
+	return c->setup->target->nested_reduce_limit &&
+	       elements > (double)c->setup->target->nested_reduce_limit;
 }
 
 static bool would_leave_processors_idle(const struct bz_candidate *c)
@@ -154,8 +154,9 @@ const char *bz_reduction_fits_rows(const struct bz_candidate *c)
 	bz_vec_each(axis, &space->outer.axes)
 		if (!(dependence.axes & bz_axis_bit(*axis)))
 			row_bytes *= bz_expr_estimate((*axis)->extent);
-	return row_bytes > c->setup->prices->cache_bytes ? "a row would not stay in the cache" :
-							   NULL;
+	return row_bytes > c->setup->target->costs.cache_bytes ?
+		       "a row would not stay in the cache" :
+		       NULL;
 }
 
 const char *bz_contraction_fits_tiles(const struct bz_candidate *c)

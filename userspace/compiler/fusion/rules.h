@@ -10,9 +10,8 @@
 /* One round of fusion. */
 struct bz_fusion_setup {
 	struct bz_fusion_options options;
-	const struct bz_prices *prices;
-	enum bz_placement placement; /* of the values that have none of their own; may be unknown */
-	bool before_selection;	     /* the first round, whose groups only guide placement */
+	const struct bz_target *target; /* Values with no placement of their own go there. */
+	bool before_selection;		/* the first round, whose groups only guide placement */
 	const bool *attending; /* by value: the products known to end up in attention, or NULL */
 };
 
@@ -53,7 +52,7 @@ bool bz_is_addressing(const struct bz_candidate *c);
 static inline enum bz_placement bz_placement_of(const struct bz_fusion_setup *setup,
 						const struct bz_node *node)
 {
-	return node->results->placement ? node->results->placement : setup->placement;
+	return node->results->placement ? node->results->placement : setup->target->placement;
 }
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef BZ_PASSES_PASSES_H
 #define BZ_PASSES_PASSES_H
 
-#include "compiler/passes/tailor.h"
+#include "compiler/target/target.h"
 
 /* These keep a graph with writes right. */
 bool bz_pass_detach_profiles(struct bz_graph *graph);
@@ -24,6 +24,7 @@ bool bz_pass_simplify_control(struct bz_graph *graph);
 bool bz_pass_unroll_loops(struct bz_graph *graph);
 bool bz_pass_outline_differentiable(struct bz_graph *graph);
 bool bz_pass_fold(struct bz_graph *graph);
+bool bz_pass_fold_tiny(struct bz_graph *graph);
 bool bz_pass_simplify(struct bz_graph *graph);
 bool bz_pass_slice_gathers(struct bz_graph *graph);
 bool bz_pass_sink_transposes(struct bz_graph *graph);
@@ -38,6 +39,6 @@ bool bz_pass_isolate_outputs(struct bz_graph *graph);
 bool bz_pass_bytes_as_floats(struct bz_graph *graph);
 bool bz_pass_merge_products(struct bz_graph *graph);
 bool bz_pass_expand_single_rows(struct bz_graph *graph);
-bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_tailoring *tailoring);
+bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_target *target);
 
 #endif

@@ -21,7 +21,7 @@
 
 /* The number of parts that @node's rows should have, or NULL to leave them whole. */
 static const struct bz_expr *count_parts(struct bz_exprs *exprs, const struct bz_node *node,
-					 const struct bz_tailoring *tailoring)
+					 const struct bz_parallelism *parallelism)
 {
 	const struct bz_shape *shape = &bz_operand(node, 0)->shape;
 	const struct bz_expr *length = bz_expr_int(exprs, 1), *parts;
@@ -33,14 +33,14 @@ static const struct bz_expr *count_parts(struct bz_exprs *exprs, const struct bz
 			length = bz_expr_mul(length, shape->dims[axis]);
 			width = 1;
 		} else if (!bz_expr_is(shape->dims[axis], 1)) {
-			width = BZ_MIN(rows, tailoring->task_columns);
+			width = BZ_MIN(rows, parallelism->task_columns);
 		}
 	}
 	/* Several rows of an unknown length are mostly a softmax's, and short. */
 	if (rows < 1 || (!bz_expr_constant(length, &known) && rows > 1 && width == 1))
 		return NULL;
-	wanted = tailoring->tasks / ((rows - 1) / width + 1);
-	parts = bz_expr_floor_div(length, bz_expr_int(exprs, tailoring->task_elements / width));
+	wanted = parallelism->tasks / ((rows - 1) / width + 1);
+	parts = bz_expr_floor_div(length, bz_expr_int(exprs, parallelism->task_elements / width));
 	parts = bz_expr_min(parts, bz_expr_int(exprs, wanted));
 	if (bz_expr_range(parts).high < FEWEST_PARTS)
 		return NULL;
@@ -90,7 +90,7 @@ static uint32_t line_axis(const struct bz_shape *shape, uint32_t reduced)
 
 /* The leading axes of a row that are shorter than the parts still wanted count as parts already. */
 static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
-			      const void *tailoring)
+			      const void *parallelism)
 {
 	struct bz_exprs *exprs = &b->graph->exprs;
 	enum bz_op combiner = node->attributes.combiner;
@@ -101,7 +101,7 @@ static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 
 	if (node->op != BZ_OP_REDUCE || !first || bz_operand(node, 0)->shape.rank == BRAZE_MAX_RANK)
 		return NULL;
-	parts = count_parts(exprs, node, tailoring);
+	parts = count_parts(exprs, node, parallelism);
 	if (!parts)
 		return NULL;
 	x = bz_operand(node, 0);
@@ -127,7 +127,7 @@ static struct bz_value *split(struct bz_builder *b, const struct bz_node *node,
 	return bz_build_reduce(b, combiner, bz_build_reduce(b, combiner, x, first), second);
 }
 
-bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_tailoring *tailoring)
+bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_target *target)
 {
-	return bz_rewrite_with(graph, split, tailoring);
+	return bz_rewrite_with(graph, split, &target->parallelism);
 }

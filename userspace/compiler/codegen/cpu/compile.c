@@ -34,7 +34,7 @@ static void release_job(void *object)
 static void compile_unit(void *context)
 {
 	struct job *job = context;
-	const struct bz_target *target = &bz_cpu_targets[bz_isa_of_target(job->options->target)];
+	const struct bz_target *target = job->options->target;
 	struct bz_text text = { .arena = &job->arena };
 	struct bz_unit *unit = job->unit;
 	struct bz_span code;
@@ -106,7 +106,7 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 
 	for (size_t i = 0; i < count; i++) {
 		struct bz_unit *unit = &units[i];
-		struct bz_span key = cache_key(arena, unit, options->target);
+		struct bz_span key = cache_key(arena, unit, options->target->name);
 		struct bz_span code;
 		struct job *job;
 

@@ -2,13 +2,6 @@
 #include "compiler/codegen/cpu/compile.h"
 #include "compiler/codegen/cpu/schedule.h"
 
-static const struct bz_target *find_target(const char *name)
-{
-	enum bz_isa isa = bz_isa_of_target(name);
-
-	return isa == BZ_ISA_COUNT ? NULL : &bz_cpu_targets[isa];
-}
-
 static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
 {
 	struct bz_schedule special;
@@ -23,4 +16,4 @@ static struct bz_schedule schedule(const struct bz_body *body, const struct bz_t
 	return (body->product ? bz_schedule_matmul : bz_schedule_loops)(body, target);
 }
 
-const struct bz_generator bz_cpu_generator = { find_target, schedule, bz_cpu_compile };
+const struct bz_generator bz_cpu_generator = { schedule, bz_cpu_compile };

@@ -59,15 +59,14 @@ static void run(void *context)
 {
 	struct compilation *s = context;
 	struct bz_llvm *e = &s->emitter;
-	const char *triple = architectures[e->target->architecture].triple;
+	const char *triple = architectures[e->target->family].triple;
 	LLVMTargetDataRef layout;
 	LLVMTargetRef target;
 
 	check(s, LLVMGetTargetFromTriple(triple, &target, &s->message));
-	s->machine =
-		LLVMCreateTargetMachine(target, triple, e->target->llvm_cpu,
-					e->target->llvm_features ?: "", LLVMCodeGenLevelDefault,
-					LLVMRelocPIC, architectures[e->target->architecture].model);
+	s->machine = LLVMCreateTargetMachine(
+		target, triple, e->target->llvm_cpu, e->target->llvm_features ?: "",
+		LLVMCodeGenLevelDefault, LLVMRelocPIC, architectures[e->target->family].model);
 	layout = LLVMCreateTargetDataLayout(s->machine);
 	LLVMSetTarget(e->module, triple);
 	LLVMSetModuleDataLayout(e->module, layout);

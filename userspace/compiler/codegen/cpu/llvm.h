@@ -2,8 +2,8 @@
 #ifndef BZ_CODEGEN_CPU_LLVM_H
 #define BZ_CODEGEN_CPU_LLVM_H
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/codegen/kir.h"
+#include "compiler/target/target.h"
 
 enum bz_llvm_output {
 	BZ_LLVM_OBJECT,

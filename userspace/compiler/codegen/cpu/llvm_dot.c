@@ -32,7 +32,7 @@ static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMType
 {
 	LLVMValueRef products;
 
-	if (e->target->architecture == BZ_X86_64)
+	if (e->target->family == BZ_X86_64)
 		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0, factors, 2);
 	products = LLVMBuildMul(e->builder, factors[0], factors[1], "");
 	return bz_llvm_intrinsic(e, e->target->llvm_dot,
@@ -57,7 +57,7 @@ LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef righ
 {
 	if (small)
 		return LLVMBuildAdd(e->builder, sum, dot_small(e, left, right), "");
-	if (e->target->has_byte_dot)
+	if (e->target->has_int8_dot)
 		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
 					 (LLVMValueRef[]){ sum, left, right }, 3);
 	for (int lower = 0; lower < 2; lower++) {

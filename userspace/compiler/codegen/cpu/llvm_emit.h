@@ -6,8 +6,8 @@
 
 #include <llvm-c/Core.h>
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/codegen/kir.h"
+#include "compiler/target/target.h"
 
 struct bz_llvm {
 	struct bz_arena *arena;

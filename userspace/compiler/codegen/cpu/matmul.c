@@ -15,7 +15,7 @@ static int registers_for_sums(const struct bz_matmul *m, int vectors)
 
 	if (m->small_weights)
 		return target->registers - (vectors + 3);
-	if (m->takes_bytes && !target->has_byte_dot)
+	if (m->takes_bytes && !target->has_int8_dot)
 		return target->registers - 2 * (vectors + 2);
 	return target->registers - (vectors + 1);
 }

@@ -91,7 +91,7 @@ void bz_plan_rows(struct bz_nest *nest)
 			bz_expr_offset(row.axis->extent, nest->lanes[row.axis->number] - 1),
 			outer_lanes);
 		if (bz_expr_estimate(row.elements) * sizeof(float) >
-		    nest->target->prices.cache_bytes / 2)
+		    nest->target->costs.cache_bytes / 2)
 			continue;
 		bz_vec_each(f, &nest->body->formulas)
 			if (is_pass(&row, *f))

@@ -2,8 +2,8 @@
 #ifndef BZ_CODEGEN_CPU_SCHEDULE_H
 #define BZ_CODEGEN_CPU_SCHEDULE_H
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/codegen/generator.h"
+#include "compiler/target/target.h"
 
 /* For loop and row groups. */
 struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target);

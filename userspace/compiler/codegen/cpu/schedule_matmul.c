@@ -111,7 +111,7 @@ static int64_t block_rows(const struct bz_matmul *m)
 	/* Of windows, which overlap, only the fastest axis is new to each row. */
 	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth.axes[0]->extent), 1) *
 			   (double)bz_dtypes[m->left->dtype].size;
-	double rows = m->nest.target->prices.cache_bytes * 0.4 / row_bytes;
+	double rows = m->nest.target->costs.cache_bytes * 0.4 / row_bytes;
 	int64_t block = MIN_BLOCK_ROWS;
 
 	while (block < MAX_BLOCK_ROWS && (double)block * 2 <= rows)

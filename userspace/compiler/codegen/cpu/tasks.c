@@ -10,7 +10,7 @@ static bz_kir_ref task_bound(struct bz_kir *k, enum bz_kir_kind kind)
 void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_grid *grid,
 		   const struct bz_expr *work)
 {
-	const struct bz_expr *launch = bz_expr_int(k->exprs, (int64_t)target->prices.launch);
+	const struct bz_expr *launch = bz_expr_int(k->exprs, (int64_t)target->costs.launch);
 	bz_kir_ref first = task_bound(k, BZ_KIR_FIRST_TASK), rest = first;
 
 	k->grain = bz_expr_offset(bz_expr_floor_div(launch, bz_expr_offset(work, 1)), 1);
@@ -70,7 +70,7 @@ const struct bz_expr *bz_work_per_point(const struct bz_nest *nest)
 {
 	struct bz_space *space = &nest->body->group->space;
 	const struct bz_expr *work = bz_expr_int(space->exprs, 1);
-	double byte = nest->target->prices.byte;
+	double byte = nest->target->costs.byte;
 
 	bz_vec_each(at, &nest->body->formulas) {
 		const struct bz_formula *f = *at;

@@ -3,8 +3,8 @@
 #ifndef BZ_CODEGEN_CPU_TASKS_H
 #define BZ_CODEGEN_CPU_TASKS_H
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/codegen/nest/nest.h"
+#include "compiler/target/target.h"
 
 struct bz_grid {
 	int rank;

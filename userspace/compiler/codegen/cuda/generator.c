@@ -6,46 +6,6 @@
 
 #include "compiler/codegen/cuda/emit.h"
 #include "compiler/codegen/cuda/schedule.h"
-#include "firmware-stubs/cuda/target.h"
-
-/*
- * An A100 does about six operations in the time that it moves a byte, and twenty million in that
- * of a launch within a CUDA graph. It has about a hundred multiprocessors, each of which wants
- * several blocks, and keeps a row close in its registers and first cache.
- */
-#define TARGET(tf32)                                        \
-	{                                                   \
-		.placement = BZ_PLACE_GPU,                  \
-		.vector_bytes = BZ_CUDA_ALIGN,              \
-		.has_fma = true,                            \
-		.has_rounding = true,                       \
-		.has_float16 = true,                        \
-		.has_bfloat16 = true,                       \
-		.has_maths = true,                          \
-		.allows_tf32 = (tf32),                      \
-		.prices = { .byte = 6,                      \
-			    .launch = 2e7,                  \
-			    .cache_bytes = 1 << 18,         \
-			    .streams_attention = true,      \
-			    .casts_operands = true,         \
-			    .serial_elements = 32,          \
-			    .library_work = 1 << 22 },      \
-		.tailoring = { .expands_single_rows = true, \
-			       .merges_products = true,     \
-			       .bytes_as_floats = true,     \
-			       .tasks = 512,                \
-			       .task_elements = 1 << 13,    \
-			       .task_columns = 32 },        \
-	}
-
-static const struct bz_target targets[] = { TARGET(false), TARGET(true) };
-
-static const struct bz_target *find_target(const char *name)
-{
-	struct bz_cuda_target target;
-
-	return bz_cuda_target_parse(name, &target) ? &targets[target.tf32] : NULL;
-}
 
 static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
 {
@@ -106,9 +66,9 @@ static void compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 {
 	if (options->listing == BZ_LIST_LLVM || options->listing == BZ_LIST_ASSEMBLY)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "target %s has only kernel IR and CUDA source",
-			 options->target);
+			 options->target->name);
 	for (size_t i = 0; i < count; i++)
 		write_unit(arena, &units[i], i, options->listing);
 }
 
-const struct bz_generator bz_cuda_generator = { find_target, schedule, compile };
+const struct bz_generator bz_cuda_generator = { schedule, compile };

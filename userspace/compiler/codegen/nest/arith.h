@@ -3,7 +3,7 @@
 #define BZ_CODEGEN_NEST_ARITH_H
 
 #include "compiler/codegen/kir.h"
-#include "compiler/codegen/target.h"
+#include "compiler/target/target.h"
 
 /* An elementwise primitive other than cast, as compiler/ir/ops.h defines it, in what @target has.
  */

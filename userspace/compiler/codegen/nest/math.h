@@ -4,7 +4,7 @@
 #define BZ_CODEGEN_NEST_MATH_H
 
 #include "compiler/codegen/kir.h"
-#include "compiler/codegen/target.h"
+#include "compiler/target/target.h"
 
 bz_kir_ref bz_inline_exp(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x);
 bz_kir_ref bz_inline_log(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x);

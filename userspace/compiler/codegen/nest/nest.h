@@ -9,7 +9,7 @@
 
 #include "compiler/codegen/formula.h"
 #include "compiler/codegen/nest/memory.h"
-#include "compiler/codegen/target.h"
+#include "compiler/target/target.h"
 
 /* A matmul adds at most this many products in one chain, which bounds its rounding error. */
 #define BZ_K_BLOCK 384

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The target description: all that the passes, fusion and the schedules know of a processor. They
+ * ask for features and costs, never for a target's name, so generated code does not depend on the
+ * host and a new processor is a new entry in target.c.
+ */
+#ifndef BZ_COMPILER_TARGET_TARGET_H
+#define BZ_COMPILER_TARGET_TARGET_H
+
+#include "compiler/ir/graph.h"
+
+/* An int8 matmul accumulates this many elements of K per step. Selection pads K to a multiple. */
+#define BZ_BYTES_PER_STEP 4
+
+enum bz_cpu_family {
+	BZ_X86_64,
+	BZ_AARCH64,
+};
+
+/* The unit of cost is one simple operation on one element. */
+struct bz_cost_model {
+	double byte;	    /* This is the cost of moving a byte to or from the shared cache. */
+	double launch;	    /* This is the cost of one more kernel. */
+	double cache_bytes; /* A core keeps this much close, and reads it again at no cost. */
+};
+
+/* These say when a reduction of a few long rows is split into parts that run in parallel. */
+struct bz_parallelism {
+	int64_t tasks;	       /* This many tasks keep the processor busy. */
+	int64_t task_elements; /* Fewer elements are not worth a task. */
+	int64_t task_columns;  /* One task reduces this many columns side by side. */
+};
+
+struct bz_target {
+	const char *name; /* Code objects carry this name. */
+	enum bz_placement placement;
+	struct bz_cost_model costs;
+	struct bz_parallelism parallelism;
+
+	int vector_bytes;
+	int registers;		 /* A CPU has this many vector registers. */
+	int64_t streaming_bytes; /* A CPU writes results this large with non-temporal stores. */
+
+	bool has_fma;
+	bool has_rounding; /* Floor, ceil and round are instructions. */
+	bool has_float16;  /* Conversions to and from float16 are instructions. */
+	bool has_bfloat16; /* Conversion to bfloat16 is an instruction. */
+	bool has_maths;	   /* Kernels can call exp, log and the rest, at every float type. */
+	bool has_scale;	   /* BZ_KIR_SCALE works on whole float32 vectors. */
+	bool has_int8_dot; /* BZ_KIR_DOT is one instruction. */
+
+	bool has_int8_matmul;	   /* The matmul schedule takes uint8 by int8. */
+	bool prepacks_weights;	   /* Constant weights are packed into panels on loading. */
+	bool merges_matmuls;	   /* One wide matmul is faster than several that share A. */
+	bool converts_operands;	   /* A matmul converts its operands' type at no cost. */
+	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */
+	bool allows_tf32;	   /* The BLAS library may round float32 operands to TF32. */
+	double library_work;	   /* BLAS gets matmuls of this many multiplications; 0 is none. */
+	int64_t nested_reduce_limit; /* A nested reduction has at most this many terms; 0 is any. */
+
+	/* These tell LLVM about a CPU. */
+	enum bz_cpu_family family;
+	const char *llvm_cpu, *llvm_features;
+	const char *llvm_dot;	    /* This intrinsic is at the heart of BZ_KIR_DOT. */
+	const char *llvm_small_dot; /* This one, if any, adds pairs of products and saturates. */
+};
+
+/* Returns false if no target is called @name. The description keeps the pointer @name. */
+bool bz_target_find(const char *name, struct bz_target *target);
+
+/* The same, for a name that is known. The description lives in @arena. */
+const struct bz_target *bz_target_named(struct bz_arena *arena, const char *name);
+
+/* Returns how many float32 elements a vector register holds. */
+static inline int bz_target_lanes(const struct bz_target *target)
+{
+	return target->vector_bytes / 4;
+}
+
+#endif
