@@ -17,6 +17,7 @@
 #include "compiler/ir/clone.h"
 #include "compiler/onnx/import.h"
 #include "compiler/passes/carry_state.h"
+#include "compiler/passes/decoding.h"
 #include "compiler/passes/differentiate.h"
 #include "compiler/pipeline.h"
 #include "compiler/text/parse.h"
@@ -218,7 +219,8 @@ static void compile(void *context)
 	struct bz_pass_setup setup = setup_of(&c->scratch, c->source);
 	struct bz_constants constants = { .graph =
 						  optimised_graph(&c->scratch, c->source, &setup) };
-	struct bz_codegen_options options = { .threads = c->source->threads };
+	struct bz_codegen_options options = { .decodes = bz_graph_decodes(constants.graph),
+					      .threads = c->source->threads };
 	const struct bz_stages *stages;
 
 	c->program.fusion = bz_fusion_options_text(c->lasting, &setup.fusion);
@@ -267,6 +269,7 @@ static const char *list_code(struct bz_arena *arena, const struct bz_source *sou
 		bz_cuda_target_name((struct bz_cuda_target){ .sm = BZ_CUDA_OLDEST_SM }, oldest);
 		options.target = bz_target_named(arena, oldest);
 	}
+	options.decodes = bz_graph_decodes(graph);
 	modules = generate(graph, partition(graph, &setup), &setup, &options);
 	bz_vec_each(module, &modules)
 		bz_text_printf(&text, "%s", (*module)->listing);

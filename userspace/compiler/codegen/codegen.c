@@ -155,7 +155,7 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 
 static void generate_group(struct generation *g, struct bz_group *group)
 {
-	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options->target);
+	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options);
 	struct bz_storage *prepared = schedule.preparation ? prepack(g, &schedule) : NULL;
 	struct bz_launch launch;
 

@@ -16,7 +16,8 @@ enum bz_listing {
 
 struct bz_codegen_options {
 	const struct bz_target *target;
-	int threads; /* to compile with */
+	bool decodes; /* Kernels that gain by it get a second form, for one row. */
+	int threads;  /* to compile with */
 	enum bz_listing listing;
 	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */
 };

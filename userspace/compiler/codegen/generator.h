@@ -26,7 +26,8 @@ struct bz_unit {
 };
 
 struct bz_generator {
-	struct bz_schedule (*schedule)(const struct bz_body *body, const struct bz_target *target);
+	struct bz_schedule (*schedule)(const struct bz_body *body,
+				       const struct bz_codegen_options *options);
 	/* Gives each unit its code, and any listing that the options ask for. */
 	void (*compile)(struct bz_arena *arena, struct bz_unit *units, size_t count,
 			const struct bz_codegen_options *options);

@@ -2,18 +2,21 @@
 #include "compiler/codegen/cpu/compile.h"
 #include "compiler/codegen/cpu/schedule.h"
 
-static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
+static struct bz_schedule schedule(const struct bz_body *body,
+				   const struct bz_codegen_options *options)
 {
+	const struct bz_target *target = options->target;
 	struct bz_schedule special;
 
 	if (body->group->kind == BZ_GROUP_SERIAL)
 		return bz_schedule_serial(body, target);
 	if (body->feeder)
-		return bz_schedule_attention(body, target);
+		return bz_schedule_attention(body, target, options->decodes);
 	special = (body->product ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
 	if (special.kernel)
 		return special;
-	return (body->product ? bz_schedule_matmul : bz_schedule_loops)(body, target);
+	return body->product ? bz_schedule_matmul(body, target, options->decodes) :
+			       bz_schedule_loops(body, target);
 }
 
 const struct bz_generator bz_cpu_generator = { schedule, bz_cpu_compile };

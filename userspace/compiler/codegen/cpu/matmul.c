@@ -115,10 +115,11 @@ void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffe
 	m->end_column = bz_block_end(m->k, m->first_column, m->tile_columns, m->columns->extent);
 }
 
-static bz_kir_ref column_in_panel(struct bz_matmul *m)
+bz_kir_ref bz_matmul_sum_offset(struct bz_matmul *m)
 {
-	return bz_kir_binary(m->k, BZ_OP_SUB, m->nest.counters[m->columns->number],
-			     m->first_column);
+	return bz_kir_binary(m->k, BZ_OP_ADD, m->sums,
+			     bz_kir_binary(m->k, BZ_OP_SUB, m->nest.counters[m->columns->number],
+					   m->first_column));
 }
 
 /* The tiles of a task share the fetching of the next panel, each spreading its part evenly. */
@@ -283,11 +284,17 @@ static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows
 static void finish_vector(struct bz_nest *nest, void *context)
 {
 	struct bz_matmul *m = context;
-	bz_kir_ref at = bz_kir_binary(m->k, BZ_OP_ADD, m->sums, column_in_panel(m));
+	bz_kir_ref at = bz_matmul_sum_offset(m);
 
 	nest->scope.values[nest->body->product->id] =
 		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
 	bz_nest_store_all(nest, NULL);
+}
+
+void bz_matmul_finish_row(struct bz_matmul *m)
+{
+	bz_nest_hoist_stores(&m->nest);
+	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
 }
 
 static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
@@ -297,9 +304,8 @@ static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 	struct bz_scope outside =
 		bz_nest_bind_number(&m->nest, &m->rows, bz_kir_binary(k, BZ_OP_ADD, first, row));
 
-	bz_nest_hoist_stores(&m->nest);
 	m->sums = bz_kir_advance(k, tile, row, bz_kir_index(k, m->tile_columns));
-	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
+	bz_matmul_finish_row(m);
 	m->sums = tile;
 	m->nest.scope = outside;
 	bz_kir_end(k);
@@ -346,4 +352,40 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 	if (!m->own_left)
 		finish_tile(m, first, rows);
 	bz_kir_end(k);
+}
+
+void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
+{
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, step, a, last;
+	int vectors = m->tile_vectors, count = panels * vectors;
+	int64_t columns = (int64_t)panels * m->tile_columns;
+	struct bz_scope outside = m->nest.scope;
+	struct bz_kir *k = m->k;
+
+	m->end_column = bz_block_end(k, m->first_column, columns, m->columns->extent);
+	m->sums =
+		bz_kir_size(k, bz_kir_reserve(k, m->vector.dtype, bz_expr_int(k->exprs, columns)));
+	if (m->block_extent)
+		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums, bz_kir_index(k, columns));
+	/* The last task may have fewer panels. It repeats its last one, and drops those sums. */
+	last = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, m->end_column, m->first_column), -1);
+	last = bz_kir_with(k, BZ_OP_DIV, last, m->tile_columns);
+	step = begin_steps(m, sums, count);
+	a = left_element(m, bz_kir_index(k, 0), step);
+	for (int i = 0; i < count; i++) {
+		bz_kir_ref panel = bz_kir_min(k, bz_kir_index(k, i / vectors), last);
+		bz_kir_ref at =
+			bz_kir_advance(k, m->panel, panel, bz_kir_size(k, m->panel_elements));
+
+		at = bz_kir_advance(k, at, step, bz_kir_index(k, m->tile_columns));
+		at = bz_kir_offset(k, at, (int64_t)(i % vectors) * m->vector.lanes);
+		bz_kir_set(k, sums[i],
+			   accumulate(m, a, bz_kir_load(k, m->panel_buffer, m->vector, at, NULL),
+				      bz_kir_get(k, sums[i])));
+	}
+	m->nest.scope = outside;
+	end_steps(m, sums, count, m->sums);
+	bz_nest_bind_number(&m->nest, &m->rows, bz_kir_index(k, 0));
+	bz_matmul_finish_row(m);
+	m->nest.scope = outside;
 }

@@ -79,4 +79,13 @@ void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_
 void bz_matmul_pack(struct bz_matmul *m);
 void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end);
 
+/* Multiplies the only row of A by the current panel and those after it, @panels in all. */
+void bz_matmul_multiply_row(struct bz_matmul *m, int panels);
+
+/* Returns where in scratch memory the current row has its sum for the column that is bound. */
+bz_kir_ref bz_matmul_sum_offset(struct bz_matmul *m);
+
+/* Takes the current row's sums through the epilogue. All axes but the columns and K are bound. */
+void bz_matmul_finish_row(struct bz_matmul *m);
+
 #endif

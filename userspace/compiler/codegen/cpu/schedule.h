@@ -15,15 +15,16 @@ struct bz_schedule bz_schedule_transpose(const struct bz_body *body,
 /* For serial groups. */
 struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
 
-/* For an output group with a feeder. */
-struct bz_schedule bz_schedule_attention(const struct bz_body *body,
-					 const struct bz_target *target);
+/* Schedules an output group with a feeder. If the model @decodes, it adds a form for few rows. */
+struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target,
+					 bool decodes);
 
 /* For an output group that is a 3 × 3 convolution which gains by it. Has no kernel for any other.
  */
 struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct bz_target *target);
 
-/* For other output groups. */
-struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target);
+/* Schedules any other output group. If the model @decodes, it adds a form for one row. */
+struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target,
+				      bool decodes);
 
 #endif

@@ -9,10 +9,13 @@
  *
  * Where a mask closes the end of all of a task's rows, as a causal one does, all three steps stop
  * early.
+ *
+ * In decoding, a segment has one row or very few. A task then takes one row, and packs nothing.
  */
 #include "compiler/codegen/cpu/schedule.h"
 
-#include "compiler/codegen/cpu/matmul.h"
+#include "compiler/codegen/cpu/forms.h"
+#include "compiler/codegen/cpu/gemv.h"
 #include "compiler/codegen/cpu/row_plan.h"
 #include "compiler/codegen/cpu/tasks.h"
 #include "compiler/codegen/cpu/vectorise.h"
@@ -21,6 +24,9 @@
 
 /* Enough that a panel, once in the first cache, serves several tiles. */
 #define FEWEST_BLOCK_ROWS 24
+
+/* Up to this many rows, reading the keys and values for each costs less than packing them. */
+#define FEW_ROWS 4
 
 struct product {
 	struct bz_matmul m;
@@ -51,18 +57,17 @@ static void init_product(struct attention *a, struct product *p, const struct bz
 	bz_assert(p->rows.count);
 	m->rows = (struct bz_numbering){ { p->rows.axes[0] }, 1 };
 	m->row_count = a->segment;
-	p->panels =
-		bz_kir_size(a->k, bz_kir_reserve(a->k, m->vector.dtype,
-						 bz_expr_mul(m->panel_count, m->panel_elements)));
 }
 
-static void init(struct attention *a, const struct bz_body *body, const struct bz_target *target)
+static struct attention *new_attention(struct bz_kir *k, const struct bz_body *body,
+				       const struct bz_target *target)
 {
 	const struct bz_body *middle = body->feeder, *first = middle->feeder;
+	struct attention *a = bz_new(k->arena, struct attention);
 	struct product *scores = &a->products[SCORES], *result = &a->products[RESULT];
 
-	bz_matmul_init(&scores->m, first, target, NULL);
-	a->k = scores->m.k;
+	a->k = k;
+	bz_matmul_init(&scores->m, first, target, k);
 	bz_nest_init_in(&a->middle, middle, target, a->k);
 	bz_matmul_init(&result->m, body, target, a->k);
 	a->length = scores->m.columns->extent;
@@ -74,9 +79,20 @@ static void init(struct attention *a, const struct bz_body *body, const struct b
 					    a->middle_rows.axes);
 	bz_vectorise_rows(&a->middle);
 	bz_plan_rows(&a->middle);
-	for (a->block = scores->m.tile_rows;
-	     a->block < FEWEST_BLOCK_ROWS || a->block % result->m.tile_rows;)
-		a->block += scores->m.tile_rows;
+	return a;
+}
+
+static void plan_blocks(struct attention *a)
+{
+	const struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+
+	for (struct product *p = a->products; p < a->products + PRODUCTS; p++)
+		p->panels = bz_kir_size(
+			a->k, bz_kir_reserve(a->k, p->m.vector.dtype,
+					     bz_expr_mul(p->m.panel_count, p->m.panel_elements)));
+	for (a->block = scores->tile_rows;
+	     a->block < FEWEST_BLOCK_ROWS || a->block % result->tile_rows;)
+		a->block += scores->tile_rows;
 }
 
 /*
@@ -341,24 +357,27 @@ static const struct bz_expr *count_segments(const struct attention *a)
 			      a->segment, &rest);
 }
 
-struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target)
+/* Returns the number of multiplications that @rows rows take. */
+static const struct bz_expr *work_of(const struct attention *a, int64_t rows)
 {
-	struct attention *a = bz_new(body->group->space.exprs->arena, struct attention);
+	return bz_expr_mul(
+		bz_expr_scale(a->length, rows),
+		bz_expr_add(a->products[SCORES].m.steps, a->products[RESULT].m.columns->extent));
+}
+
+static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
+{
+	struct attention *a = new_attention(k, body, target);
 	bz_kir_ref packed, segment, start, row_count, first_row, may_skip = NULL;
 	struct bz_grid grid = { 0 };
-	struct bz_kir *k;
 
-	init(a, body, target);
-	k = a->k;
+	plan_blocks(a);
 	packed = bz_kir_variable(k, bz_kir_index(k, -1));
 	if (can_skip(a))
 		may_skip = new_flag(k, false);
 	bz_grid_add(&grid, count_segments(a));
 	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
-	bz_grid_begin(k, target, &grid,
-		      bz_expr_mul(bz_expr_scale(a->length, a->block),
-				  bz_expr_add(a->products[SCORES].m.steps,
-					      a->products[RESULT].m.columns->extent)));
+	bz_grid_begin(k, target, &grid, work_of(a, a->block));
 
 	segment = grid.point[0];
 	start = bz_kir_with(k, BZ_OP_MUL, grid.point[1], (double)a->block);
@@ -382,5 +401,40 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 	}
 	each_panel(&a->products[RESULT], first_row, row_count);
 	bz_grid_end(k, &grid);
-	return (struct bz_schedule){ .kernel = k };
+}
+
+static void multiply_row(struct product *p, bz_kir_ref row)
+{
+	struct bz_matmul *m = &p->m;
+	struct bz_kir *k = m->k;
+
+	bz_nest_bind_number(&m->nest, &p->rows, row);
+	bz_gemv(m, bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->columns->extent),
+			       bz_gemv_columns(m)));
+	bz_kir_end(k);
+}
+
+static void row_by_row(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
+{
+	struct attention *a = new_attention(k, body, target);
+	struct bz_grid grid = { 0 };
+
+	a->block = 1;
+	bz_grid_add(&grid, bz_numbering_extent(k->exprs, &a->products[RESULT].rows));
+	/* Loading the keys and values costs about as much as a tile of rows would. */
+	bz_grid_begin(k, target, &grid, work_of(a, BZ_MAX_TILE_ROWS));
+	hold_rows(a, grid.point[0]);
+	multiply_row(&a->products[SCORES], grid.point[0]);
+	map_rows(a, grid.point[0], bz_kir_index(k, 1), NULL);
+	multiply_row(&a->products[RESULT], grid.point[0]);
+	bz_grid_end(k, &grid);
+}
+
+struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target,
+					 bool decodes)
+{
+	struct bz_forms forms = { many_rows, decodes ? row_by_row : NULL, body->group->segment,
+				  FEW_ROWS };
+
+	return (struct bz_schedule){ .kernel = bz_schedule_forms(&forms, body, target) };
 }

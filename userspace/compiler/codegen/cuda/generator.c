@@ -7,13 +7,14 @@
 #include "compiler/codegen/cuda/emit.h"
 #include "compiler/codegen/cuda/schedule.h"
 
-static struct bz_schedule schedule(const struct bz_body *body, const struct bz_target *target)
+static struct bz_schedule schedule(const struct bz_body *body,
+				   const struct bz_codegen_options *options)
 {
 	struct bz_cuda_kernel kernel = { .source_offset = sizeof(kernel) };
 	struct bz_nest nest;
 	struct bz_kir *k;
 
-	bz_nest_init(&nest, body, target);
+	bz_nest_init(&nest, body, options->target);
 	k = nest.kir;
 	if (body->feeder) {
 		bz_cuda_schedule_attention(&nest);
