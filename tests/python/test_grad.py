@@ -6,6 +6,7 @@ import pytest
 
 import braze
 from graphs import chain, text
+from helpers import build, noise
 
 SHAPE = "float64[3, 4]"
 STEP = 1e-6
@@ -85,6 +86,23 @@ def test_against_differences(name):
             up, down = (model.run({**inputs, key: inputs[key] + d})[0] for d in (nudge, -nudge))
             expected[index] = ((up - down) * seed).sum() / (2 * STEP)
         np.testing.assert_allclose(gradient, expected, rtol=1e-6, atol=1e-7)
+
+
+def test_a_region_is_computed_again_instead_of_kept():
+    """Four blocks of GPT-2's feed-forward network, with its GELU in one region each."""
+    body = " ".join(
+        f"""n{i} = LayerNormalization(x{i}, gain) h{i} = MatMul(n{i}, up)
+        a{i} = Gelu<approximate="tanh">(h{i}) d{i} = MatMul(a{i}, down) x{i + 1} = Add(x{i}, d{i})"""
+        for i in range(4)
+    )
+    shapes = {"x0": (512, 64), "gain": (64,), "up": (64, 256), "down": (256, 64)}
+    inputs = ", ".join(f"float{list(shape)} {name}" for name, shape in shapes.items())
+    model = braze.load(build(inputs, body, "x4").SerializeToString())
+    feeds = {name: noise(*shape) / 8 for name, shape in shapes.items()}
+    feeds["grad_x4"] = feeds["x0"]
+    regions, no_regions = (braze.grad(model, "up", fusion=f) for f in ("full", "region=1000"))
+    assert regions.plan(feeds).workspace_bytes < 0.6 * no_regions.plan(feeds).workspace_bytes
+    np.testing.assert_allclose(regions.run(feeds), no_regions.run(feeds), rtol=1e-4, atol=1e-5)
 
 
 def test_kinks():

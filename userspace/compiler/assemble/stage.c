@@ -58,6 +58,9 @@ void bz_cut_add(struct bz_cut *cut, const struct bz_node *node)
 {
 	for (size_t i = 0; i < node->operand_count; i++)
 		bz_cut_value(cut, bz_operand(node, i));
+	bz_vec_each(earlier, &node->after)
+		if ((*earlier)->op == BZ_OP_CONSTANT)
+			bz_cut_value(cut, (*earlier)->results);
 	bz_clone_node(&cut->cloner, node);
 }
 

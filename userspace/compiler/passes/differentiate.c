@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
  * Reverse-mode differentiation. What a region or a branch computes is hidden outside it, so its
- * gradient is a node of the same kind, which computes that again. Once regions are inlined, the
- * two copies merge.
+ * gradient is a node of the same kind, which computes that again.
+ *
+ * A region holds the work between matmuls, and is the unit of rematerialisation: the backward pass
+ * keeps only its inputs and results alive, and not the activations within it.
  */
 #include "compiler/passes/differentiate.h"
 
@@ -103,6 +105,21 @@ static void mark_varying(struct sweep *s)
 
 static void sweep_back(struct sweep *s, struct bz_node *last);
 
+/*
+ * Common subexpressions are merged once regions are inlined, which would undo the recomputation.
+ * Nodes that are ordered after another are not merged, and waiting for a constant costs nothing.
+ */
+static void keep_apart(struct bz_builder *outer, const struct bz_block *recomputation)
+{
+	static const bool anything;
+	struct bz_node *marker =
+		bz_build_constant(outer, BRAZE_BOOL, &(struct bz_shape){ 0 }, &anything)->node;
+
+	bz_each_node(node, recomputation)
+		if (bz_ops[node->op].cost && bz_ops[node->op].kind != BZ_KIND_SOURCE)
+			bz_vec_push(outer->graph->arena, &node->after, marker);
+}
+
 static struct bz_block *reverse_block(struct sweep *outer, const struct bz_node *node,
 				      const struct bz_block *block, const values *captured)
 {
@@ -111,6 +128,8 @@ static struct bz_block *reverse_block(struct sweep *outer, const struct bz_node 
 	struct bz_node *last;
 
 	bz_clone_contents(&cloner, block);
+	if (node->op == BZ_OP_REGION)
+		keep_apart(&outer->builder, s.builder.block);
 	last = s.builder.block->last;
 	mark_varying(&s);
 	for (size_t i = 0; i < node->result_count; i++)
@@ -233,15 +252,16 @@ static void turn_outputs_into_seeds(struct sweep *s)
 	graph->output_names = (struct bz_map){ 0 };
 }
 
-static bool is_differentiable(const struct bz_node *node,
-			      const void *context __attribute__((unused)))
+/* Matmuls, scans and scatters cost more to compute again than to keep. */
+static bool is_worth_recomputing(const struct bz_node *node,
+				 const void *context __attribute__((unused)))
 {
-	return bz_is_differentiable(node);
+	return bz_is_differentiable(node) && bz_ops[node->op].kind <= BZ_KIND_REDUCTION;
 }
 
 bool bz_pass_outline_differentiable(struct bz_graph *graph)
 {
-	bool changed = bz_outline(graph, is_differentiable, NULL);
+	bool changed = bz_outline(graph, is_worth_recomputing, NULL);
 
 	return bz_inline_small_regions(graph) || changed;
 }
