@@ -200,6 +200,17 @@ class TestFunctional:
         (tmp_path / "g").write_bytes(text("%a = exp %x\n%w = write %x, %a"))
         assert "run purify_writes before it" in cli("opt", tmp_path / "g", "--passes", "cse").stderr
 
+    def test_regions_change_no_kernel_around_a_write(self):
+        lines = f"""{chain("x", "a", 6)}
+            {chain("x", "twin", 6)}
+            %b = add %a, %twin
+            %w = write %sink, %b
+            %y = cos %sink
+            output y = %y"""
+        assert regions(lines) == [["sin"] * 6 + ["add"]]
+        graph = text(f"input sink: float32[n]\n{lines}")
+        assert kernels(graph) == kernels(after("purify_writes", graph).encode())
+
     def test_a_private_write_leaves_no_kernel_of_its_own(self):
         graph = text("%a = exp %x\n%b = sin %a\n%w = write %a, %b\n%y = cos %a\noutput y = %y")
         assert kernels(graph) == ["exp_sin_cos"]
