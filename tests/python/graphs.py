@@ -46,3 +46,30 @@ def chain(first: str, name: str, count: int, op: str = "sin") -> str:
     """`count` nodes, from %`first` to %`name`."""
     labels = [first, *(f"{name}_{i}" for i in range(count - 1)), name]
     return "\n".join(f"%{b} = {op} %{a}" for a, b in itertools.pairwise(labels))
+
+
+def rotary(half: str) -> bytes:
+    """Llama's rotary embedding in a 16-bit type, as the PyTorch back end writes it."""
+    return text(
+        f"""
+        input x: {half}[n, 64]
+        input turned: {half}[n, 64]
+        input cos: {half}[64]
+        input sin: {half}[64]
+        %x32 = cast %x
+        %cos32: float32[64] = cast %cos
+        %cosines = broadcast %cos32 axes=[1]
+        %a32 = mul %x32, %cosines
+        %a: {half}[n, 64] = cast %a32
+        %turned32 = cast %turned
+        %sin32: float32[64] = cast %sin
+        %sines = broadcast %sin32 axes=[1]
+        %b32 = mul %turned32, %sines
+        %b: {half}[n, 64] = cast %b32
+        %first = cast %a
+        %second = cast %b
+        %y32 = sub %first, %second
+        %y: {half}[n, 64] = cast %y32
+        output y = %y""",
+        "float32[n, 64]",
+    )

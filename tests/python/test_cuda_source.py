@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from graphs import command, rotary
 from helpers import BUILD, cli, execute, output_of
 from tracing import to_onnx
 from workloads import WORKLOADS
@@ -39,6 +40,15 @@ def test_workload(nvcc, name, tmp_path):
 
 def test_minilm(nvcc, minilm, tmp_path):
     assert_compiles_without_spills(nvcc, minilm, tmp_path)
+
+
+@pytest.mark.parametrize(("half", "sm"), [("float16", 80), ("bfloat16", 90)])
+def test_16_bit_arithmetic(nvcc, half, sm, tmp_path):
+    source = command("explain", rotary(half), "--emit", "cuda", "--device", f"cuda:sm_{sm}")
+    assert f"= bz_mul_{half}(" in source
+    (tmp_path / "model.cu").write_text(source)
+    flags = ["-cubin", f"-arch=sm_{sm}", "--Werror=all-warnings", "-o", tmp_path / "model.cubin"]
+    output_of(execute(nvcc, *flags, tmp_path / "model.cu"))
 
 
 def test_large_products_go_to_the_library(minilm):

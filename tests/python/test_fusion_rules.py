@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import braze
-from graphs import after, chain, command, kernels, refusals, report, text
+from graphs import after, chain, command, kernels, refusals, report, rotary, text
 from tracing import to_onnx
 from workloads import WORKLOADS
 
@@ -117,6 +117,35 @@ class TestBasic:
             %b on cpu = add %a, %x
             output y = %b""")
         assert [k["target"][:3] for k in report(graph, "basic", GPU)["kernels"]] == ["cud", "cpu"]
+
+    @pytest.mark.parametrize(
+        ("half", "fusion", "device", "casts"),
+        [
+            ("float16", "full", GPU, 0),
+            ("float16", "none", GPU, 9),
+            ("float16", "gpu=off", GPU, 9),
+            ("float16", "full", "cpu", 9),
+            ("bfloat16", "full", GPU, 9),
+            ("bfloat16", "full", "cuda:sm_90", 0),
+            ("bfloat16", "full", "cuda:sm_120", 0),
+        ],
+    )
+    def test_a_group_of_the_first_round_has_one_precision(self, half, fusion, device, casts):
+        found = report(rotary(half), fusion, device)["kernels"]
+        assert sum(kernel["ops"].count("cast") for kernel in found) == casts
+
+    def test_such_a_group_has_casts_only_at_its_borders(self):
+        lines = "%a = exp %x\n%b = add %a, %a\n%c = mul %b, %b\n%y = sin %c\noutput y = %y"
+        assert kernels(text(lines, "float16[n]"), device=GPU) == [
+            "cast_exp_cast_add_mul_cast_sin_cast"
+        ]
+
+    def test_the_first_round_passes_over_a_matrix_vector_product(self):
+        lines = """input v: float32[8, 1]
+            %p: float32[n, 1] = contract %x, %v
+            %y: float32[n, 1] on cpu = add %p, %p
+            output y = %y"""
+        assert kernels(text(lines, "float32[n, 8]"), device=GPU) == ["mul_sum", "add"]
 
     def test_a_group_grows_back_from_the_outputs(self):
         graph = text(

@@ -100,3 +100,16 @@ static inline unsigned short bz_to_bfloat16(float x)
 
 	return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
+
+// The float32 result, rounded again, is the correctly rounded one for these three operations.
+#define STAND_IN_HALF_OP(op, symbol)                                                               \
+	static inline unsigned short bz_##op##_float16(unsigned short a, unsigned short b)         \
+	{                                                                                          \
+		return bz_to_float16(bz_from_float16(a) symbol bz_from_float16(b));                \
+	}                                                                                          \
+	static inline unsigned short bz_##op##_bfloat16(unsigned short a, unsigned short b)        \
+	{                                                                                          \
+		return bz_to_bfloat16(__uint_as_float((unsigned int)a << 16)                       \
+					      symbol __uint_as_float((unsigned int)b << 16));      \
+	}
+STAND_IN_HALF_OP(add, +) STAND_IN_HALF_OP(sub, -) STAND_IN_HALF_OP(mul, *)

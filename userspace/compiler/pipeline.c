@@ -39,6 +39,17 @@ static bool place_by_groups(struct bz_graph *graph, const struct bz_pass_setup *
 	return bz_place_by_groups(graph, &setup->fusion);
 }
 
+static bool narrow_half(struct bz_graph *graph, const struct bz_pass_setup *setup)
+{
+	return bz_pass_narrow_half(graph, setup->target);
+}
+
+static bool promote_half(struct bz_graph *graph, const struct bz_pass_setup *setup)
+{
+	return bz_pass_promote_half(graph,
+				    bz_find_half_groups(graph, &setup->fusion, setup->target));
+}
+
 static bool split_reductions(struct bz_graph *graph, const struct bz_pass_setup *setup)
 {
 	return bz_pass_split_reductions(graph, setup->target);
@@ -76,7 +87,9 @@ static const struct bz_pass pipeline[] = {
 	{ PASS_WITH_SETUP(PLACE, place_by_groups) },
 	{ PASS(PLACE, isolate_outputs) },
 
-	{ PASS(SELECT, promote_half) },
+	{ PASS_WITH_SETUP(SELECT, narrow_half) },
+	{ PASS(SELECT, dce) },
+	{ PASS_WITH_SETUP(SELECT, promote_half) },
 	{ PASS(SELECT, fold_tiny) },
 	{ PASS(SELECT, dce) },
 	{ PASS(SELECT, simplify) },

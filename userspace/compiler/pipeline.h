@@ -23,7 +23,8 @@ enum bz_pipeline_part {
 	/*
 	 * This part selects precision and instructions for one target, on a copy of one stage:
 	 *
-	 * - Only casts to and from float32, copy, select and index maps touch 16-bit floats.
+	 * - Only casts to and from float32, copy, select and index maps touch 16-bit floats,
+	 *   apart from the arithmetic that the target has for them.
 	 * - Every contraction is one that the target's matmul schedule suits.
 	 * - Every output is the result of a node of its own, which is no constant and no `sizes`.
 	 * - Stores come last.

@@ -221,14 +221,16 @@ static struct bz_formula *size_at(struct lowering *l, const struct bz_member *me
 
 /*
  * Only a product that nothing else reads is contracted. Otherwise softmax would subtract the
- * maximum of rounded scores from unrounded ones, and a large score would overflow.
+ * maximum of rounded scores from unrounded ones, and a large score would overflow. A 16-bit
+ * product must be rounded.
  */
 static bool contracts(struct lowering *l, const struct bz_read *read)
 {
 	const struct bz_member *source = read->source;
 
 	return source && source->node->op == BZ_OP_MUL && !read->value->uses->next &&
-	       bz_dtype_is(read->value->dtype, BZ_CLASS_FLOAT) && operand(l, read)->axes;
+	       bz_dtype_is(read->value->dtype, BZ_CLASS_FLOAT) &&
+	       !bz_dtype_is_half(read->value->dtype) && operand(l, read)->axes;
 }
 
 static struct bz_formula *elementwise(struct lowering *l, const struct bz_member *member)

@@ -330,7 +330,9 @@ static void consider(struct engine *engine, struct bz_node *node)
 
 	if (!bz_is_executed(node))
 		return;
-	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {
+	/* Before selection, a matmul may have a shape that no output group can hold. */
+	if (bz_ops[node->op].kind == BZ_KIND_CONTROL ||
+	    (node->op == BZ_OP_CONTRACT && engine->setup->before_selection)) {
 		for (size_t i = 0; i < node->operand_count; i++)
 			engine->pending[bz_operand(node, i)->id].is_output = true;
 	} else if (node->op == BZ_OP_STORE) {

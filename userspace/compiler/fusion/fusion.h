@@ -20,7 +20,11 @@ struct bz_fusion {
 /* Divides @graph's body into groups. Its nodes are left as they are. */
 struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *setup);
 
-/* The first of the two rounds. It comes before kernel selection, and only places values. */
+/* Gives each unplaced value the device of its group in the first round. Returns false if idle. */
 bool bz_place_by_groups(struct bz_graph *graph, const struct bz_fusion_options *options);
+
+/* Marks, by value, the first round's groups that @target computes in 16 bits. May return NULL. */
+const bool *bz_find_half_groups(struct bz_graph *graph, const struct bz_fusion_options *options,
+				const struct bz_target *target);
 
 #endif

@@ -11,7 +11,7 @@
 struct bz_fusion_setup {
 	struct bz_fusion_options options;
 	const struct bz_target *target; /* Values with no placement of their own go there. */
-	bool before_selection;		/* the first round, whose groups only guide placement */
+	bool before_selection; /* This is the first round, whose groups become no kernels. */
 	const bool *attending; /* by value: the products known to end up in attention, or NULL */
 };
 

@@ -91,8 +91,10 @@ static const struct {
 	int sm;
 	struct bz_target target;
 } gpus[] = {
-	{ 80, { GPU } }, /* Ampere and Ada */
-	{ 90, { GPU } }, /* Hopper and later */
+	/* Ampere and Ada */
+	{ 80, { GPU, .has_arithmetic = { [BRAZE_FLOAT16] = true } } },
+	/* Hopper and later */
+	{ 90, { GPU, .has_arithmetic = { [BRAZE_FLOAT16] = true, [BRAZE_BFLOAT16] = true } } },
 };
 
 static bool find_gpu(const char *name, struct bz_target *target)

@@ -49,6 +49,9 @@ struct bz_target {
 	bool has_scale;	   /* BZ_KIR_SCALE works on whole float32 vectors. */
 	bool has_int8_dot; /* BZ_KIR_DOT is one instruction. */
 
+	/* By 16-bit float type, this says whether add, sub and mul are instructions. */
+	bool has_arithmetic[BZ_DTYPE_COUNT];
+
 	bool has_int8_matmul;	   /* The matmul schedule takes uint8 by int8. */
 	bool prepacks_weights;	   /* Constant weights are packed into panels on loading. */
 	bool merges_matmuls;	   /* One wide matmul is faster than several that share A. */
@@ -70,6 +73,14 @@ bool bz_target_find(const char *name, struct bz_target *target);
 
 /* The same, for a name that is known. The description lives in @arena. */
 const struct bz_target *bz_target_named(struct bz_arena *arena, const char *name);
+
+/* Returns whether @target does @op in the 16-bit float type @dtype, without widening it. */
+static inline bool bz_target_computes_in_half(const struct bz_target *target, enum bz_op op,
+					      enum braze_dtype dtype)
+{
+	return (op == BZ_OP_ADD || op == BZ_OP_SUB || op == BZ_OP_MUL) &&
+	       target->has_arithmetic[dtype];
+}
 
 /* Returns how many float32 elements a vector register holds. */
 static inline int bz_target_lanes(const struct bz_target *target)

@@ -112,6 +112,9 @@ static const char *apply(struct bz_emitter *e, const struct bz_kir_value *value,
 	if (value->op == BZ_OP_SELECT)
 		return bz_format(e->arena, "%s ? %s : %s", x[0], x[1], x[2]);
 	bz_assert(s->symbol || s->function);
+	if (bz_dtype_is_half(dtype))
+		return bz_format(e->arena, "bz_%s_%s(%s, %s)", bz_ops[value->op].name,
+				 bz_dtypes[dtype].name, x[0], x[1]);
 	if (bz_dtype_is(dtype, BZ_CLASS_FLOAT))
 		return apply_float(e, value->op, dtype == BRAZE_FLOAT32, x[0], x[1]);
 	if (x[1])

@@ -76,7 +76,8 @@ static bz_kir_ref round_by_adding(struct bz_kir *k, enum bz_op op, bz_kir_ref x)
 static bz_kir_ref apply_float(struct bz_kir *k, const struct bz_target *target, enum bz_op op,
 			      bz_kir_ref a, bz_kir_ref b)
 {
-	bz_assert(!bz_dtype_is_half(a->type.dtype));
+	bz_assert(!bz_dtype_is_half(a->type.dtype) ||
+		  bz_target_computes_in_half(target, op, a->type.dtype));
 	for (const struct function *f = functions; f < functions + BZ_COUNT_OF(functions); f++) {
 		if (f->op != op || target->has_maths)
 			continue;
