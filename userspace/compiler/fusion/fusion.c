@@ -330,7 +330,9 @@ static void consider(struct engine *engine, struct bz_node *node)
 
 	if (!bz_is_executed(node))
 		return;
-	if (bz_ops[node->op].kind == BZ_KIND_CONTROL) {
+	/* Before selection, a matmul may have a shape that no output group can hold. */
+	if (bz_ops[node->op].kind == BZ_KIND_CONTROL ||
+	    (node->op == BZ_OP_CONTRACT && engine->setup->before_selection)) {
 		for (size_t i = 0; i < node->operand_count; i++)
 			engine->pending[bz_operand(node, i)->id].is_output = true;
 	} else if (node->op == BZ_OP_STORE) {
@@ -361,7 +363,7 @@ static struct bz_fusion *form_groups(struct bz_graph *graph, const struct bz_fus
 	reverse(&engine.fusion->groups);
 	reverse(&engine.fusion->decisions);
 	if (engine.level->finds_attention)
-		bz_find_attention(engine.fusion, setup->prices);
+		bz_find_attention(engine.fusion, setup->target);
 	return engine.fusion;
 }
 
@@ -371,6 +373,6 @@ struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *
 	struct bz_fusion *fusion = form_groups(graph, setup);
 	struct bz_fusion_setup informed = *setup;
 
-	informed.attending = setup->prices->library_work ? bz_attending_products(fusion) : NULL;
+	informed.attending = setup->target->library_work ? bz_attending_products(fusion) : NULL;
 	return informed.attending ? form_groups(graph, &informed) : fusion;
 }
