@@ -80,16 +80,6 @@ size_t bz_row_order(const struct bz_group *group, const struct bz_expr *index,
 	return bz_expr_is(linear.base, 0) ? wanted : 0;
 }
 
-static const struct bz_member *product_of(const struct bz_group *group)
-{
-	const struct bz_member *product = group->members.items[0];
-
-	bz_vec_each(member, &group->members)
-		if ((*member)->node == group->product)
-			product = *member;
-	return product;
-}
-
 /*
  * How many consecutive rows of the matrix at @access, which runs along @along, share the product's
  * right operand. NULL unless it is dense.
@@ -103,7 +93,8 @@ static const struct bz_expr *shared_rows(struct bz_group *group, const struct bz
 	if (bz_access_dependence(access).irregular ||
 	    !bz_expr_is(bz_index_stride(index, along), 1) ||
 	    !bz_row_order(group, index, along->extent, axes) ||
-	    bz_access_dependence(&product_of(group)->reads[1].access).axes & bz_axis_bit(axes[0]))
+	    bz_access_dependence(&bz_group_matmul(group)->reads[1].access).axes &
+		    bz_axis_bit(axes[0]))
 		return NULL;
 	return axes[0]->extent;
 }
@@ -137,7 +128,7 @@ static bool maps_rows(struct bz_group *group, const struct bz_value *scores,
  */
 static const struct bz_read *left_read(const struct bz_group *group)
 {
-	const struct bz_read *left = &product_of(group)->reads[0];
+	const struct bz_read *left = &bz_group_matmul(group)->reads[0];
 
 	while (left->source && bz_is_view(left->source->node))
 		left = &left->source->reads[0];
@@ -194,11 +185,11 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 	const struct bz_axis *depth;
 	struct bz_softmax softmax;
 
-	if (!middle || product_of(last)->loop->axes.count > 1 ||
+	if (!middle || bz_group_matmul(last)->loop->axes.count > 1 ||
 	    bz_shape_elements(last->space.exprs, &left->value->shape) !=
 		    bz_shape_elements(last->space.exprs, &bz_operand(last->product, 0)->shape))
 		return false;
-	depth = product_of(last)->loop->axes.items[0];
+	depth = bz_group_matmul(last)->loop->axes.items[0];
 	softmax = bz_match_softmax(middle, row_of(middle));
 	bz_vec_each(member, &middle->members) {
 		bz_each_memory_read(read, *member) {
@@ -207,7 +198,7 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 			const struct bz_expr *rows;
 
 			if (!first || stands_alone(estimates, first) ||
-			    product_of(first)->loop->axes.count > 1 ||
+			    bz_group_matmul(first)->loop->axes.count > 1 ||
 			    first->columns->extent != depth->extent ||
 			    !maps_rows(middle, read->value, depth->extent) ||
 			    (target->needs_online_softmax && !can_stream(first, softmax, last)))

@@ -40,6 +40,17 @@ struct bz_axis *bz_index_axis(const struct bz_expr *index)
 	return atom ? atom->meaning : NULL;
 }
 
+const struct bz_member *bz_group_matmul(const struct bz_group *group)
+{
+	const struct bz_member *matmul = NULL;
+
+	bz_vec_each(member, &group->members)
+		if ((*member)->node == group->product)
+			matmul = *member;
+	bz_assert(matmul);
+	return matmul;
+}
+
 struct bz_loop *bz_group_loop_of(struct bz_group *group, bz_axes axes)
 {
 	struct bz_loop *home = bz_space_home(&group->space, axes);

@@ -80,6 +80,9 @@ static inline struct bz_node *bz_group_root(const struct bz_group *group)
 	return group->members.items[0]->node;
 }
 
+/* Returns the member that is an output group's matmul. */
+const struct bz_member *bz_group_matmul(const struct bz_group *group);
+
 /* What an access depends on. */
 struct bz_dependence {
 	bz_axes axes;
