@@ -55,7 +55,7 @@ static void init_product(struct attention *a, struct product *p, const struct bz
 
 	p->rows.count = bz_row_order(m->nest.body->group, index, a->length, p->rows.axes);
 	bz_assert(p->rows.count);
-	m->rows = (struct bz_numbering){ { p->rows.axes[0] }, 1 };
+	m->rows = (struct bz_numbering){ { p->rows.axes[0] }, .count = 1 };
 	m->row_count = a->segment;
 }
 

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/cpu/tasks.h"
 
+#include "compiler/codegen/nest/numbering.h"
+
 static bz_kir_ref task_bound(struct bz_kir *k, enum bz_kir_kind kind)
 {
 	return bz_kir_add(k, (struct bz_kir_value){ kind, .type = { BRAZE_INT64, 1 } });
+}
+
+static bool varies(const struct bz_grid *grid, int i)
+{
+	return bz_expr_range(grid->extents[i]).high > 1;
 }
 
 /* Only the first task's point takes divisions. The others are counted up from it. */
@@ -11,24 +18,23 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		   const struct bz_expr *work)
 {
 	const struct bz_expr *launch = bz_expr_int(k->exprs, (int64_t)target->costs.launch);
-	bz_kir_ref first = task_bound(k, BZ_KIR_FIRST_TASK), rest = first;
+	bz_kir_ref first = task_bound(k, BZ_KIR_FIRST_TASK), start[BZ_MAX_AXES + 1];
+	const struct bz_expr *extents[BZ_MAX_AXES + 1];
+	size_t count = 0;
 
 	k->grain = bz_expr_offset(bz_expr_floor_div(launch, bz_expr_offset(work, 1)), 1);
 	k->tasks = bz_expr_int(k->exprs, 1);
 	for (int i = grid->rank - 1; i >= 0; i--) {
-		bz_kir_ref own = rest, extent;
-
 		k->tasks = bz_expr_mul(k->tasks, grid->extents[i]);
-		if (bz_expr_range(grid->extents[i]).high <= 1) {
+		if (varies(grid, i))
+			extents[count++] = grid->extents[i];
+	}
+	bz_unflatten(k, first, BRAZE_INT64, extents, count, start);
+	for (int i = 0; i < grid->rank; i++) {
+		if (varies(grid, i))
+			grid->variables[i] = bz_kir_variable(k, start[--count]);
+		else
 			grid->point[i] = bz_kir_index(k, 0);
-			continue;
-		}
-		if (i) {
-			extent = bz_kir_size(k, grid->extents[i]);
-			rest = bz_kir_binary(k, BZ_OP_DIV, own, extent);
-			own = bz_kir_binary(k, BZ_OP_REM, own, extent);
-		}
-		grid->variables[i] = bz_kir_variable(k, own);
 	}
 	bz_kir_loop(k, first, task_bound(k, BZ_KIR_END_TASK), 1);
 	for (int i = 0; i < grid->rank; i++)

@@ -44,7 +44,7 @@ static bz_kir_ref number(struct bz_kir *k, int lanes, double value)
 static struct bz_tile tile_at_rows(struct attention *a, struct bz_nest *nest,
 				   const struct bz_expr *index, bz_kir_ref row_count)
 {
-	struct bz_numbering rows;
+	struct bz_numbering rows = { 0 };
 	struct bz_tile t;
 
 	rows.count = bz_row_order(nest->body->group, index, a->keys->extent, rows.axes);
@@ -61,28 +61,21 @@ static struct bz_tile tile_at_rows(struct attention *a, struct bz_nest *nest,
 static bz_kir_ref find_task(struct attention *a, const struct bz_group *group, bz_kir_ref *column)
 {
 	struct bz_kir *k = a->k;
-	const struct bz_expr *one = bz_expr_int(k->exprs, 1), *rows = one, *rest;
-	const struct bz_expr *tile = bz_expr_int(k->exprs, BZ_TILE);
+	struct bz_numbering rows =
+		bz_number_axes(&group->space.outer, ~bz_axis_bit(group->columns));
+	const struct bz_expr *tile = bz_expr_int(k->exprs, BZ_TILE), *rest;
 	const struct bz_expr *counts[] = {
 		bz_expr_ceil_div(group->columns->extent, bz_expr_scale(tile, a->tiles)),
 		bz_expr_ceil_div(group->segment, tile),
+		bz_expr_divide(bz_numbering_extent(k->exprs, &rows), group->segment, &rest),
 	};
-	bz_kir_ref task = bz_cuda_task(k), point[BZ_COUNT_OF(counts)], start;
+	bz_kir_ref point[BZ_COUNT_OF(counts)], start;
 
-	bz_vec_each(axis, &group->space.outer.axes)
-		if (*axis != group->columns)
-			rows = bz_expr_mul(rows, (*axis)->extent);
-	k->tasks = bz_expr_divide(rows, group->segment, &rest);
-	for (size_t i = 0; i < BZ_COUNT_OF(counts); i++) {
-		bz_kir_ref count = bz_kir_size(k, counts[i]);
-
-		k->tasks = bz_expr_mul(k->tasks, counts[i]);
-		point[i] = bz_kir_binary(k, BZ_OP_REM, task, count);
-		task = bz_kir_binary(k, BZ_OP_DIV, task, count);
-	}
+	k->tasks = bz_expr_mul(bz_expr_mul(counts[0], counts[1]), counts[2]);
+	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, counts, BZ_COUNT_OF(counts), point);
 	*column = bz_kir_with(k, BZ_OP_MUL, point[0], a->tiles * BZ_TILE);
 	start = bz_kir_with(k, BZ_OP_MUL, point[1], BZ_TILE);
-	a->first_row = bz_kir_advance(k, start, task, bz_kir_size(k, group->segment));
+	a->first_row = bz_kir_advance(k, start, point[2], bz_kir_size(k, group->segment));
 	bz_expr_divide(group->segment, tile, &rest);
 	return bz_expr_is(rest, 0) ?
 		       NULL :
@@ -133,7 +126,7 @@ static struct bz_scope bind_middle(struct attention *a, int row)
 	struct bz_scope outside = bz_nest_bind_number(
 		&a->middle, &a->middle_rows, bz_kir_binary(k, BZ_OP_ADD, a->first_row, own));
 
-	bz_cuda_bind(&a->middle, a->keys, bz_tile_position(&a->scores, BZ_COLUMNS, row));
+	bz_nest_bind_masked(&a->middle, a->keys, bz_tile_position(&a->scores, BZ_COLUMNS, row));
 	return outside;
 }
 

@@ -6,25 +6,22 @@
 
 static void bind_tile(struct bz_tile *t)
 {
-	struct bz_walk walk = bz_walk_start(t->nest);
+	const struct bz_axis *rows = t->axes[BZ_ROWS], *columns = t->axes[BZ_COLUMNS];
+	bz_axes tiled = bz_axis_bit(columns) | (rows ? bz_axis_bit(rows) : 0);
+	struct bz_numbering tiles = bz_number_axes(&t->nest->body->group->space.outer, ~tiled);
 	bz_kir_ref counters[BZ_MAX_AXES];
 	struct bz_kir *k = t->nest->kir;
-	int batches;
 
-	bz_vec_each(axis, &t->nest->body->group->space.outer.axes)
-		if (*axis != t->axes[BZ_ROWS] && *axis != t->axes[BZ_COLUMNS])
-			bz_walk_add(&walk, *axis, 1);
-	batches = walk.rank;
-	if (t->axes[BZ_ROWS])
-		bz_walk_add(&walk, t->axes[BZ_ROWS], BZ_TILE);
-	bz_walk_add(&walk, t->axes[BZ_COLUMNS], BZ_TILE);
+	if (rows)
+		bz_numbering_add(&tiles, rows, BZ_TILE);
+	bz_numbering_add(&tiles, columns, BZ_TILE);
 
-	k->tasks = walk.count;
-	bz_walk_point(k, &walk, bz_cuda_task(k), counters);
-	for (int i = 0; i < batches; i++)
-		bz_nest_bind(t->nest, walk.axes[i], counters[i]);
-	t->corner[BZ_ROWS] = t->axes[BZ_ROWS] ? counters[batches] : bz_kir_index(k, 0);
-	t->corner[BZ_COLUMNS] = counters[walk.rank - 1];
+	k->tasks = bz_numbering_extent(k->exprs, &tiles);
+	bz_numbering_point(t->nest, &tiles, bz_cuda_task(k), counters);
+	for (size_t i = rows ? 2 : 1; i < tiles.count; i++)
+		bz_nest_bind(t->nest, tiles.axes[i], counters[i]);
+	t->corner[BZ_COLUMNS] = counters[0];
+	t->corner[BZ_ROWS] = rows ? counters[1] : bz_kir_index(k, 0);
 }
 
 void bz_cuda_schedule_matmul(struct bz_nest *nest)

@@ -46,12 +46,11 @@ static void run_loop(struct teams *t, const struct pass *pass)
 	bz_kir_ref members = bz_kir_size(k, t->plan.members), steps, number;
 	struct bz_scope outside;
 
-	steps = bz_kir_size(
-		k, bz_expr_offset(bz_expr_add(pass->row->walk.count, t->plan.members), -1));
+	steps = bz_kir_size(k, bz_expr_offset(bz_expr_add(pass->row->points, t->plan.members), -1));
 	steps = bz_kir_binary(k, BZ_OP_DIV, bz_kir_binary(k, BZ_OP_SUB, steps, t->member), members);
 	number =
 		bz_kir_advance(k, t->member, bz_kir_loop(k, bz_kir_index(k, 0), steps, 1), members);
-	outside = bz_walk_bind(t->nest, &pass->row->walk, number);
+	outside = bz_nest_bind_number(t->nest, &pass->row->numbering, number);
 	bz_nest_hoist(t->nest, pass->wanted);
 	finish_point(t, pass, NULL);
 	t->nest->scope = outside;
@@ -62,8 +61,7 @@ static void run_loop(struct teams *t, const struct pass *pass)
  */
 static bz_kir_ref enter_slot(struct teams *t, const struct bz_team_row *row, int slot)
 {
-	const struct bz_expr *start = bz_expr_scale(t->plan.members, slot),
-			     *count = row->walk.count;
+	const struct bz_expr *start = bz_expr_scale(t->plan.members, slot), *count = row->points;
 	bz_kir_ref number = bz_kir_binary(t->k, BZ_OP_ADD, t->member, bz_kir_size(t->k, start));
 	bz_kir_ref **held = &t->held[row - t->plan.rows.items][slot], valid = NULL, *values;
 
@@ -71,7 +69,7 @@ static bz_kir_ref enter_slot(struct teams *t, const struct bz_team_row *row, int
 		valid = bz_kir_binary(t->k, BZ_OP_LT, number, bz_kir_size(t->k, count));
 		number = bz_kir_min(t->k, number, bz_kir_size(t->k, bz_expr_offset(count, -1)));
 	}
-	bz_walk_bind(t->nest, &row->walk, number);
+	bz_nest_bind_number(t->nest, &row->numbering, number);
 	values = t->nest->scope.values;
 	for (size_t i = 0; *held && i < t->nest->body->formulas.count; i++)
 		values[i] = values[i] ? values[i] : (*held)[i];
@@ -222,13 +220,13 @@ static void bind_outer(struct teams *t)
 	bz_kir_ref team = plan->spread > 1 ? bz_cuda_digit(k, 1, plan->spread) :
 					     bz_cuda_thread(k, plan->members, NULL);
 
-	k->tasks = bz_expr_ceil_div(plan->outer.count, teams);
+	k->tasks = bz_expr_ceil_div(plan->outer_points, teams);
 	t->member = bz_cuda_thread(k, spread, plan->members);
 	team = bz_kir_advance(k, team, bz_cuda_task(k), bz_kir_size(k, teams));
-	t->active = bz_cuda_within(k, team, plan->outer.count, teams);
+	t->active = bz_cuda_within(k, team, plan->outer_points, teams);
 	if (t->active)
-		team = bz_kir_min(k, team, bz_kir_size(k, bz_expr_offset(plan->outer.count, -1)));
-	bz_walk_bind(t->nest, &plan->outer, team);
+		team = bz_kir_min(k, team, bz_kir_size(k, bz_expr_offset(plan->outer_points, -1)));
+	bz_nest_bind_number(t->nest, &plan->outer, team);
 }
 
 void bz_cuda_schedule_teams(struct bz_nest *nest)

@@ -36,24 +36,22 @@ static int side_for(const struct bz_crossing *crossing)
 
 static void bind_tile(struct tiling *t)
 {
-	struct bz_walk walk = bz_walk_start(t->nest);
+	const struct bz_axis *const *axes = t->crossing.axes;
+	struct bz_numbering tiles =
+		bz_number_axes(&t->nest->body->group->space.outer,
+			       ~(bz_axis_bit(axes[BZ_READ]) | bz_axis_bit(axes[BZ_WRITTEN])));
 	bz_kir_ref counters[BZ_MAX_AXES];
 	struct bz_kir *k = t->nest->kir;
-	int others;
 
-	bz_vec_each(axis, &t->nest->body->group->space.outer.axes)
-		if (*axis != t->crossing.axes[BZ_READ] && *axis != t->crossing.axes[BZ_WRITTEN])
-			bz_walk_add(&walk, *axis, 1);
-	others = walk.rank;
 	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
-		bz_walk_add(&walk, t->crossing.axes[side], t->side);
+		bz_numbering_add(&tiles, axes[side], t->side);
 
-	k->tasks = walk.count;
-	bz_walk_point(k, &walk, bz_cuda_task(k), counters);
-	for (int i = 0; i < others; i++)
-		bz_nest_bind(t->nest, walk.axes[i], counters[i]);
+	k->tasks = bz_numbering_extent(k->exprs, &tiles);
+	bz_numbering_point(t->nest, &tiles, bz_cuda_task(k), counters);
+	for (size_t i = BZ_CROSSING_SIDES; i < tiles.count; i++)
+		bz_nest_bind(t->nest, tiles.axes[i], counters[i]);
 	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
-		t->corner[side] = counters[others + side];
+		t->corner[side] = counters[BZ_CROSSING_SIDES - 1 - side];
 }
 
 /* Moves the staged values to or from the tiles, whose odd pitch spreads a column over all banks. */
@@ -108,7 +106,7 @@ static void sweep(struct tiling *t, int along)
 
 	bz_cuda_if(k, inside);
 	for (int side = 0; side < BZ_CROSSING_SIDES; side++)
-		bz_cuda_bind(nest, t->crossing.axes[side], at[side]);
+		bz_nest_bind_masked(nest, t->crossing.axes[side], at[side]);
 	exchange(t, along, local);
 	if (along == BZ_WRITTEN)
 		bz_nest_store_all(nest, NULL);

@@ -32,8 +32,8 @@ static const struct bz_expr *longest_row(const struct bz_nest *nest,
 	const struct bz_expr *longest = bz_expr_int(nest->kir->exprs, 1);
 
 	bz_vec_each(row, &plan->rows)
-		if (bz_expr_range(row->walk.count).high > bz_expr_range(longest).high)
-			longest = row->walk.count;
+		if (bz_expr_range(row->points).high > bz_expr_range(longest).high)
+			longest = row->points;
 	return longest;
 }
 
@@ -65,7 +65,7 @@ static void size_dense_teams(struct bz_nest *nest, struct bz_team_plan *plan)
 		return;
 	}
 	wanted = BZ_MAX(points / USUAL_SLOTS, LINE_THREADS);
-	wanted = BZ_MAX(wanted, THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer.count), 1));
+	wanted = BZ_MAX(wanted, THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer_points), 1));
 	members = power_of_two(BZ_MIN(wanted, points), LARGEST_TEAM);
 	plan->members = bz_expr_int(nest->kir->exprs, members);
 	nest->kir->threads = BZ_MAX(members, BZ_CUDA_BLOCK);
@@ -74,8 +74,8 @@ static void size_dense_teams(struct bz_nest *nest, struct bz_team_plan *plan)
 static void size_interleaved_teams(struct bz_nest *nest, struct bz_team_plan *plan)
 {
 	int side_by_side =
-		power_of_two((double)bz_expr_range(plan->outer.count).high, LINE_THREADS);
-	double wanted = THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer.count), 1);
+		power_of_two((double)bz_expr_range(plan->outer_points).high, LINE_THREADS);
+	double wanted = THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer_points), 1);
 	double points = (double)bz_expr_range(longest_row(nest, plan)).high;
 	int members =
 		power_of_two(BZ_MIN(wanted, points / USUAL_SLOTS), BZ_CUDA_BLOCK / side_by_side);
@@ -108,9 +108,9 @@ static int slots_for(const struct bz_nest *nest, const struct bz_team_plan *plan
 	int lanes = 1;
 
 	if (row->loop->children.count ||
-	    !bz_expr_constant(bz_expr_ceil_div(row->walk.count, plan->members), &slots) ||
+	    !bz_expr_constant(bz_expr_ceil_div(row->points, plan->members), &slots) ||
 	    !bz_expr_constant(plan->members, &(int64_t){ 0 }) ||
-	    bz_expr_range(row->walk.count).low < 1 || slots > BZ_MAX_SLOTS)
+	    bz_expr_range(row->points).low < 1 || slots > BZ_MAX_SLOTS)
 		return 0;
 	for (int axis = 0; axis < BZ_MAX_AXES; axis++)
 		lanes = BZ_MAX(lanes, nest->lanes[axis]);
@@ -134,15 +134,17 @@ struct bz_team_plan bz_plan_teams(struct bz_nest *nest)
 
 	if (!dense_rows)
 		nest->lanes[across->number] = bz_cuda_lanes(body, across);
-	plan.outer = bz_walk_loop(nest, outer, across);
+	plan.outer = bz_cuda_number_loop(nest, outer, across);
+	plan.outer_points = bz_numbering_extent(nest->kir->exprs, &plan.outer);
 	bz_vec_each(loop, &outer->children) {
 		const struct bz_axis *along = bz_cuda_fastest_axis(body, *loop);
+		struct bz_team_row row = { .loop = *loop };
 
 		if (along && dense_rows)
 			nest->lanes[along->number] = bz_cuda_lanes(body, along);
-		bz_vec_push(
-			nest->kir->arena, &plan.rows,
-			(struct bz_team_row){ *loop, .walk = bz_walk_loop(nest, *loop, along) });
+		row.numbering = bz_cuda_number_loop(nest, *loop, along);
+		row.points = bz_numbering_extent(nest->kir->exprs, &row.numbering);
+		bz_vec_push(nest->kir->arena, &plan.rows, row);
 	}
 
 	nest->kir->threads = BZ_CUDA_BLOCK;

@@ -14,12 +14,14 @@
 
 struct bz_team_row {
 	const struct bz_loop *loop;
-	struct bz_walk walk;
+	struct bz_numbering numbering;
+	const struct bz_expr *points;
 	int slots; /* points of the walk that each member keeps in registers; zero for a loop */
 };
 
 struct bz_team_plan {
-	struct bz_walk outer;
+	struct bz_numbering outer;
+	const struct bz_expr *outer_points;
 	BZ_VEC(struct bz_team_row) rows;
 	const struct bz_expr *members; /* a power of two; if no constant, a whole number of warps */
 	int spread;		       /* from one member's thread to the next's */

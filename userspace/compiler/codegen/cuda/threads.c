@@ -3,71 +3,15 @@
 
 #include "firmware-stubs/cuda/abi.h"
 
-static const struct bz_expr *steps_along(const struct bz_axis *axis, int step)
+struct bz_numbering bz_cuda_number_loop(const struct bz_nest *nest, const struct bz_loop *loop,
+					const struct bz_axis *fastest)
 {
-	return bz_expr_ceil_div(axis->extent, bz_expr_int(axis->extent->pool, step));
-}
+	bz_axes last = fastest ? bz_loop_axes(loop) & bz_axis_bit(fastest) : 0;
+	struct bz_numbering numbering = bz_number_axes(loop, ~last);
 
-struct bz_walk bz_walk_start(const struct bz_nest *nest)
-{
-	return (struct bz_walk){ .count = bz_expr_int(nest->kir->exprs, 1) };
-}
-
-void bz_walk_add(struct bz_walk *walk, const struct bz_axis *axis, int step)
-{
-	walk->axes[walk->rank] = axis;
-	walk->steps[walk->rank++] = step;
-	walk->count = bz_expr_mul(walk->count, steps_along(axis, step));
-}
-
-struct bz_walk bz_walk_loop(const struct bz_nest *nest, const struct bz_loop *loop,
-			    const struct bz_axis *fastest)
-{
-	struct bz_walk walk = bz_walk_start(nest);
-
-	bz_vec_each(axis, &loop->axes)
-		if (*axis != fastest)
-			bz_walk_add(&walk, *axis, 1);
-	if (fastest && bz_loop_axes(loop) & bz_axis_bit(fastest))
-		bz_walk_add(&walk, fastest, nest->lanes[fastest->number]);
-	return walk;
-}
-
-/* A division takes several times as long in 64 bits. */
-void bz_walk_point(struct bz_kir *k, const struct bz_walk *walk, bz_kir_ref number,
-		   bz_kir_ref *counters)
-{
-	bool narrow = walk->rank > 1 && bz_expr_range(walk->count).high <= UINT32_MAX;
-	enum braze_dtype dtype = narrow ? BRAZE_UINT32 : BRAZE_UINT64;
-	bz_kir_ref rest = bz_kir_convert(k, number, dtype);
-
-	for (int i = walk->rank - 1; i >= 0; i--) {
-		bz_kir_ref own = rest, size;
-
-		if (i) {
-			/* Hoisting can take the division to where the walk is empty. */
-			size = bz_kir_size(k,
-					   bz_expr_max(steps_along(walk->axes[i], walk->steps[i]),
-						       bz_expr_int(k->exprs, 1)));
-			size = bz_kir_convert(k, size, dtype);
-			rest = bz_kir_binary(k, BZ_OP_DIV, own, size);
-			own = bz_kir_binary(k, BZ_OP_SUB, own,
-					    bz_kir_binary(k, BZ_OP_MUL, rest, size));
-		}
-		counters[i] = bz_kir_with(k, BZ_OP_MUL, bz_kir_convert(k, own, BRAZE_INT64),
-					  walk->steps[i]);
-	}
-}
-
-struct bz_scope bz_walk_bind(struct bz_nest *nest, const struct bz_walk *walk, bz_kir_ref number)
-{
-	struct bz_scope outside = bz_nest_bind(nest, NULL, NULL);
-	bz_kir_ref counters[BZ_MAX_AXES];
-
-	bz_walk_point(nest->kir, walk, number, counters);
-	for (int i = 0; i < walk->rank; i++)
-		bz_cuda_bind(nest, walk->axes[i], counters[i]);
-	return outside;
+	if (last)
+		bz_numbering_add(&numbering, fastest, nest->lanes[fastest->number]);
+	return numbering;
 }
 
 static bool divides(const struct bz_expr *step, const struct bz_expr *extent)
@@ -76,16 +20,6 @@ static bool divides(const struct bz_expr *step, const struct bz_expr *extent)
 
 	bz_expr_divide(extent, step, &rest);
 	return bz_expr_is(rest, 0);
-}
-
-struct bz_scope bz_cuda_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter)
-{
-	struct bz_scope outside = bz_nest_bind(nest, axis, counter);
-	struct bz_kir *k = nest->kir;
-
-	if (axis && !divides(bz_expr_int(k->exprs, nest->lanes[axis->number]), axis->extent))
-		bz_nest_mask_lanes(nest, counter, bz_kir_size(k, axis->extent));
-	return outside;
 }
 
 bz_kir_ref bz_cuda_within(struct bz_kir *k, bz_kir_ref counter, const struct bz_expr *extent,

@@ -3,35 +3,13 @@
 #ifndef BZ_CODEGEN_CUDA_THREADS_H
 #define BZ_CODEGEN_CUDA_THREADS_H
 
-#include "compiler/codegen/nest/nest.h"
+#include "compiler/codegen/nest/numbering.h"
 
 #define BZ_CUDA_BLOCK 256
 
-/* Some axes, each walked in steps of its own, and numbered with the last running fastest. */
-struct bz_walk {
-	int rank;
-	const struct bz_axis *axes[BZ_MAX_AXES];
-	int steps[BZ_MAX_AXES];
-	const struct bz_expr *count; /* of points */
-};
-
-/* Of no axes: one point. */
-struct bz_walk bz_walk_start(const struct bz_nest *nest);
-void bz_walk_add(struct bz_walk *walk, const struct bz_axis *axis, int step);
-
-/* Of @loop, with @fastest, if it is one of its axes, last and in steps of its lanes. */
-struct bz_walk bz_walk_loop(const struct bz_nest *nest, const struct bz_loop *loop,
-			    const struct bz_axis *fastest);
-
-/* Stores the counters of point @number, which is below the count, in @counters. */
-void bz_walk_point(struct bz_kir *k, const struct bz_walk *walk, bz_kir_ref number,
-		   bz_kir_ref *counters);
-
-/* Binds all of the walk's axes to point @number. Returns the scope to go back to. */
-struct bz_scope bz_walk_bind(struct bz_nest *nest, const struct bz_walk *walk, bz_kir_ref number);
-
-/* As bz_nest_bind(), masking off any lanes beyond the axis. */
-struct bz_scope bz_cuda_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
+/* Numbers @loop. If @fastest is one of its axes, it varies fastest, in steps of its lanes. */
+struct bz_numbering bz_cuda_number_loop(const struct bz_nest *nest, const struct bz_loop *loop,
+					const struct bz_axis *fastest);
 
 /* Whether @counter is within @extent, or NULL if that is certain as @step divides it. */
 bz_kir_ref bz_cuda_within(struct bz_kir *k, bz_kir_ref counter, const struct bz_expr *extent,

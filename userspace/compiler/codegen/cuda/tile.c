@@ -187,7 +187,7 @@ struct bz_scope bz_tile_bind(struct bz_tile *t, int row)
 
 	nest->lanes[t->axes[BZ_COLUMNS]->number] = BZ_TILE_OWN;
 	for (int side = 0; side < BZ_SIDES; side++)
-		bz_cuda_bind(nest, t->axes[side], bz_tile_position(t, side, row));
+		bz_nest_bind_masked(nest, t->axes[side], bz_tile_position(t, side, row));
 	nest->scope.values[nest->body->product->id] = bz_kir_get(nest->kir, t->sums[row]);
 	return outside;
 }

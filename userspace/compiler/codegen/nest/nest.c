@@ -105,6 +105,21 @@ void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end
 	nest->scope.mask = bz_lanes_not_negative(k, &room);
 }
 
+struct bz_scope bz_nest_bind_masked(struct bz_nest *nest, const struct bz_axis *axis,
+				    bz_kir_ref counter)
+{
+	struct bz_scope outside = bz_nest_bind(nest, axis, counter);
+	struct bz_kir *k = nest->kir;
+	const struct bz_expr *rest;
+
+	if (!axis)
+		return outside;
+	bz_expr_divide(axis->extent, bz_expr_int(k->exprs, nest->lanes[axis->number]), &rest);
+	if (!bz_expr_is(rest, 0))
+		bz_nest_mask_lanes(nest, counter, bz_kir_size(k, axis->extent));
+	return outside;
+}
+
 /* Whole vectors away from every border take a path with no masks at all. */
 static void along_with_borders(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref start,
 			       bz_kir_ref end, bz_nest_fn *emit, void *context)

@@ -72,6 +72,10 @@ static inline bz_kir_ref bz_nest_end(const struct bz_nest *nest, const struct bz
 /* Gives @axis, which may be NULL, the value @counter. Returns the scope to go back to. */
 struct bz_scope bz_nest_bind(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref counter);
 
+/* The same, and it masks off any lanes that are beyond the axis. */
+struct bz_scope bz_nest_bind_masked(struct bz_nest *nest, const struct bz_axis *axis,
+				    bz_kir_ref counter);
+
 /*
  * A loop over [@start, @end) of @axis. With lanes, @emit is called for whole vectors and again for
  * partial ones; @start is then a multiple of the lanes, and so is @end unless it is the axis's.
