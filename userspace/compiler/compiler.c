@@ -120,7 +120,7 @@ static struct bz_graph *optimised_graph(struct bz_arena *arena, const struct bz_
 static const struct bz_stages *partition(struct bz_graph *graph, const struct bz_pass_setup *setup)
 {
 	bz_run_part(graph, BZ_PART_PLACE, setup);
-	return bz_cut_into_stages(graph);
+	return bz_partition(graph);
 }
 
 static bool locate_constant(void *context, const void *data, size_t size, size_t *segment,

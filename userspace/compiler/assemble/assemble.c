@@ -18,9 +18,9 @@ struct assembler {
 	struct bz_flattener sizes;
 	struct bz_text tables[BZ_TABLE_COUNT];
 	struct bz_summary summary;
-	struct bz_plan plan;	   /* Only a run has temporaries. */
-	int64_t *prepared_offsets; /* by storage id */
-	int64_t prepared_total;
+	struct bz_plan plan;	    /* Only a run has temporaries. */
+	int64_t *prepacked_offsets; /* by storage id */
+	int64_t prepacked_total;
 	uint32_t *first_uses; /* By storage id, this is one more than its entry in BZ_TABLE_USES. */
 
 	/* A GPU's kernels read copies of the constants, which are aligned and in its own memory. */
@@ -69,9 +69,9 @@ static void add_symbols(struct assembler *as, const struct bz_stages *stages)
 		if (input->size && bz_expr_is_symbol(input->size))
 			bz_flatten_symbol(&as->sizes, input->size);
 	as->summary.input_symbol_count = (uint32_t)as->sizes.steps.count;
-	for (size_t i = 0; stages && i < stages->script.count; i++)
-		if (stages->script.items[i].symbol)
-			bz_flatten_symbol(&as->sizes, stages->script.items[i].symbol);
+	for (size_t i = 0; stages && i < stages->host_program.count; i++)
+		if (stages->host_program.items[i].symbol)
+			bz_flatten_symbol(&as->sizes, stages->host_program.items[i].symbol);
 	as->summary.symbol_count = (uint32_t)as->sizes.steps.count;
 }
 
@@ -207,12 +207,12 @@ static void add_bounds(struct assembler *as)
 	}
 }
 
-static void place_prepared(struct assembler *as, const struct bz_storage *storage)
+static void place_prepacked(struct assembler *as, const struct bz_storage *storage)
 {
-	as->prepared_offsets[storage->id] = as->prepared_total;
-	if (__builtin_add_overflow(as->prepared_total,
+	as->prepacked_offsets[storage->id] = as->prepacked_total;
+	if (__builtin_add_overflow(as->prepacked_total,
 				   bz_round_up(fixed_size(storage->bytes), BZ_CACHE_LINE),
-				   &as->prepared_total))
+				   &as->prepacked_total))
 		bz_raise_error(bz_error_no_memory());
 }
 
@@ -235,7 +235,7 @@ static void copy_constant(struct assembler *as, const struct bz_storage *constan
 {
 	struct bz_span bytes = { constant->data, fixed_size(constant->bytes) };
 	void **slot = bz_map_slot(as->graph->arena, &as->copies, &bytes, sizeof(bytes));
-	int64_t *offset = &as->prepared_offsets[constant->id];
+	int64_t *offset = &as->prepacked_offsets[constant->id];
 	struct braze_cmd_copy copy = { .header = { BRAZE_CMD_COPY, sizeof(copy) } };
 
 	if (*slot) {
@@ -243,7 +243,7 @@ static void copy_constant(struct assembler *as, const struct bz_storage *constan
 		return;
 	}
 	*slot = offset;
-	place_prepared(as, constant);
+	place_prepacked(as, constant);
 	copy.from = range_in_segment(as, constant);
 	copy.to = (struct braze_cmd_range){ BZ_BUFFER_PREPACKED, BRAZE_ACCESS_WRITE,
 					    bz_flatten_constant(&as->sizes, *offset),
@@ -260,19 +260,19 @@ static void copy_constants(struct assembler *as, const struct bz_launch *launche
 				copy_constant(as, binding->storage);
 }
 
-static void lay_out_prepared(struct assembler *as)
+static void lay_out_prepacked(struct assembler *as)
 {
 	const struct bz_module *module = as->module;
 
-	as->prepared_offsets = bz_new_array(as->graph->arena, int64_t, module->storages.count);
+	as->prepacked_offsets = bz_new_array(as->graph->arena, int64_t, module->storages.count);
 	bz_vec_each(storage, &module->storages)
-		if ((*storage)->role == BZ_STORAGE_PREPARED)
-			place_prepared(as, *storage);
+		if ((*storage)->role == BZ_STORAGE_PREPACKED)
+			place_prepacked(as, *storage);
 	if (as->copies_constants) {
 		copy_constants(as, module->preparations.items, module->preparations.count);
 		copy_constants(as, module->launches.items, module->launches.count);
 	}
-	as->summary.prepared_bytes = bz_flatten_constant(&as->sizes, as->prepared_total);
+	as->summary.prepared_bytes = bz_flatten_constant(&as->sizes, as->prepacked_total);
 }
 
 static struct braze_cmd_range range_of(struct assembler *as, const struct bz_binding *binding)
@@ -297,9 +297,9 @@ static struct braze_cmd_range range_of(struct assembler *as, const struct bz_bin
 		offset = as->plan.offsets[storage->id];
 		break;
 	case BZ_STORAGE_CONSTANT:
-	case BZ_STORAGE_PREPARED:
+	case BZ_STORAGE_PREPACKED:
 		buffer = BZ_BUFFER_PREPACKED;
-		offset = bz_expr_int(pool, as->prepared_offsets[storage->id]);
+		offset = bz_expr_int(pool, as->prepacked_offsets[storage->id]);
 		break;
 	}
 	range.buffer = (uint32_t)buffer;
@@ -450,7 +450,7 @@ struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module 
 	begin(&as, module->target, report, NULL);
 	add_profiles(&as);
 	add_bounds(&as);
-	lay_out_prepared(&as);
+	lay_out_prepacked(&as);
 	as.plan = bz_plan_memory(module, module->launches.items, module->launches.count);
 	as.summary.workspace_bytes = bz_flatten(&as.sizes, as.plan.bytes);
 	add_phase(&as, BZ_PHASE_PREPARE, module->preparations.items, module->preparations.count);
@@ -469,12 +469,12 @@ struct bz_executable bz_assemble_host_program(struct bz_arena *arena,
 
 	begin(&as, target, report, stages);
 	as.summary.prepared_bytes = as.summary.workspace_bytes = as.summary.zero;
-	bz_vec_each(direction, &stages->script) {
-		struct bz_instruction instruction = direction->instruction;
+	bz_vec_each(draft, &stages->host_program) {
+		struct bz_instruction instruction = draft->instruction;
 
-		if (direction->symbol)
-			instruction.symbol = bz_flatten(&as.sizes, direction->symbol);
-		instruction.origin = add_string(&as, direction->origin);
+		if (draft->symbol)
+			instruction.symbol = bz_flatten(&as.sizes, draft->symbol);
+		instruction.origin = add_string(&as, draft->origin);
 		add_record(&as, BZ_TABLE_HOST_PROGRAM, instruction);
 	}
 	return finish(&as, arena);

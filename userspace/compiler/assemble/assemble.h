@@ -10,7 +10,7 @@
 struct bz_executable bz_assemble(struct bz_arena *arena, const struct bz_module *module,
 				 const char *report, struct bz_constants *constants);
 
-/* The script of the constants' graph, as yet without the stages' executables. */
+/* Assembles the host program of the constants' graph, as yet without the stages' executables. */
 struct bz_executable bz_assemble_host_program(struct bz_arena *arena,
 					      const struct bz_stages *stages, const char *target,
 					      const char *report, struct bz_constants *constants);

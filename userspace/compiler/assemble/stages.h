@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Cuts a graph into straight stages, and writes the script that runs them. */
+/* Partitions a graph into straight-line stages, and writes the host program that runs them. */
 #ifndef BZ_ASSEMBLE_STAGES_H
 #define BZ_ASSEMBLE_STAGES_H
 
@@ -7,25 +7,27 @@
 #include "runtime/program/instruction.h"
 
 struct bz_stage_graph {
-	struct bz_graph *graph; /* ready for bz_codegen() */
-	bool on_cpu;		/* whatever the target */
+	struct bz_graph *graph; /* It is ready for selection. */
+	bool on_cpu;		/* It runs on the CPU, whatever the target. */
 };
 
 /* An instruction that lacks the numbers which assembling gives its symbol and origin. */
-struct bz_direction {
+struct bz_draft_instruction {
 	struct bz_instruction instruction;
 	const struct bz_expr *symbol;
 	const char *origin;
 };
 
-/* The same for every target, so that a stage can fall back from a GPU to the CPU. */
+/*
+ * The partition is the same for every target, so that a stage can fall back from a GPU to the CPU.
+ */
 struct bz_stages {
 	BZ_VEC(struct bz_stage_graph) stages;
-	BZ_VEC(struct bz_direction) script;
+	BZ_VEC(struct bz_draft_instruction) host_program;
 	uint32_t slot_count;
 };
 
-/* NULL if @graph, which has been through the passes, is one job as it stands. Raises. */
-struct bz_stages *bz_cut_into_stages(struct bz_graph *graph);
+/* Returns NULL if @graph, whose values have been placed, is one job as it stands. Raises. */
+struct bz_stages *bz_partition(struct bz_graph *graph);
 
 #endif

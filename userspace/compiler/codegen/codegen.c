@@ -82,7 +82,7 @@ static size_t kernel_number(struct generation *g, const struct bz_kir *kir, cons
 }
 
 static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
-				  struct bz_storage *prepared)
+				  struct bz_storage *packed)
 {
 	struct bz_launch launch = {
 		.name = name,
@@ -95,10 +95,10 @@ static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir
 	};
 
 	bz_vec_each(buffer, &kir->buffers)
-		bz_vec_push(g->arena, &launch.bindings,
-			    (struct bz_binding){ buffer->value ? storage_of(g, buffer->value) :
-								 prepared,
-						 buffer->written });
+		bz_vec_push(
+			g->arena, &launch.bindings,
+			(struct bz_binding){ buffer->value ? storage_of(g, buffer->value) : packed,
+					     buffer->written });
 	return launch;
 }
 
@@ -107,8 +107,7 @@ static bool is_fixed(const struct bz_expr *size)
 	return bz_expr_constant(size, &(int64_t){ 0 });
 }
 
-/* Work on weights alone is done once, unless keeping its results would take more room than they do.
- */
+/* Work on weights alone is done once, unless its results would take more memory than they do. */
 static bool can_prepare(const struct bz_launch *launch)
 {
 	int64_t spare = 0, bytes;
@@ -120,8 +119,9 @@ static bool can_prepare(const struct bz_launch *launch)
 		enum bz_storage_role role = binding->storage->role;
 
 		if (!bz_expr_constant(binding->storage->bytes, &bytes) ||
-		    (binding->written ? role != BZ_STORAGE_TEMPORARY :
-					role != BZ_STORAGE_CONSTANT && role != BZ_STORAGE_PREPARED))
+		    (binding->written ?
+			     role != BZ_STORAGE_TEMPORARY :
+			     role != BZ_STORAGE_CONSTANT && role != BZ_STORAGE_PREPACKED))
 			return false;
 		spare += binding->written ? -bytes : bytes;
 	}
@@ -144,8 +144,8 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 	prepacked = bz_map_slot(g->arena, &g->prepacked, key.data, key.length);
 	if (*prepacked)
 		return *prepacked;
-	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPARED,
-							 .bytes = schedule->prepared_bytes });
+	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPACKED,
+							 .bytes = schedule->prepacked_bytes });
 	bz_vec_each(binding, &launch.bindings)
 		binding->storage = binding->storage ?: *prepacked;
 	launch.panels = schedule->panels;
@@ -156,17 +156,17 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 static void generate_group(struct generation *g, struct bz_group *group)
 {
 	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options);
-	struct bz_storage *prepared = schedule.preparation ? prepack(g, &schedule) : NULL;
+	struct bz_storage *packed = schedule.preparation ? prepack(g, &schedule) : NULL;
 	struct bz_launch launch;
 
-	launch = launch_of(g, schedule.kernel, bz_group_name(group), prepared);
+	launch = launch_of(g, schedule.kernel, bz_group_name(group), packed);
 	if (!can_prepare(&launch)) {
 		bz_vec_push(g->arena, &g->module->launches, launch);
 		return;
 	}
 	bz_vec_each(binding, &launch.bindings)
 		if (binding->written)
-			binding->storage->role = BZ_STORAGE_PREPARED;
+			binding->storage->role = BZ_STORAGE_PREPACKED;
 	bz_vec_push(g->arena, &g->module->preparations, launch);
 	group->runs_once = true;
 }

@@ -40,9 +40,9 @@ int bz_formula_cost(const struct bz_formula *formula)
 	return formula->kind != BZ_FORMULA_LITERAL && formula->kind != BZ_FORMULA_CHECKED;
 }
 
-const struct bz_axis *bz_product_rows(const struct bz_body *body)
+const struct bz_axis *bz_matmul_rows(const struct bz_body *body)
 {
-	bz_axes others = body->product->operands[1]->axes | bz_axis_bit(body->group->columns);
+	bz_axes others = body->matmul->operands[1]->axes | bz_axis_bit(body->group->columns);
 	const struct bz_axis *rows = NULL;
 
 	bz_vec_each(axis, &body->group->space.outer.axes)

@@ -23,7 +23,7 @@ enum bz_formula_kind {
 	BZ_FORMULA_APPLY,     /* the elementwise primitive `op` */
 	BZ_FORMULA_MULADD,    /* a * b + c, rounded once or twice */
 	BZ_FORMULA_REDUCE,    /* operand 0, folded over `loop` with `op` */
-	BZ_FORMULA_PRODUCT,   /* the sum over `loop` of operand 0 times operand 1 */
+	BZ_FORMULA_MATMUL,    /* the sum over `loop` of operand 0 times operand 1 */
 };
 
 /* The operands of the kinds that have a shift or a guard. Either may be NULL. */
@@ -64,8 +64,8 @@ struct bz_body {
 	const struct bz_body *feeder;	      /* of the group's */
 	BZ_VEC(struct bz_formula *) formulas; /* distinct, and operands first */
 	BZ_VEC(struct bz_store) stores;
-	struct bz_formula *product;	/* of an output group */
-	struct bz_formula *top, *total; /* of the group's softmax, if it has one */
+	struct bz_formula *matmul;	      /* Only an output group has one. */
+	struct bz_formula *row_max, *row_sum; /* These are NULL without a softmax. */
 
 	/*
 	 * A serial group has one store, whose value is its root's first operand. A scatter then
@@ -86,8 +86,8 @@ bool *bz_body_live(const struct bz_body *body);
 
 void bz_formula_mark_operands(const struct bz_formula *formula, bool *marks);
 
-/* Of the product: its longest axis that shares a right operand, or NULL. Any others are batches. */
-const struct bz_axis *bz_product_rows(const struct bz_body *body);
+/* Returns the matmul's longest axis that shares B, or NULL. Any other axes are batches. */
+const struct bz_axis *bz_matmul_rows(const struct bz_body *body);
 
 /* In simple operations; a load counts as one. */
 int bz_formula_cost(const struct bz_formula *formula);

@@ -327,8 +327,8 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	case BZ_OP_REDUCE:
 		return fold(l, member, BZ_FORMULA_REDUCE);
 	case BZ_OP_CONTRACT:
-		l->body->product = fold(l, member, BZ_FORMULA_PRODUCT);
-		return l->body->product;
+		l->body->matmul = fold(l, member, BZ_FORMULA_MATMUL);
+		return l->body->matmul;
 	case BZ_OP_COPY:
 	case BZ_OP_BROADCAST:
 	case BZ_OP_RESHAPE:
@@ -419,9 +419,9 @@ struct bz_body *bz_body_of(struct bz_group *group)
 		if (group->members.items[i]->stored)
 			add_store(&l, group->members.items[i]);
 	}
-	if (group->softmax.top) {
-		l.body->top = l.results[group->softmax.top->number];
-		l.body->total = l.results[group->softmax.total->number];
+	if (group->softmax.row_max) {
+		l.body->row_max = l.results[group->softmax.row_max->number];
+		l.body->row_sum = l.results[group->softmax.row_sum->number];
 	}
 	return l.body;
 }

@@ -11,8 +11,8 @@
 
 struct bz_schedule {
 	struct bz_kir *kernel;
-	struct bz_kir *preparation; /* fills the kernel's prepared weights, or NULL */
-	const struct bz_expr *prepared_bytes;
+	struct bz_kir *preparation; /* This kernel, if any, prepacks the weights. */
+	const struct bz_expr *prepacked_bytes;
 	const struct bz_panels
 		*panels; /* This is NULL unless the preparation only moves elements. */
 };

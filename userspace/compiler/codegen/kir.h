@@ -79,7 +79,7 @@ struct bz_kir_type {
 	/* waits until all of the task's threads are here */                                      \
 	X(BARRIER, "barrier", false)                                                              \
 	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */     \
-	X(EXCHANGE, "exchange", false)                                                            \
+	X(WARP_SHUFFLE, "warp_shuffle", false)                                                    \
 	/* condition, index, extent: if true, reports check `number`; a lone thread returns */    \
 	X(FAIL_IF, "fail_if", false)
 
@@ -121,7 +121,7 @@ struct bz_kir_value {
 };
 
 struct bz_kir_buffer {
-	struct bz_value *value; /* NULL for the kernel's prepared weights */
+	struct bz_value *value; /* This is NULL for the kernel's prepacked weights. */
 	bool written;
 };
 

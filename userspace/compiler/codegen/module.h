@@ -11,7 +11,7 @@ enum bz_storage_role {
 	BZ_STORAGE_OUTPUT, /* written by one launch; later ones may read it */
 	BZ_STORAGE_CONSTANT,
 	BZ_STORAGE_TEMPORARY, /* lives from the launch that writes it to the last that reads it */
-	BZ_STORAGE_PREPARED,  /* written by a preparing launch, and of a fixed size */
+	BZ_STORAGE_PREPACKED, /* written by a preparing launch, and of a fixed size */
 };
 
 /* Dense memory. Kernels assume no alignment; all but inputs should start on a cache line. */

@@ -81,8 +81,8 @@ size_t bz_row_order(const struct bz_group *group, const struct bz_expr *index,
 }
 
 /*
- * How many consecutive rows of the matrix at @access, which runs along @along, share the product's
- * right operand. NULL unless it is dense.
+ * Returns how many consecutive rows of the matrix at @access, which runs along @along, share the
+ * matmul's B. Returns NULL unless the matrix is dense.
  */
 static const struct bz_expr *shared_rows(struct bz_group *group, const struct bz_access *access,
 					 const struct bz_axis *along)
@@ -124,19 +124,20 @@ static bool maps_rows(struct bz_group *group, const struct bz_value *scores,
 		       bz_shape_elements(length->pool, result->shape);
 }
 
-/* The one read from memory under a product's left operand; NULL if its value is read elsewhere too.
+/*
+ * Returns the one read from memory under a matmul's A, or NULL if its value is read elsewhere too.
  */
-static const struct bz_read *left_read(const struct bz_group *group)
+static const struct bz_read *read_of_a(const struct bz_group *group)
 {
-	const struct bz_read *left = &bz_group_matmul(group)->reads[0];
+	const struct bz_read *a = &bz_group_matmul(group)->reads[0];
 
-	while (left->source && bz_is_view(left->source->node))
-		left = &left->source->reads[0];
+	while (a->source && bz_is_view(a->source->node))
+		a = &a->source->reads[0];
 	bz_vec_each(member, &group->members)
 		bz_each_memory_read(read, *member)
-			if (read != left && read->value == left->value)
+			if (read != a && read->value == a->value)
 				return NULL;
-	return left->source ? NULL : left;
+	return a->source ? NULL : a;
 }
 
 /* The lesser of two counts, if it divides the other. */
@@ -152,44 +153,43 @@ static const struct bz_expr *common_rows(const struct bz_expr *a, const struct b
 	return NULL;
 }
 
-/* Weights are packed once, which is better than for each task. Bytes have a tile of their own. */
+/* Prepacking weights is better than packing them in each task, and int8 has a tile of its own. */
 static bool stands_alone(const struct bz_estimate *estimates, const struct bz_group *group)
 {
-	return estimates[bz_operand(group->product, 1)->id].constant ||
-	       bz_multiplies_bytes(group->product);
+	return estimates[bz_operand(group->matmul, 1)->id].constant ||
+	       bz_multiplies_bytes(group->matmul);
 }
 
-/* A library's products of 16-bit floats are many times faster than any that is generated. */
+/* A library's 16-bit matmuls are many times faster than any that is generated. */
 static bool multiplies_floats(const struct bz_group *group)
 {
-	const struct bz_value *right = bz_operand(group->product, 1);
+	const struct bz_value *b = bz_operand(group->matmul, 1);
 
-	return right->dtype == BRAZE_FLOAT32 &&
-	       !(bz_made_by(right, BZ_OP_CAST) &&
-		 bz_dtype_is_half(bz_operand(right->node, 0)->dtype));
+	return b->dtype == BRAZE_FLOAT32 &&
+	       !(bz_made_by(b, BZ_OP_CAST) && bz_dtype_is_half(bz_operand(b->node, 0)->dtype));
 }
 
 static bool can_stream(const struct bz_group *first, struct bz_softmax softmax,
 		       const struct bz_group *last)
 {
-	return softmax.top && softmax.top->node->results->dtype == BRAZE_FLOAT32 &&
+	return softmax.row_max && softmax.row_max->node->results->dtype == BRAZE_FLOAT32 &&
 	       multiplies_floats(first) && multiplies_floats(last);
 }
 
 static bool link_chain(const struct traffic *traffic, const struct bz_estimate *estimates,
 		       const struct bz_target *target, struct bz_group *last)
 {
-	const struct bz_read *left =
-		last->product && !stands_alone(estimates, last) ? left_read(last) : NULL;
-	struct bz_group *middle = left ? private_maker(traffic, left->value, BZ_GROUP_ROW) : NULL;
-	const struct bz_axis *depth;
+	const struct bz_read *a =
+		last->matmul && !stands_alone(estimates, last) ? read_of_a(last) : NULL;
+	struct bz_group *middle = a ? private_maker(traffic, a->value, BZ_GROUP_ROW) : NULL;
+	const struct bz_axis *k_axis;
 	struct bz_softmax softmax;
 
 	if (!middle || bz_group_matmul(last)->loop->axes.count > 1 ||
-	    bz_shape_elements(last->space.exprs, &left->value->shape) !=
-		    bz_shape_elements(last->space.exprs, &bz_operand(last->product, 0)->shape))
+	    bz_shape_elements(last->space.exprs, &a->value->shape) !=
+		    bz_shape_elements(last->space.exprs, &bz_operand(last->matmul, 0)->shape))
 		return false;
-	depth = bz_group_matmul(last)->loop->axes.items[0];
+	k_axis = bz_group_matmul(last)->loop->axes.items[0];
 	softmax = bz_match_softmax(middle, row_of(middle));
 	bz_vec_each(member, &middle->members) {
 		bz_each_memory_read(read, *member) {
@@ -199,13 +199,13 @@ static bool link_chain(const struct traffic *traffic, const struct bz_estimate *
 
 			if (!first || stands_alone(estimates, first) ||
 			    bz_group_matmul(first)->loop->axes.count > 1 ||
-			    first->columns->extent != depth->extent ||
-			    !maps_rows(middle, read->value, depth->extent) ||
+			    first->columns->extent != k_axis->extent ||
+			    !maps_rows(middle, read->value, k_axis->extent) ||
 			    (target->needs_online_softmax && !can_stream(first, softmax, last)))
 				continue;
 			rows = common_rows(shared_rows(first, &first->members.items[0]->access,
 						       first->columns),
-					   shared_rows(last, &left->access, depth));
+					   shared_rows(last, &a->access, k_axis));
 			if (!rows || bz_expr_estimate(rows) < FEWEST_ROWS)
 				continue;
 			last->feeder = middle;
@@ -257,19 +257,19 @@ void bz_find_attention(struct bz_fusion *fusion, const struct bz_target *target)
 	revise_decisions(fusion, traffic);
 }
 
-const bool *bz_attending_products(const struct bz_fusion *fusion)
+const bool *bz_attention_matmuls(const struct bz_fusion *fusion)
 {
 	bool *marks = NULL;
 
 	bz_vec_each(at, &fusion->groups) {
 		const struct bz_group *group = *at;
 
-		if (!group->product || !(group->feeds || group->feeder))
+		if (!group->matmul || !(group->feeds || group->feeder))
 			continue;
 		marks = marks ?:
 				bz_new_array(fusion->graph->arena, bool,
 					     fusion->graph->value_count);
-		marks[group->product->results->id] = true;
+		marks[group->matmul->results->id] = true;
 	}
 	return marks;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A product, any work along its rows, and a second product that sums along those rows need no
- * more than a few rows in memory at a time. This finds such chains among finished groups.
+ * Finds attention among finished groups: a matmul, any work along its rows, and a second matmul
+ * that sums along those rows. Such a chain needs only a few rows in memory at a time.
  */
 #ifndef BZ_FUSION_ATTENTION_H
 #define BZ_FUSION_ATTENTION_H
@@ -11,8 +11,8 @@
 /* Links each chain through `feeder`, and moves its groups together, to where the last one runs. */
 void bz_find_attention(struct bz_fusion *fusion, const struct bz_target *target);
 
-/* Marks, by value, the products of those chains. NULL if there are none. */
-const bool *bz_attending_products(const struct bz_fusion *fusion);
+/* Marks, by value, the matmuls of those chains. Returns NULL if there are none. */
+const bool *bz_attention_matmuls(const struct bz_fusion *fusion);
 
 /*
  * Lists the axes of @group's outer loop other than its columns in @axes, from the one that @index

@@ -92,7 +92,7 @@ static void collect_candidates(struct engine *engine, struct bz_node *node)
 static struct bz_read *find_twin(const struct bz_candidate *c, const struct bz_read *read)
 {
 	bz_vec_each(other, &c->distinct)
-		if ((*other)->stage == read->stage &&
+		if ((*other)->part == read->part &&
 		    bz_access_equal(&c->group->space, &(*other)->access, &read->access))
 			return *other;
 	return NULL;
@@ -145,13 +145,12 @@ static struct bz_candidate *find_host(struct engine *engine, const struct bz_nod
 	    !is_computed_in_time(engine, node))
 		return NULL;
 	read = first->distinct.items[0];
-	return read->stage == BZ_STAGE_BODY && bz_group_covers(first->group, &read->access) ?
-		       first :
-		       NULL;
+	return read->part == BZ_IN_BODY && bz_group_covers(first->group, &read->access) ? first :
+											  NULL;
 }
 
-static bool turns_weights(const struct engine *engine, const struct bz_node *node,
-			  const struct bz_demand *demand)
+static bool transposes_weights(const struct engine *engine, const struct bz_node *node,
+			       const struct bz_demand *demand)
 {
 	const struct bz_estimate *estimate = &engine->estimates[node->results->id];
 	const struct bz_shape *shape = &node->results->shape;
@@ -178,8 +177,8 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 		if (c->refusal)
 			return "another reader needs it in memory";
 		bz_vec_each(read, &c->distinct) {
-			demand.packed |= (*read)->stage == BZ_STAGE_RIGHT;
-			if ((*read)->stage == BZ_STAGE_BODY)
+			demand.packed |= (*read)->part == BZ_IN_B;
+			if ((*read)->part == BZ_IN_BODY)
 				demand.evaluations += bz_space_repeats(
 					&c->group->space,
 					bz_access_dependence(&(*read)->access).axes);
@@ -187,7 +186,7 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 	}
 	if (kind == BZ_KIND_REDUCTION || kind == BZ_KIND_CONTRACTION)
 		return demand.groups > 1 ? "several groups read it" : NULL;
-	if (engine->level->turns_weights && turns_weights(engine, node, &demand))
+	if (engine->level->transposes_weights && transposes_weights(engine, node, &demand))
 		return "weights that are read many times are transposed once, on loading";
 	if (kind == BZ_KIND_SOURCE || bz_is_view(node))
 		return NULL;
@@ -197,7 +196,7 @@ static const char *reason_to_store(struct engine *engine, const struct bz_node *
 static void join(struct engine *engine, struct bz_candidate *c, bool stored)
 {
 	bz_vec_each(read, &c->distinct) {
-		(*read)->source = bz_group_add(c->group, c->node, &(*read)->access, (*read)->stage);
+		(*read)->source = bz_group_add(c->group, c->node, &(*read)->access, (*read)->part);
 		(*read)->source->stored = stored;
 		(*read)->source->reader = (*read)->reader;
 		post_reads(engine, (*read)->source);
@@ -230,13 +229,13 @@ static bool join_sibling(struct engine *engine, struct bz_node *node, struct bz_
 	struct bz_member *member;
 
 	if ((first && !runs_before(group, first->group)) ||
-	    (waiter && !runs_before(group, waiter)) || group->product ||
+	    (waiter && !runs_before(group, waiter)) || group->matmul ||
 	    !bz_shape_equal(&node->results->shape, &bz_group_root(group)->results->shape))
 		return false;
 	bz_vec_push(engine->arena, &c.reads, &read);
 	if (judge(engine, &c) || !bz_group_covers(group, &read.access))
 		return false;
-	member = bz_group_add(group, node, &read.access, BZ_STAGE_BODY);
+	member = bz_group_add(group, node, &read.access, BZ_IN_BODY);
 	member->stored = true;
 	post_reads(engine, member);
 	bz_vec_push(engine->arena, &engine->fusion->decisions,
@@ -373,6 +372,6 @@ struct bz_fusion *bz_fuse(struct bz_graph *graph, const struct bz_fusion_setup *
 	struct bz_fusion *fusion = form_groups(graph, setup);
 	struct bz_fusion_setup informed = *setup;
 
-	informed.attending = setup->target->library_work ? bz_attending_products(fusion) : NULL;
-	return informed.attending ? form_groups(graph, &informed) : fusion;
+	informed.in_attention = setup->target->library_work ? bz_attention_matmuls(fusion) : NULL;
+	return informed.in_attention ? form_groups(graph, &informed) : fusion;
 }

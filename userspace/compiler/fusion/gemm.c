@@ -3,14 +3,14 @@
 
 #include "compiler/fusion/rules.h"
 
-static bool is_large(const struct bz_candidate *c, const struct bz_node *product)
+static bool is_large(const struct bz_candidate *c, const struct bz_node *matmul)
 {
-	const struct bz_shape *left = &bz_operand(product, 0)->shape;
+	const struct bz_shape *a = &bz_operand(matmul, 0)->shape;
 	const struct bz_expr *results =
-		bz_shape_elements(c->group->space.exprs, &product->results->shape);
+		bz_shape_elements(c->group->space.exprs, &matmul->results->shape);
 
 	return c->setup->target->library_work &&
-	       bz_expr_estimate(results) * bz_expr_estimate(left->dims[left->rank - 1]) >=
+	       bz_expr_estimate(results) * bz_expr_estimate(a->dims[a->rank - 1]) >=
 		       c->setup->target->library_work;
 }
 
@@ -114,36 +114,36 @@ static bool swaps_last_axes(const struct bz_node *node)
 }
 
 static bool fits_operand(const struct bz_node *node, const struct bz_read *read,
-			 const struct bz_node *product)
+			 const struct bz_node *matmul)
 {
 	const struct bz_node *reader = read->reader->node;
-	const struct bz_node *left = bz_operand(product, 0)->node,
-			     *right = bz_operand(product, 1)->node;
+	const struct bz_node *a = bz_operand(matmul, 0)->node, *b = bz_operand(matmul, 1)->node;
 
 	if (node->op == BZ_OP_CAST)
-		return reader == product && widens_half(left) && widens_half(right) &&
-		       bz_operand(left, 0)->dtype == bz_operand(right, 0)->dtype;
+		return reader == matmul && widens_half(a) && widens_half(b) &&
+		       bz_operand(a, 0)->dtype == bz_operand(b, 0)->dtype;
 	if (node->op == BZ_OP_TRANSPOSE)
-		return (reader == product || reader->op == BZ_OP_CAST) && swaps_last_axes(node);
+		return (reader == matmul || reader->op == BZ_OP_CAST) && swaps_last_axes(node);
 	return node->op == BZ_OP_RESHAPE;
 }
 
 /* A library is several times faster than a generated tile, so a large matmul is kept a GEMM. */
 const char *bz_fits_library(const struct bz_candidate *c)
 {
-	const struct bz_node *product = c->group->product;
+	const struct bz_node *matmul = c->group->matmul;
 	enum bz_op op = c->node->op;
 
 	if (op == BZ_OP_CONTRACT && is_large(c, c->node) && !is_plain_epilogue(c))
 		return "the library's matrix product can add only a bias";
-	if (!product || !is_large(c, product))
+	if (!matmul || !is_large(c, matmul))
 		return NULL;
-	if (bz_is_view(c->node) && c->setup->attending && c->setup->attending[product->results->id])
+	if (bz_is_view(c->node) && c->setup->in_attention &&
+	    c->setup->in_attention[matmul->results->id])
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
-		if ((*read)->stage != BZ_STAGE_BODY && !fits_operand(c->node, *read, product))
+		if ((*read)->part != BZ_IN_BODY && !fits_operand(c->node, *read, matmul))
 			return "the library's matrix product reads only plain matrices";
-		if ((*read)->stage == BZ_STAGE_BODY && op != BZ_OP_BROADCAST && op != BZ_OP_RESHAPE)
+		if ((*read)->part == BZ_IN_BODY && op != BZ_OP_BROADCAST && op != BZ_OP_RESHAPE)
 			return "the library's matrix product reads its bias from memory";
 	}
 	return NULL;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Recognises the groups that are one GEMM of a BLAS library: D = cast(A × B + bias), where the bias
+ * Recognises the groups that are one GEMM of a BLAS library: D = cast(A * B + bias), where the bias
  * and the cast are optional. The rule that keeps large matmuls so plain uses the same matcher.
  */
 #ifndef BZ_COMPILER_FUSION_GEMM_H

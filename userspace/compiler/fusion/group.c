@@ -45,7 +45,7 @@ const struct bz_member *bz_group_matmul(const struct bz_group *group)
 	const struct bz_member *matmul = NULL;
 
 	bz_vec_each(member, &group->members)
-		if ((*member)->node == group->product)
+		if ((*member)->node == group->matmul)
 			matmul = *member;
 	bz_assert(matmul);
 	return matmul;
@@ -125,19 +125,19 @@ static struct bz_access enter_reduction(struct bz_group *group, struct bz_member
 static struct bz_access enter_contraction(struct bz_group *group, struct bz_member *member)
 {
 	const struct bz_shape *left = &bz_operand(member->node, 0)->shape;
-	struct bz_axis *depth;
+	struct bz_axis *k_axis;
 
 	group->kind = BZ_GROUP_OUTPUT;
-	group->product = member->node;
+	group->matmul = member->node;
 	group->columns = bz_index_axis(member->access.index[member->access.shape->rank - 1]);
 	bz_assert(group->columns);
 	group->columns->whole = true;
 
 	member->loop = bz_loop_new(&group->space, &group->space.outer);
-	depth = bz_loop_add_axis(&group->space, member->loop, left->dims[left->rank - 1]);
+	k_axis = bz_loop_add_axis(&group->space, member->loop, left->dims[left->rank - 1]);
 	/* Windows are read where they lie, a loop for each of their axes. */
-	depth->whole = !bz_views_windows(bz_operand(member->node, 0));
-	return (struct bz_access){ .index = { depth->symbol } };
+	k_axis->whole = !bz_views_windows(bz_operand(member->node, 0));
+	return (struct bz_access){ .index = { k_axis->symbol } };
 }
 
 static struct bz_access enter_gather(struct bz_group *group, struct bz_member *member)
@@ -178,7 +178,7 @@ static void enter_stack(struct bz_member *member)
 }
 
 struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
-			       const struct bz_access *access, enum bz_stage stage)
+			       const struct bz_access *access, enum bz_kernel_part part)
 {
 	struct bz_arena *arena = group->space.exprs->arena;
 	struct bz_member *member = bz_new(arena, struct bz_member);
@@ -204,9 +204,9 @@ struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
 		struct bz_read *read = &member->reads[i];
 
 		read->reader = member;
-		read->stage = stage;
+		read->part = part;
 		if (node->op == BZ_OP_CONTRACT)
-			read->stage = i ? BZ_STAGE_RIGHT : BZ_STAGE_LEFT;
+			read->part = i ? BZ_IN_B : BZ_IN_A;
 		if (bz_access_operand(&group->space, node, i, access, free.index, &read->access))
 			read->value = bz_operand(node, i);
 		read->applies = read->access.condition;
@@ -270,7 +270,7 @@ static void start_serial(struct bz_group *group, struct bz_node *root)
 		walk.index[i] =
 			whole_axis(space, along ? line : &space->outer, walk.shape->dims[i]);
 	}
-	bz_group_add(group, root, &walk, BZ_STAGE_BODY)->stored = true;
+	bz_group_add(group, root, &walk, BZ_IN_BODY)->stored = true;
 	if (scatters)
 		enter_scatter(group, group->members.items[0]);
 }
@@ -287,7 +287,7 @@ struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_n
 		return group;
 	}
 	walk = bz_access_walk(&group->space, &group->space.outer, &root->results->shape);
-	bz_group_add(group, root, &walk, BZ_STAGE_BODY)->stored = true;
+	bz_group_add(group, root, &walk, BZ_IN_BODY)->stored = true;
 	return group;
 }
 
@@ -326,7 +326,7 @@ const char *bz_group_name(const struct bz_group *group)
 		const struct bz_member *member = group->members.items[i];
 		const struct bz_node *node = member->node;
 		bool telling = bz_ops[node->op].cost || (!i && !name.length);
-		bool packs = node->operand_count && member->reads[0].stage == BZ_STAGE_RIGHT;
+		bool packs = node->operand_count && member->reads[0].part == BZ_IN_B;
 
 		if (node == previous || !telling || packs)
 			continue;

@@ -14,17 +14,17 @@ enum bz_group_kind {
 };
 
 /* Where in the kernel a member is computed. */
-enum bz_stage {
-	BZ_STAGE_BODY,
-	BZ_STAGE_LEFT,	/* a contraction's left operand, read in the innermost loop */
-	BZ_STAGE_RIGHT, /* its right operand, while being packed */
+enum bz_kernel_part {
+	BZ_IN_BODY,
+	BZ_IN_A, /* It is part of a matmul's A, and read in the innermost loop. */
+	BZ_IN_B, /* It is part of B, and computed while that is packed. */
 };
 
 struct bz_read {
 	struct bz_value *value; /* NULL if the operand is not needed at this access */
 	struct bz_access access;
 	const struct bz_condition *applies; /* where the reader takes this operand */
-	enum bz_stage stage;
+	enum bz_kernel_part part;
 	struct bz_member *reader;
 	struct bz_member *source; /* NULL for a read from memory */
 	struct bz_axis *position; /* that an index operand drives */
@@ -45,7 +45,7 @@ struct bz_member {
 
 /* The two reductions of a softmax. */
 struct bz_softmax {
-	const struct bz_member *top, *total;
+	const struct bz_member *row_max, *row_sum;
 };
 
 struct bz_group {
@@ -57,14 +57,14 @@ struct bz_group {
 	bool by_winograd;	     /* Its schedule takes 16 multiplications for every 36. */
 	struct bz_space space;
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
-	const struct bz_node *product;	    /* an output group's contraction */
-	struct bz_axis *columns;	    /* of that */
+	const struct bz_node *matmul;	    /* Only an output group has one. */
+	struct bz_axis *columns;	    /* This is the matmul's N axis. */
 
 	/* In attention, three groups are one kernel, which goes by the last. */
-	struct bz_group *feeder;       /* the one before, or NULL */
-	bool feeds;		       /* there is one after */
-	const struct bz_expr *segment; /* of the last: how many rows share both right operands */
-	struct bz_softmax softmax;     /* of the middle one, if that is what it is */
+	struct bz_group *feeder;       /* This is the group before, or NULL. */
+	bool feeds;		       /* There is a group after this one. */
+	const struct bz_expr *segment; /* In the last, this many rows share K and V. */
+	struct bz_softmax softmax;     /* The middle one may be a softmax. */
 
 	struct bz_access destination; /* of a scatter's updates */
 };
@@ -96,7 +96,7 @@ struct bz_group *bz_group_new(struct bz_graph *graph, size_t number, struct bz_n
 
 /* Adds @node at @access, which the rules have accepted. Its reads are from memory so far. */
 struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
-			       const struct bz_access *access, enum bz_stage stage);
+			       const struct bz_access *access, enum bz_kernel_part part);
 
 /* The loop whose iterations are exactly those of @axes, or NULL. */
 struct bz_loop *bz_group_loop_of(struct bz_group *group, bz_axes axes);

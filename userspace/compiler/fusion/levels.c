@@ -23,7 +23,7 @@ static const char *twice_if_it_pays(const struct bz_candidate *c, const struct b
 
 /* What no level may do, since no kernel could, or its result would be wrong. */
 static bz_fusion_rule *const shared_rules[] = {
-	bz_group_has_room, bz_stays_on_device, bz_fits_store, bz_fits_serial_work, NULL,
+	bz_group_has_capacity, bz_stays_on_device, bz_fits_store, bz_fits_serial_work, NULL,
 };
 
 static bz_fusion_rule *const no_rules[] = { only_addressing, NULL };
@@ -45,7 +45,7 @@ static bz_fusion_rule *const full_rules[] = {
 
 const struct bz_level bz_levels[BZ_FUSION_LEVEL_COUNT] = {
 	[BZ_FUSION_FULL] = { "full", full_rules, twice_if_it_pays, .merges_siblings = true,
-			     .finds_attention = true, .turns_weights = true },
+			     .finds_attention = true, .transposes_weights = true },
 	[BZ_FUSION_LOOP] = { "loop", loop_rules, bz_twice_if_cheap, .outputs_matvecs = true },
 	[BZ_FUSION_BASIC] = { "basic", basic_rules, never_twice, .merges_siblings = false },
 	[BZ_FUSION_NONE] = { "none", no_rules, never_twice, .merges_siblings = false },

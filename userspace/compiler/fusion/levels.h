@@ -12,7 +12,7 @@ struct bz_level {
 	/* Why a node that all its readers would take in is better stored, or NULL. */
 	const char *(*reason_to_store)(const struct bz_candidate *c,
 				       const struct bz_demand *demand);
-	bool merges_siblings, finds_attention, turns_weights;
+	bool merges_siblings, finds_attention, transposes_weights;
 	bool outputs_matvecs; /* such a group's kind is `output`, however it is computed */
 };
 

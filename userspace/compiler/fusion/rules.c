@@ -54,7 +54,7 @@ static bool is_wide_concat(const struct bz_node *node)
 	return node->op == BZ_OP_CONCAT && node->operand_count > WIDE_PARTS;
 }
 
-const char *bz_group_has_room(const struct bz_candidate *c)
+const char *bz_group_has_capacity(const struct bz_candidate *c)
 {
 	size_t members = c->group->members.count + c->distinct.count;
 
@@ -97,9 +97,9 @@ const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 	if (op == BZ_OP_CAST && c->setup->target->converts_operands)
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
-		if ((*read)->stage == BZ_STAGE_LEFT && !bz_is_view(c->node))
+		if ((*read)->part == BZ_IN_A && !bz_is_view(c->node))
 			return "a matrix product reads its left operand many times";
-		if ((*read)->stage == BZ_STAGE_RIGHT && !bz_is_view(c->node) && !packs)
+		if ((*read)->part == BZ_IN_B && !bz_is_view(c->node) && !packs)
 			return "a matrix product packs its right operand once per block of rows";
 	}
 	return NULL;

@@ -11,8 +11,8 @@
 struct bz_fusion_setup {
 	struct bz_fusion_options options;
 	const struct bz_target *target; /* Values with no placement of their own go there. */
-	bool before_selection; /* This is the first round, whose groups become no kernels. */
-	const bool *attending; /* by value: the products known to end up in attention, or NULL */
+	bool before_selection;	  /* This is the first round, whose groups become no kernels. */
+	const bool *in_attention; /* It marks the matmuls that end up in attention, or is NULL. */
 };
 
 /* A node that a group reads, and might take in. */
@@ -30,7 +30,7 @@ struct bz_candidate {
 typedef const char *bz_fusion_rule(const struct bz_candidate *c);
 
 /* In rules.c. */
-bz_fusion_rule bz_group_has_room, bz_stays_on_device, bz_fits_store, bz_fits_serial_work;
+bz_fusion_rule bz_group_has_capacity, bz_stays_on_device, bz_fits_store, bz_fits_serial_work;
 bz_fusion_rule bz_fits_contraction_operand, bz_reduction_fits_rows, bz_contraction_fits_tiles;
 
 /* In basic_rule.c, loop_rule.c and gemm.c. */

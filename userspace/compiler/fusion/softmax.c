@@ -59,22 +59,22 @@ static struct bz_softmax match_quotient(const struct bz_member *quotient, const 
 	if (is(gap, BZ_OP_SUB))
 		softmax = (struct bz_softmax){ past_views(&gap->reads[1])->source,
 					       operand(quotient, 1) };
-	if (folds(softmax.top, BZ_OP_MAX, row) && folds(softmax.total, BZ_OP_ADD, row) &&
-	    operand(softmax.total, 0) == power && read_alike(gap->reads, softmax.top->reads))
+	if (folds(softmax.row_max, BZ_OP_MAX, row) && folds(softmax.row_sum, BZ_OP_ADD, row) &&
+	    operand(softmax.row_sum, 0) == power && read_alike(gap->reads, softmax.row_max->reads))
 		return softmax;
 	return (struct bz_softmax){ 0 };
 }
 
-/* Whether @test is the same all along a row: it asks for a NaN, or compares the row's top. */
+/* Returns whether @test is the same all along a row: it asks for a NaN, or compares the row max. */
 static bool tests_whole_row(const struct bz_member *test, const struct bz_member *quotient,
-			    const struct bz_member *top)
+			    const struct bz_member *row_max)
 {
 	while (is(test, BZ_OP_NOT))
 		test = operand(test, 0);
 	if (!is(test, BZ_OP_NE) && !is(test, BZ_OP_EQ))
 		return false;
 	return (operand(test, 0) == quotient && operand(test, 1) == quotient) ||
-	       (operand(test, 0) == top && bz_splat_element(test->reads[1].value));
+	       (operand(test, 0) == row_max && bz_splat_element(test->reads[1].value));
 }
 
 static size_t count_reductions(const struct bz_group *group)
@@ -97,8 +97,8 @@ struct bz_softmax bz_match_softmax(const struct bz_group *group, const struct bz
 		const struct bz_member *quotient = operand(result, arm);
 		struct bz_softmax softmax = match_quotient(quotient, row);
 
-		if (softmax.top && bz_splat_is(bz_operand(result->node, 3 - arm), 0) &&
-		    tests_whole_row(operand(result, 0), quotient, softmax.top))
+		if (softmax.row_max && bz_splat_is(bz_operand(result->node, 3 - arm), 0) &&
+		    tests_whole_row(operand(result, 0), quotient, softmax.row_max))
 			return softmax;
 	}
 	return match_quotient(result, row);

@@ -69,7 +69,7 @@ const struct bz_expr *bz_group_operations(struct bz_group *group)
 
 		if (member->loop)
 			points = bz_expr_mul(points, bz_loop_trips(&group->space, member->loop));
-		if (group->by_winograd && member->node == group->product)
+		if (group->by_winograd && member->node == group->matmul)
 			points = bz_expr_ceil_div(bz_expr_scale(points, 16),
 						  bz_expr_int(group->space.exprs, 36));
 		operations = bz_expr_add(operations, bz_expr_scale(points, cost));

@@ -8,7 +8,7 @@
 /* To and from memory, counting each value once and no more of it than the group reaches. */
 const struct bz_expr *bz_group_bytes(struct bz_group *group);
 
-/* In the simple operations of ops.h. A product counts two per term. */
+/* Counts the simple operations of ops.h. A matmul has two per term. */
 const struct bz_expr *bz_group_operations(struct bz_group *group);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * For a target whose register tile takes only floats, cuts the inner axis of a product of bytes
- * into parts whose float32 sums are exact:
+ * For a target whose register tile takes only floats, splits the K of an int8 matmul into
+ * parts whose float32 sums are exact:
  *
  *	contract(x[m, k], y[k, n])  ->  reduce(add, cast(contract(x[p, m, k/p], y[p, k/p, n])))
  */

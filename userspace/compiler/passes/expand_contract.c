@@ -5,11 +5,11 @@
  *
  *	contract(x[m, k], y[k, n])  ->  reduce(add, mul(x[m, k, *], y[*, k, n]), axis 1)
  *
- * These are the ones on integers other than a product of bytes, those with one column, and
- * those with one row whose right operand would have to be packed on every run only to be read
- * once. A target that packs nothing has all those with one row expanded.
+ * These are the ones on integers other than an int8 matmul, those with one column, and those with
+ * one row whose B would have to be packed on every run only to be read once. A target that
+ * prepacks nothing has all those with one row expanded.
  *
- * A product of bytes that stays has its inner axis padded to whole steps of the tile.
+ * An int8 matmul that stays has its K padded to whole steps of the tile.
  */
 #include "compiler/compose/compose.h"
 #include "compiler/eval/known.h"
@@ -54,8 +54,8 @@ static struct bz_value *in_whole_steps(struct bz_builder *b, struct bz_value *x,
 	const struct bz_expr *zero = bz_expr_int(&b->graph->exprs, 0), *size;
 	int last = x->shape.rank - 1;
 
-	size = bz_expr_ceil_div(x->shape.dims[last], bz_expr_int(zero->pool, BZ_BYTES_PER_STEP));
-	size = bz_expr_scale(size, BZ_BYTES_PER_STEP);
+	size = bz_expr_ceil_div(x->shape.dims[last], bz_expr_int(zero->pool, BZ_INT8_PER_STEP));
+	size = bz_expr_scale(size, BZ_INT8_PER_STEP);
 	if (size == x->shape.dims[last])
 		return NULL;
 	x = bz_compose_pad_axis(b, x, last, zero, size, (union bz_scalar){ 0 });

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes one matrix product of those that multiply the same value by weights, as the queries, keys
+ * Makes one matmul of those that multiply the same value by weights, as the queries, keys
  * and values of attention do:
  *
  *	contract(x, a), contract(x, b)	->	slices of contract(x, concat(a, b))
@@ -12,9 +12,9 @@
 #define MOST_SIBLINGS 8
 
 /* A matrix that is a constant, or the transpose of one, and may then have been widened. */
-static struct bz_value *weights_of(const struct bz_node *product)
+static struct bz_value *weights_of(const struct bz_node *matmul)
 {
-	struct bz_value *weights = bz_operand(product, 1), *constant;
+	struct bz_value *weights = bz_operand(matmul, 1), *constant;
 
 	if (bz_made_by(weights, BZ_OP_CAST))
 		weights = bz_operand(weights->node, 0);

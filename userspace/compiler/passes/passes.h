@@ -8,7 +8,7 @@
 
 #include "compiler/target/target.h"
 
-/* These keep a graph with writes right. */
+/* These passes are safe on a graph with writes. */
 bool bz_pass_detach_profiles(struct bz_graph *graph);
 bool bz_pass_purify_private_writes(struct bz_graph *graph);
 bool bz_pass_pool_constants(struct bz_graph *graph);
@@ -17,7 +17,7 @@ bool bz_pass_inline_regions(struct bz_graph *graph);
 bool bz_pass_purify_writes(struct bz_graph *graph);
 bool bz_pass_dce(struct bz_graph *graph);
 
-/* These are for graphs, or blocks, without. */
+/* These passes need a graph, or a block, that has no writes. */
 bool bz_simplify_block(struct bz_graph *graph, struct bz_block *block);
 bool bz_cse_block(struct bz_graph *graph, struct bz_block *block);
 bool bz_pass_simplify_control(struct bz_graph *graph);

@@ -2,7 +2,7 @@
 /*
  * Replaces writes with pure operations. Memory becomes a series of values; a view is taken again
  * of whichever is current, and a branch or loop that writes to outer memory hands the new value
- *out:
+ * out:
  *
  *	%v = slice %x; write %v, %s; use %x	->	use select(pad(true), pad(%s), %x)
  *

@@ -18,7 +18,7 @@ struct gemv {
 
 bool bz_gemv_suits(const struct bz_matmul *m)
 {
-	return !m->takes_bytes && m->depth.count == 1;
+	return !m->is_int8 && m->k_axes.count == 1;
 }
 
 int bz_gemv_columns(const struct bz_matmul *m)
@@ -32,8 +32,8 @@ static double cost_of_loading_along(const struct bz_matmul *m, const struct bz_a
 	bool *read = bz_body_marks(body);
 	double cost = 0;
 
-	read[m->right->id] = true;
-	for (size_t i = m->right->id + 1; i-- > 0;) {
+	read[m->b->id] = true;
+	for (size_t i = m->b->id + 1; i-- > 0;) {
 		const struct bz_formula *f = body->formulas.items[i];
 
 		if (!read[i])
@@ -61,10 +61,10 @@ static void accumulate(struct bz_nest *nest, void *context)
 {
 	const struct gemv *g = context;
 	struct bz_kir *k = nest->kir;
-	bz_kir_ref before = bz_kir_get(k, g->partial), a = bz_nest_value(nest, g->m->left), after;
+	bz_kir_ref before = bz_kir_get(k, g->partial), a = bz_nest_value(nest, g->m->a), after;
 
 	after = bz_kir_muladd(k, bz_kir_splat(k, a, before->type.lanes),
-			      bz_nest_value(nest, g->m->right), before);
+			      bz_nest_value(nest, g->m->b), before);
 	if (nest->scope.mask && nest->scope.vector == g->k_axis)
 		after = bz_kir_select(k, nest->scope.mask, after, before);
 	bz_kir_set(k, g->partial, after);
@@ -111,7 +111,7 @@ static void sum_columns(struct bz_nest *nest, void *context)
 
 void bz_gemv(struct bz_matmul *m, bz_kir_ref first)
 {
-	struct gemv g = { m, .k_axis = m->depth.axes[0] };
+	struct gemv g = { m, .k_axis = m->k_axes.axes[0] };
 	bool is_dot = cost_of_loading_along(m, g.k_axis) < cost_of_loading_along(m, m->columns);
 	int *lanes = m->nest.lanes, columns = bz_gemv_columns(m);
 	struct bz_kir *k = m->k;

@@ -12,11 +12,11 @@ static struct bz_schedule schedule(const struct bz_body *body,
 		return bz_schedule_serial(body, target);
 	if (body->feeder)
 		return bz_schedule_attention(body, target, options->decodes);
-	special = (body->product ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
+	special = (body->matmul ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
 	if (special.kernel)
 		return special;
-	return body->product ? bz_schedule_matmul(body, target, options->decodes) :
-			       bz_schedule_loops(body, target);
+	return body->matmul ? bz_schedule_matmul(body, target, options->decodes) :
+			      bz_schedule_loops(body, target);
 }
 
 const struct bz_generator bz_cpu_generator = { schedule, bz_cpu_compile };

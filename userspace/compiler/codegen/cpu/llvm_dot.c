@@ -43,7 +43,7 @@ static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMType
 static LLVMValueRef dot_small(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
 {
 	LLVMTypeRef bytes = LLVMVectorType(LLVMInt8TypeInContext(e->context),
-					   BZ_BYTES_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
+					   BZ_INT8_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
 	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, bytes, ""),
 				   LLVMBuildBitCast(e->builder, right, bytes, "") };
 

@@ -8,19 +8,19 @@
 
 #define MAX_TILE_VECTORS 4
 
-/* What the operands leave. Without an instruction for bytes, each is split into two halves. */
+/* Returns the registers that A and B leave free. Without VNNI, int8 operands take two each. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
 	const struct bz_target *target = m->nest.target;
 
 	if (m->small_weights)
 		return target->registers - (vectors + 3);
-	if (m->takes_bytes && !target->has_int8_dot)
+	if (m->is_int8 && !target->has_int8_dot)
 		return target->registers - 2 * (vectors + 2);
 	return target->registers - (vectors + 1);
 }
 
-/* The tile that wastes least: on loads beside its multiplications, and on columns of padding. */
+/* Picks the register tile that wastes least on loads and on columns of padding. */
 static void choose_tile(struct bz_matmul *m)
 {
 	double columns = BZ_MAX(bz_expr_estimate(m->columns->extent), 1), best = 0;
@@ -54,8 +54,8 @@ static void block_k(struct bz_matmul *m)
 {
 	int64_t room = BZ_K_BLOCK;
 
-	for (size_t i = 0; !m->takes_bytes && i < m->depth.count; i++) {
-		int64_t extent = BZ_MAX(bz_expr_range(m->depth.axes[i]->extent).high, 1);
+	for (size_t i = 0; !m->is_int8 && i < m->k_axes.count; i++) {
+		int64_t extent = BZ_MAX(bz_expr_range(m->k_axes.axes[i]->extent).high, 1);
 
 		if (extent > room) {
 			m->blocked_axis = i;
@@ -69,29 +69,29 @@ static void block_k(struct bz_matmul *m)
 void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
 		    struct bz_kir *k)
 {
-	const struct bz_formula *product = body->product;
+	const struct bz_formula *matmul = body->matmul;
 
 	*m = (struct bz_matmul){
-		.left = product->operands[0],
-		.right = product->operands[1],
+		.a = matmul->operands[0],
+		.b = matmul->operands[1],
 		.columns = body->group->columns,
 		.rows = bz_number_axes(
 			&body->group->space.outer,
-			~(product->operands[1]->axes | bz_axis_bit(body->group->columns))),
-		.depth = bz_number_axes(product->loop, bz_loop_axes(product->loop)),
-		.vector = { product->dtype,
-			    target->vector_bytes / (int)bz_dtypes[product->dtype].size },
-		.takes_bytes = product->dtype == BRAZE_INT32,
+			~(matmul->operands[1]->axes | bz_axis_bit(body->group->columns))),
+		.k_axes = bz_number_axes(matmul->loop, bz_loop_axes(matmul->loop)),
+		.vector = { matmul->dtype,
+			    target->vector_bytes / (int)bz_dtypes[matmul->dtype].size },
+		.is_int8 = matmul->dtype == BRAZE_INT32,
 	};
-	bz_assert(product->dtype == BRAZE_FLOAT32 || product->dtype == BRAZE_FLOAT64 ||
-		  m->left->dtype == BRAZE_UINT8);
+	bz_assert(matmul->dtype == BRAZE_FLOAT32 || matmul->dtype == BRAZE_FLOAT64 ||
+		  m->a->dtype == BRAZE_UINT8);
 	bz_nest_init_in(&m->nest, body, target, k);
 	m->k = m->nest.kir;
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
 	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
-	m->steps = bz_numbering_extent(m->k->exprs, &m->depth);
-	if (m->takes_bytes)
-		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_BYTES_PER_STEP));
+	m->steps = bz_numbering_extent(m->k->exprs, &m->k_axes);
+	if (m->is_int8)
+		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_INT8_PER_STEP));
 	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
 	choose_tile(m);
 	block_k(m);
@@ -143,12 +143,12 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 /* K has a loop for each of its axes, unless the operands are found by the step's number alone. */
 static bool is_flat(const struct bz_matmul *m)
 {
-	return m->takes_bytes || m->own_left;
+	return m->is_int8 || m->scratch_a;
 }
 
 static size_t count_loops(const struct bz_matmul *m)
 {
-	return is_flat(m) ? 1 : m->depth.count;
+	return is_flat(m) ? 1 : m->k_axes.count;
 }
 
 static void clear_sums(struct bz_matmul *m, bz_kir_ref *sums, int count)
@@ -167,7 +167,7 @@ static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
 	if (!m->block_extent)
 		clear_sums(m, sums, count);
 	for (size_t i = count_loops(m); i-- > 0;) {
-		const struct bz_axis *axis = is_flat(m) ? NULL : m->depth.axes[i];
+		const struct bz_axis *axis = is_flat(m) ? NULL : m->k_axes.axes[i];
 		bz_kir_ref extent = bz_kir_size(k, axis ? axis->extent : m->steps), counter;
 		bz_kir_ref start = zero, end = axis ? bz_nest_end(&m->nest, axis) : extent;
 
@@ -205,25 +205,25 @@ static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz
 		bz_kir_end(k);
 }
 
-static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref left, bz_kir_ref right, bz_kir_ref sum)
+static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b, bz_kir_ref sum)
 {
-	return m->takes_bytes ? bz_kir_dot(m->k, left, right, sum, m->small_weights) :
-				bz_kir_muladd(m->k, left, right, sum);
+	return m->is_int8 ? bz_kir_dot(m->k, a, b, sum, m->small_weights) :
+			    bz_kir_muladd(m->k, a, b, sum);
 }
 
-static bz_kir_ref left_element(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
+static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
 {
 	struct bz_kir *k = m->k;
 	struct bz_scope outside;
 	bz_kir_ref x;
 
-	if (m->own_left) {
-		x = bz_kir_advance(k, m->own_left, row, bz_kir_size(k, m->steps));
+	if (m->scratch_a) {
+		x = bz_kir_advance(k, m->scratch_a, row, bz_kir_size(k, m->steps));
 		return bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ m->vector.dtype, 1 },
 				   bz_kir_binary(k, BZ_OP_ADD, x, step), NULL);
 	}
 	outside = bz_nest_bind_number(&m->nest, &m->rows, row);
-	x = m->takes_bytes ? bz_matmul_operand(m, m->left, step) : bz_nest_value(&m->nest, m->left);
+	x = m->is_int8 ? bz_matmul_operand(m, m->a, step) : bz_nest_value(&m->nest, m->a);
 	m->nest.scope = outside;
 	return x;
 }
@@ -231,7 +231,7 @@ static bz_kir_ref left_element(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref s
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
-	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, right[MAX_TILE_VECTORS];
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, b[MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
 	struct bz_scope outside = m->nest.scope;
@@ -241,22 +241,22 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	step = begin_steps(m, sums, rows * vectors);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
-		right[j] = bz_kir_load(k, m->panel_buffer, m->vector,
-				       bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
+		b[j] = bz_kir_load(k, m->panel_buffer, m->vector,
+				   bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
 	if (m->prefetches)
 		prefetch(m, step, rows);
 	for (int i = 0; i < rows; i++) {
-		bz_kir_ref left = left_element(m, bz_kir_offset(k, first, i), step);
+		bz_kir_ref a = element_of_a(m, bz_kir_offset(k, first, i), step);
 		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
 
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, row[j], accumulate(m, left, right[j], bz_kir_get(k, row[j])));
+			bz_kir_set(k, row[j], accumulate(m, a, b[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
 }
 
-/* A last tile of unknown height is made of smaller ones, a power of two each. */
+/* A last tile of unknown height is made of smaller ones, each a power of two high. */
 static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 {
 	struct bz_kir *k = m->k;
@@ -286,7 +286,7 @@ static void finish_vector(struct bz_nest *nest, void *context)
 	struct bz_matmul *m = context;
 	bz_kir_ref at = bz_matmul_sum_offset(m);
 
-	nest->scope.values[nest->body->product->id] =
+	nest->scope.values[nest->body->matmul->id] =
 		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
 	bz_nest_store_all(nest, NULL);
 }
@@ -338,7 +338,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 	m->ahead = bz_kir_advance(
 		k, bz_kir_binary(k, BZ_OP_ADD, m->panel, bz_kir_size(k, m->panel_elements)), tile,
 		bz_kir_binary(k, BZ_OP_MUL, m->ahead_step, bz_kir_size(k, m->steps)));
-	if (m->own_left)
+	if (m->scratch_a)
 		m->sums = bz_kir_advance(k, m->result, first, bz_kir_index(k, m->tile_columns));
 	else
 		m->sums = bz_kir_size(
@@ -349,7 +349,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
 				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);
-	if (!m->own_left)
+	if (!m->scratch_a)
 		finish_tile(m, first, rows);
 	bz_kir_end(k);
 }
@@ -371,7 +371,7 @@ void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
 	last = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, m->end_column, m->first_column), -1);
 	last = bz_kir_with(k, BZ_OP_DIV, last, m->tile_columns);
 	step = begin_steps(m, sums, count);
-	a = left_element(m, bz_kir_index(k, 0), step);
+	a = element_of_a(m, bz_kir_index(k, 0), step);
 	for (int i = 0; i < count; i++) {
 		bz_kir_ref panel = bz_kir_min(k, bz_kir_index(k, i / vectors), last);
 		bz_kir_ref at =

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What one step of the inner axis takes of an operand: an element, or four bytes in an int32. */
+/* Loads what one step of K takes of an operand: an element, or four int8s in an int32. */
 #include "compiler/codegen/cpu/matmul.h"
 
 #include <limits.h>
@@ -10,17 +10,17 @@
 bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f)
 {
 	return f->kind == BZ_FORMULA_LOAD && !f->operands[BZ_SHIFT] && !f->operands[BZ_GUARD] &&
-	       m->depth.count == 1 && bz_expr_is(bz_index_stride(f->index, m->depth.axes[0]), 1);
+	       m->k_axes.count == 1 && bz_expr_is(bz_index_stride(f->index, m->k_axes.axes[0]), 1);
 }
 
-/* Such weights are widened a panel at a time, on every run. */
+/* Quantised weights stay small in memory, so each run dequantises them a panel at a time. */
 static bool reads_quantised(const struct bz_matmul *m)
 {
 	const struct bz_body *body = m->nest.body;
 	bool *read = bz_body_marks(body);
 
-	read[m->right->id] = true;
-	for (size_t i = m->right->id + 1; i-- > 0;) {
+	read[m->b->id] = true;
+	for (size_t i = m->b->id + 1; i-- > 0;) {
 		const struct bz_formula *f = body->formulas.items[i];
 
 		if (read[i] && f->memory && bz_is_quantised(f->memory))
@@ -34,15 +34,15 @@ static bool reads_quantised(const struct bz_matmul *m)
 bool bz_matmul_has_fixed_weights(const struct bz_matmul *m)
 {
 	bz_vec_each(axis, &m->nest.body->group->space.outer.axes)
-		if (m->right->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
+		if (m->b->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
 			return false;
-	return m->right->fixed && (m->takes_bytes || !reads_quantised(m)) &&
+	return m->b->fixed && (m->is_int8 || !reads_quantised(m)) &&
 	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
 bool bz_matmul_has_small_weights(const struct bz_matmul *m)
 {
-	const struct bz_value *weights = m->right->memory;
+	const struct bz_value *weights = m->b->memory;
 	int64_t count;
 
 	if (!weights || weights->dtype != BRAZE_INT8 || !bz_made_by(weights, BZ_OP_CONSTANT) ||
@@ -56,7 +56,7 @@ bool bz_matmul_has_small_weights(const struct bz_matmul *m)
 
 static bz_kir_ref element(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref position)
 {
-	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, position);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->k_axes, position);
 	bz_kir_ref value = bz_nest_value(&m->nest, f);
 
 	m->nest.scope = outside;
@@ -65,11 +65,11 @@ static bz_kir_ref element(struct bz_matmul *m, const struct bz_formula *f, bz_ki
 
 static bz_kir_ref load_word(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref position)
 {
-	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, position);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->k_axes, position);
 	struct bz_place place =
 		bz_nest_place(&m->nest, bz_kir_buffer(m->k, f->memory, false), f->index);
 	bz_kir_ref bytes =
-		bz_kir_load(m->k, place.buffer, (struct bz_kir_type){ f->dtype, BZ_BYTES_PER_STEP },
+		bz_kir_load(m->k, place.buffer, (struct bz_kir_type){ f->dtype, BZ_INT8_PER_STEP },
 			    place.offset, NULL);
 
 	m->nest.scope = outside;
@@ -83,12 +83,12 @@ bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz
 	struct bz_kir *k = m->k;
 	bz_kir_ref first, word = NULL;
 
-	if (!m->takes_bytes)
+	if (!m->is_int8)
 		return element(m, f, step);
-	first = bz_kir_with(k, BZ_OP_MUL, step, BZ_BYTES_PER_STEP);
+	first = bz_kir_with(k, BZ_OP_MUL, step, BZ_INT8_PER_STEP);
 	if (!m->nest.scope.vector && bz_matmul_is_dense(m, f))
 		return load_word(m, f, first);
-	for (int i = 0; i < BZ_BYTES_PER_STEP; i++) {
+	for (int i = 0; i < BZ_INT8_PER_STEP; i++) {
 		bz_kir_ref byte =
 			bz_kir_bitcast(k, element(m, f, bz_kir_offset(k, first, i)), BRAZE_UINT8);
 

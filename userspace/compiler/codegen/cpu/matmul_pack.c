@@ -11,21 +11,21 @@ static void store_step(struct bz_matmul *m, bz_kir_ref column, bz_kir_ref step, 
 		     bz_kir_advance(k, start, step, bz_kir_index(k, m->tile_columns)), NULL, value);
 }
 
-/* From step @first of the inner axis on, for the vector of columns that is bound. */
+/* Packs the vector of columns that is bound, from step @first of K on. */
 static void pack_steps(struct bz_matmul *m, bz_kir_ref first)
 {
 	struct bz_nest *nest = &m->nest;
 	struct bz_kir *k = m->k;
 	bz_kir_ref step = bz_kir_loop(k, first, bz_kir_size(k, m->steps), 1), value;
 
-	value = bz_kir_splat(k, bz_matmul_operand(m, m->right, step), m->vector.lanes);
+	value = bz_kir_splat(k, bz_matmul_operand(m, m->b, step), m->vector.lanes);
 	if (nest->scope.mask)
 		value = bz_kir_select(k, nest->scope.mask, value, bz_kir_like(k, value, 0));
 	store_step(m, nest->counters[m->columns->number], step, value);
 	bz_kir_end(k);
 }
 
-/* Packs whole squares of a matrix that is dense along the inner axis. Returns where they end. */
+/* Packs whole squares of a B that is contiguous along K, and returns where they end. */
 static bz_kir_ref pack_squares(struct bz_matmul *m)
 {
 	struct bz_kir *k = m->k;
@@ -33,9 +33,9 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 	bz_kir_ref end = bz_kir_with(k, BZ_OP_AND, bz_kir_size(k, m->steps), -lanes);
 	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0), end, lanes);
 	bz_kir_ref vectors[BZ_MAX_LANES] = { 0 };
-	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->depth, step);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->k_axes, step);
 	struct bz_place place =
-		bz_nest_place(&m->nest, bz_kir_buffer(k, m->right->memory, false), m->right->index);
+		bz_nest_place(&m->nest, bz_kir_buffer(k, m->b->memory, false), m->b->index);
 
 	for (int i = 0; i < lanes; i++)
 		vectors[i] = bz_kir_load(
@@ -53,8 +53,8 @@ static bz_kir_ref pack_squares(struct bz_matmul *m)
 /* Weights are packed once, so for them the shorter code is worth more. */
 static bool wants_squares(const struct bz_matmul *m)
 {
-	return m->panel_buffer == BZ_KIR_SCRATCH && !m->takes_bytes &&
-	       bz_matmul_is_dense(m, m->right) && bz_expr_range(m->steps).high >= m->vector.lanes;
+	return m->panel_buffer == BZ_KIR_SCRATCH && !m->is_int8 && bz_matmul_is_dense(m, m->b) &&
+	       bz_expr_range(m->steps).high >= m->vector.lanes;
 }
 
 static void pack_vector(struct bz_nest *nest, void *context)

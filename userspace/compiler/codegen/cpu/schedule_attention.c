@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Attention. A task takes a few rows through the first product, the work along them, and the second
- * product, so the scores stay in the core's caches. Whole rows are at hand, so that work can be
- * anything, and rounds as it would in a kernel of its own.
+ * Fused attention. A task takes a few rows through Q × Kᵀ, the work along the scores, and the
+ * matmul by V, so the scores stay in the core's caches. Whole rows are at hand, so that work need
+ * not be a softmax, and it rounds as it would in a kernel of its own.
  *
- * The rows of all batches are numbered in order. A segment of them shares both right operands,
- * which a thread packs when it comes to a new segment.
+ * The rows of all batches are numbered in order. A segment of them shares K and V, which a thread
+ * packs when it comes to a new segment.
  *
- * Where a mask closes the end of all of a task's rows, as a causal one does, all three steps stop
+ * Where the end of all of a task's rows is masked, as under a causal mask, all three steps stop
  * early.
  *
  * In decoding, a segment has one row or very few. A task then takes one row, and packs nothing.
@@ -22,13 +22,13 @@
 #include "compiler/codegen/nest/mask.h"
 #include "compiler/fusion/attention.h"
 
-/* Enough that a panel, once in the first cache, serves several tiles. */
+/* With this many rows, a panel in the first cache serves several tiles. */
 #define FEWEST_BLOCK_ROWS 24
 
 /* Up to this many rows, reading the keys and values for each costs less than packing them. */
 #define FEW_ROWS 4
 
-struct product {
+struct phase {
 	struct bz_matmul m;
 	struct bz_numbering rows; /* of all batches */
 	bz_kir_ref panels;	  /* in scratch memory */
@@ -37,19 +37,19 @@ struct product {
 enum {
 	SCORES,
 	RESULT,
-	PRODUCTS
+	MATMULS
 };
 
 struct attention {
 	struct bz_kir *k;
-	struct product products[PRODUCTS];
+	struct phase matmuls[MATMULS];
 	struct bz_nest middle;
 	struct bz_numbering middle_rows;
 	const struct bz_expr *length, *segment;
 	int64_t block;
 };
 
-static void init_product(struct attention *a, struct product *p, const struct bz_expr *index)
+static void init_matmul(struct attention *a, struct phase *p, const struct bz_expr *index)
 {
 	struct bz_matmul *m = &p->m;
 
@@ -64,7 +64,7 @@ static struct attention *new_attention(struct bz_kir *k, const struct bz_body *b
 {
 	const struct bz_body *middle = body->feeder, *first = middle->feeder;
 	struct attention *a = bz_new(k->arena, struct attention);
-	struct product *scores = &a->products[SCORES], *result = &a->products[RESULT];
+	struct phase *scores = &a->matmuls[SCORES], *result = &a->matmuls[RESULT];
 
 	a->k = k;
 	bz_matmul_init(&scores->m, first, target, k);
@@ -73,8 +73,8 @@ static struct attention *new_attention(struct bz_kir *k, const struct bz_body *b
 	a->length = scores->m.columns->extent;
 	a->segment = body->group->segment;
 
-	init_product(a, scores, first->stores.items[0].index);
-	init_product(a, result, result->m.left->index);
+	init_matmul(a, scores, first->stores.items[0].index);
+	init_matmul(a, result, result->m.a->index);
 	a->middle_rows.count = bz_row_order(middle->group, middle->stores.items[0].index, a->length,
 					    a->middle_rows.axes);
 	bz_vectorise_rows(&a->middle);
@@ -84,9 +84,9 @@ static struct attention *new_attention(struct bz_kir *k, const struct bz_body *b
 
 static void plan_blocks(struct attention *a)
 {
-	const struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+	const struct bz_matmul *scores = &a->matmuls[SCORES].m, *result = &a->matmuls[RESULT].m;
 
-	for (struct product *p = a->products; p < a->products + PRODUCTS; p++)
+	for (struct phase *p = a->matmuls; p < a->matmuls + MATMULS; p++)
 		p->panels = bz_kir_size(
 			a->k, bz_kir_reserve(a->k, p->m.vector.dtype,
 					     bz_expr_mul(p->m.panel_count, p->m.panel_elements)));
@@ -96,29 +96,29 @@ static void plan_blocks(struct attention *a)
 }
 
 /*
- * Gives the scores and what is made of them room for the block of rows from @first_row on. Were
- * they to share it, a short row's loads would wait for the masked stores of the row before.
+ * Reserves scratch memory for the scores and the probabilities of the rows from @first_row on. If
+ * the two shared it, a short row's loads would wait for the masked stores of the row before.
  */
 static void hold_rows(struct attention *a, bz_kir_ref first_row)
 {
 	struct bz_kir *k = a->k;
-	struct bz_nest *makers[] = { &a->products[SCORES].m.nest, &a->middle },
-		       *readers[] = { &a->middle, &a->products[RESULT].m.nest };
+	struct bz_nest *makers[] = { &a->matmuls[SCORES].m.nest, &a->middle },
+		       *readers[] = { &a->middle, &a->matmuls[RESULT].m.nest };
 	bz_kir_ref passed = bz_kir_binary(k, BZ_OP_MUL, first_row, bz_kir_size(k, a->length));
 
 	for (size_t i = 0; i < BZ_COUNT_OF(makers); i++) {
 		const struct bz_value *memory = makers[i]->body->stores.items[0].memory;
-		const struct bz_expr *room =
+		const struct bz_expr *offset =
 			bz_kir_reserve(k, memory->dtype, bz_expr_scale(a->length, a->block));
-		struct bz_held held = { memory,
-					bz_kir_binary(k, BZ_OP_SUB, bz_kir_size(k, room), passed) };
+		struct bz_held held = { memory, bz_kir_binary(k, BZ_OP_SUB, bz_kir_size(k, offset),
+							      passed) };
 
 		makers[i]->held_result = readers[i]->held_operand = held;
 	}
 }
 
-/* Packs, or with @row_count multiplies that many rows, for each of the product's panels. */
-static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_count)
+/* Multiplies @row_count rows by each of the matmul's panels, or for NULL packs the panels. */
+static void each_panel(struct phase *p, bz_kir_ref first_row, bz_kir_ref row_count)
 {
 	struct bz_matmul *m = &p->m;
 	struct bz_scope outside = bz_nest_bind_number(&m->nest, &p->rows, first_row);
@@ -142,9 +142,9 @@ static void each_panel(struct product *p, bz_kir_ref first_row, bz_kir_ref row_c
 	m->nest.scope = outside;
 }
 
-/* Sets the variable @sunk, unless that is NULL, if a row has nothing above what a mask gives. */
+/* Sets the variable @fully_masked, unless it is NULL, if every score in some row is masked. */
 static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_count,
-		     bz_kir_ref sunk)
+		     bz_kir_ref fully_masked)
 {
 	struct bz_kir *k = a->k;
 	bz_kir_ref row =
@@ -152,11 +152,12 @@ static void map_rows(struct attention *a, bz_kir_ref first_row, bz_kir_ref row_c
 
 	bz_nest_bind_number(&a->middle, &a->middle_rows, row);
 	bz_nest_store_all(&a->middle, NULL);
-	if (sunk)
-		bz_kir_set(k, sunk,
-			   bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, sunk),
-					 bz_is_closing(k, bz_nest_value(&a->middle,
-									a->middle.body->top))));
+	if (fully_masked)
+		bz_kir_set(
+			k, fully_masked,
+			bz_kir_binary(k, BZ_OP_OR, bz_kir_get(k, fully_masked),
+				      bz_is_mask_value(k, bz_nest_value(&a->middle,
+									a->middle.body->row_max))));
 	bz_kir_end(k);
 }
 
@@ -168,7 +169,7 @@ static bz_kir_ref new_flag(struct bz_kir *k, bool value)
 
 static bz_kir_ref new_lane_flags(const struct attention *a)
 {
-	struct bz_kir_type flags = { BRAZE_BOOL, a->products[SCORES].m.vector.lanes };
+	struct bz_kir_type flags = { BRAZE_BOOL, a->matmuls[SCORES].m.vector.lanes };
 
 	return bz_kir_variable(a->k, bz_kir_literal(a->k, flags, (union bz_scalar){ 0 }));
 }
@@ -187,10 +188,10 @@ static bz_kir_ref none_is_flagged(struct bz_kir *k, bz_kir_ref flags)
 static bz_kir_ref panels_are_moderate(struct attention *a)
 {
 	struct bz_kir *k = a->k;
-	struct bz_kir_type vector = a->products[SCORES].m.vector;
+	struct bz_kir_type vector = a->matmuls[SCORES].m.vector;
 	bz_kir_ref flags = new_lane_flags(a);
 
-	for (const struct product *p = a->products; p < a->products + PRODUCTS; p++) {
+	for (const struct phase *p = a->matmuls; p < a->matmuls + MATMULS; p++) {
 		bz_kir_ref count =
 			bz_kir_size(k, bz_expr_mul(p->m.panel_count, p->m.panel_elements));
 		bz_kir_ref at = bz_kir_loop(
@@ -204,14 +205,14 @@ static bz_kir_ref panels_are_moderate(struct attention *a)
 
 static void flag_query_vector(struct bz_nest *nest, void *flags)
 {
-	flag_immoderate(nest->kir, flags, bz_nest_value(nest, nest->body->product->operands[0]));
+	flag_immoderate(nest->kir, flags, bz_nest_value(nest, nest->body->matmul->operands[0]));
 }
 
 static bz_kir_ref queries_are_moderate(struct attention *a, bz_kir_ref first_row,
 				       bz_kir_ref row_count)
 {
-	struct product *scores = &a->products[SCORES];
-	const struct bz_axis *features = scores->m.depth.axes[0];
+	struct phase *scores = &a->matmuls[SCORES];
+	const struct bz_axis *features = scores->m.k_axes.axes[0];
 	struct bz_nest *nest = &scores->m.nest;
 	struct bz_scope outside = bz_nest_bind_number(nest, &scores->rows, first_row);
 	struct bz_kir *k = a->k;
@@ -228,26 +229,29 @@ static bz_kir_ref queries_are_moderate(struct attention *a, bz_kir_ref first_row
 	return none_is_flagged(k, flags);
 }
 
-/* Keeps, in each lane of the variable @context, the number of its last vector that was open. */
-static void note_open_lanes(struct bz_nest *nest, void *context)
+/* Keeps in each lane of the variable @context the number of its last unmasked vector. */
+static void note_unmasked_lanes(struct bz_nest *nest, void *context)
 {
-	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	const struct bz_axis *axis = nest->body->row_max->loop->axes.items[0];
 	struct bz_kir *k = nest->kir;
-	bz_kir_ref last = context, open = bz_kir_unary(k, BZ_OP_NOT, bz_mask_closes(nest)), number;
+	bz_kir_ref last = context, unmasked = bz_kir_unary(k, BZ_OP_NOT, bz_is_masked(nest)),
+		   number;
 
 	number = bz_kir_with(k, BZ_OP_DIV, nest->counters[axis->number], last->type.lanes);
-	open = bz_kir_and(k, open, nest->scope.mask);
+	unmasked = bz_kir_and(k, unmasked, nest->scope.mask);
 	bz_kir_set(k, last,
-		   bz_kir_select(k, open, bz_kir_convert(k, number, BRAZE_INT32),
+		   bz_kir_select(k, unmasked, bz_kir_convert(k, number, BRAZE_INT32),
 				 bz_kir_get(k, last)));
 }
 
-/* Raises the variable @end to where the open positions of @row end. A row with none needs them all.
+/*
+ * Raises the variable @end past the last unmasked position of @row. A fully masked row needs all
+ * positions.
  */
 static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
 {
 	struct bz_nest *nest = &a->middle;
-	const struct bz_axis *axis = nest->body->top->loop->axes.items[0];
+	const struct bz_axis *axis = nest->body->row_max->loop->axes.items[0];
 	struct bz_kir_type numbers = { BRAZE_INT32, nest->lanes[axis->number] };
 	struct bz_scope outside = bz_nest_bind_number(nest, &a->middle_rows, row);
 	struct bz_kir *k = a->k;
@@ -255,7 +259,7 @@ static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
 	bz_kir_ref last =
 		bz_kir_variable(k, bz_kir_literal(k, numbers, (union bz_scalar){ .integer = -1 }));
 
-	bz_nest_along(nest, axis, bz_kir_index(k, 0), length, note_open_lanes, last);
+	bz_nest_along(nest, axis, bz_kir_index(k, 0), length, note_unmasked_lanes, last);
 	nest->scope = outside;
 	last = bz_kir_convert(k, bz_nest_fold_lanes(nest, BZ_OP_MAX, bz_kir_get(k, last)),
 			      BRAZE_INT64);
@@ -267,8 +271,8 @@ static void cover_row(struct attention *a, bz_kir_ref row, bz_kir_ref end)
 }
 
 /*
- * A variable that holds where the open positions of all the rows end. The last row goes first:
- * unless the mask is causal, it mostly shows that nothing can be skipped.
+ * Returns a variable that holds where the unmasked positions of all the rows end. The last row goes
+ * first, because unless the mask is causal it mostly shows that nothing can be skipped.
  */
 static bz_kir_ref find_end(struct attention *a, bz_kir_ref may_skip, bz_kir_ref first_row,
 			   bz_kir_ref row_count)
@@ -301,46 +305,48 @@ static void insist_on_moderate_queries(struct attention *a, bz_kir_ref end, bz_k
 }
 
 /*
- * Makes the weights up to the variable @end. If the open positions of a row turn out no higher than
- * closed ones, as under a further mask, those count after all, and whole rows are made.
+ * Computes the probabilities up to the variable @end. If a further mask turns out to cover the rest
+ * of a row, the skipped positions count after all, and whole rows are computed.
  */
-static void weigh_until(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
-			bz_kir_ref row_count)
+static void softmax_until(struct attention *a, bz_kir_ref end, bz_kir_ref first_row,
+			  bz_kir_ref row_count)
 {
-	struct bz_matmul *scores = &a->products[SCORES].m, *result = &a->products[RESULT].m;
+	struct bz_matmul *scores = &a->matmuls[SCORES].m, *result = &a->matmuls[RESULT].m;
 	struct bz_kir *k = a->k;
-	bz_kir_ref length = bz_kir_size(k, a->length), pending = new_flag(k, true), sunk, stop;
+	bz_kir_ref length = bz_kir_size(k, a->length), pending = new_flag(k, true), fully_masked,
+		   stop;
 
 	bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, 2), 1);
 	bz_kir_if(k, bz_kir_get(k, pending));
 	stop = bz_kir_get(k, end);
 	scores->nest.ends[scores->columns->number] = stop;
-	a->middle.ends[a->middle.body->top->loop->axes.items[0]->number] = stop;
-	each_panel(&a->products[SCORES], first_row, row_count);
-	sunk = new_flag(k, false);
-	map_rows(a, first_row, row_count, sunk);
-	sunk = bz_kir_and(k, bz_kir_get(k, sunk), bz_kir_binary(k, BZ_OP_LT, stop, length));
-	bz_kir_set(k, pending, sunk);
-	bz_kir_set(k, end, bz_kir_select(k, sunk, length, stop));
+	a->middle.ends[a->middle.body->row_max->loop->axes.items[0]->number] = stop;
+	each_panel(&a->matmuls[SCORES], first_row, row_count);
+	fully_masked = new_flag(k, false);
+	map_rows(a, first_row, row_count, fully_masked);
+	fully_masked = bz_kir_and(k, bz_kir_get(k, fully_masked),
+				  bz_kir_binary(k, BZ_OP_LT, stop, length));
+	bz_kir_set(k, pending, fully_masked);
+	bz_kir_set(k, end, bz_kir_select(k, fully_masked, length, stop));
 	bz_kir_end(k);
 	bz_kir_end(k);
-	result->nest.ends[result->depth.axes[0]->number] = bz_kir_get(k, end);
+	result->nest.ends[result->k_axes.axes[0]->number] = bz_kir_get(k, end);
 }
 
 /* With a single block to a segment, checking the panels would cost more than skipping saves. */
 static bool can_skip(const struct attention *a)
 {
 	return bz_has_mask(a->middle.body) && bz_expr_range(a->segment).high > a->block &&
-	       a->products[SCORES].m.vector.dtype == BRAZE_FLOAT32 &&
-	       a->products[RESULT].m.vector.dtype == BRAZE_FLOAT32;
+	       a->matmuls[SCORES].m.vector.dtype == BRAZE_FLOAT32 &&
+	       a->matmuls[RESULT].m.vector.dtype == BRAZE_FLOAT32;
 }
 
 static void pack_segment(struct attention *a, bz_kir_ref first_row, bz_kir_ref may_skip)
 {
 	struct bz_kir *k = a->k;
 
-	for (int i = 0; i < PRODUCTS; i++)
-		each_panel(&a->products[i], first_row, NULL);
+	for (int i = 0; i < MATMULS; i++)
+		each_panel(&a->matmuls[i], first_row, NULL);
 	if (!may_skip)
 		return;
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, a->block),
@@ -353,7 +359,7 @@ static const struct bz_expr *count_segments(const struct attention *a)
 {
 	const struct bz_expr *rest;
 
-	return bz_expr_divide(bz_numbering_extent(a->k->exprs, &a->products[RESULT].rows),
+	return bz_expr_divide(bz_numbering_extent(a->k->exprs, &a->matmuls[RESULT].rows),
 			      a->segment, &rest);
 }
 
@@ -362,7 +368,7 @@ static const struct bz_expr *work_of(const struct attention *a, int64_t rows)
 {
 	return bz_expr_mul(
 		bz_expr_scale(a->length, rows),
-		bz_expr_add(a->products[SCORES].m.steps, a->products[RESULT].m.columns->extent));
+		bz_expr_add(a->matmuls[SCORES].m.steps, a->matmuls[RESULT].m.columns->extent));
 }
 
 static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
@@ -394,16 +400,16 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 		bz_kir_ref end = find_end(a, bz_kir_get(k, may_skip), first_row, row_count);
 
 		insist_on_moderate_queries(a, end, first_row, row_count);
-		weigh_until(a, end, first_row, row_count);
+		softmax_until(a, end, first_row, row_count);
 	} else {
-		each_panel(&a->products[SCORES], first_row, row_count);
+		each_panel(&a->matmuls[SCORES], first_row, row_count);
 		map_rows(a, first_row, row_count, NULL);
 	}
-	each_panel(&a->products[RESULT], first_row, row_count);
+	each_panel(&a->matmuls[RESULT], first_row, row_count);
 	bz_grid_end(k, &grid);
 }
 
-static void multiply_row(struct product *p, bz_kir_ref row)
+static void multiply_row(struct phase *p, bz_kir_ref row)
 {
 	struct bz_matmul *m = &p->m;
 	struct bz_kir *k = m->k;
@@ -420,13 +426,13 @@ static void row_by_row(struct bz_kir *k, const struct bz_body *body, const struc
 	struct bz_grid grid = { 0 };
 
 	a->block = 1;
-	bz_grid_add(&grid, bz_numbering_extent(k->exprs, &a->products[RESULT].rows));
+	bz_grid_add(&grid, bz_numbering_extent(k->exprs, &a->matmuls[RESULT].rows));
 	/* Loading the keys and values costs about as much as a tile of rows would. */
 	bz_grid_begin(k, target, &grid, work_of(a, BZ_MAX_TILE_ROWS));
 	hold_rows(a, grid.point[0]);
-	multiply_row(&a->products[SCORES], grid.point[0]);
+	multiply_row(&a->matmuls[SCORES], grid.point[0]);
 	map_rows(a, grid.point[0], bz_kir_index(k, 1), NULL);
-	multiply_row(&a->products[RESULT], grid.point[0]);
+	multiply_row(&a->matmuls[RESULT], grid.point[0]);
 	bz_grid_end(k, &grid);
 }
 

@@ -21,7 +21,7 @@
 
 static bool is_batch(const struct bz_matmul *m, const struct bz_axis *axis)
 {
-	return axis != m->columns && m->right->axes & bz_axis_bit(axis);
+	return axis != m->columns && m->b->axes & bz_axis_bit(axis);
 }
 
 static const struct bz_loop *outer_loop(const struct bz_matmul *m)
@@ -29,8 +29,8 @@ static const struct bz_loop *outer_loop(const struct bz_matmul *m)
 	return &m->nest.body->group->space.outer;
 }
 
-/* Prepared panels lie in order, batch by batch. */
-static void enter_prepared_panel(struct bz_matmul *m, bz_kir_ref number, bool written)
+/* Prepacked panels lie in order, batch by batch. */
+static void enter_prepacked_panel(struct bz_matmul *m, bz_kir_ref number, bool written)
 {
 	struct bz_kir *k = m->k;
 	bz_kir_ref batch = bz_kir_index(k, 0);
@@ -69,53 +69,53 @@ static void describe_axis(struct bz_panels *panels, const struct bz_matmul *m,
 	struct bz_panel_axis *described = &panels->axes[panels->rank++];
 
 	bz_expr_constant(axis->extent, &described->extent);
-	bz_expr_constant(bz_index_stride(m->right->index, axis), &described->stride);
+	bz_expr_constant(bz_index_stride(m->b->index, axis), &described->stride);
 }
 
-/* Returns NULL unless the right operand is plain memory, so that packing it can be undone. */
+/* Returns NULL unless B is plain memory, so that packing it can be undone. */
 static const struct bz_panels *describe_panels(const struct bz_matmul *m)
 {
-	const struct bz_formula *right = m->right;
+	const struct bz_formula *b = m->b;
 	struct bz_numbering batches =
-		bz_number_axes(outer_loop(m), right->axes & ~bz_axis_bit(m->columns));
+		bz_number_axes(outer_loop(m), b->axes & ~bz_axis_bit(m->columns));
 	struct bz_panels panels = {
-		.element_bytes = (uint32_t)bz_dtypes[right->dtype].size,
+		.element_bytes = (uint32_t)bz_dtypes[b->dtype].size,
 		.width = (uint32_t)m->tile_columns,
-		.group = m->takes_bytes ? BZ_BYTES_PER_STEP : 1,
-		.k_rank = (uint16_t)m->depth.count,
+		.group = m->is_int8 ? BZ_INT8_PER_STEP : 1,
+		.k_rank = (uint16_t)m->k_axes.count,
 	};
 
-	if (right->kind != BZ_FORMULA_LOAD || right->operands[BZ_SHIFT] ||
-	    right->operands[BZ_GUARD] || 1 + m->depth.count + batches.count > BRAZE_MAX_RANK)
+	if (b->kind != BZ_FORMULA_LOAD || b->operands[BZ_SHIFT] || b->operands[BZ_GUARD] ||
+	    1 + m->k_axes.count + batches.count > BRAZE_MAX_RANK)
 		return NULL;
 	describe_axis(&panels, m, m->columns);
-	for (size_t i = 0; i < m->depth.count; i++)
-		describe_axis(&panels, m, m->depth.axes[i]);
+	for (size_t i = 0; i < m->k_axes.count; i++)
+		describe_axis(&panels, m, m->k_axes.axes[i]);
 	for (size_t i = 0; i < batches.count; i++)
 		describe_axis(&panels, m, batches.axes[i]);
 	return bz_memdup(m->k->arena, &panels, sizeof(panels));
 }
 
-static void schedule_preparation(struct bz_schedule *schedule, struct bz_matmul m)
+static void schedule_prepacking(struct bz_schedule *schedule, struct bz_matmul m)
 {
 	struct bz_grid grid = { 0 };
 
 	begin_tasks(&m, &grid, bz_expr_int(m.k->exprs, 1), m.tile_columns, m.panel_elements);
-	enter_prepared_panel(&m, grid.point[grid.rank - 1], true);
+	enter_prepacked_panel(&m, grid.point[grid.rank - 1], true);
 	bz_matmul_pack(&m);
 	bz_grid_end(m.k, &grid);
 	schedule->preparation = m.k;
 	schedule->panels = describe_panels(&m);
-	schedule->prepared_bytes = bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
-						 (int64_t)bz_dtypes[m.vector.dtype].size);
+	schedule->prepacked_bytes = bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
+						  (int64_t)bz_dtypes[m.vector.dtype].size);
 }
 
-/* As many rows as stay in the core's cache beside two panels, while the panels pass by. */
+/* Returns how many rows of A stay in the core's cache beside two panels of B. */
 static int64_t block_rows(const struct bz_matmul *m)
 {
-	/* Of windows, which overlap, only the fastest axis is new to each row. */
-	double row_bytes = BZ_MAX(bz_expr_estimate(m->depth.axes[0]->extent), 1) *
-			   (double)bz_dtypes[m->left->dtype].size;
+	/* A convolution's windows overlap, so only the fastest axis is new to each row. */
+	double row_bytes = BZ_MAX(bz_expr_estimate(m->k_axes.axes[0]->extent), 1) *
+			   (double)bz_dtypes[m->a->dtype].size;
 	double rows = m->nest.target->costs.cache_bytes * 0.4 / row_bytes;
 	int64_t block = MIN_BLOCK_ROWS;
 
@@ -141,7 +141,7 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 				bz_expr_offset(bz_expr_min(m.row_count, block), BZ_MAX_TILE_ROWS)));
 	if (bz_matmul_has_fixed_weights(&m)) {
 		m.prefetches = true;
-		enter_prepared_panel(&m, grid.point[grid.rank - 1], false);
+		enter_prepacked_panel(&m, grid.point[grid.rank - 1], false);
 	} else {
 		bz_matmul_enter_panel(
 			&m, grid.point[grid.rank - 1], BZ_KIR_SCRATCH,
@@ -178,8 +178,8 @@ static void one_row_prepacked(struct bz_kir *k, const struct bz_body *body,
 	panels = panels_for_one_row(&m);
 	begin_tasks(&m, &grid, m.row_count, panels * m.tile_columns,
 		    work_of_one_row(&m, panels * m.tile_columns));
-	enter_prepared_panel(&m, bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 1], panels),
-			     false);
+	enter_prepacked_panel(&m, bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 1], panels),
+			      false);
 	bz_matmul_multiply_row(&m, panels);
 	bz_grid_end(k, &grid);
 }
@@ -211,7 +211,7 @@ struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct b
 	if (bz_matmul_has_fixed_weights(&m)) {
 		if ((decodes || bz_expr_is(m.row_count, 1)) && panels_for_one_row(&m) > 1)
 			forms.row_by_row = one_row_prepacked;
-		schedule_preparation(&schedule, m);
+		schedule_prepacking(&schedule, m);
 	} else if (decodes && bz_gemv_suits(&m)) {
 		forms.row_by_row = one_row_unpacked;
 	}

@@ -125,7 +125,7 @@ static void store_square(const struct winograd *w, int64_t buffer, bz_kir_ref of
 static const struct bz_axis *row_axis_with(const struct bz_matmul *m, const struct bz_expr *stride)
 {
 	for (size_t i = 0; i < m->rows.count; i++)
-		if (bz_index_stride(m->left->index, m->rows.axes[i]) == stride)
+		if (bz_index_stride(m->a->index, m->rows.axes[i]) == stride)
 			return m->rows.axes[i];
 	return NULL;
 }
@@ -137,19 +137,19 @@ static const struct bz_axis *row_axis_with(const struct bz_matmul *m, const stru
 static bool find_windows(struct winograd *w)
 {
 	const struct bz_matmul *m = &w->m;
-	const struct bz_axis *const *k = m->depth.axes;
-	const struct bz_formula *left = m->left;
-	bool merged = m->depth.count == 2;
+	const struct bz_axis *const *k = m->k_axes.axes;
+	const struct bz_formula *a = m->a;
+	bool merged = m->k_axes.count == 2;
 
-	if (left->kind != BZ_FORMULA_LOAD || left->operands[BZ_SHIFT] || left->operands[BZ_GUARD] ||
-	    (!merged && m->depth.count != 3) || !bz_expr_constant(k[0]->extent, &w->channels) ||
-	    !bz_expr_is(bz_index_stride(left->index, k[0]), 1) || !bz_expr_is(k[1]->extent, TAPS) ||
+	if (a->kind != BZ_FORMULA_LOAD || a->operands[BZ_SHIFT] || a->operands[BZ_GUARD] ||
+	    (!merged && m->k_axes.count != 3) || !bz_expr_constant(k[0]->extent, &w->channels) ||
+	    !bz_expr_is(bz_index_stride(a->index, k[0]), 1) || !bz_expr_is(k[1]->extent, TAPS) ||
 	    (merged ? w->channels % TAPS : !bz_expr_is(k[2]->extent, TAPS)))
 		return false;
 	w->channels /= merged ? TAPS : 1;
-	w->axes[DOWN] = row_axis_with(m, bz_index_stride(left->index, k[m->depth.count - 1]));
+	w->axes[DOWN] = row_axis_with(m, bz_index_stride(a->index, k[m->k_axes.count - 1]));
 	w->axes[ACROSS] = row_axis_with(m, merged ? bz_expr_int(w->k->exprs, w->channels) :
-						    bz_index_stride(left->index, k[1]));
+						    bz_index_stride(a->index, k[1]));
 	return w->axes[DOWN] && w->axes[ACROSS] && w->axes[DOWN] != w->axes[ACROSS];
 }
 
@@ -163,7 +163,7 @@ static bool init(struct winograd *w, const struct bz_body *body, const struct bz
 	bz_matmul_init(m, body, target, NULL);
 	w->k = m->k;
 	images = bz_loop_axes(outer) & ~bz_axis_bit(m->columns);
-	if (m->vector.dtype != BRAZE_FLOAT32 || m->right->axes & images || !find_windows(w) ||
+	if (m->vector.dtype != BRAZE_FLOAT32 || m->b->axes & images || !find_windows(w) ||
 	    !bz_matmul_has_fixed_weights(m) || w->channels < FEWEST_CHANNELS ||
 	    bz_expr_estimate(m->columns->extent) < FEWEST_CHANNELS)
 		return false;
@@ -182,7 +182,7 @@ static bz_kir_ref reserve(const struct winograd *w, int64_t elements)
 }
 
 /* A task packs a panel as for a plain convolution, and makes of it one panel for each point. */
-static void schedule_preparation(struct bz_schedule *schedule, struct winograd *w)
+static void schedule_prepacking(struct bz_schedule *schedule, struct winograd *w)
 {
 	struct bz_matmul *m = &w->m;
 	int64_t pitch = w->channels * m->tile_columns;
@@ -204,7 +204,7 @@ static void schedule_preparation(struct bz_schedule *schedule, struct winograd *
 	bz_kir_end(k);
 	bz_grid_end(k, &grid);
 	schedule->preparation = k;
-	schedule->prepared_bytes =
+	schedule->prepacked_bytes =
 		bz_expr_scale(m->panel_count, POINTS * pitch * (int64_t)sizeof(float));
 }
 
@@ -238,9 +238,9 @@ static void transform_patch(struct winograd *w, bz_kir_ref number, bz_kir_ref of
 	struct bz_place image;
 	struct patch x;
 
-	bz_nest_bind_number(&m->nest, &m->depth, zero);
+	bz_nest_bind_number(&m->nest, &m->k_axes, zero);
 	for (int i = 0; i < DIRECTIONS; i++) {
-		bz_kir_ref stride = bz_kir_size(k, bz_index_stride(m->left->index, w->axes[i]));
+		bz_kir_ref stride = bz_kir_size(k, bz_index_stride(m->a->index, w->axes[i]));
 		bz_kir_ref last = bz_kir_size(k, bz_expr_offset(w->axes[i]->extent, TAPS - 2));
 
 		bz_nest_bind(&m->nest, w->axes[i], zero);
@@ -249,7 +249,7 @@ static void transform_patch(struct winograd *w, bz_kir_ref number, bz_kir_ref of
 				bz_kir_binary(k, BZ_OP_MUL, stride,
 					      bz_kir_min(k, bz_kir_offset(k, corner[i], j), last));
 	}
-	image = bz_nest_place(&m->nest, bz_kir_buffer(k, m->left->memory, false), m->left->index);
+	image = bz_nest_place(&m->nest, bz_kir_buffer(k, m->a->memory, false), m->a->index);
 
 	/* The last vector moves back, so that it is whole. */
 	channel = bz_kir_loop(k, zero, bz_kir_index(k, w->channels), m->vector.lanes);
@@ -293,7 +293,7 @@ static void multiply(struct winograd *w, bz_kir_ref panel, bz_kir_ref rows)
 
 	m->panel = bz_kir_binary(k, BZ_OP_MUL, bz_kir_advance(k, point, panel, points),
 				 bz_kir_size(k, m->panel_elements));
-	m->own_left = bz_kir_advance(k, w->inputs, point, bz_kir_index(k, w->input_pitch));
+	m->scratch_a = bz_kir_advance(k, w->inputs, point, bz_kir_index(k, w->input_pitch));
 	m->result = bz_kir_advance(k, w->products, point, bz_kir_index(k, w->product_pitch));
 	bz_matmul_multiply(m, zero, rows);
 	bz_kir_end(k);
@@ -306,10 +306,10 @@ static bz_kir_ref plain_sum(struct winograd *w)
 	bz_kir_ref sum = bz_kir_variable(k, bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
 	bz_kir_ref step =
 		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, w->channels * TAPS * TAPS), 1);
-	bz_kir_ref left = bz_matmul_operand(m, m->left, step);
-	bz_kir_ref right = bz_matmul_operand(m, m->right, step);
+	bz_kir_ref a = bz_matmul_operand(m, m->a, step);
+	bz_kir_ref b = bz_matmul_operand(m, m->b, step);
 
-	bz_kir_set(k, sum, bz_kir_muladd(k, left, right, bz_kir_get(k, sum)));
+	bz_kir_set(k, sum, bz_kir_muladd(k, a, b, bz_kir_get(k, sum)));
 	bz_kir_end(k);
 	return bz_kir_get(k, sum);
 }
@@ -328,7 +328,7 @@ static void finish_vector(struct bz_nest *nest, void *context)
 	bz_kir_if(k, bz_kir_any(k, bz_kir_unary(k, BZ_OP_NOT, finite)));
 	bz_kir_set(k, result, bz_kir_select(k, finite, x, plain_sum(w)));
 	bz_kir_end(k);
-	nest->scope.values[nest->body->product->id] = bz_kir_get(k, result);
+	nest->scope.values[nest->body->matmul->id] = bz_kir_get(k, result);
 	bz_nest_store_all(nest, NULL);
 }
 
@@ -430,7 +430,7 @@ struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct
 
 	if (!init(w, body, target))
 		return schedule;
-	schedule_preparation(&schedule, w);
+	schedule_prepacking(&schedule, w);
 	init(w, body, target);
 	reserve_block(w);
 	schedule_blocks(w);

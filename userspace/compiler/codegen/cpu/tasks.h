@@ -24,7 +24,7 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		   const struct bz_expr *work);
 void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid);
 
-/* Of one iteration of @nest's outer loop. */
+/* Returns the cost of one iteration of @nest's outer loop. */
 const struct bz_expr *bz_work_per_point(const struct bz_nest *nest);
 
 /* The end of the block of @size that begins at @start, on an axis of @extent. */

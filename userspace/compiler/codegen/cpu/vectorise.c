@@ -10,7 +10,7 @@
 #define MIN_LANES 4
 #define ALL_AXES (~(bz_axes)0)
 
-/* Of folding a vector's lanes into one. */
+/* This is the cost of folding a vector's lanes into one. */
 #define FOLD_COST 8
 
 /* A vector may span several registers, which hides latency, up to about this many operations. */
@@ -48,7 +48,7 @@ static double vectors_per_element(const struct chooser *c, const struct bz_axis 
 	return ceil(extent / c->native) / extent;
 }
 
-/* Of one register's worth of @f along @axis. */
+/* Returns the cost of one register's worth of @f along @axis. */
 static double vector_cost(const struct chooser *c, const struct bz_formula *f,
 			  const struct bz_axis *axis)
 {
@@ -61,8 +61,12 @@ static double vector_cost(const struct chooser *c, const struct bz_formula *f,
 	return bz_stride_cost(bz_index_stride(f->index, axis), c->native);
 }
 
-/* Of everything in and under @loop with @axis as the vector axis, or for NULL of @loop alone. */
-static double price(const struct chooser *c, const struct bz_loop *loop, const struct bz_axis *axis)
+/*
+ * Returns the cost of all in and under @loop with @axis as the vector axis, or for NULL of @loop
+ * alone.
+ */
+static double cost_of(const struct chooser *c, const struct bz_loop *loop,
+		      const struct bz_axis *axis)
 {
 	const struct bz_body *body = c->nest->body;
 	double share = axis ? vectors_per_element(c, axis) : 1, total = 0;
@@ -94,17 +98,17 @@ static double price(const struct chooser *c, const struct bz_loop *loop, const s
 	return total;
 }
 
-/* Returns the least price of @loop and all under it, and adds its vector axes to @chosen. */
+/* Returns the least cost of @loop and all under it, and adds its vector axes to @chosen. */
 static double choose(const struct chooser *c, const struct bz_loop *loop, bz_axes *chosen)
 {
-	double best = price(c, loop, NULL);
+	double best = cost_of(c, loop, NULL);
 	bz_axes axes = 0;
 
 	bz_vec_each(child, &loop->children)
 		best += choose(c, *child, &axes);
 	bz_vec_each(axis, &loop->axes) {
 		bz_axes bit = bz_axis_bit(*axis);
-		double cost = price(c, loop, *axis);
+		double cost = cost_of(c, loop, *axis);
 
 		if (cost <= best) {
 			best = cost;

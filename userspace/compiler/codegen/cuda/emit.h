@@ -37,7 +37,7 @@ static inline const char *bz_emit_operand(const struct bz_emitter *e,
 /* The 16-bit floats are only moved about, as integers. */
 const char *bz_cuda_type(enum braze_dtype dtype);
 
-/* The expression for one lane of a pure instruction or an exchange. */
+/* Returns the expression for one lane of a pure instruction or a warp shuffle. */
 const char *bz_emit_expression(struct bz_emitter *e, const struct bz_kir_value *value, int lane);
 
 int bz_low_zeros(const struct bz_emitter *e, const struct bz_kir_value *value);

@@ -161,7 +161,7 @@ const char *bz_emit_expression(struct bz_emitter *e, const struct bz_kir_value *
 		return convert(e, from, dtype, x[0]);
 	case BZ_KIR_BITCAST:
 		return from_bits(e, dtype, to_bits(e, from, x[0]));
-	case BZ_KIR_EXCHANGE:
+	case BZ_KIR_WARP_SHUFFLE:
 		return bz_format(e->arena, "__shfl_xor_sync(~0u, %s%s, %" PRId64 ")",
 				 bz_dtypes[dtype].size < 4 ? "(i32)" : "", x[0], value->number);
 	default:

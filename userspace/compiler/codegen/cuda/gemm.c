@@ -78,9 +78,9 @@ void bz_cuda_describe_gemm(struct bz_nest *nest, struct bz_cuda_kernel *kernel)
 {
 	const struct bz_body *body = nest->body;
 	struct bz_group *group = body->group;
-	const struct bz_loop *outer = &group->space.outer, *inner = body->product->loop;
-	const struct bz_axis *rows = bz_product_rows(body), *columns = group->columns;
-	const struct bz_axis *depth = inner->axes.items[0], *batches = NULL;
+	const struct bz_loop *outer = &group->space.outer, *inner = body->matmul->loop;
+	const struct bz_axis *rows = bz_matmul_rows(body), *columns = group->columns;
+	const struct bz_axis *k_axis = inner->axes.items[0], *batches = NULL;
 	const struct bz_store *store = body->stores.items;
 	struct matrix m[BZ_GEMM_ROLES] = { 0 };
 	struct bz_kir *k = nest->kir;
@@ -91,8 +91,8 @@ void bz_cuda_describe_gemm(struct bz_nest *nest, struct bz_cuda_kernel *kernel)
 	bz_vec_each(axis, &outer->axes)
 		if (*axis != rows && *axis != columns)
 			batches = *axis;
-	m[BZ_GEMM_LEFT] = matrix_of(group, gemm.a, rows, depth);
-	m[BZ_GEMM_RIGHT] = matrix_of(group, gemm.b, depth, columns);
+	m[BZ_GEMM_LEFT] = matrix_of(group, gemm.a, rows, k_axis);
+	m[BZ_GEMM_RIGHT] = matrix_of(group, gemm.b, k_axis, columns);
 	m[BZ_GEMM_RESULT] = (struct matrix){ store->memory, store->index, rows, columns };
 	if (gemm.bias)
 		m[BZ_GEMM_BIAS] = matrix_of(group, gemm.bias, NULL, columns);
@@ -103,7 +103,7 @@ void bz_cuda_describe_gemm(struct bz_nest *nest, struct bz_cuda_kernel *kernel)
 			(nest->target->allows_tf32 ? BZ_CUDA_ALLOWS_TF32 : 0);
 	kernel->gemm.rows = (uint32_t)bz_kir_argument(k, rows->extent);
 	kernel->gemm.columns = (uint32_t)bz_kir_argument(k, columns->extent);
-	kernel->gemm.depth = (uint32_t)bz_kir_argument(k, depth->extent);
+	kernel->gemm.depth = (uint32_t)bz_kir_argument(k, k_axis->extent);
 	kernel->gemm.batches =
 		(uint32_t)bz_kir_argument(k, batches ? batches->extent : bz_expr_int(k->exprs, 1));
 	for (int role = 0; role < BZ_GEMM_ROLES && m[role].memory; role++)

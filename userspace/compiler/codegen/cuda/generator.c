@@ -18,13 +18,13 @@ static struct bz_schedule schedule(const struct bz_body *body,
 	k = nest.kir;
 	if (body->feeder) {
 		bz_cuda_schedule_attention(&nest);
-	} else if (body->product) {
+	} else if (body->matmul) {
 		bz_cuda_schedule_matmul(&nest);
 		bz_cuda_describe_gemm(&nest, &kernel);
 	} else if (body->group->kind == BZ_GROUP_SERIAL) {
 		bz_cuda_schedule_serial(&nest);
 	} else if (!bz_cuda_schedule_transpose(&nest)) {
-		bz_cuda_schedule_teams(&nest);
+		bz_cuda_schedule_loops(&nest);
 	}
 	kernel.threads = (uint32_t)k->threads;
 	kernel.buffer_count = (uint32_t)k->buffers.count;

@@ -7,7 +7,7 @@
 #include "firmware-stubs/cuda/abi.h"
 
 /* For loop and row groups. */
-void bz_cuda_schedule_teams(struct bz_nest *nest);
+void bz_cuda_schedule_loops(struct bz_nest *nest);
 
 /* For a loop group that reads across the rows that it writes. Does nothing and is false if not. */
 bool bz_cuda_schedule_transpose(struct bz_nest *nest);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A plain tiled matrix product, for small matrices and for where no library is at hand. */
+/* A plain tiled GEMM, for small matrices and for machines without cuBLASLt. */
 #include "compiler/codegen/cuda/schedule.h"
 
 #include "compiler/codegen/cuda/tile.h"
@@ -26,10 +26,10 @@ static void bind_tile(struct bz_tile *t)
 
 void bz_cuda_schedule_matmul(struct bz_nest *nest)
 {
-	struct bz_tile t = bz_tile_new(nest, bz_product_rows(nest->body));
+	struct bz_tile t = bz_tile_new(nest, bz_matmul_rows(nest->body));
 
 	for (int side = 0; side < BZ_SIDES; side++)
-		t.slabs[side] = bz_tile_reserve(&t, BZ_TILE_SLAB);
+		t.k_tiles[side] = bz_tile_reserve(&t, BZ_TILE_K);
 	bind_tile(&t);
 	bz_tile_clear(&t);
 	bz_tile_multiply_all(&t);

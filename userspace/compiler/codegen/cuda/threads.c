@@ -69,13 +69,13 @@ bz_kir_ref bz_cuda_digit(struct bz_kir *k, int unit, int count)
 			      count ? bz_expr_int(k->exprs, count) : NULL);
 }
 
-struct tally {
+struct traffic {
 	double bytes;
 	size_t widest; /* element, in the accesses that move the most */
 	double most;
 };
 
-static void count_access(struct tally *tally, const struct bz_value *memory,
+static void count_access(struct traffic *traffic, const struct bz_value *memory,
 			 const struct bz_expr *index, const struct bz_axis *axis, double repeats)
 {
 	const struct bz_expr *stride = bz_index_stride(index, axis);
@@ -86,31 +86,31 @@ static void count_access(struct tally *tally, const struct bz_value *memory,
 
 	if (!bz_expr_is(stride, 1) && !bz_expr_is(stride, -1))
 		return;
-	tally->bytes += elements * (double)size;
-	if (elements * (double)size > tally->most) {
-		tally->most = elements * (double)size;
-		tally->widest = size;
+	traffic->bytes += elements * (double)size;
+	if (elements * (double)size > traffic->most) {
+		traffic->most = elements * (double)size;
+		traffic->widest = size;
 	}
 }
 
-static struct tally tally_along(const struct bz_body *body, const struct bz_axis *axis)
+static struct traffic traffic_along(const struct bz_body *body, const struct bz_axis *axis)
 {
 	struct bz_space *space = &body->group->space;
-	struct tally tally = { .widest = sizeof(float) };
+	struct traffic traffic = { .widest = sizeof(float) };
 
 	bz_vec_each(f, &body->formulas)
 		if ((*f)->kind == BZ_FORMULA_LOAD)
-			count_access(&tally, (*f)->memory, (*f)->index, axis,
+			count_access(&traffic, (*f)->memory, (*f)->index, axis,
 				     bz_space_repeats(space, (*f)->axes));
 	bz_vec_each(store, &body->stores)
-		count_access(&tally, store->memory, store->index, axis,
+		count_access(&traffic, store->memory, store->index, axis,
 			     bz_space_repeats(space, bz_loop_scope(store->loop)));
-	return tally;
+	return traffic;
 }
 
 double bz_cuda_traffic(const struct bz_body *body, const struct bz_axis *axis)
 {
-	return axis ? tally_along(body, axis).bytes : 0;
+	return axis ? traffic_along(body, axis).bytes : 0;
 }
 
 const struct bz_axis *bz_cuda_fastest_axis(const struct bz_body *body, const struct bz_loop *loop)
@@ -125,12 +125,12 @@ const struct bz_axis *bz_cuda_fastest_axis(const struct bz_body *body, const str
 
 int bz_cuda_lanes(const struct bz_body *body, const struct bz_axis *axis)
 {
-	struct tally tally = tally_along(body, axis);
-	int64_t lanes = BZ_CUDA_ALIGN / (tally.widest < sizeof(float) ? 2 : 4), extent;
+	struct traffic traffic = traffic_along(body, axis);
+	int64_t lanes = BZ_CUDA_ALIGN / (traffic.widest < sizeof(float) ? 2 : 4), extent;
 	const struct bz_loop *outer = &body->group->space.outer;
 	bool alone = outer->axes.count + outer->children.count == 1;
 
-	if (!tally.bytes)
+	if (!traffic.bytes)
 		return 1;
 	/* Rows that are no whole number of vectors start out of line. */
 	if (bz_expr_constant(axis->extent, &extent) && extent && (!alone || extent < lanes))

@@ -29,10 +29,10 @@ bz_kir_ref bz_cuda_thread(struct bz_kir *k, const struct bz_expr *unit,
 bz_kir_ref bz_cuda_digit(struct bz_kir *k, int unit, int count);
 
 /* @own of the thread whose number differs by the bit @distance. The whole warp must be here. */
-static inline bz_kir_ref bz_cuda_exchange(struct bz_kir *k, bz_kir_ref own, int distance)
+static inline bz_kir_ref bz_cuda_shuffle_xor(struct bz_kir *k, bz_kir_ref own, int distance)
 {
-	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_EXCHANGE, own->type, .number = distance,
-						    .operands = { own } });
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_WARP_SHUFFLE, own->type,
+						    .number = distance, .operands = { own } });
 }
 
 /* The bytes that the group moves with a stride of one along @axis. An estimate. */

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#define CLOSING (-1e30)
+#define MASK_VALUE (-1e30)
 
 /*
  * With moderate queries and keys of fewer than 2^32 features, and a gain up to the limit, no score
@@ -79,7 +79,7 @@ static double gain_of(const struct bz_body *body, const struct bz_formula *f)
 {
 	double gain = NAN;
 
-	if (f == body->product)
+	if (f == body->matmul)
 		return 1;
 	if (body->feeder && f->memory == body->feeder->stores.items[0].memory)
 		return gain_of(body->feeder, body->feeder->stores.items[0].value);
@@ -97,7 +97,7 @@ static double gain_of(const struct bz_body *body, const struct bz_formula *f)
 /* Whether the scores, as they come to the first step of masking, are below the ceiling. */
 static bool scores_are_bounded(const struct bz_body *body, const bool *scored)
 {
-	const struct bz_formula *f = body->top->operands[0];
+	const struct bz_formula *f = body->row_max->operands[0];
 
 	for (struct step s; (s = step_of(f, scored)).side; f = s.inner)
 		if (s.scaled)
@@ -111,14 +111,14 @@ bool bz_has_mask(const struct bz_body *body)
 	bz_axes axes = 0;
 	bool bounded;
 
-	if (!body->top || body->top->dtype != BRAZE_FLOAT32)
+	if (!body->row_max || body->row_max->dtype != BRAZE_FLOAT32)
 		return false;
 	bounded = scores_are_bounded(body, scored);
-	for (struct step s = step_of(body->top->operands[0], scored); s.side;
+	for (struct step s = step_of(body->row_max->operands[0], scored); s.side;
 	     s = step_of(s.inner, scored))
 		if (bounded || s.condition)
 			axes |= s.side->axes | (s.condition ? s.condition->axes : 0);
-	return axes & bz_loop_axes(body->top->loop);
+	return axes & bz_loop_axes(body->row_max->loop);
 }
 
 /* Returns what @f would be if the scores, as they come to the first step, were all @highest. */
@@ -147,16 +147,17 @@ bz_kir_ref bz_is_immoderate(struct bz_kir *k, bz_kir_ref x)
 			    bz_kir_with(k, BZ_OP_LE, bz_kir_unary(k, BZ_OP_ABS, x), MODERATE));
 }
 
-bz_kir_ref bz_is_closing(struct bz_kir *k, bz_kir_ref x)
+bz_kir_ref bz_is_mask_value(struct bz_kir *k, bz_kir_ref x)
 {
-	return bz_kir_with(k, BZ_OP_LE, x, CLOSING);
+	return bz_kir_with(k, BZ_OP_LE, x, MASK_VALUE);
 }
 
-bz_kir_ref bz_mask_closes(struct bz_nest *nest)
+bz_kir_ref bz_is_masked(struct bz_nest *nest)
 {
 	const struct bz_body *body = nest->body;
 	const bool *scored = mark_scored(body);
 	double highest = scores_are_bounded(body, scored) ? CEILING : NAN;
 
-	return bz_is_closing(nest->kir, mask_of(nest, body->top->operands[0], scored, highest));
+	return bz_is_mask_value(nest->kir,
+				mask_of(nest, body->row_max->operands[0], scored, highest));
 }

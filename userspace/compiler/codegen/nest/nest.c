@@ -313,7 +313,7 @@ void bz_nest_hoist(struct bz_nest *nest, const bool *wanted)
 	for (size_t i = body->formulas.count; i-- > 0;) {
 		const struct bz_formula *f = body->formulas.items[i];
 
-		if (needed[i] && !values[i] && !was_kept(nest, f) && f != body->product)
+		if (needed[i] && !values[i] && !was_kept(nest, f) && f != body->matmul)
 			bz_formula_mark_operands(f, needed);
 	}
 	bz_vec_each(f, &body->formulas)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/codegen/nest/crossing.h"
+#include "compiler/codegen/nest/transposed.h"
 
 static const struct bz_axis *dense_axis(const struct bz_body *body, const struct bz_expr *index,
 					int shortest)
@@ -11,11 +11,11 @@ static const struct bz_axis *dense_axis(const struct bz_body *body, const struct
 	return NULL;
 }
 
-struct bz_crossing bz_find_crossing(const struct bz_body *body, int shortest)
+struct bz_transposed_access bz_find_transposed_access(const struct bz_body *body, int shortest)
 {
 	const struct bz_axis *written =
 		dense_axis(body, body->stores.items[body->stores.count - 1].index, shortest);
-	struct bz_crossing c = { .axes[BZ_WRITTEN] = written };
+	struct bz_transposed_access c = { .axes[BZ_WRITTEN] = written };
 	const bool *live = bz_body_live(body);
 
 	if (!written || body->group->space.outer.children.count)
@@ -26,7 +26,8 @@ struct bz_crossing bz_find_crossing(const struct bz_body *body, int shortest)
 
 		if (!live[f->id] || f->kind != BZ_FORMULA_LOAD || f->operands[BZ_SHIFT] ||
 		    f->operands[BZ_GUARD] || !(f->axes & bz_axis_bit(written)) ||
-		    bz_expr_is(bz_index_stride(f->index, written), 1) || c.count == BZ_MAX_CROSSED)
+		    bz_expr_is(bz_index_stride(f->index, written), 1) ||
+		    c.count == BZ_MAX_TRANSPOSED)
 			continue;
 		axis = dense_axis(body, f->index, shortest);
 		if (!axis || (c.count && axis != c.axes[BZ_READ]))

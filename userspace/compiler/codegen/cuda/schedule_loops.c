@@ -1,33 +1,33 @@
 // SPDX-License-Identifier: MIT
 /*
- * Loop and row groups. Every thread of a block must reach each barrier and exchange, so one that
- * has no point of its own repeats the last one, and only keeps from storing.
+ * Schedules loop and row groups. Every thread of a block must reach each barrier and warp shuffle,
+ * so a thread that has no point of its own repeats the last one and stores nothing.
  */
 #include "compiler/codegen/cuda/schedule.h"
 
 #include <string.h>
 
-#include "compiler/codegen/cuda/team_plan.h"
+#include "compiler/codegen/cuda/thread_groups.h"
 #include "compiler/codegen/nest/accumulator.h"
 
-struct teams {
+struct schedule {
 	struct bz_nest *nest;
 	struct bz_kir *k;
-	struct bz_team_plan plan;
-	bz_kir_ref member; /* this thread's number in its team */
-	bz_kir_ref active; /* whether its team has a point of its own; NULL for all */
+	struct bz_thread_groups plan;
+	bz_kir_ref lane;   /* This is the thread's number in its thread group. */
+	bz_kir_ref active; /* Its group has a point of its own. NULL means always. */
 	bz_kir_ref *(
 		*held)[BZ_MAX_SLOTS]; /* by row and slot: the values that earlier passes left */
 };
 
 /* One walk along a row, for some reductions or else for the row's stores. */
 struct pass {
-	const struct bz_team_row *row;
+	const struct bz_thread_group_row *row;
 	bool *wanted;
 	struct bz_accumulator *accumulators; /* by formula; NULL for the stores */
 };
 
-static void finish_point(struct teams *t, const struct pass *pass, bz_kir_ref valid)
+static void finish_point(struct schedule *t, const struct pass *pass, bz_kir_ref valid)
 {
 	if (!pass->accumulators)
 		valid = bz_kir_both(t->k, valid, t->active);
@@ -40,16 +40,18 @@ static void finish_point(struct teams *t, const struct pass *pass, bz_kir_ref va
 	bz_cuda_end_if(t->k, valid);
 }
 
-static void run_loop(struct teams *t, const struct pass *pass)
+static void run_loop(struct schedule *t, const struct pass *pass)
 {
 	struct bz_kir *k = t->k;
-	bz_kir_ref members = bz_kir_size(k, t->plan.members), steps, number;
+	bz_kir_ref group_size = bz_kir_size(k, t->plan.group_size), steps, number;
 	struct bz_scope outside;
 
-	steps = bz_kir_size(k, bz_expr_offset(bz_expr_add(pass->row->points, t->plan.members), -1));
-	steps = bz_kir_binary(k, BZ_OP_DIV, bz_kir_binary(k, BZ_OP_SUB, steps, t->member), members);
-	number =
-		bz_kir_advance(k, t->member, bz_kir_loop(k, bz_kir_index(k, 0), steps, 1), members);
+	steps = bz_kir_size(k,
+			    bz_expr_offset(bz_expr_add(pass->row->points, t->plan.group_size), -1));
+	steps = bz_kir_binary(k, BZ_OP_DIV, bz_kir_binary(k, BZ_OP_SUB, steps, t->lane),
+			      group_size);
+	number = bz_kir_advance(k, t->lane, bz_kir_loop(k, bz_kir_index(k, 0), steps, 1),
+				group_size);
 	outside = bz_nest_bind_number(t->nest, &pass->row->numbering, number);
 	bz_nest_hoist(t->nest, pass->wanted);
 	finish_point(t, pass, NULL);
@@ -59,13 +61,13 @@ static void run_loop(struct teams *t, const struct pass *pass)
 
 /* Binds the row's axes for @slot, with all that is known there. Returns whether it is in the row.
  */
-static bz_kir_ref enter_slot(struct teams *t, const struct bz_team_row *row, int slot)
+static bz_kir_ref enter_slot(struct schedule *t, const struct bz_thread_group_row *row, int slot)
 {
-	const struct bz_expr *start = bz_expr_scale(t->plan.members, slot), *count = row->points;
-	bz_kir_ref number = bz_kir_binary(t->k, BZ_OP_ADD, t->member, bz_kir_size(t->k, start));
+	const struct bz_expr *start = bz_expr_scale(t->plan.group_size, slot), *count = row->points;
+	bz_kir_ref number = bz_kir_binary(t->k, BZ_OP_ADD, t->lane, bz_kir_size(t->k, start));
 	bz_kir_ref **held = &t->held[row - t->plan.rows.items][slot], valid = NULL, *values;
 
-	if (!bz_expr_proves_le(bz_expr_add(start, t->plan.members), count)) {
+	if (!bz_expr_proves_le(bz_expr_add(start, t->plan.group_size), count)) {
 		valid = bz_kir_binary(t->k, BZ_OP_LT, number, bz_kir_size(t->k, count));
 		number = bz_kir_min(t->k, number, bz_kir_size(t->k, bz_expr_offset(count, -1)));
 	}
@@ -78,7 +80,7 @@ static bz_kir_ref enter_slot(struct teams *t, const struct bz_team_row *row, int
 }
 
 /* All slots are computed before any branch, so that their loads are in flight together. */
-static void run_slots(struct teams *t, const struct pass *pass)
+static void run_slots(struct schedule *t, const struct pass *pass)
 {
 	struct bz_scope outside = t->nest->scope;
 
@@ -93,7 +95,7 @@ static void run_slots(struct teams *t, const struct pass *pass)
 	}
 }
 
-static void run_pass(struct teams *t, const struct pass *pass)
+static void run_pass(struct schedule *t, const struct pass *pass)
 {
 	if (!memchr(pass->wanted, true, t->nest->body->formulas.count))
 		return;
@@ -105,14 +107,14 @@ static void run_pass(struct teams *t, const struct pass *pass)
 }
 
 /*
- * Each warp has left one result per team in its first threads. Those meet in shared memory, where
- * every member then folds them in the same order.
+ * Each warp has left one result per thread group in its first threads. Those meet in shared memory,
+ * where every lane then folds them in the same order.
  */
-static bz_kir_ref across_warps(struct teams *t, const struct bz_formula *f, bz_kir_ref own)
+static bz_kir_ref across_warps(struct schedule *t, const struct bz_formula *f, bz_kir_ref own)
 {
 	int spread = t->plan.spread, unit = BZ_MAX(spread, BZ_CUDA_WARP), lanes = own->type.lanes;
 	struct bz_kir *k = t->k;
-	const struct bz_expr *span = bz_expr_scale(t->plan.members, spread);
+	const struct bz_expr *span = bz_expr_scale(t->plan.group_size, spread);
 	bz_kir_ref parts = bz_kir_size(k, bz_expr_floor_div(span, bz_expr_int(k->exprs, unit)));
 	bz_kir_ref zero = bz_kir_index(k, 0), pitch = bz_kir_index(k, (int64_t)spread * lanes),
 		   total, first;
@@ -144,12 +146,14 @@ static bz_kir_ref across_warps(struct teams *t, const struct bz_formula *f, bz_k
 	return bz_kir_get(k, total);
 }
 
-static bz_kir_ref across_team(struct teams *t, const struct bz_formula *f, bz_kir_ref own)
+static bz_kir_ref across_thread_group(struct schedule *t, const struct bz_formula *f,
+				      bz_kir_ref own)
 {
-	int64_t span = bz_expr_range(t->plan.members).high * t->plan.spread;
+	int64_t span = bz_expr_range(t->plan.group_size).high * t->plan.spread;
 
 	for (int distance = t->plan.spread; distance < BZ_MIN(span, BZ_CUDA_WARP); distance *= 2)
-		own = bz_nest_combine(t->nest, f->op, own, bz_cuda_exchange(t->k, own, distance));
+		own = bz_nest_combine(t->nest, f->op, own,
+				      bz_cuda_shuffle_xor(t->k, own, distance));
 	return span > BZ_MAX(t->plan.spread, BZ_CUDA_WARP) ? across_warps(t, f, own) : own;
 }
 
@@ -171,7 +175,7 @@ static int *count_passes(const struct bz_nest *nest)
 }
 
 /* The reductions along @row that are marked in @ready share a pass. */
-static void reduce_row(struct teams *t, const struct bz_team_row *row, const bool *ready)
+static void reduce_row(struct schedule *t, const struct bz_thread_group_row *row, const bool *ready)
 {
 	struct bz_nest *nest = t->nest;
 	struct pass pass = { row, bz_body_marks(nest->body),
@@ -181,18 +185,18 @@ static void reduce_row(struct teams *t, const struct bz_team_row *row, const boo
 	bz_vec_each(f, &nest->body->formulas) {
 		if (!ready[(*f)->id] || (*f)->loop != row->loop)
 			continue;
-		pass.accumulators[(*f)->id] =
-			bz_accumulator_new(nest, *f, BZ_MAX(bz_expr_range(t->plan.members).low, 1));
+		pass.accumulators[(*f)->id] = bz_accumulator_new(
+			nest, *f, BZ_MAX(bz_expr_range(t->plan.group_size).low, 1));
 		bz_formula_mark_operands(*f, pass.wanted);
 	}
 	run_pass(t, &pass);
 	bz_vec_each(f, &nest->body->formulas)
 		if (pass.accumulators[(*f)->id].reduction)
-			nest->scope.values[(*f)->id] = across_team(
+			nest->scope.values[(*f)->id] = across_thread_group(
 				t, *f, bz_accumulated(nest, &pass.accumulators[(*f)->id]));
 }
 
-static void reduce_rows(struct teams *t)
+static void reduce_rows(struct schedule *t)
 {
 	const struct bz_body *body = t->nest->body;
 	const int *passes = count_passes(t->nest);
@@ -210,29 +214,30 @@ static void reduce_rows(struct teams *t)
 	}
 }
 
-static void bind_outer(struct teams *t)
+static void bind_outer(struct schedule *t)
 {
-	const struct bz_team_plan *plan = &t->plan;
+	const struct bz_thread_groups *plan = &t->plan;
 	struct bz_kir *k = t->k;
 	const struct bz_expr *spread = bz_expr_int(k->exprs, plan->spread);
-	const struct bz_expr *teams =
-		bz_expr_floor_div(bz_expr_int(k->exprs, k->threads), plan->members);
-	bz_kir_ref team = plan->spread > 1 ? bz_cuda_digit(k, 1, plan->spread) :
-					     bz_cuda_thread(k, plan->members, NULL);
+	const struct bz_expr *groups_per_block =
+		bz_expr_floor_div(bz_expr_int(k->exprs, k->threads), plan->group_size);
+	bz_kir_ref group = plan->spread > 1 ? bz_cuda_digit(k, 1, plan->spread) :
+					      bz_cuda_thread(k, plan->group_size, NULL);
 
-	k->tasks = bz_expr_ceil_div(plan->outer_points, teams);
-	t->member = bz_cuda_thread(k, spread, plan->members);
-	team = bz_kir_advance(k, team, bz_cuda_task(k), bz_kir_size(k, teams));
-	t->active = bz_cuda_within(k, team, plan->outer_points, teams);
+	k->tasks = bz_expr_ceil_div(plan->outer_points, groups_per_block);
+	t->lane = bz_cuda_thread(k, spread, plan->group_size);
+	group = bz_kir_advance(k, group, bz_cuda_task(k), bz_kir_size(k, groups_per_block));
+	t->active = bz_cuda_within(k, group, plan->outer_points, groups_per_block);
 	if (t->active)
-		team = bz_kir_min(k, team, bz_kir_size(k, bz_expr_offset(plan->outer_points, -1)));
-	bz_nest_bind_number(t->nest, &plan->outer, team);
+		group = bz_kir_min(k, group,
+				   bz_kir_size(k, bz_expr_offset(plan->outer_points, -1)));
+	bz_nest_bind_number(t->nest, &plan->outer, group);
 }
 
-void bz_cuda_schedule_teams(struct bz_nest *nest)
+void bz_cuda_schedule_loops(struct bz_nest *nest)
 {
 	const struct bz_loop *outer = &nest->body->group->space.outer;
-	struct teams t = { nest, nest->kir, .plan = bz_plan_teams(nest) };
+	struct schedule t = { nest, nest->kir, .plan = bz_plan_thread_groups(nest) };
 	bz_kir_ref stores;
 
 	t.held = bz_alloc(t.k->arena, t.plan.rows.count, sizeof(*t.held));
@@ -243,7 +248,7 @@ void bz_cuda_schedule_teams(struct bz_nest *nest)
 			 &(struct pass){ row, .wanted = bz_body_stored(nest->body, row->loop) });
 
 	bz_nest_hoist(nest, bz_body_stored(nest->body, outer));
-	stores = bz_kir_both(t.k, t.active, bz_kir_with(t.k, BZ_OP_EQ, t.member, 0));
+	stores = bz_kir_both(t.k, t.active, bz_kir_with(t.k, BZ_OP_EQ, t.lane, 0));
 	bz_cuda_if(t.k, stores);
 	bz_nest_store(nest, outer);
 	bz_cuda_end_if(t.k, stores);

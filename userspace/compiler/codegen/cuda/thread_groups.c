@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/codegen/cuda/team_plan.h"
+#include "compiler/codegen/cuda/thread_groups.h"
 
 #include "firmware-stubs/cuda/abi.h"
 
-/* Enough to hide the latency of memory on the largest GPUs. */
+/* This many threads hide the latency of memory on the largest GPUs. */
 #define THREADS_TO_FILL 131072.0
 
-#define LARGEST_TEAM 512
+#define LARGEST_GROUP 512
 
 /* Neighbouring threads that cover a 128-byte line of memory. */
 #define LINE_THREADS 8
 
-/* Points of a row that a member should have, so that its loads overlap. */
+/* A lane should have this many points of a row, so that its loads overlap. */
 #define USUAL_SLOTS 4
 
-/* Of the loaded elements that a thread holds between the passes over a row. */
+/* A thread holds at most this many loaded elements between the passes over a row. */
 #define REGISTER_BUDGET 64
 
 static int power_of_two(double at_least, int at_most)
@@ -27,7 +27,7 @@ static int power_of_two(double at_least, int at_most)
 }
 
 static const struct bz_expr *longest_row(const struct bz_nest *nest,
-					 const struct bz_team_plan *plan)
+					 const struct bz_thread_groups *plan)
 {
 	const struct bz_expr *longest = bz_expr_int(nest->kir->exprs, 1);
 
@@ -37,54 +37,54 @@ static const struct bz_expr *longest_row(const struct bz_nest *nest,
 	return longest;
 }
 
-/* From a warp to a block, doubling each time that the members' usual share is used up. */
-static const struct bz_expr *members_for(const struct bz_expr *points)
+/* The size goes from a warp to a block, and doubles whenever the lanes' usual share is used up. */
+static const struct bz_expr *group_size_for(const struct bz_expr *points)
 {
-	const struct bz_expr *members = bz_expr_int(points->pool, BZ_CUDA_WARP);
+	const struct bz_expr *group_size = bz_expr_int(points->pool, BZ_CUDA_WARP);
 
 	for (int64_t size = BZ_CUDA_WARP; size < BZ_CUDA_BLOCK; size *= 2) {
 		const struct bz_expr *times = bz_expr_floor_div(
 			points, bz_expr_int(points->pool, size * USUAL_SLOTS + 1));
 
-		members = bz_expr_add(
-			members,
+		group_size = bz_expr_add(
+			group_size,
 			bz_expr_scale(bz_expr_min(times, bz_expr_int(points->pool, 1)), size));
 	}
-	return members;
+	return group_size;
 }
 
-static void size_dense_teams(struct bz_nest *nest, struct bz_team_plan *plan)
+static void size_dense_groups(struct bz_nest *nest, struct bz_thread_groups *plan)
 {
 	const struct bz_expr *longest = longest_row(nest, plan);
 	double points = (double)bz_expr_range(longest).high, wanted;
-	int members;
+	int group_size;
 
 	plan->spread = 1;
 	if (!bz_expr_constant(longest, &(int64_t){ 0 }) && points > BZ_CUDA_WARP * USUAL_SLOTS) {
-		plan->members = members_for(longest);
+		plan->group_size = group_size_for(longest);
 		return;
 	}
 	wanted = BZ_MAX(points / USUAL_SLOTS, LINE_THREADS);
 	wanted = BZ_MAX(wanted, THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer_points), 1));
-	members = power_of_two(BZ_MIN(wanted, points), LARGEST_TEAM);
-	plan->members = bz_expr_int(nest->kir->exprs, members);
-	nest->kir->threads = BZ_MAX(members, BZ_CUDA_BLOCK);
+	group_size = power_of_two(BZ_MIN(wanted, points), LARGEST_GROUP);
+	plan->group_size = bz_expr_int(nest->kir->exprs, group_size);
+	nest->kir->threads = BZ_MAX(group_size, BZ_CUDA_BLOCK);
 }
 
-static void size_interleaved_teams(struct bz_nest *nest, struct bz_team_plan *plan)
+static void size_interleaved_groups(struct bz_nest *nest, struct bz_thread_groups *plan)
 {
 	int side_by_side =
 		power_of_two((double)bz_expr_range(plan->outer_points).high, LINE_THREADS);
 	double wanted = THREADS_TO_FILL / BZ_MAX(bz_expr_estimate(plan->outer_points), 1);
 	double points = (double)bz_expr_range(longest_row(nest, plan)).high;
-	int members =
+	int group_size =
 		power_of_two(BZ_MIN(wanted, points / USUAL_SLOTS), BZ_CUDA_BLOCK / side_by_side);
 
-	plan->members = bz_expr_int(nest->kir->exprs, members);
-	plan->spread = BZ_CUDA_BLOCK / members;
+	plan->group_size = bz_expr_int(nest->kir->exprs, group_size);
+	plan->spread = BZ_CUDA_BLOCK / group_size;
 }
 
-/* Of the loads along @loop that its reductions need, and that later passes may need again. */
+/* Counts the loads along @loop that its reductions need, and that later passes may need again. */
 static int reduced_loads(const struct bz_body *body, const struct bz_loop *loop)
 {
 	bool *needed = bz_body_marks(body);
@@ -101,15 +101,15 @@ static int reduced_loads(const struct bz_body *body, const struct bz_loop *loop)
 	return loads;
 }
 
-static int slots_for(const struct bz_nest *nest, const struct bz_team_plan *plan,
-		     const struct bz_team_row *row)
+static int slots_for(const struct bz_nest *nest, const struct bz_thread_groups *plan,
+		     const struct bz_thread_group_row *row)
 {
 	int64_t slots;
 	int lanes = 1;
 
 	if (row->loop->children.count ||
-	    !bz_expr_constant(bz_expr_ceil_div(row->points, plan->members), &slots) ||
-	    !bz_expr_constant(plan->members, &(int64_t){ 0 }) ||
+	    !bz_expr_constant(bz_expr_ceil_div(row->points, plan->group_size), &slots) ||
+	    !bz_expr_constant(plan->group_size, &(int64_t){ 0 }) ||
 	    bz_expr_range(row->points).low < 1 || slots > BZ_MAX_SLOTS)
 		return 0;
 	for (int axis = 0; axis < BZ_MAX_AXES; axis++)
@@ -119,12 +119,12 @@ static int slots_for(const struct bz_nest *nest, const struct bz_team_plan *plan
 		       0;
 }
 
-struct bz_team_plan bz_plan_teams(struct bz_nest *nest)
+struct bz_thread_groups bz_plan_thread_groups(struct bz_nest *nest)
 {
 	const struct bz_body *body = nest->body;
 	const struct bz_loop *outer = &body->group->space.outer;
 	const struct bz_axis *across = bz_cuda_fastest_axis(body, outer);
-	struct bz_team_plan plan = { 0 };
+	struct bz_thread_groups plan = { 0 };
 	double along_rows = 0;
 	bool dense_rows;
 
@@ -138,7 +138,7 @@ struct bz_team_plan bz_plan_teams(struct bz_nest *nest)
 	plan.outer_points = bz_numbering_extent(nest->kir->exprs, &plan.outer);
 	bz_vec_each(loop, &outer->children) {
 		const struct bz_axis *along = bz_cuda_fastest_axis(body, *loop);
-		struct bz_team_row row = { .loop = *loop };
+		struct bz_thread_group_row row = { .loop = *loop };
 
 		if (along && dense_rows)
 			nest->lanes[along->number] = bz_cuda_lanes(body, along);
@@ -149,9 +149,9 @@ struct bz_team_plan bz_plan_teams(struct bz_nest *nest)
 
 	nest->kir->threads = BZ_CUDA_BLOCK;
 	if (dense_rows)
-		size_dense_teams(nest, &plan);
+		size_dense_groups(nest, &plan);
 	else
-		size_interleaved_teams(nest, &plan);
+		size_interleaved_groups(nest, &plan);
 	bz_vec_each(row, &plan.rows)
 		row->slots = slots_for(nest, &plan, row);
 	return plan;
