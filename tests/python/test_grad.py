@@ -92,7 +92,8 @@ def test_a_region_is_computed_again_instead_of_kept():
     """Four blocks of GPT-2's feed-forward network, with its GELU in one region each."""
     body = " ".join(
         f"""n{i} = LayerNormalization(x{i}, gain) h{i} = MatMul(n{i}, up)
-        a{i} = Gelu<approximate="tanh">(h{i}) d{i} = MatMul(a{i}, down) x{i + 1} = Add(x{i}, d{i})"""
+        a{i} = Gelu<approximate="tanh">(h{i})
+        d{i} = MatMul(a{i}, down) x{i + 1} = Add(x{i}, d{i})"""
         for i in range(4)
     )
     shapes = {"x0": (512, 64), "gain": (64,), "up": (64, 256), "down": (256, 64)}

@@ -55,8 +55,8 @@ static bool split_reductions(struct bz_graph *graph, const struct bz_pass_setup 
 	return bz_pass_split_reductions(graph, setup->target);
 }
 
-#define PASS(part, name) #name, BZ_PART_##part, .run = bz_pass_##name
-#define PASS_WITH_SETUP(part, name) #name, BZ_PART_##part, .run_with = name
+#define PASS(in, name) #name, .part = BZ_PART_##in, .run = bz_pass_##name
+#define PASS_WITH_SETUP(in, name) #name, .part = BZ_PART_##in, .run_with = name
 
 static const struct bz_pass pipeline[] = {
 	{ PASS(OPTIMISE, detach_profiles), .allows_writes = true },

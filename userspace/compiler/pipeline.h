@@ -44,12 +44,13 @@ struct bz_pass_setup {
 /* Either function runs the pass, and returns whether it changed anything. */
 struct bz_pass {
 	const char *name;
-	enum bz_pipeline_part part;
 	bool (*run)(struct bz_graph *graph);
 	bool (*run_with)(struct bz_graph *graph, const struct bz_pass_setup *setup);
 
 	/* The pipeline skips the pass where this, if it is set, returns false. */
 	bool (*when)(const struct bz_graph *graph, const struct bz_pass_setup *setup);
+
+	enum bz_pipeline_part part;
 	bool allows_writes; /* The pass cannot change what a write reaches. */
 };
 

@@ -33,10 +33,11 @@ struct bz_parallelism {
 
 struct bz_target {
 	const char *name; /* Code objects carry this name. */
-	enum bz_placement placement;
 	struct bz_cost_model costs;
 	struct bz_parallelism parallelism;
 
+	enum bz_placement placement;
+	enum bz_cpu_family family; /* Only a CPU has one. */
 	int vector_bytes;
 	int registers;		 /* A CPU has this many vector registers. */
 	int64_t streaming_bytes; /* A CPU writes results this large with non-temporal stores. */
@@ -62,7 +63,6 @@ struct bz_target {
 	int64_t nested_reduce_limit; /* A nested reduction has at most this many terms; 0 is any. */
 
 	/* These tell LLVM about a CPU. */
-	enum bz_cpu_family family;
 	const char *llvm_cpu, *llvm_features;
 	const char *llvm_dot;	    /* This intrinsic is at the heart of BZ_KIR_DOT. */
 	const char *llvm_small_dot; /* This one, if any, adds pairs of products and saturates. */
