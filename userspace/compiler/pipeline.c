@@ -50,6 +50,11 @@ static bool promote_half(struct bz_graph *graph, const struct bz_pass_setup *set
 				    bz_find_half_groups(graph, &setup->fusion, setup->target));
 }
 
+static bool expand_blocks(struct bz_graph *graph, const struct bz_pass_setup *setup)
+{
+	return bz_pass_expand_blocks(graph, setup->target);
+}
+
 static bool split_reductions(struct bz_graph *graph, const struct bz_pass_setup *setup)
 {
 	return bz_pass_split_reductions(graph, setup->target);
@@ -93,6 +98,7 @@ static const struct bz_pass pipeline[] = {
 	{ PASS(SELECT, fold_tiny) },
 	{ PASS(SELECT, dce) },
 	{ PASS(SELECT, simplify) },
+	{ PASS_WITH_SETUP(SELECT, expand_blocks) },
 	{ PASS(SELECT, expand_contract) },
 	{ PASS(SELECT, split_concats) },
 	{ PASS(SELECT, simplify) },

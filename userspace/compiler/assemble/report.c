@@ -64,7 +64,7 @@ static const char *node_label(struct bz_arena *arena, const struct bz_node *node
 
 	if (node->origin)
 		return bz_format(arena, "%s in %s", bz_ops[node->op].name, node->origin);
-	if (node->op == BZ_OP_CONTRACT && reader && reader->node && reader->node->origin)
+	if (bz_op_contracts(node->op) && reader && reader->node && reader->node->origin)
 		return bz_format(arena, "contract before %s", reader->node->origin);
 	return bz_format(arena, "%s %zu", bz_ops[node->op].name, node->results->id);
 }

@@ -82,7 +82,7 @@ static size_t kernel_number(struct generation *g, const struct bz_kir *kir, cons
 }
 
 static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
-				  struct bz_storage *packed)
+				  struct bz_storage *const *packed)
 {
 	struct bz_launch launch = {
 		.name = name,
@@ -95,10 +95,10 @@ static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir
 	};
 
 	bz_vec_each(buffer, &kir->buffers)
-		bz_vec_push(
-			g->arena, &launch.bindings,
-			(struct bz_binding){ buffer->value ? storage_of(g, buffer->value) : packed,
-					     buffer->written });
+		bz_vec_push(g->arena, &launch.bindings,
+			    (struct bz_binding){ buffer->value ? storage_of(g, buffer->value) :
+								 packed[buffer->preparation],
+						 buffer->written });
 	return launch;
 }
 
@@ -129,9 +129,10 @@ static bool can_prepare(const struct bz_launch *launch)
 }
 
 /* Layers that share their weights share the prepacked copy too. */
-static struct bz_storage *prepack(struct generation *g, const struct bz_schedule *schedule)
+static struct bz_storage *prepack(struct generation *g, const struct bz_preparation *preparation)
 {
-	struct bz_launch launch = launch_of(g, schedule->preparation, "pack", NULL);
+	struct bz_launch launch =
+		launch_of(g, preparation->kernel, "pack", (struct bz_storage *[]){ NULL });
 	struct bz_text key = { .arena = g->arena };
 	void **prepacked;
 
@@ -144,11 +145,11 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 	prepacked = bz_map_slot(g->arena, &g->prepacked, key.data, key.length);
 	if (*prepacked)
 		return *prepacked;
-	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPACKED,
-							 .bytes = schedule->prepacked_bytes });
+	*prepacked = add_storage(
+		g, (struct bz_storage){ .role = BZ_STORAGE_PREPACKED, .bytes = preparation->bytes });
 	bz_vec_each(binding, &launch.bindings)
 		binding->storage = binding->storage ?: *prepacked;
-	launch.panels = schedule->panels;
+	launch.panels = preparation->panels;
 	bz_vec_push(g->arena, &g->module->preparations, launch);
 	return *prepacked;
 }
@@ -156,9 +157,12 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_schedule
 static void generate_group(struct generation *g, struct bz_group *group)
 {
 	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options);
-	struct bz_storage *packed = schedule.preparation ? prepack(g, &schedule) : NULL;
+	struct bz_storage *packed[BZ_MAX_PREPARATIONS] = { 0 };
 	struct bz_launch launch;
 
+	for (size_t i = 0; i < BZ_MAX_PREPARATIONS; i++)
+		if (schedule.preparations[i].kernel)
+			packed[i] = prepack(g, &schedule.preparations[i]);
 	launch = launch_of(g, schedule.kernel, bz_group_name(group), packed);
 	if (!can_prepare(&launch)) {
 		bz_vec_push(g->arena, &g->module->launches, launch);

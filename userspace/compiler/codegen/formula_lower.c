@@ -52,6 +52,7 @@ static struct bz_formula *intern(struct lowering *l, struct bz_formula f)
 		(uintptr_t)f.operands[0],
 		(uintptr_t)f.operands[1],
 		(uintptr_t)f.operands[2],
+		(uintptr_t)f.operands[3],
 		(uintptr_t)f.index,
 		(uintptr_t)f.memory,
 		(uintptr_t)f.loop,
@@ -327,6 +328,8 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 	case BZ_OP_REDUCE:
 		return fold(l, member, BZ_FORMULA_REDUCE);
 	case BZ_OP_CONTRACT:
+	case BZ_OP_BLOCK_CONTRACT:
+	case BZ_OP_BLOCK_CONTRACT_INT8:
 		l->body->matmul = fold(l, member, BZ_FORMULA_MATMUL);
 		return l->body->matmul;
 	case BZ_OP_COPY:

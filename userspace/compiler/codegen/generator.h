@@ -9,12 +9,18 @@
 #include "compiler/codegen/kir.h"
 #include "compiler/target/target.h"
 
+#define BZ_MAX_PREPARATIONS 3
+
+/* A preparation is a kernel that runs on loading, and fills a buffer of prepacked weights. */
+struct bz_preparation {
+	struct bz_kir *kernel;
+	const struct bz_expr *bytes;
+	const struct bz_panels *panels; /* This is NULL unless the kernel only moves elements. */
+};
+
 struct bz_schedule {
 	struct bz_kir *kernel;
-	struct bz_kir *preparation; /* This kernel, if any, prepacks the weights. */
-	const struct bz_expr *prepacked_bytes;
-	const struct bz_panels
-		*panels; /* This is NULL unless the preparation only moves elements. */
+	struct bz_preparation preparations[BZ_MAX_PREPARATIONS]; /* Unused ones have no kernel. */
 };
 
 /* One of a module's distinct kernels. */

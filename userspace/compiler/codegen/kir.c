@@ -90,16 +90,26 @@ bz_kir_ref bz_kir_add(struct bz_kir *k, struct bz_kir_value model)
 	return *slot;
 }
 
-int64_t bz_kir_buffer(struct bz_kir *k, struct bz_value *value, bool written)
+static int64_t buffer_number(struct bz_kir *k, struct bz_kir_buffer wanted)
 {
 	bz_vec_each(buffer, &k->buffers) {
-		if (buffer->value == value) {
-			bz_assert(buffer->written == written);
+		if (buffer->value == wanted.value && buffer->preparation == wanted.preparation) {
+			bz_assert(buffer->written == wanted.written);
 			return buffer - k->buffers.items;
 		}
 	}
-	bz_vec_push(k->arena, &k->buffers, (struct bz_kir_buffer){ value, written });
+	bz_vec_push(k->arena, &k->buffers, wanted);
 	return (int64_t)k->buffers.count - 1;
+}
+
+int64_t bz_kir_buffer(struct bz_kir *k, struct bz_value *value, bool written)
+{
+	return buffer_number(k, (struct bz_kir_buffer){ value, .written = written });
+}
+
+int64_t bz_kir_prepacked(struct bz_kir *k, size_t preparation, bool written)
+{
+	return buffer_number(k, (struct bz_kir_buffer){ NULL, preparation, written });
 }
 
 const struct bz_expr *bz_kir_reserve(struct bz_kir *k, enum braze_dtype dtype,
@@ -370,6 +380,14 @@ void bz_kir_store(struct bz_kir *k, int64_t buffer, bz_kir_ref offset, bz_kir_re
 {
 	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_STORE, value->type, .number = buffer,
 					     .operands = { offset, mask, value } });
+}
+
+void bz_kir_prefetch(struct bz_kir *k, int64_t buffer, enum braze_dtype dtype, bz_kir_ref offset)
+{
+	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_PREFETCH,
+					     { dtype, 1 },
+					     .number = buffer,
+					     .operands = { offset } });
 }
 
 bz_kir_ref bz_kir_variable(struct bz_kir *k, bz_kir_ref first)

@@ -49,6 +49,10 @@ struct bz_kir_type {
 	/* int32s: c + the four products of a's unsigned bytes with b's signed ones, */           \
 	/* which if `number` is set are at most BZ_SMALL_WEIGHT in size */                        \
 	X(DOT, "dot", true)                                                                       \
+	/* int16s: the sums of neighbouring products of those bytes, which must not saturate; */  \
+	/* int32s: the sums of neighbouring int16s. Both need the target's llvm_small_dot. */     \
+	X(MULTIPLY_PAIRS, "multiply_pairs", true)                                                 \
+	X(ADD_PAIRS, "add_pairs", true)                                                           \
 	/* a * 2^b for a whole float b; only where the target has it */                           \
 	X(SCALE, "scale", true)                                                                   \
 	/* to another type, for values that it can hold; to the same bits in another type */      \
@@ -121,7 +125,8 @@ struct bz_kir_value {
 };
 
 struct bz_kir_buffer {
-	struct bz_value *value; /* This is NULL for the kernel's prepacked weights. */
+	struct bz_value *value; /* This is NULL for weights that a preparation fills. */
+	size_t preparation;	/* This is that preparation's number. */
 	bool written;
 };
 
@@ -156,6 +161,7 @@ bool bz_kir_is_pure(const struct bz_kir_value *value);
 
 /* The numbers of a buffer and of a size argument, which are added on first use. */
 int64_t bz_kir_buffer(struct bz_kir *k, struct bz_value *value, bool written);
+int64_t bz_kir_prepacked(struct bz_kir *k, size_t preparation, bool written);
 int64_t bz_kir_argument(struct bz_kir *k, const struct bz_expr *size);
 
 /* Reserves scratch memory on a cache line, and returns its offset in elements of @dtype. */
@@ -211,6 +217,7 @@ bz_kir_ref bz_kir_load(struct bz_kir *k, int64_t buffer, struct bz_kir_type type
 		       bz_kir_ref mask);
 void bz_kir_store(struct bz_kir *k, int64_t buffer, bz_kir_ref offset, bz_kir_ref mask,
 		  bz_kir_ref value);
+void bz_kir_prefetch(struct bz_kir *k, int64_t buffer, enum braze_dtype dtype, bz_kir_ref offset);
 
 bz_kir_ref bz_kir_variable(struct bz_kir *k, bz_kir_ref first);
 bz_kir_ref bz_kir_get(struct bz_kir *k, bz_kir_ref variable);

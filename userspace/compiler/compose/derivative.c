@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "compiler/compose/block_matmul.h"
 #include "compiler/compose/index.h"
 #include "compiler/compose/update.h"
 #include "compiler/compose/window.h"
@@ -305,6 +306,8 @@ static struct bz_value *of_contraction(const struct way *w)
 {
 	int batch = bz_operand(w->node, 1)->shape.rank - 2;
 
+	if (bz_op_contracts_blocks(w->node->op))
+		return bz_block_contract_derivative(w->b, w->node, w->operand, w->g);
 	if (!w->operand)
 		return bz_build_contract(w->b, w->g, bz_compose_transpose_matrix(w->b, other(w)));
 	return bz_build_contract(w->b,

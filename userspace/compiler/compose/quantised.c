@@ -129,33 +129,3 @@ struct bz_value *bz_compose_quantised_matmul(struct bz_builder *b, const struct 
 	scale = bz_mul(b, scale, bz_compose_widen(b, y->scale));
 	return bz_mul(b, bz_build_cast(b, bz_compose_integer_matmul(b, x, y), scale->dtype), scale);
 }
-
-/* A sum over bytes, each of which holds several rows: a register tile would need a row a step. */
-struct bz_value *bz_compose_packed_matmul(struct bz_builder *b, struct bz_value *x,
-					  const struct bz_packed_matrix *matrix)
-{
-	const struct bz_expr *const *dims = matrix->bytes->shape.dims;
-	int last = bz_normalise_axis(-1, x->shape.rank), fields = CHAR_BIT / matrix->bits;
-	const struct bz_expr *block = bz_expr_scale(dims[2], fields);
-	struct bz_value *zeros = bz_compose_unsqueeze(b, matrix->zeros, 2), *sum = NULL;
-	struct bz_value *bytes = bz_build_cast(b, matrix->bytes, BRAZE_INT32);
-
-	/* To […, 1, blocks, bytes, fields]. */
-	x = bz_compose_pad_axis(b, x, last, bz_expr_int(block->pool, 0),
-				bz_expr_mul(dims[1], block), (union bz_scalar){ 0 });
-	x = bz_compose_split_axis(b, bz_compose_split_axis(b, x, last, dims[1], block), last + 1,
-				  dims[2], bz_expr_int(block->pool, fields));
-	x = bz_compose_unsqueeze(b, x, last);
-	for (int i = 0; i < fields; i++) {
-		struct bz_value *field = bz_compose_with(b, BZ_OP_SHR, bytes, i * matrix->bits),
-				*term;
-
-		field = centred(b, bz_and_number(b, field, (1 << matrix->bits) - 1), zeros,
-				x->dtype);
-		term = bz_mul(b, bz_compose_pick(b, x, last + 3, i), field);
-		sum = sum ? bz_add(b, sum, term) : term;
-	}
-	sum = bz_mul(b, sum,
-		     bz_compose_unsqueeze(b, bz_compose_cast(b, matrix->scales, x->dtype), 2));
-	return bz_build_reduce(b, BZ_OP_ADD, sum, 6u << last);
-}

@@ -33,15 +33,4 @@ struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz
 struct bz_value *bz_compose_quantised_matmul(struct bz_builder *b, const struct bz_quantised *x,
 					     const struct bz_quantised *y);
 
-/* A matrix [columns, blocks, bytes], whose rows lie in blocks of fields, lowest first. */
-struct bz_packed_matrix {
-	struct bz_value *bytes;
-	int bits;
-	struct bz_value *scales, *zeros; /* [columns, blocks] */
-};
-
-/* @x by the first rows of @matrix, as many as @x has elements in a row. */
-struct bz_value *bz_compose_packed_matmul(struct bz_builder *b, struct bz_value *x,
-					  const struct bz_packed_matrix *matrix);
-
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "compiler/eval/block_contract.h"
 #include "compiler/eval/eval.h"
 #include "compiler/ir/scalar.h"
 
@@ -356,7 +357,10 @@ struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bi
 	} else {
 		e.count = bz_tensor_elements(&e.result);
 		e.result.data = e.elements = bz_alloc(arena, e.count, bz_dtypes[value->dtype].size);
-		evaluators[bz_ops[node->op].kind](&e);
+		if (bz_op_contracts_blocks(node->op))
+			bz_evaluate_block_contract(arena, node, operands, (float *)e.elements);
+		else
+			evaluators[bz_ops[node->op].kind](&e);
 	}
 	return e.result;
 }

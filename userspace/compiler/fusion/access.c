@@ -234,6 +234,12 @@ bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_
 		for (int i = 0; i < shape->rank; i++)
 			to[i] = attributes->reduced >> i & 1 ? *free++ : *from++;
 		return true;
+	case BZ_OP_BLOCK_CONTRACT:
+	case BZ_OP_BLOCK_CONTRACT_INT8:
+		if (operand)
+			to[0] = from[access->shape->rank - 1];
+		to[shape->rank - 1] = free[operand];
+		return true;
 	case BZ_OP_CONTRACT:
 		if (operand == 1)
 			to[shape->rank - 1] = from[access->shape->rank - 1];

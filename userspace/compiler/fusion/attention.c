@@ -157,7 +157,7 @@ static const struct bz_expr *common_rows(const struct bz_expr *a, const struct b
 static bool stands_alone(const struct bz_estimate *estimates, const struct bz_group *group)
 {
 	return estimates[bz_operand(group->matmul, 1)->id].constant ||
-	       bz_multiplies_bytes(group->matmul);
+	       bz_multiplies_bytes(group->matmul) || bz_op_contracts_blocks(group->matmul->op);
 }
 
 /* A library's 16-bit matmuls are many times faster than any that is generated. */

@@ -280,7 +280,7 @@ static const char *reason_to_join(const struct engine *engine, const struct bz_n
 		return "it only changes which elements are read";
 	if (node->op == BZ_OP_REDUCE)
 		return "it runs along the group's rows";
-	if (node->op == BZ_OP_CONTRACT)
+	if (bz_op_contracts(node->op))
 		return "the group is its epilogue";
 	return engine->candidates.count > 1 ?
 		       "it is cheaper to compute in each group than to store" :
@@ -331,7 +331,7 @@ static void consider(struct engine *engine, struct bz_node *node)
 		return;
 	/* Before selection, a matmul may have a shape that no output group can hold. */
 	if (bz_ops[node->op].kind == BZ_KIND_CONTROL ||
-	    (node->op == BZ_OP_CONTRACT && engine->setup->before_selection)) {
+	    (bz_op_contracts(node->op) && engine->setup->before_selection)) {
 		for (size_t i = 0; i < node->operand_count; i++)
 			engine->pending[bz_operand(node, i)->id].is_output = true;
 	} else if (node->op == BZ_OP_STORE) {

@@ -125,6 +125,7 @@ static struct bz_access enter_reduction(struct bz_group *group, struct bz_member
 static struct bz_access enter_contraction(struct bz_group *group, struct bz_member *member)
 {
 	const struct bz_shape *left = &bz_operand(member->node, 0)->shape;
+	struct bz_access free = { 0 };
 	struct bz_axis *k_axis;
 
 	group->kind = BZ_GROUP_OUTPUT;
@@ -137,7 +138,20 @@ static struct bz_access enter_contraction(struct bz_group *group, struct bz_memb
 	k_axis = bz_loop_add_axis(&group->space, member->loop, left->dims[left->rank - 1]);
 	/* Windows are read where they lie, a loop for each of their axes. */
 	k_axis->whole = !bz_views_windows(bz_operand(member->node, 0));
-	return (struct bz_access){ .index = { k_axis->symbol } };
+	free.index[0] = k_axis->symbol;
+	if (!bz_op_contracts_blocks(member->node->op))
+		return free;
+	/* The fields, scales and zeros have rows of different lengths, so each has its own loop. */
+	k_axis->whole = true;
+	for (size_t i = 1; i < member->node->operand_count; i++) {
+		struct bz_loop *loop = bz_loop_new(&group->space, &group->space.outer);
+
+		free.index[i] = bz_loop_add_axis(&group->space, loop,
+						 bz_operand(member->node, i)->shape.dims[1])
+					->symbol;
+		group->weight_loops[i - 1] = loop;
+	}
+	return free;
 }
 
 static struct bz_access enter_gather(struct bz_group *group, struct bz_member *member)
@@ -195,7 +209,7 @@ struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
 
 	if (node->op == BZ_OP_REDUCE)
 		free = enter_reduction(group, member);
-	else if (node->op == BZ_OP_CONTRACT)
+	else if (bz_op_contracts(node->op))
 		free = enter_contraction(group, member);
 	else if (node->op == BZ_OP_GATHER)
 		free = enter_gather(group, member);
@@ -205,7 +219,7 @@ struct bz_member *bz_group_add(struct bz_group *group, struct bz_node *node,
 
 		read->reader = member;
 		read->part = part;
-		if (node->op == BZ_OP_CONTRACT)
+		if (bz_op_contracts(node->op))
 			read->part = i ? BZ_IN_B : BZ_IN_A;
 		if (bz_access_operand(&group->space, node, i, access, free.index, &read->access))
 			read->value = bz_operand(node, i);

@@ -59,6 +59,8 @@ struct bz_group {
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *matmul;	    /* Only an output group has one. */
 	struct bz_axis *columns;	    /* This is the matmul's N axis. */
+	struct bz_loop
+		*weight_loops[3]; /* These walk a block contraction's fields, scales and zeros. */
 
 	/* In attention, three groups are one kernel, which goes by the last. */
 	struct bz_group *feeder;       /* This is the group before, or NULL. */

@@ -67,7 +67,7 @@ const char *bz_group_has_capacity(const struct bz_candidate *c)
 		bz_vec_each(member, &c->group->members)
 			if (is_wide_concat((*member)->node))
 				return "the group has a wide concat already";
-	if ((c->node->op == BZ_OP_REDUCE || c->node->op == BZ_OP_CONTRACT) &&
+	if ((c->node->op == BZ_OP_REDUCE || bz_op_contracts(c->node->op)) &&
 	    c->group->space.axis_count + 2 * BRAZE_MAX_RANK > BZ_MAX_AXES)
 		return "the group has too many axes";
 	return NULL;
@@ -163,7 +163,7 @@ const char *bz_contraction_fits_tiles(const struct bz_candidate *c)
 {
 	const struct bz_access *access = &c->distinct.items[0]->access;
 
-	if (c->node->op != BZ_OP_CONTRACT)
+	if (!bz_op_contracts(c->node->op))
 		return NULL;
 	if (c->group->kind == BZ_GROUP_ROW)
 		return "a matrix product's tiles do not hold whole rows";

@@ -65,7 +65,7 @@ const struct bz_expr *bz_group_operations(struct bz_group *group)
 	bz_vec_each(at, &group->members) {
 		const struct bz_member *member = *at;
 		const struct bz_expr *points = count_points(group, &member->access);
-		int cost = member->node->op == BZ_OP_CONTRACT ? 2 : bz_ops[member->node->op].cost;
+		int cost = bz_op_contracts(member->node->op) ? 2 : bz_ops[member->node->op].cost;
 
 		if (member->loop)
 			points = bz_expr_mul(points, bz_loop_trips(&group->space, member->loop));

@@ -125,6 +125,15 @@ enum bz_op_kind {
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
 	/* The three have one type, but for uint8 by int8, which gives int32. */              \
 	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)                                    \
+	/*                                                                                    \
+	 * x [rows…, k], fields [n, bytes], scales [n, blocks], zeros [n, blocks or more].    \
+	 * Gives [rows…, n]: x by a block-quantised matrix. A row of the uint8 fields holds   \
+	 * k unsigned numbers of 2, 4 or 8 bits, lowest first, in equal blocks. A weight is   \
+	 * (field - zero) * scale. The zeros may be uint8, and the rest is float32.           \
+	 */                                                                                   \
+	X(BLOCK_CONTRACT, "block_contract", CONTRACTION, 4, FLOAT, 1)                         \
+	/* The same, after x has been rounded to int8 as block_contract.h defines. */         \
+	X(BLOCK_CONTRACT_INT8, "block_contract_int8", CONTRACTION, 4, FLOAT, 1)               \
                                                                                               \
 	/* Each element folded, as by reduce, with those before it on `axis`. */              \
 	X(SCAN, "scan", SERIAL, 1, ANY, 1)                                                    \
@@ -185,6 +194,16 @@ static inline size_t bz_first_index(enum bz_op op)
 static inline bool bz_op_converts(enum bz_op op)
 {
 	return op == BZ_OP_CAST || op == BZ_OP_BITCAST;
+}
+
+static inline bool bz_op_contracts(enum bz_op op)
+{
+	return bz_ops[op].kind == BZ_KIND_CONTRACTION;
+}
+
+static inline bool bz_op_contracts_blocks(enum bz_op op)
+{
+	return op == BZ_OP_BLOCK_CONTRACT || op == BZ_OP_BLOCK_CONTRACT_INT8;
 }
 
 static inline bool bz_op_checks(enum bz_op op)

@@ -2,6 +2,7 @@
 #include "compiler/ir/verify.h"
 
 #include "base/error.h"
+#include "compiler/ir/block_contract.h"
 #include "compiler/ir/control.h"
 
 struct check {
@@ -54,7 +55,7 @@ static void check_types(const struct check *c)
 		       "must give int64");
 		return;
 	}
-	if (bz_multiplies_bytes(node))
+	if (bz_multiplies_bytes(node) || bz_op_contracts_blocks(node->op))
 		return;
 	data = bz_operand(node, first)->dtype;
 	demand(c, !first || bz_operand(node, 0)->dtype == BRAZE_BOOL, "the condition is not bool");
@@ -278,6 +279,35 @@ static void check_reduce(const struct check *c)
 	demand(c, bz_shape_equal(&kept, c->out), "wrong shape for the result");
 }
 
+static bool operand_is(const struct check *c, size_t operand, enum braze_dtype dtype)
+{
+	return bz_operand(c->node, operand)->dtype == dtype;
+}
+
+static void check_block_contract(const struct check *c)
+{
+	struct bz_shape product = *c->in;
+
+	demand(c,
+	       operand_is(c, BZ_BLOCK_X, BRAZE_FLOAT32) &&
+		       operand_is(c, BZ_BLOCK_FIELDS, BRAZE_UINT8) &&
+		       operand_is(c, BZ_BLOCK_SCALES, BRAZE_FLOAT32) &&
+		       (operand_is(c, BZ_BLOCK_ZEROS, BRAZE_FLOAT32) ||
+			operand_is(c, BZ_BLOCK_ZEROS, BRAZE_UINT8)) &&
+		       c->node->results->dtype == BRAZE_FLOAT32,
+	       "the fields must be uint8, the zeros uint8 or float32, and the rest float32");
+	demand(c, bz_find_block_layout(c->node, &(struct bz_block_layout){ 0 }),
+	       "the inner sizes must be constants that make whole blocks of 2, 4 or 8 bits");
+	product.dims[product.rank - 1] = bz_operand(c->node, BZ_BLOCK_FIELDS)->shape.dims[0];
+	for (size_t i = BZ_BLOCK_FIELDS; i < BZ_BLOCK_OPERANDS; i++) {
+		const struct bz_shape *matrix = &bz_operand(c->node, i)->shape;
+
+		demand(c, matrix->rank == 2 && matrix->dims[0] == product.dims[product.rank - 1],
+		       "the fields, scales and zeros must be matrices with as many rows");
+	}
+	demand(c, bz_shape_equal(&product, c->out), "wrong shape for the result");
+}
+
 static void check_contract(const struct check *c)
 {
 	const struct bz_shape *right = &bz_operand(c->node, 1)->shape;
@@ -345,6 +375,10 @@ static void check_operation(const struct check *c)
 		break;
 	case BZ_OP_REDUCE:
 		check_reduce(c);
+		break;
+	case BZ_OP_BLOCK_CONTRACT:
+	case BZ_OP_BLOCK_CONTRACT_INT8:
+		check_block_contract(c);
 		break;
 	case BZ_OP_CONTRACT:
 		check_contract(c);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "compiler/compose/block_matmul.h"
 #include "compiler/compose/quantised.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/window.h"
@@ -203,6 +204,9 @@ static const struct bz_expr *counted(struct bz_onnx_call *call, const char *name
 	return bz_onnx_number(call, bz_onnx_count(call, name, 0));
 }
 
+/* This `accuracy_level` lets the activations be rounded to int8. */
+#define INT8_ACCURACY 4
+
 static struct bz_value *lower_packed_matmul(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
@@ -210,8 +214,11 @@ static struct bz_value *lower_packed_matmul(struct bz_onnx_call *call)
 	const struct bz_expr *block = counted(call, "block_size"), *depth = counted(call, "K");
 	struct bz_shape blocks = { 2, { counted(call, "N"), bz_expr_ceil_div(depth, block) } },
 			bytes = blocks;
-	struct bz_packed_matrix matrix = { .bits = field_bits(call) };
+	struct bz_block_matrix matrix = { .bits = field_bits(call) };
 	const struct bz_expr *fields = bz_onnx_number(call, CHAR_BIT / matrix.bits);
+	enum bz_op op = bz_onnx_int(call, "accuracy_level", 0) == INT8_ACCURACY ?
+				BZ_OP_BLOCK_CONTRACT_INT8 :
+				BZ_OP_BLOCK_CONTRACT;
 
 	if (call->inputs[4])
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "g_idx is not supported");
@@ -227,11 +234,14 @@ static struct bz_value *lower_packed_matmul(struct bz_onnx_call *call)
 			b, zeros,
 			&(struct bz_shape){
 				2, { blocks.dims[0], bz_expr_ceil_div(blocks.dims[1], fields) } });
-		zeros = bz_compose_unpack(b, zeros, matrix.bits, blocks.dims[1]);
+		matrix.zeros = bz_compose_unpack(b, zeros, matrix.bits,
+						 bz_expr_mul(zeros->shape.dims[1], fields));
+	} else if (zeros) {
+		matrix.zeros = bz_compose_reshape(b, zeros, &blocks);
+	} else {
+		matrix.zeros = bz_compose_like(b, matrix.scales, 1 << (matrix.bits - 1));
 	}
-	matrix.zeros = zeros ? bz_compose_reshape(b, zeros, &blocks) :
-			       bz_compose_like(b, matrix.scales, 1 << (matrix.bits - 1));
-	return plus_bias(call, bz_compose_packed_matmul(b, x, &matrix), 5);
+	return plus_bias(call, bz_compose_block_matmul(b, op, x, &matrix), 5);
 }
 
 /* The rows are gathered while still packed. uint8 data holds fields along its last axis. */

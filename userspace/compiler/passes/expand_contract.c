@@ -11,8 +11,9 @@
  *
  * An int8 matmul that stays has its K padded to whole steps of the tile.
  */
-#include "compiler/compose/compose.h"
+#include "compiler/compose/block_matmul.h"
 #include "compiler/eval/known.h"
+#include "compiler/ir/block_contract.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
@@ -79,6 +80,28 @@ static struct bz_value *expand_single_row(struct bz_builder *b, const struct bz_
 	if (node->op != BZ_OP_CONTRACT || has_rows(bz_operand(node, 0), bz_operand(node, 1)))
 		return NULL;
 	return sum_of_products(b, node);
+}
+
+/* The tile takes groups of whole vectors, and at least four bytes of fields at a time. */
+static struct bz_value *expand_blocks(struct bz_builder *b, const struct bz_node *node,
+				      const void *context)
+{
+	const struct bz_target *target = context;
+	int64_t group;
+
+	if (!bz_op_contracts_blocks(node->op))
+		return NULL;
+	group = bz_block_layout_of(node).group;
+	if (target->has_block_matmul &&
+	    (group == BZ_GROUP_ELEMENTS || group == BZ_GROUP_ELEMENTS / 2) &&
+	    !bz_expr_is(bz_operand(node, BZ_BLOCK_FIELDS)->shape.dims[0], 1))
+		return NULL;
+	return bz_expand_block_contract(b, node);
+}
+
+bool bz_pass_expand_blocks(struct bz_graph *graph, const struct bz_target *target)
+{
+	return bz_rewrite_with(graph, expand_blocks, target);
 }
 
 bool bz_pass_expand_contract(struct bz_graph *graph)

@@ -30,6 +30,7 @@ bool bz_pass_slice_gathers(struct bz_graph *graph);
 bool bz_pass_sink_transposes(struct bz_graph *graph);
 bool bz_pass_hoist_elementwise(struct bz_graph *graph);
 bool bz_pass_cse(struct bz_graph *graph);
+bool bz_pass_expand_blocks(struct bz_graph *graph, const struct bz_target *target);
 bool bz_pass_expand_contract(struct bz_graph *graph);
 bool bz_pass_split_concats(struct bz_graph *graph);
 bool bz_pass_isolate_outputs(struct bz_graph *graph);

@@ -14,13 +14,14 @@
  * shared cache, and a launch takes about 3,000 cycles. The caches are the smallest in common use.
  * Results of 24 MiB, with as much again in operands, overflow most last-level caches.
  */
-#define CPU(bytes, cache_kib)                                                         \
-	.placement = BZ_PLACE_CPU, .vector_bytes = (bytes),                           \
-	.costs = { .byte = (bytes) / 40.0,                                            \
-		   .launch = (bytes) * 1500,                                          \
-		   .cache_bytes = (cache_kib) * KIB },                                \
-	.parallelism = { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 }, \
-	.streaming_bytes = 24 << 20, .has_int8_matmul = true, .prepacks_weights = true
+#define CPU(bytes, cache_kib)                                                           \
+	.placement = BZ_PLACE_CPU, .vector_bytes = (bytes),                             \
+	.costs = { .byte = (bytes) / 40.0,                                              \
+		   .launch = (bytes) * 1500,                                            \
+		   .cache_bytes = (cache_kib) * KIB },                                  \
+	.parallelism = { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 },   \
+	.streaming_bytes = 24 << 20, .has_int8_matmul = true, .has_block_matmul = true, \
+	.prepacks_weights = true
 
 #define X86_64_V4                                                                 \
 	CPU(64, 1024), .llvm_cpu = "x86-64-v4", .registers = 32, .has_fma = true, \

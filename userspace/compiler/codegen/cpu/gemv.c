@@ -10,10 +10,17 @@
 /* A vector spans up to this many registers, which hides the latency of the additions. */
 #define REGISTERS 4
 
+/* Rows of B up to this long are prefetched, for the hardware does not follow their stride. */
+#define SHORT_ROW_BYTES 1024
+#define PREFETCH_BYTES 4096
+
 struct gemv {
 	struct bz_matmul *m;
+	struct bz_gemv_rows rows;
 	const struct bz_axis *k_axis;
-	bz_kir_ref partial; /* This variable holds the sum of the current block of K. */
+	const struct bz_axis *dense, *strided; /* These are K and the columns, in either order. */
+	const bool *feeds_b;		       /* This is indexed by formula. */
+	bz_kir_ref partials[BZ_MAX_TILE_ROWS]; /* These variables sum the current block of K. */
 };
 
 bool bz_gemv_suits(const struct bz_matmul *m)
@@ -26,52 +33,166 @@ int bz_gemv_columns(const struct bz_matmul *m)
 	return REGISTERS * m->vector.lanes;
 }
 
-static double cost_of_loading_along(const struct bz_matmul *m, const struct bz_axis *axis)
+static const bool *find_what_feeds_b(const struct bz_matmul *m)
 {
 	const struct bz_body *body = m->nest.body;
 	bool *read = bz_body_marks(body);
-	double cost = 0;
 
 	read[m->b->id] = true;
-	for (size_t i = m->b->id + 1; i-- > 0;) {
-		const struct bz_formula *f = body->formulas.items[i];
+	for (size_t i = m->b->id + 1; i-- > 0;)
+		if (read[i])
+			bz_formula_mark_operands(body->formulas.items[i], read);
+	return read;
+}
 
-		if (!read[i])
-			continue;
-		bz_formula_mark_operands(f, read);
-		if (f->kind == BZ_FORMULA_LOAD)
-			cost += bz_stride_cost(bz_index_stride(f->index, axis), m->vector.lanes);
-	}
+static bool loads_b(const struct gemv *g, const struct bz_formula *f)
+{
+	return g->feeds_b[f->id] && f->kind == BZ_FORMULA_LOAD;
+}
+
+static double cost_of_loading_along(const struct gemv *g, const struct bz_axis *axis)
+{
+	double cost = 0;
+
+	bz_vec_each(f, &g->m->nest.body->formulas)
+		if (loads_b(g, *f))
+			cost += bz_stride_cost(bz_index_stride((*f)->index, axis),
+					       g->m->vector.lanes);
 	return cost;
 }
 
-/* Returns the widest vector that leaves no more lanes idle than a single register would. */
-static int lanes_along(const struct bz_matmul *m, const struct bz_axis *axis)
+/* Returns the widest vector that fits in registers, and leaves no more lanes idle than one would.
+ */
+static int lanes_along(const struct gemv *g, const struct bz_axis *axis)
 {
-	int lanes = bz_gemv_columns(m);
+	int lanes = bz_gemv_columns(g->m), narrowest = g->m->vector.lanes;
 	int64_t extent;
 
-	while (bz_expr_constant(axis->extent, &extent) &&
-	       (-extent & (lanes - 1)) >= m->vector.lanes)
+	while (lanes > narrowest &&
+	       lanes / narrowest * (g->rows.count + 1) >= g->m->nest.target->registers)
+		lanes /= 2;
+	while (bz_expr_constant(axis->extent, &extent) && (-extent & (lanes - 1)) >= narrowest)
 		lanes /= 2;
 	return lanes;
 }
 
-static void accumulate(struct bz_nest *nest, void *context)
+static struct bz_scope bind_row(struct gemv *g, int row)
 {
-	const struct gemv *g = context;
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref before = bz_kir_get(k, g->partial), a = bz_nest_value(nest, g->m->a), after;
-
-	after = bz_kir_muladd(k, bz_kir_splat(k, a, before->type.lanes),
-			      bz_nest_value(nest, g->m->b), before);
-	if (nest->scope.mask && nest->scope.vector == g->k_axis)
-		after = bz_kir_select(k, nest->scope.mask, after, before);
-	bz_kir_set(k, g->partial, after);
+	return bz_nest_bind_number(&g->m->nest, g->rows.numbering,
+				   bz_kir_offset(g->m->k, g->rows.first, row));
 }
 
-/* Returns the sums over all of K, in blocks that bound each lane's chain of additions. */
-static bz_kir_ref sum_over_k(struct gemv *g, int lanes)
+/*
+ * Returns whether @f tests the position along @axis against a seam. If so, it is @before at all the
+ * positions below @seam.
+ */
+static bool tests_seam(const struct bz_formula *f, const struct bz_axis *axis,
+		       const struct bz_expr **seam, bool *before)
+{
+	struct bz_linear linear;
+
+	if (f->kind != BZ_FORMULA_CONDITION || f->axes != bz_axis_bit(axis) ||
+	    f->operands[BZ_SHIFT] || f->operands[BZ_GUARD])
+		return false;
+	bz_index_linear(f->index, &linear);
+	*before = bz_expr_is(linear.strides[0].step, -1);
+	*seam = *before ? bz_expr_offset(linear.base, 1) : bz_expr_scale(linear.base, -1);
+	return *before || bz_expr_is(linear.strides[0].step, 1);
+}
+
+/*
+ * In decoding, B is a long cache with a few new rows concatenated. So the loop along the strided
+ * axis is split at the first seam, and up to there it has no tests.
+ */
+static void walk(struct gemv *g, const struct bz_axis *axis, bz_kir_ref start, bz_kir_ref end,
+		 bz_nest_fn *emit)
+{
+	struct bz_nest *nest = &g->m->nest;
+	struct bz_scope outside = bz_nest_bind(nest, NULL, NULL);
+	struct bz_kir *k = nest->kir;
+	bz_kir_ref middle = end;
+
+	bz_vec_each(f, &nest->body->formulas) {
+		const struct bz_expr *seam;
+		bool before;
+
+		if (axis != g->strided || !g->feeds_b[(*f)->id] ||
+		    !tests_seam(*f, axis, &seam, &before))
+			continue;
+		middle = bz_kir_min(k, middle, bz_kir_max(k, start, bz_kir_size(k, seam)));
+		nest->scope.values[(*f)->id] =
+			bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
+				       (union bz_scalar){ .natural = before });
+	}
+	bz_nest_along(nest, axis, start, middle, emit, g);
+	nest->scope = outside;
+	if (middle != end)
+		bz_nest_along(nest, axis, middle, end, emit, g);
+}
+
+static bool is_surely_read(const struct bz_nest *nest, const struct bz_formula *load)
+{
+	const struct bz_formula *guard = load->operands[BZ_GUARD];
+	bz_kir_ref holds = guard ? nest->scope.values[guard->id] : NULL;
+	int64_t known;
+
+	return !load->operands[BZ_SHIFT] &&
+	       (!guard || (holds && bz_kir_known(holds, &known) && known));
+}
+
+/* Prefetches the row of @load that is some way further along the strided axis. */
+static void prefetch_row(struct gemv *g, const struct bz_formula *load)
+{
+	int64_t length, size = (int64_t)bz_dtypes[load->dtype].size;
+	struct bz_nest *nest = &g->m->nest;
+	const struct bz_expr *index;
+	struct bz_place place;
+
+	if (!bz_expr_constant(g->dense->extent, &length) || !length ||
+	    length > SHORT_ROW_BYTES / size ||
+	    !bz_expr_is(bz_index_stride(load->index, g->dense), 1))
+		return;
+	index = bz_expr_add(bz_expr_sub(load->index, g->dense->symbol),
+			    bz_expr_scale(bz_index_stride(load->index, g->strided),
+					  PREFETCH_BYTES / size / length));
+	place = bz_nest_locate(nest, bz_nest_place(nest, 0, index), load->memory, false);
+	for (int64_t i = 0; i < length; i += BZ_CACHE_LINE / size)
+		bz_kir_prefetch(nest->kir, place.buffer, load->dtype,
+				bz_kir_offset(nest->kir, place.offset, i));
+}
+
+static void prefetch(struct gemv *g)
+{
+	bz_vec_each(f, &g->m->nest.body->formulas)
+		if (loads_b(g, *f) && is_surely_read(&g->m->nest, *f))
+			prefetch_row(g, *f);
+}
+
+static void accumulate(struct bz_nest *nest, void *context)
+{
+	struct gemv *g = context;
+	struct bz_kir *k = nest->kir;
+	struct bz_scope outside = bind_row(g, 0);
+	bz_kir_ref b = bz_nest_value(nest, g->m->b);
+
+	if (g->strided == g->k_axis)
+		prefetch(g);
+	for (int i = 0; i < g->rows.count; i++) {
+		bz_kir_ref before = bz_kir_get(k, g->partials[i]), after;
+
+		nest->scope = outside;
+		bind_row(g, i);
+		after = bz_kir_splat(k, bz_nest_value(nest, g->m->a), before->type.lanes);
+		after = bz_kir_muladd(k, after, b, before);
+		if (nest->scope.mask && nest->scope.vector == g->k_axis)
+			after = bz_kir_select(k, nest->scope.mask, after, before);
+		bz_kir_set(k, g->partials[i], after);
+	}
+	nest->scope = outside;
+}
+
+/* Sums over all of K, in blocks that bound each lane's chain of additions. */
+static void sum_over_k(struct gemv *g, int lanes, bz_kir_ref *sums)
 {
 	struct bz_nest *nest = &g->m->nest;
 	struct bz_kir *k = nest->kir;
@@ -79,52 +200,81 @@ static bz_kir_ref sum_over_k(struct gemv *g, int lanes)
 	bool is_blocked = bz_expr_range(g->k_axis->extent).high > block;
 	bz_kir_ref zero = bz_kir_literal(k, (struct bz_kir_type){ g->m->vector.dtype, lanes },
 					 (union bz_scalar){ 0 });
-	bz_kir_ref start = bz_kir_index(k, 0), end = bz_kir_size(k, g->k_axis->extent),
-		   total = NULL;
+	bz_kir_ref start = bz_kir_index(k, 0), end = bz_kir_size(k, g->k_axis->extent);
 
 	if (is_blocked) {
-		total = bz_kir_variable(k, zero);
+		for (int i = 0; i < g->rows.count; i++)
+			sums[i] = bz_kir_variable(k, zero);
 		start = bz_kir_loop(k, start, end, block);
 		end = bz_block_end(k, start, block, g->k_axis->extent);
 	}
-	g->partial = bz_kir_variable(k, zero);
-	bz_nest_along(nest, g->k_axis, start, end, accumulate, g);
-	if (!is_blocked)
-		return bz_kir_get(k, g->partial);
-	bz_kir_set(k, total,
-		   bz_kir_binary(k, BZ_OP_ADD, bz_kir_get(k, total), bz_kir_get(k, g->partial)));
-	bz_kir_end(k);
-	return bz_kir_get(k, total);
+	for (int i = 0; i < g->rows.count; i++)
+		g->partials[i] = bz_kir_variable(k, zero);
+	walk(g, g->k_axis, start, end, accumulate);
+	for (int i = 0; is_blocked && i < g->rows.count; i++)
+		bz_kir_set(k, sums[i],
+			   bz_kir_binary(k, BZ_OP_ADD, bz_kir_get(k, sums[i]),
+					 bz_kir_get(k, g->partials[i])));
+	if (is_blocked)
+		bz_kir_end(k);
+	for (int i = 0; i < g->rows.count; i++)
+		sums[i] = bz_kir_get(k, is_blocked ? sums[i] : g->partials[i]);
 }
 
 /* Leaves the sums of the columns that are bound in scratch memory. */
 static void sum_columns(struct bz_nest *nest, void *context)
 {
 	struct gemv *g = context;
-	int column_lanes = nest->lanes[g->m->columns->number];
-	bz_kir_ref sums = sum_over_k(g, column_lanes * nest->lanes[g->k_axis->number]);
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS], offset = bz_matmul_sum_offset(g->m);
 
-	if (column_lanes == 1)
-		sums = bz_nest_fold_lanes(nest, BZ_OP_ADD, sums);
-	bz_kir_store(nest->kir, BZ_KIR_SCRATCH, bz_matmul_sum_offset(g->m), NULL, sums);
+	if (g->dense == g->k_axis) {
+		struct bz_scope outside = bind_row(g, 0);
+
+		prefetch(g);
+		nest->scope = outside;
+	}
+	sum_over_k(g, nest->lanes[g->dense->number], sums);
+	for (int i = 0; i < g->rows.count; i++)
+		bz_kir_store(nest->kir, BZ_KIR_SCRATCH,
+			     bz_kir_offset(nest->kir, offset, (int64_t)i * bz_gemv_columns(g->m)),
+			     NULL,
+			     g->dense == g->k_axis ? bz_nest_fold_lanes(nest, BZ_OP_ADD, sums[i]) :
+						     sums[i]);
 }
 
-void bz_gemv(struct bz_matmul *m, bz_kir_ref first)
+static void finish_rows(struct gemv *g)
 {
-	struct gemv g = { m, .k_axis = m->k_axes.axes[0] };
-	bool is_dot = cost_of_loading_along(m, g.k_axis) < cost_of_loading_along(m, m->columns);
+	struct bz_matmul *m = g->m;
+	struct bz_kir *k = m->k;
+	bz_kir_ref row = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, g->rows.count), 1);
+	struct bz_scope outside = bz_nest_bind_number(
+		&m->nest, g->rows.numbering, bz_kir_binary(k, BZ_OP_ADD, g->rows.first, row));
+
+	m->sums = bz_kir_advance(k, m->sums, row, bz_kir_index(k, bz_gemv_columns(m)));
+	bz_matmul_finish_row(m);
+	m->nest.scope = outside;
+	bz_kir_end(k);
+}
+
+void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first)
+{
+	struct gemv g = { m, rows, m->k_axes.axes[0], .feeds_b = find_what_feeds_b(m) };
+	bool is_dot = cost_of_loading_along(&g, g.k_axis) < cost_of_loading_along(&g, m->columns);
 	int *lanes = m->nest.lanes, columns = bz_gemv_columns(m);
 	struct bz_kir *k = m->k;
 
+	g.dense = is_dot ? g.k_axis : m->columns;
+	g.strided = is_dot ? m->columns : g.k_axis;
 	m->first_column = first;
 	m->end_column = bz_block_end(k, first, columns, m->columns->extent);
-	m->sums =
-		bz_kir_size(k, bz_kir_reserve(k, m->vector.dtype, bz_expr_int(k->exprs, columns)));
+	m->sums = bz_kir_size(k,
+			      bz_kir_reserve(k, m->vector.dtype,
+					     bz_expr_int(k->exprs, (int64_t)rows.count * columns)));
 
-	lanes[g.k_axis->number] = is_dot ? lanes_along(m, g.k_axis) : 1;
-	lanes[m->columns->number] = is_dot ? 1 : lanes_along(m, m->columns);
-	bz_nest_along(&m->nest, m->columns, first, m->end_column, sum_columns, &g);
+	lanes[g.dense->number] = lanes_along(&g, g.dense);
+	lanes[g.strided->number] = 1;
+	walk(&g, m->columns, first, m->end_column, sum_columns);
 	lanes[g.k_axis->number] = 1;
 	lanes[m->columns->number] = m->vector.lanes;
-	bz_matmul_finish_row(m);
+	finish_rows(&g);
 }

@@ -1,19 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * GEMV: one row of A times B, which is read where it lies. Packing B would take several times as
- * long as the multiplication itself.
- */
+/* A matmul of one row or a few, which reads B once where it lies, and packs nothing. */
 #ifndef BZ_COMPILER_CODEGEN_CPU_GEMV_H
 #define BZ_COMPILER_CODEGEN_CPU_GEMV_H
 
 #include "compiler/codegen/cpu/matmul.h"
 
+/* Rows that share their B. */
+struct bz_gemv_rows {
+	const struct bz_numbering *numbering; /* It may have the batches' axes too. */
+	bz_kir_ref first;
+	int count; /* This is at most BZ_MAX_TILE_ROWS. */
+};
+
 bool bz_gemv_suits(const struct bz_matmul *m);
 
-/* Returns how many columns bz_gemv() takes at a time. */
+/* Returns how many columns one call of bz_gemv() computes. */
 int bz_gemv_columns(const struct bz_matmul *m);
 
-/* Computes and stores the columns from @first on. All axes but the columns and K are bound. */
-void bz_gemv(struct bz_matmul *m, bz_kir_ref first);
+/* Computes @rows from column @first on, and takes them through the epilogue. */
+void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first);
 
 #endif

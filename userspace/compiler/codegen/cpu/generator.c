@@ -12,6 +12,8 @@ static struct bz_schedule schedule(const struct bz_body *body,
 		return bz_schedule_serial(body, target);
 	if (body->feeder)
 		return bz_schedule_attention(body, target, options->decodes);
+	if (body->matmul && bz_op_contracts_blocks(body->group->matmul->op))
+		return bz_schedule_block_matmul(body, target);
 	special = (body->matmul ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
 	if (special.kernel)
 		return special;

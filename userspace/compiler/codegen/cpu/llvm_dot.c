@@ -40,23 +40,31 @@ static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMType
 }
 
 /* pmaddubsw takes the bytes as they are, but would saturate on larger weights. */
-static LLVMValueRef dot_small(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
+LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
 {
 	LLVMTypeRef bytes = LLVMVectorType(LLVMInt8TypeInContext(e->context),
 					   BZ_INT8_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
 	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, bytes, ""),
 				   LLVMBuildBitCast(e->builder, right, bytes, "") };
 
-	factors[0] = bz_llvm_intrinsic(e, e->target->llvm_small_dot, NULL, 0, factors, 2);
-	factors[1] = halves(e, left, 1);
-	return dot_pairs(e, factors, LLVMTypeOf(left));
+	return bz_llvm_intrinsic(e, e->target->llvm_small_dot, NULL, 0, factors, 2);
+}
+
+LLVMValueRef bz_llvm_add_pairs(struct bz_llvm *e, LLVMValueRef pairs)
+{
+	LLVMTypeRef words = LLVMVectorType(LLVMInt32TypeInContext(e->context),
+					   LLVMGetVectorSize(LLVMTypeOf(pairs)) / 2);
+
+	return dot_pairs(e, (LLVMValueRef[]){ pairs, halves(e, LLVMGetUndef(words), 1) }, words);
 }
 
 LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
 			 bool small)
 {
 	if (small)
-		return LLVMBuildAdd(e->builder, sum, dot_small(e, left, right), "");
+		return LLVMBuildAdd(e->builder, sum,
+				    bz_llvm_add_pairs(e, bz_llvm_multiply_pairs(e, left, right)),
+				    "");
 	if (e->target->has_int8_dot)
 		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
 					 (LLVMValueRef[]){ sum, left, right }, 3);

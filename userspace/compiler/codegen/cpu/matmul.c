@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "compiler/codegen/cpu/tasks.h"
 
-#define MAX_TILE_VECTORS 4
-
 /* Returns the registers that A and B leave free. Without VNNI, int8 operands take two each. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
@@ -20,11 +18,21 @@ static int registers_for_sums(const struct bz_matmul *m, int vectors)
 	return target->registers - (vectors + 1);
 }
 
+void bz_matmul_set_tile(struct bz_matmul *m, int rows, int vectors)
+{
+	m->tile_rows = rows;
+	m->tile_vectors = vectors;
+	m->tile_columns = vectors * m->vector.lanes;
+	m->panel_count =
+		bz_expr_ceil_div(m->columns->extent, bz_expr_int(m->k->exprs, m->tile_columns));
+	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
+}
+
 /* Picks the register tile that wastes least on loads and on columns of padding. */
 static void choose_tile(struct bz_matmul *m)
 {
 	double columns = BZ_MAX(bz_expr_estimate(m->columns->extent), 1), best = 0;
-	int most = bz_axis_is_fixed(m->columns) ? MAX_TILE_VECTORS : 2;
+	int most = bz_axis_is_fixed(m->columns) ? BZ_MAX_TILE_VECTORS : 2;
 
 	for (int vectors = 1; vectors <= most; vectors++) {
 		int rows = BZ_MIN(registers_for_sums(m, vectors) / vectors, BZ_MAX_TILE_ROWS);
@@ -34,14 +42,9 @@ static void choose_tile(struct bz_matmul *m)
 
 		if (yield > best) {
 			best = yield;
-			m->tile_rows = rows;
-			m->tile_vectors = vectors;
+			bz_matmul_set_tile(m, rows, vectors);
 		}
 	}
-	m->tile_columns = m->tile_vectors * m->vector.lanes;
-	m->panel_count =
-		bz_expr_ceil_div(m->columns->extent, bz_expr_int(m->k->exprs, m->tile_columns));
-	m->panel_elements = bz_expr_scale(m->steps, m->tile_columns);
 }
 
 static int64_t equal_block(int64_t extent, int64_t most)
@@ -134,9 +137,8 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	for (int64_t i = 0; i * line * tiles < m->tile_columns; i++) {
 		bz_kir_ref offset = bz_kir_advance(k, m->ahead, step, m->ahead_step);
 
-		bz_kir_add(k, (struct bz_kir_value){
-				      BZ_KIR_PREFETCH, m->vector, .number = m->panel_buffer,
-				      .operands = { bz_kir_offset(k, offset, i * line) } });
+		bz_kir_prefetch(k, m->panel_buffer, m->vector.dtype,
+				bz_kir_offset(k, offset, i * line));
 	}
 }
 
@@ -231,13 +233,17 @@ static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref s
 /* Multiplies @rows rows from @first on, and leaves their sums from row @slot of the tile on. */
 static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int rows)
 {
-	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, b[MAX_TILE_VECTORS];
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * BZ_MAX_TILE_VECTORS] = { 0 }, b[BZ_MAX_TILE_VECTORS];
 	bz_kir_ref width = bz_kir_index(m->k, m->tile_columns), step, at;
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
 	struct bz_scope outside = m->nest.scope;
 	struct bz_kir *k = m->k;
 
 	first = bz_kir_binary(k, BZ_OP_ADD, first, slot);
+	if (m->microkernel) {
+		m->microkernel(m, first, rows, bz_kir_advance(k, m->sums, slot, width));
+		return;
+	}
 	step = begin_steps(m, sums, rows * vectors);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
@@ -345,7 +351,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 			k, bz_kir_reserve(
 				   k, m->vector.dtype,
 				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
-	if (m->block_extent)
+	if (m->block_extent || m->microkernel)
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
 				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);
@@ -356,7 +362,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 
 void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
 {
-	bz_kir_ref sums[BZ_MAX_TILE_ROWS * MAX_TILE_VECTORS] = { 0 }, step, a, last;
+	bz_kir_ref sums[BZ_MAX_TILE_ROWS * BZ_MAX_TILE_VECTORS] = { 0 }, step, a, last;
 	int vectors = m->tile_vectors, count = panels * vectors;
 	int64_t columns = (int64_t)panels * m->tile_columns;
 	struct bz_scope outside = m->nest.scope;

@@ -12,7 +12,13 @@
 
 #include "compiler/codegen/nest/numbering.h"
 
-#define BZ_MAX_TILE_ROWS 8 /* Each row may need an address register. */
+#define BZ_MAX_TILE_ROWS 8 /* Each may need an address register. */
+#define BZ_MAX_TILE_VECTORS 4
+
+struct bz_matmul;
+
+/* Adds the products of @rows rows, from @first on, to the sums at @sums in scratch memory. */
+typedef void bz_microkernel_fn(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_ref sums);
 
 struct bz_matmul {
 	struct bz_nest nest;
@@ -39,6 +45,9 @@ struct bz_matmul {
 	 */
 	bz_kir_ref scratch_a, result;
 
+	/* A schedule may also bring the innermost loop, if its operands are no plain matrices. */
+	bz_microkernel_fn *microkernel;
+
 	/* These describe the current panel. */
 	int64_t panel_buffer;
 	bz_kir_ref panel, first_column, end_column;
@@ -49,6 +58,9 @@ struct bz_matmul {
 /* Adds to the kernel @k, or begins a new one if that is NULL. */
 void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
 		    struct bz_kir *k);
+
+/* Overrides the tile that bz_matmul_init() has chosen. */
+void bz_matmul_set_tile(struct bz_matmul *m, int rows, int vectors);
 
 /* Gives a matmul with a `scratch_a` this many @steps of K, and @rows in whole tiles. */
 void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps);

@@ -36,7 +36,8 @@ bool bz_matmul_has_fixed_weights(const struct bz_matmul *m)
 	bz_vec_each(axis, &m->nest.body->group->space.outer.axes)
 		if (m->b->axes & bz_axis_bit(*axis) && !bz_axis_is_fixed(*axis))
 			return false;
-	return m->b->fixed && (m->is_int8 || !reads_quantised(m)) &&
+	return m->b->fixed &&
+	       (!bz_dtype_is(m->vector.dtype, BZ_CLASS_FLOAT) || !reads_quantised(m)) &&
 	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 

@@ -23,6 +23,10 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
  */
 struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct bz_target *target);
 
+/* Schedules an output group whose matrix is block-quantised. */
+struct bz_schedule bz_schedule_block_matmul(const struct bz_body *body,
+					    const struct bz_target *target);
+
 /* Schedules any other output group. If the model @decodes, it adds a form for one row. */
 struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct bz_target *target,
 				      bool decodes);

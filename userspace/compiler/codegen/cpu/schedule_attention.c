@@ -10,7 +10,8 @@
  * Where the end of all of a task's rows is masked, as under a causal mask, all three steps stop
  * early.
  *
- * In decoding, a segment has one row or very few. A task then takes one row, and packs nothing.
+ * In decoding, a segment has one row or very few. A task then packs nothing, and takes one
+ * row of each head that shares the keys and values, so that it reads the cache once for them all.
  */
 #include "compiler/codegen/cpu/schedule.h"
 
@@ -409,37 +410,64 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	bz_grid_end(k, &grid);
 }
 
-static void multiply_row(struct phase *p, bz_kir_ref row)
+/* Returns a constant that divides each run of rows that share B, as a group of heads does.
+ */
+static int64_t count_sharing_rows(const struct phase *p)
+{
+	int64_t count = 1, extent;
+
+	for (size_t i = 0; i < p->rows.count && !(p->m.b->axes & bz_axis_bit(p->rows.axes[i]));
+	     i++)
+		if (bz_expr_constant(p->rows.axes[i]->extent, &extent))
+			count *= extent;
+	return count;
+}
+
+static int rows_per_task(const struct attention *a)
+{
+	int rows = BZ_MAX_TILE_ROWS;
+
+	while (count_sharing_rows(&a->matmuls[SCORES]) % rows ||
+	       count_sharing_rows(&a->matmuls[RESULT]) % rows)
+		rows--;
+	return rows;
+}
+
+static void multiply_unpacked(struct attention *a, struct phase *p, bz_kir_ref first_row)
 {
 	struct bz_matmul *m = &p->m;
 	struct bz_kir *k = m->k;
 
-	bz_nest_bind_number(&m->nest, &p->rows, row);
-	bz_gemv(m, bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->columns->extent),
-			       bz_gemv_columns(m)));
+	bz_gemv(m, (struct bz_gemv_rows){ &p->rows, first_row, (int)a->block },
+		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->columns->extent),
+			    bz_gemv_columns(m)));
 	bz_kir_end(k);
 }
 
-static void row_by_row(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
+static void few_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
 {
 	struct attention *a = new_attention(k, body, target);
 	struct bz_grid grid = { 0 };
+	bz_kir_ref first_row;
 
-	a->block = 1;
-	bz_grid_add(&grid, bz_numbering_extent(k->exprs, &a->matmuls[RESULT].rows));
+	a->block = rows_per_task(a);
+	bz_grid_add(&grid,
+		    bz_expr_floor_div(bz_numbering_extent(k->exprs, &a->matmuls[RESULT].rows),
+				      bz_expr_int(k->exprs, a->block)));
 	/* Loading the keys and values costs about as much as a tile of rows would. */
 	bz_grid_begin(k, target, &grid, work_of(a, BZ_MAX_TILE_ROWS));
-	hold_rows(a, grid.point[0]);
-	multiply_row(&a->matmuls[SCORES], grid.point[0]);
-	map_rows(a, grid.point[0], bz_kir_index(k, 1), NULL);
-	multiply_row(&a->matmuls[RESULT], grid.point[0]);
+	first_row = bz_kir_with(k, BZ_OP_MUL, grid.point[0], (double)a->block);
+	hold_rows(a, first_row);
+	multiply_unpacked(a, &a->matmuls[SCORES], first_row);
+	map_rows(a, first_row, bz_kir_index(k, a->block), NULL);
+	multiply_unpacked(a, &a->matmuls[RESULT], first_row);
 	bz_grid_end(k, &grid);
 }
 
 struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struct bz_target *target,
 					 bool decodes)
 {
-	struct bz_forms forms = { many_rows, decodes ? row_by_row : NULL, body->group->segment,
+	struct bz_forms forms = { many_rows, decodes ? few_rows : NULL, body->group->segment,
 				  FEW_ROWS };
 
 	return (struct bz_schedule){ .kernel = bz_schedule_forms(&forms, body, target) };

@@ -198,13 +198,13 @@ static void schedule_prepacking(struct bz_schedule *schedule, struct winograd *w
 			       bz_kir_index(k, POINTS * pitch));
 	at = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, pitch), m->vector.lanes);
 	store_square(
-		w, bz_kir_buffer(k, NULL, true), bz_kir_binary(k, BZ_OP_ADD, panel, at), pitch,
+		w, bz_kir_prepacked(k, 0, true), bz_kir_binary(k, BZ_OP_ADD, panel, at), pitch,
 		transform(k, spread_weights,
 			  load_square(w, TAPS, bz_kir_binary(k, BZ_OP_ADD, plain, at), pitch)));
 	bz_kir_end(k);
 	bz_grid_end(k, &grid);
-	schedule->preparation = k;
-	schedule->prepacked_bytes =
+	schedule->preparations->kernel = k;
+	schedule->preparations->bytes =
 		bz_expr_scale(m->panel_count, POINTS * pitch * (int64_t)sizeof(float));
 }
 
@@ -414,7 +414,7 @@ static void schedule_blocks(struct winograd *w)
 	transform_inputs(w, first, count, in_whole_tiles(w, count));
 	bz_kir_end(k);
 
-	bz_matmul_enter_panel(m, grid.point[1], bz_kir_buffer(k, NULL, false), NULL);
+	bz_matmul_enter_panel(m, grid.point[1], bz_kir_prepacked(k, 0, false), NULL);
 	multiply(w, grid.point[1], in_whole_tiles(w, count));
 	tile = bz_kir_loop(k, bz_kir_index(k, 0), count, 1);
 	finish_tile(w, bz_kir_binary(k, BZ_OP_ADD, first, tile),
