@@ -66,7 +66,7 @@ def test_a_size_of_one_that_cannot_be_broadcast():
         model.run({"a": noise(4, 3), "b": noise(1, 3)})
 
 
-def test_an_operator_that_needs_fixed_sizes_is_compiled_for_each():
+def test_a_constant_size_keeps_the_aspect_ratio_of_any_input():
     body = 'y = Resize<keep_aspect_ratio_policy="not_larger", axes=[2, 3]>(x, , , sizes)'
     model = build("float[1, 2, h, w] x", body, sizes=[8, 8])
     assert_agrees(model, {"h": 4, "w": 16}, {"h": 6, "w": 3}, {"h": 4, "w": 16})
@@ -148,9 +148,9 @@ def test_axes_from_an_input_are_compiled_for_each_value(tmp_path):
         load(model).run({"x": noise(1, 3, 4), "axes": np.int32([1])})
 
 
-def test_a_default_shape_is_folded_and_can_be_overridden():
+def test_a_default_shape_can_be_overridden():
     model = load(build("float[6] x, int64[2] shape", "y = Reshape(x, shape)", shape=[2, 3]))
-    assert model.outputs[0].shape == (2, 3)
+    assert model.inputs[1].optional
     assert model.run({"x": noise(6), "shape": np.array([6, 1])})[0].shape == (6, 1)
     assert model.run({"x": noise(6)})[0].shape == (2, 3)
 

@@ -10,13 +10,24 @@
 
 struct bz_graph;
 
-/*
- * An input whose value the graph is made for, because it sets a rank or an axis, or because it is a
- * short list of integers that has a default. It is then no input of the graph.
- */
+enum bz_pin_kind {
+	BZ_PIN_VALUE,	/* The value sets a rank or an axis, so the input becomes a constant. */
+	BZ_PIN_LENGTH,	/* Only the list's length is needed, so it stays an input of the graph. */
+	BZ_PIN_DEFAULT, /* The graph has its default value, and serves runs that leave it out. */
+};
+
+/* Value specialisation: a pin names an input that the imported graph is specialised for. */
 struct bz_onnx_pin {
 	const char *name;
-	struct bz_tensor tensor; /* If it has no data, the input's default is taken. */
+	struct bz_tensor tensor; /* If it has no data, the input's default value is taken. */
+	enum bz_pin_kind kind;
+};
+
+/* A run tries these in order, for as long as a guard refuses its sizes. */
+enum bz_import_mode {
+	BZ_IMPORT_OPTIMISTIC, /* It guards against rare cases that would slow the others down. */
+	BZ_IMPORT_GENERAL,    /* It serves every run in which the tensors have the same ranks. */
+	BZ_IMPORT_EXACT,      /* It also pins the value of every short list that has a default. */
 };
 
 typedef BZ_VEC(struct braze_dim) bz_fixed_sizes;
@@ -28,13 +39,18 @@ struct bz_onnx_source {
 	struct bz_arena *lasting; /* It gets the external data, and the lists below. */
 	struct bz_onnx_external_data *external; /* The first import reads it for later ones too. */
 
+	enum bz_import_mode mode;
+	bool has_state;	      /* A state will need to work out its shapes from the guards. */
+	bool has_assumptions; /* Importing sets it if the general import would differ. */
+
 	/* Importing adds the pins that it finds it needs, and fails if one has no value. */
 	BZ_VEC(struct bz_onnx_pin) pins;
 	bool lacks_pin;
+	BZ_VEC(const char *) given; /* These inputs do not take their default values. */
 
-	/* These named sizes are taken as numbers. If an error wants sizes, it too lacks a pin. */
+	/* These symbolic dimensions are taken as numbers. If an error wants sizes, a pin lacks. */
 	bz_fixed_sizes sizes;
-	bool has_named_sizes; /* Importing sets it, if it leaves some in the inputs. */
+	bool is_specialisable; /* Importing sets it if sizes or short lists are left to fix. */
 
 	/* If it lacks a pin, these are the inputs and then the outputs, as the model declares them.
 	 */

@@ -180,7 +180,7 @@ static void add_guards(struct assembler *as)
 	struct bz_bindings inputs = bz_input_symbols(as->graph);
 
 	bz_vec_each(guard, &as->graph->body.guards) {
-		struct bz_size_guard record = { .or_less = guard->relation == BZ_AT_MOST };
+		struct bz_size_guard record = { .relation = guard->relation };
 
 		if (!as->module && !bz_guard_is_bound(&inputs, guard))
 			continue;

@@ -8,6 +8,7 @@ static const enum bz_step_op atom_steps[] = {
 	[BZ_ATOM_MIN] = BZ_STEP_MIN,
 	[BZ_ATOM_MAX] = BZ_STEP_MAX,
 	[BZ_ATOM_ROUND_BITS] = BZ_STEP_ROUND_BITS,
+	[BZ_ATOM_BROADCAST] = BZ_STEP_BROADCAST,
 };
 
 static uint32_t append(struct bz_flattener *f, struct bz_step step)

@@ -329,6 +329,7 @@ static struct bz_formula *lower_member(struct lowering *l, const struct bz_membe
 		return l->body->product;
 	case BZ_OP_COPY:
 	case BZ_OP_BROADCAST:
+	case BZ_OP_DYNAMIC_BROADCAST:
 	case BZ_OP_RESHAPE:
 	case BZ_OP_TRANSPOSE:
 	case BZ_OP_SLICE:

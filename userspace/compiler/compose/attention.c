@@ -92,14 +92,27 @@ struct bz_value *bz_compose_attention(struct bz_builder *b, const struct bz_atte
 			       a->queries->dtype);
 }
 
+/* One mask may serve every entry of the batch, every head or every query. */
+static struct bz_value *share_mask(struct bz_builder *b, const struct bz_attention *a,
+				   struct bz_value *mask)
+{
+	struct bz_shape scores = a->queries->shape;
+
+	check_rank(a->queries, RANK);
+	check_rank(a->keys, RANK);
+	scores.dims[FEATURES] = a->keys->shape.dims[POSITIONS];
+	return bz_compose_broadcast_symbolic(b, mask, &scores);
+}
+
 void bz_attend_where(struct bz_builder *b, struct bz_attention *a, struct bz_value *allowed)
 {
+	allowed = share_mask(b, a, allowed);
 	a->allowed = a->allowed ? bz_and(b, a->allowed, allowed) : allowed;
 }
 
 void bz_attend_with_bias(struct bz_builder *b, struct bz_attention *a, struct bz_value *bias)
 {
-	bias = bz_compose_widen(b, bias);
+	bias = share_mask(b, a, bz_compose_widen(b, bias));
 	a->bias = a->bias ? bz_add(b, a->bias, bias) : bias;
 }
 

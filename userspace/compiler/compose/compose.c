@@ -118,6 +118,30 @@ struct bz_value *bz_compose_broadcast(struct bz_builder *b, struct bz_value *x,
 	return bz_compose_broadcast_at(b, x, shape, shape->rank - x->shape.rank);
 }
 
+struct bz_value *bz_compose_broadcast_symbolic(struct bz_builder *b, struct bz_value *x,
+					       const struct bz_shape *shape)
+{
+	struct bz_shape result = x->shape;
+
+	for (int i = 1; i <= BZ_MIN(result.rank, shape->rank); i++) {
+		const struct bz_expr **own = &result.dims[result.rank - i];
+		const struct bz_expr *wanted = shape->dims[shape->rank - i];
+
+		if (!bz_expr_is(*own, 1) && bz_expr_may_broadcast(*own, wanted) &&
+		    !bz_graph_requires_equal(b->graph, b->block, *own, wanted))
+			*own = wanted;
+	}
+	if (bz_shape_equal(&x->shape, &result))
+		return x;
+	return bz_build(b, BZ_OP_DYNAMIC_BROADCAST, &x, 1, NULL, x->dtype, &result);
+}
+
+struct bz_value *bz_compose_dynamic_broadcast(struct bz_builder *b, struct bz_value *x,
+					      const struct bz_shape *shape)
+{
+	return bz_compose_broadcast(b, bz_compose_broadcast_symbolic(b, x, shape), shape);
+}
+
 struct bz_value *bz_compose_narrow(struct bz_builder *b, struct bz_value *x, int axis,
 				   const struct bz_expr *start, const struct bz_expr *size)
 {

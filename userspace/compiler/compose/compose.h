@@ -55,6 +55,14 @@ struct bz_value *bz_compose_broadcast(struct bz_builder *b, struct bz_value *x,
 struct bz_value *bz_compose_broadcast_at(struct bz_builder *b, struct bz_value *x,
 					 const struct bz_shape *shape, int first);
 
+/* As bz_compose_broadcast(), but a symbolic size of @x that turns out to be 1 broadcasts too. */
+struct bz_value *bz_compose_dynamic_broadcast(struct bz_builder *b, struct bz_value *x,
+					      const struct bz_shape *shape);
+
+/* The same, but only the symbolic sizes change: missing axes and literal 1s stay as they are. */
+struct bz_value *bz_compose_broadcast_symbolic(struct bz_builder *b, struct bz_value *x,
+					       const struct bz_shape *shape);
+
 /* Positions @start to @start + @size of @axis. */
 struct bz_value *bz_compose_narrow(struct bz_builder *b, struct bz_value *x, int axis,
 				   const struct bz_expr *start, const struct bz_expr *size);

@@ -171,6 +171,27 @@ static struct bz_value *shift(const struct way *w, struct bz_value *value,
 			    shape, moved);
 }
 
+/* Each axis is summed in the runs in which the operand has size 1 there, and kept in the others. */
+static struct bz_value *of_dynamic_broadcast(const struct way *w)
+{
+	struct bz_value *g = w->g;
+
+	for (int axis = 0; axis < g->shape.rank; axis++) {
+		struct bz_shape shape = g->shape;
+		struct bz_value *is_one;
+
+		if (shape.dims[axis] == w->x->shape.dims[axis])
+			continue;
+		shape.dims[axis] = w->x->shape.dims[axis];
+		is_one =
+			bz_compose_with(w->b, BZ_OP_EQ, bz_compose_size(w->b, shape.dims[axis]), 1);
+		g = bz_compose_select(w->b, is_one,
+				      bz_compose_reduce(w->b, BZ_OP_ADD, g, 1u << axis, true),
+				      shift(w, g, &shape, NULL, 0));
+	}
+	return g;
+}
+
 static struct bz_value *of_pad(const struct way *w)
 {
 	const struct bz_expr *const *starts = w->node->attributes.starts;
@@ -232,6 +253,8 @@ static struct bz_value *of_index_map(const struct way *w)
 	switch (w->node->op) {
 	case BZ_OP_BROADCAST:
 		return of_broadcast(w);
+	case BZ_OP_DYNAMIC_BROADCAST:
+		return of_dynamic_broadcast(w);
 	case BZ_OP_RESHAPE:
 		return bz_build_reshape(w->b, w->g, &w->x->shape);
 	case BZ_OP_TRANSPOSE:

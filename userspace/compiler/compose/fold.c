@@ -53,7 +53,8 @@ static bool keeps_splats(const struct bz_node *node)
 			return false;
 	return bz_ops[node->op].kind == BZ_KIND_ELEMENTWISE || node->op == BZ_OP_BROADCAST ||
 	       node->op == BZ_OP_RESHAPE || node->op == BZ_OP_TRANSPOSE ||
-	       node->op == BZ_OP_SLICE || node->op == BZ_OP_WINDOW;
+	       node->op == BZ_OP_SLICE || node->op == BZ_OP_WINDOW ||
+	       node->op == BZ_OP_DYNAMIC_BROADCAST;
 }
 
 static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *node)

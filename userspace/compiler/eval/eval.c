@@ -120,11 +120,11 @@ void bz_guard_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 {
 	int64_t left = bz_expr_evaluate(arena, bindings, guard->left);
 	int64_t right = bz_expr_evaluate(arena, bindings, guard->right);
-	bool equality = guard->relation == BZ_EQUAL;
 
-	if (equality ? left != right : left > right)
+	if (!bz_relation_holds(guard->relation, left, right))
 		bz_raise(BRAZE_ERROR_ARGUMENT,
 			 "%s needs %s %s %s, but they are %" PRId64 " and %" PRId64,
 			 guard->origin ? guard->origin : "the graph", bz_expr_string(guard->left),
-			 equality ? "==" : "<=", bz_expr_string(guard->right), left, right);
+			 bz_relation_symbols[guard->relation], bz_expr_string(guard->right), left,
+			 right);
 }

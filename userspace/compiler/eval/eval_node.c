@@ -147,6 +147,9 @@ static const struct bz_tensor *trace(const struct evaluation *e, const int64_t *
 		case BZ_OP_BROADCAST:
 			source[i] = data->dims[i] == 1 ? 0 : position[axis];
 			break;
+		case BZ_OP_DYNAMIC_BROADCAST:
+			source[i] = data->dims[i] == 1 ? 0 : position[i];
+			break;
 		case BZ_OP_TRANSPOSE:
 			source[axis] = position[i];
 			break;

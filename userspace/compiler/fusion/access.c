@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/fusion/access.h"
 
+#include "compiler/ir/broadcast.h"
+
 struct bz_access bz_access_walk(struct bz_space *space, struct bz_loop *loop,
 				const struct bz_shape *shape)
 {
@@ -198,6 +200,10 @@ bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_
 		for (int i = 0; i < shape->rank; i++)
 			to[i] = bz_expr_is(shape->dims[i], 1) ? bz_expr_int(space->exprs, 0) :
 								from[attributes->axes[i]];
+		return true;
+	case BZ_OP_DYNAMIC_BROADCAST:
+		for (int i = 0; i < shape->rank; i++)
+			to[i] = bz_dynamic_index(node, i, from[i]);
 		return true;
 	case BZ_OP_TRANSPOSE:
 		for (int i = 0; i < shape->rank; i++)

@@ -19,7 +19,7 @@ bool bz_is_addressing(const struct bz_candidate *c)
 	enum bz_op op = c->node->op;
 
 	return op == BZ_OP_BROADCAST || op == BZ_OP_RESHAPE || op == BZ_OP_WINDOW ||
-	       (bz_is_view(c->node) && c->estimate->constant);
+	       op == BZ_OP_DYNAMIC_BROADCAST || (bz_is_view(c->node) && c->estimate->constant);
 }
 
 const char *bz_stays_on_device(const struct bz_candidate *c)

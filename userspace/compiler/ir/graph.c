@@ -5,6 +5,12 @@
 
 #include "base/error.h"
 
+const char *const bz_relation_symbols[BZ_RELATION_COUNT] = {
+	[BZ_EQUAL] = "==",
+	[BZ_AT_MOST] = "<=",
+	[BZ_BROADCASTS_TO] = "broadcasts_to",
+};
+
 struct bz_graph *bz_graph_new(struct bz_arena *arena)
 {
 	struct bz_graph *graph = bz_new(arena, struct bz_graph);
@@ -150,6 +156,8 @@ void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_val
 /* min(n, 512) = n says n <= 512, which reads better in an error and can narrow n's range. */
 static struct bz_guard restate(struct bz_guard guard)
 {
+	if (guard.relation == BZ_BROADCASTS_TO && !bz_expr_may_broadcast(guard.left, guard.right))
+		guard.relation = BZ_EQUAL;
 	for (int side = 0; side < 2 && guard.relation == BZ_EQUAL; side++) {
 		const struct bz_atom *atom = bz_expr_atom(side ? guard.left : guard.right);
 		const struct bz_expr *other = side ? guard.right : guard.left;
@@ -170,7 +178,9 @@ static void narrow_range(struct bz_guard guard)
 	int64_t limit;
 
 	if (symbol && symbol->kind == BZ_ATOM_SYMBOL && bz_expr_constant(guard.right, &limit))
-		symbol->range.high = BZ_MIN(symbol->range.high, limit);
+		symbol->range.high =
+			BZ_MIN(symbol->range.high,
+			       guard.relation == BZ_BROADCASTS_TO ? BZ_MAX(limit, 1) : limit);
 }
 
 static bool proves_less(const struct bz_expr *a, const struct bz_expr *b)
@@ -178,21 +188,44 @@ static bool proves_less(const struct bz_expr *a, const struct bz_expr *b)
 	return bz_expr_range(a).high < INT64_MAX && bz_expr_proves_le(bz_expr_offset(a, 1), b);
 }
 
+static bool is_proven(struct bz_guard guard)
+{
+	if (guard.relation == BZ_BROADCASTS_TO)
+		return bz_expr_is(guard.left, 1);
+	return bz_expr_proves_le(guard.left, guard.right) &&
+	       (guard.relation == BZ_AT_MOST || bz_expr_proves_le(guard.right, guard.left));
+}
+
+static bool is_disproven(struct bz_guard guard)
+{
+	return guard.relation != BZ_BROADCASTS_TO &&
+	       (proves_less(guard.right, guard.left) ||
+		(guard.relation == BZ_EQUAL && proves_less(guard.left, guard.right)));
+}
+
+bool bz_graph_requires_equal(const struct bz_graph *graph, const struct bz_block *block,
+			     const struct bz_expr *a, const struct bz_expr *b)
+{
+	const uintptr_t keys[][4] = { { (uintptr_t)block, (uintptr_t)a, BZ_EQUAL, (uintptr_t)b },
+				      { (uintptr_t)block, (uintptr_t)b, BZ_EQUAL, (uintptr_t)a } };
+
+	return bz_map_get(&graph->guard_set, keys[0], sizeof(keys[0])) ||
+	       bz_map_get(&graph->guard_set, keys[1], sizeof(keys[1])) ||
+	       (block != &graph->body && bz_graph_requires_equal(graph, &graph->body, a, b));
+}
+
 void bz_graph_require(struct bz_graph *graph, struct bz_block *block, struct bz_guard guard)
 {
-	bool equal;
 	void **slot;
 
 	guard = restate(guard);
-	equal = guard.relation == BZ_EQUAL;
-	if (bz_expr_proves_le(guard.left, guard.right) &&
-	    (!equal || bz_expr_proves_le(guard.right, guard.left)))
+	if (is_proven(guard))
 		return;
 	/* A nested block may never run. */
-	if (!block->depth && (proves_less(guard.right, guard.left) ||
-			      (equal && proves_less(guard.left, guard.right))))
+	if (!block->depth && is_disproven(guard))
 		bz_raise(BRAZE_ERROR_MODEL, "size %s must be %s %s", bz_expr_string(guard.left),
-			 equal ? "equal to" : "at most", bz_expr_string(guard.right));
+			 guard.relation == BZ_EQUAL ? "equal to" : "at most",
+			 bz_expr_string(guard.right));
 
 	const uintptr_t key[] = { (uintptr_t)block, (uintptr_t)guard.left, guard.relation,
 				  (uintptr_t)guard.right };

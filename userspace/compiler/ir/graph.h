@@ -8,6 +8,7 @@
 #ifndef BZ_IR_GRAPH_H
 #define BZ_IR_GRAPH_H
 
+#include "base/relation.h"
 #include "base/vec.h"
 #include "compiler/ir/ops.h"
 #include "compiler/shape/expr.h"
@@ -70,11 +71,6 @@ struct bz_node {
 	struct bz_node *previous, *next;
 };
 
-enum bz_relation {
-	BZ_EQUAL,
-	BZ_AT_MOST,
-};
-
 /* A fact about sizes that compiling relied on. It is checked as soon as they are known. */
 struct bz_guard {
 	const struct bz_expr *left;
@@ -82,6 +78,9 @@ struct bz_guard {
 	const struct bz_expr *right;
 	const char *origin; /* the node that needs it, or NULL */
 };
+
+/* These are the relations' symbols in the text form and in messages. */
+extern const char *const bz_relation_symbols[BZ_RELATION_COUNT];
 
 /* Its nodes may read the values above it in the blocks around it. */
 struct bz_block {
@@ -214,6 +213,10 @@ void bz_graph_add_output(struct bz_graph *graph, const char *name, struct bz_val
 
 /* Does nothing if the fact is proven, raises if it is false, and otherwise adds a guard. */
 void bz_graph_require(struct bz_graph *graph, struct bz_block *block, struct bz_guard guard);
+
+/* Returns whether a guard of @block, or of the graph's body, requires @a and @b to be equal. */
+bool bz_graph_requires_equal(const struct bz_graph *graph, const struct bz_block *block,
+			     const struct bz_expr *a, const struct bz_expr *b);
 
 /* Unlinks @node, whose results have no uses. The loops above may remove their current node. */
 void bz_node_remove(struct bz_node *node);

@@ -92,6 +92,11 @@ enum bz_op_kind {
                                                                                               \
 	/* Operand axis i becomes axis `axes[i]`, ascending; it has that size, or size 1. */  \
 	X(BROADCAST, "broadcast", INDEX_MAP, 1, ANY, 0)                                       \
+	/*                                                                                    \
+	 * The rank stays. Each axis has the result's size or size 1, and only the run tells  \
+	 * which: an axis of size 1 is read with a stride of zero.                            \
+	 */                                                                                   \
+	X(DYNAMIC_BROADCAST, "dynamic_broadcast", INDEX_MAP, 1, ANY, 0)                       \
 	/* The same elements in the same row-major order. */                                  \
 	X(RESHAPE, "reshape", INDEX_MAP, 1, ANY, 0)                                           \
 	/* Result axis i is operand axis `axes[i]`. */                                        \

@@ -44,6 +44,14 @@ bool bz_has_bound_symbol(const struct bz_bindings *scope, const struct bz_expr *
 	return false;
 }
 
+bool bz_has_symbol(const struct bz_expr *e, const struct bz_expr *symbol)
+{
+	struct bz_bindings scope = { 0 };
+
+	add_size(e->pool->arena, &scope, symbol);
+	return bz_has_bound_symbol(&scope, e);
+}
+
 struct bz_bindings bz_loop_symbols(struct bz_arena *arena, struct bz_value *const *initial,
 				   const struct bz_block *body)
 {

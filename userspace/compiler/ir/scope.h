@@ -21,4 +21,7 @@ struct bz_bindings bz_loop_symbols(struct bz_arena *arena, struct bz_value *cons
 /* Raises if a node or a guard has a symbol that neither an input nor a node before it gives. */
 void bz_check_sizes_known(struct bz_graph *graph);
 
+/* Returns whether @symbol occurs anywhere in @e. */
+bool bz_has_symbol(const struct bz_expr *e, const struct bz_expr *symbol);
+
 #endif

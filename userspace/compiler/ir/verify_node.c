@@ -114,6 +114,13 @@ static void check_broadcast(const struct check *c)
 	}
 }
 
+static void check_dynamic_broadcast(const struct check *c)
+{
+	demand(c, c->in->rank == c->out->rank, "the rank changes");
+	for (int i = 0; i < c->in->rank; i++)
+		require(c, c->in->dims[i], BZ_BROADCASTS_TO, c->out->dims[i]);
+}
+
 static void check_reshape(const struct check *c)
 {
 	const struct bz_expr *from = bz_shape_elements(&c->graph->exprs, c->in);
@@ -317,6 +324,9 @@ static void check_operation(const struct check *c)
 		break;
 	case BZ_OP_BROADCAST:
 		check_broadcast(c);
+		break;
+	case BZ_OP_DYNAMIC_BROADCAST:
+		check_dynamic_broadcast(c);
 		break;
 	case BZ_OP_RESHAPE:
 		check_reshape(c);

@@ -72,6 +72,14 @@ void bz_onnx_require(const struct bz_onnx_call *call, const struct bz_expr *left
 			 (struct bz_guard){ left, relation, right, call->builder->origin });
 }
 
+bool bz_onnx_may_assume(const struct bz_onnx_call *call)
+{
+	struct bz_onnx_source *source = call->scope->importer->source;
+
+	source->has_assumptions = source->mode == BZ_IMPORT_OPTIMISTIC;
+	return source->has_assumptions;
+}
+
 const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct bz_expr *size)
 {
 	int64_t fixed;

@@ -60,6 +60,12 @@ const struct bz_expr *bz_onnx_number(const struct bz_onnx_call *call, int64_t va
 void bz_onnx_require(const struct bz_onnx_call *call, const struct bz_expr *left,
 		     enum bz_relation relation, const struct bz_expr *right);
 
+/*
+ * Returns whether the lowering may guard against a rare but valid case, because that makes the code
+ * faster. If so, a run that fails a guard tries the general import, in which this returns false.
+ */
+bool bz_onnx_may_assume(const struct bz_onnx_call *call);
+
 /* Returns @size, once it is required to be possible. */
 const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct bz_expr *size);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "compiler/eval/known.h"
+#include "compiler/ir/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 #define LFS_POINTER "version https://git-lfs"
@@ -22,7 +23,8 @@ struct attempt {
 	struct bz_onnx_scope scope;
 	struct bz_graph *graph;
 	struct bz_onnx_graph source;
-	struct bz_onnx_value_info info; /* of the input or output at hand */
+	struct bz_onnx_value_info info; /* It describes the input or output at hand. */
+	bool lists_all_initializers;
 };
 
 /* Exporters write these for any size that they have no name for, so two of them may differ. */
@@ -31,7 +33,7 @@ static bool is_placeholder(const char *name)
 	return !*name || !strcmp(name, "?") || !strcmp(name, "None") || !strcmp(name, "-1");
 }
 
-static const struct bz_expr *named_size(const struct attempt *a, const char *name)
+static const struct bz_expr *symbolic_dimension(const struct attempt *a, const char *name)
 {
 	bz_vec_each(size, &a->importer.source->sizes)
 		if (!strcmp(size->name, name))
@@ -59,7 +61,7 @@ static struct bz_shape declared_shape(const struct attempt *a,
 		}
 		if (is_placeholder(name))
 			name = bz_format(graph->arena, "%s[%d]", info->name, shape.rank);
-		bz_shape_append(&shape, named_size(a, name));
+		bz_shape_append(&shape, symbolic_dimension(a, name));
 	}
 	return shape;
 }
@@ -73,17 +75,76 @@ static struct bz_onnx_tensor pinned_tensor(struct bz_graph *graph, const struct 
 	return tensor;
 }
 
-/* Exporters can list every initializer as an input, and these are mostly shapes and axes. */
+static struct bz_onnx_pin *pin_named(const struct bz_onnx_source *source, const char *name)
+{
+	bz_vec_each(pin, &source->pins)
+		if (!strcmp(pin->name, name))
+			return pin;
+	return NULL;
+}
+
+static bool is_given(const struct bz_onnx_source *source, const char *name)
+{
+	bz_vec_each(given, &source->given)
+		if (!strcmp(*given, name))
+			return true;
+	return false;
+}
+
+/* Returns whether @tensor may be a list of sizes or axes. */
 static bool is_short_list(const struct bz_onnx_tensor *tensor)
 {
 	return tensor->dtype == BRAZE_INT64 && tensor->shape.rank <= 1 &&
 	       bz_shape_is_within(&tensor->shape, 2 * (size_t)BRAZE_MAX_RANK, &(size_t){ 0 });
 }
 
+/* Some exporters list every initializer as an input, weights included, with no run in mind. */
+static bool lists_all_initializers(const struct attempt *a)
+{
+	bool has_weights = false;
+	size_t count = 0;
+
+	bz_vec_each(span, &a->source.inputs) {
+		struct bz_onnx_value_info info = bz_onnx_read_value_info(a->graph->arena, *span);
+
+		if (bz_map_get(&a->scope.definitions, info.name, strlen(info.name))) {
+			has_weights |= info.dims.count > 1;
+			count++;
+		}
+	}
+	return has_weights && count == a->source.initializers.count;
+}
+
+static bool declares_fixed_shape(const struct bz_onnx_value_info *info)
+{
+	bz_vec_each(dimension, &info->dims)
+		if (dimension->size < 0)
+			return false;
+	return info->has_shape;
+}
+
+/* As an input, a list of sizes makes every shape that follows from it depend on data. */
+static void pin_default_list(struct attempt *a)
+{
+	struct bz_onnx_source *source = a->importer.source;
+	const char *name = a->info.name;
+
+	source->is_specialisable = true;
+	if (source->mode == BZ_IMPORT_EXACT)
+		bz_onnx_add_pin(source, name, BZ_PIN_VALUE);
+	else if (pin_named(source, name))
+		return;
+	else if (a->lists_all_initializers && !is_given(source, name))
+		bz_onnx_add_pin(source, name, BZ_PIN_DEFAULT);
+	else if (!declares_fixed_shape(&a->info))
+		bz_onnx_add_pin(source, name, BZ_PIN_LENGTH);
+}
+
 static void declare_input(void *context)
 {
 	struct attempt *a = context;
 	struct bz_onnx_source *source = a->importer.source;
+	bool has_defaults = a->importer.model.ir_version >= IR_VERSION_WITH_DEFAULTS;
 	const char *name = a->info.name;
 	struct bz_onnx_tensor tensor = { 0 };
 	const struct bz_onnx_pin *pin;
@@ -96,18 +157,19 @@ static void declare_input(void *context)
 		tensor.shape = declared_shape(a, &a->info);
 	} else if (tensor.nibbles) {
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "4-bit elements are supported only in constants");
-	} else if (a->importer.model.ir_version >= IR_VERSION_WITH_DEFAULTS &&
-		   is_short_list(&tensor)) {
-		bz_onnx_add_pin(source, name);
+	} else if (has_defaults && is_short_list(&tensor)) {
+		pin_default_list(a);
 	}
-	pin = bz_onnx_find_pin(source, name);
+	pin = pin_named(source, name);
 	if (pin && pin->tensor.data && pin->tensor.dtype != tensor.dtype)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "expected %s, got %s", bz_dtypes[tensor.dtype].name,
 			 bz_dtypes[pin->tensor.dtype].name);
-	if (pin && pin->tensor.data)
+	if (pin && pin->tensor.data) {
 		tensor = pinned_tensor(a->graph, &pin->tensor);
+		tensor.data = pin->kind == BZ_PIN_LENGTH ? NULL : tensor.data;
+	}
 
-	if (tensor.data && (pin || a->importer.model.ir_version < IR_VERSION_WITH_DEFAULTS)) {
+	if (tensor.data && (!has_defaults || (pin && pin->kind != BZ_PIN_LENGTH))) {
 		a->scope.builder.origin = name;
 		value = bz_onnx_build_tensor(&a->scope.builder, &tensor);
 	} else {
@@ -115,6 +177,15 @@ static void declare_input(void *context)
 		a->graph->inputs.items[a->graph->inputs.count - 1].fallback = tensor.data;
 	}
 	bz_onnx_define(&a->scope, name, value);
+}
+
+/* A new pin must not take its default value if the run has another. The caller supplies that. */
+static void expect_given_values(const struct bz_onnx_source *source)
+{
+	bz_vec_each(pin, &source->pins)
+		if (!pin->tensor.data && is_given(source, pin->name))
+			bz_raise(BRAZE_ERROR_UNSUPPORTED, "input '%s' decides the model's code",
+				 pin->name);
 }
 
 static void declare_output(void *context)
@@ -216,11 +287,13 @@ static void import(void *context)
 	bz_vec_push(arena, &a->graph->mappings, a->importer.source->file);
 
 	bz_onnx_define_initializers(&a->scope, &a->source);
+	a->lists_all_initializers = lists_all_initializers(a);
 	bz_vec_each(span, &a->source.inputs) {
 		a->info = bz_onnx_read_value_info(arena, *span);
 		bz_raise_if(bz_error_wrap(bz_try(declare_input, a), "input '%s'", a->info.name));
 	}
-	a->importer.source->has_named_sizes = a->graph->symbols.count;
+	expect_given_values(a->importer.source);
+	a->importer.source->is_specialisable |= a->graph->symbols.count != 0;
 	bz_onnx_lower_nodes(&a->scope, &a->source);
 	name_tables(a);
 	bz_vec_each(span, &a->source.outputs) {
@@ -272,6 +345,15 @@ static void describe_interface(void *context)
 	}
 }
 
+static struct bz_graph *resolve_broadcasts(struct bz_onnx_source *source, struct bz_graph *graph)
+{
+	struct bz_graph *resolved =
+		source->mode == BZ_IMPORT_OPTIMISTIC ? bz_resolve_guarded_broadcasts(graph) : graph;
+
+	source->has_assumptions |= resolved != graph;
+	return resolved;
+}
+
 struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *source)
 {
 	for (;;) {
@@ -281,8 +363,8 @@ struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *s
 		source->lacks_pin = false;
 		error = bz_try(import, &a);
 		if (!error)
-			return a.graph;
-		source->lacks_pin |= bz_error_wants_sizes(error) && source->has_named_sizes;
+			return resolve_broadcasts(source, a.graph);
+		source->lacks_pin |= bz_error_wants_sizes(error) && source->is_specialisable;
 		if (source->lacks_pin) {
 			struct braze_error *worse = bz_try(describe_interface, &a);
 
@@ -298,15 +380,21 @@ struct bz_graph *bz_onnx_import(struct bz_arena *arena, struct bz_onnx_source *s
 
 struct bz_onnx_pin *bz_onnx_find_pin(const struct bz_onnx_source *source, const char *name)
 {
-	bz_vec_each(pin, &source->pins)
-		if (!strcmp(pin->name, name))
-			return pin;
-	return NULL;
+	struct bz_onnx_pin *pin = pin_named(source, name);
+
+	return pin && pin->kind != BZ_PIN_LENGTH ? pin : NULL;
 }
 
-void bz_onnx_add_pin(struct bz_onnx_source *source, const char *name)
+struct bz_onnx_pin *bz_onnx_add_pin(struct bz_onnx_source *source, const char *name,
+				    enum bz_pin_kind kind)
 {
-	if (!bz_onnx_find_pin(source, name))
+	struct bz_onnx_pin *pin = pin_named(source, name);
+
+	if (!pin) {
 		bz_vec_push(source->lasting, &source->pins,
 			    (struct bz_onnx_pin){ .name = bz_strdup(source->lasting, name) });
+		pin = &source->pins.items[source->pins.count - 1];
+	}
+	pin->kind = kind;
+	return pin;
 }

@@ -5,11 +5,12 @@
 #include "compiler/eval/eval.h"
 #include "runtime/source.h"
 
-/* NULL if input @name has no pin. */
+/* Returns the pin that makes a constant of the input @name, or NULL. */
 struct bz_onnx_pin *bz_onnx_find_pin(const struct bz_onnx_source *source, const char *name);
 
-/* One without data, unless there is one already. */
-void bz_onnx_add_pin(struct bz_onnx_source *source, const char *name);
+/* Pins the input @name, or makes its pin one of this @kind. The pin keeps any value that it has. */
+struct bz_onnx_pin *bz_onnx_add_pin(struct bz_onnx_source *source, const char *name,
+				    enum bz_pin_kind kind);
 
 /* The optional int64 input that a model with random operators gets. */
 #define BZ_ONNX_SEED "random_seed"

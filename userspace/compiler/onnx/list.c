@@ -144,9 +144,10 @@ const struct bz_expr *bz_onnx_known_item(const struct bz_onnx_call *call,
 						    NULL;
 }
 
-/* Marks the graph's inputs that @value follows from. False if pinning those would not do. */
-static bool find_inputs(const struct bz_graph *graph, const struct bz_value *value, bool *is_read)
+/* Marks the graph's inputs that @value follows from. Returns NULL if pinning them would not do. */
+static bool *find_inputs(const struct bz_graph *graph, const struct bz_value *value)
 {
+	bool *is_read = bz_new_array(graph->arena, bool, graph->inputs.count);
 	bool *seen = bz_new_array(graph->arena, bool, graph->value_count);
 	BZ_VEC(const struct bz_value *) waiting = { 0 };
 
@@ -157,7 +158,7 @@ static bool find_inputs(const struct bz_graph *graph, const struct bz_value *val
 			continue;
 		seen[value->id] = true;
 		if (value->node && value->node->blocks.count)
-			return false;
+			return NULL;
 		for (size_t i = 0; value->node && i < value->node->operand_count; i++)
 			bz_vec_push(graph->arena, &waiting, bz_operand(value->node, i));
 	}
@@ -166,28 +167,27 @@ static bool find_inputs(const struct bz_graph *graph, const struct bz_value *val
 
 		is_read[i] = seen[input->id];
 		if (is_read[i] && input->shape.rank > 1)
-			return false;
+			return NULL;
 	}
-	return true;
+	return is_read;
 }
 
-_Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,
-				     size_t input)
+/* Ends the import, asking for pins of this @kind on the inputs that @is_read marks. */
+static _Noreturn void raise_unpinned(const struct bz_onnx_call *call, const char *name,
+				     size_t input, const bool *is_read, enum bz_pin_kind kind)
 {
 	struct bz_onnx_importer *importer = call->scope->importer;
-	struct bz_graph *graph = call->builder->graph;
-	bool *is_read = bz_new_array(graph->arena, bool, graph->inputs.count);
-	bool can_pin = find_inputs(graph, call->inputs[input], is_read);
+	const struct bz_graph *graph = call->builder->graph;
 	const char *lacking = NULL;
 
-	for (size_t i = 0; can_pin && i < graph->inputs.count; i++) {
+	for (size_t i = 0; is_read && i < graph->inputs.count; i++) {
 		const struct bz_input *port = &graph->inputs.items[i];
 
 		if (!is_read[i] || graph->body.parameters.items[i] == importer->seed)
 			continue;
-		bz_onnx_add_pin(importer->source, port->name);
 		importer->has_new_pin = true;
-		if (!port->fallback)
+		if (!bz_onnx_add_pin(importer->source, port->name, kind)->tensor.data &&
+		    !port->fallback)
 			lacking = port->name;
 	}
 	importer->source->lacks_pin = lacking;
@@ -202,13 +202,44 @@ _Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char
 		name, call->node->inputs.items[input]);
 }
 
-struct bz_tensor bz_onnx_constant(const struct bz_onnx_call *call, const char *name, size_t input)
+_Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,
+				     size_t input)
+{
+	raise_unpinned(call, name, input, find_inputs(call->builder->graph, call->inputs[input]),
+		       BZ_PIN_VALUE);
+}
+
+/* The lengths of the inputs are pinned first. Only if those do not suffice are their values. */
+static _Noreturn void raise_unknown_length(const struct bz_onnx_call *call, const char *name,
+					   size_t input)
+{
+	const struct bz_graph *graph = call->builder->graph;
+	bool *is_read = find_inputs(graph, call->inputs[input]), has_open_length = false;
+
+	for (size_t i = 0; is_read && i < graph->inputs.count; i++) {
+		const struct bz_shape *shape = &graph->body.parameters.items[i]->shape;
+
+		is_read[i] &= shape->rank && !bz_expr_constant(shape->dims[0], &(int64_t){ 0 });
+		has_open_length |= is_read[i];
+	}
+	if (!has_open_length)
+		bz_onnx_raise_unknown(call, name, input);
+	raise_unpinned(call, name, input, is_read, BZ_PIN_LENGTH);
+}
+
+bool bz_onnx_known_float(const struct bz_onnx_call *call, const struct bz_value *value,
+			 size_t index, double *element)
 {
 	struct bz_tensor tensor;
+	struct element e;
 
-	if (!bz_known_tensor(call->builder->graph->arena, call->inputs[input], &tensor))
-		bz_onnx_raise_unknown(call, name, input);
-	return tensor;
+	if (fixed_count(value) == SIZE_MAX || index >= fixed_count(value))
+		return false;
+	e = source_of(value, index);
+	if (!bz_known_tensor(call->builder->graph->arena, e.value, &tensor))
+		return false;
+	*element = bz_scalar_load(tensor.dtype, tensor.data, e.index).real;
+	return true;
 }
 
 struct bz_onnx_list bz_onnx_partial_list(const struct bz_onnx_call *call, const char *name,
@@ -226,7 +257,7 @@ struct bz_onnx_list bz_onnx_partial_list(const struct bz_onnx_call *call, const 
 			 bz_dtypes[list.value->dtype].name);
 	list.count = attribute ? attribute->integers.count : fixed_count(list.value);
 	if (list.count == SIZE_MAX)
-		bz_onnx_raise_unknown(call, name, input);
+		raise_unknown_length(call, name, input);
 	list.items = bz_new_array(call->builder->graph->arena, const struct bz_expr *, list.count);
 	for (size_t i = 0; i < list.count; i++)
 		list.items[i] = attribute ? bz_onnx_number(call, attribute->integers.items[i]) :

@@ -47,8 +47,9 @@ const struct bz_expr *bz_onnx_only_item(struct bz_onnx_list list, const char *na
 /* The sizes in @list, as a shape. */
 struct bz_shape bz_onnx_shape(const struct bz_onnx_call *call, struct bz_onnx_list list);
 
-/* Input @input, which must be known while compiling. */
-struct bz_tensor bz_onnx_constant(const struct bz_onnx_call *call, const char *name, size_t input);
+/* Returns whether element @index of the float @value is a constant, and if so stores it. */
+bool bz_onnx_known_float(const struct bz_onnx_call *call, const struct bz_value *value,
+			 size_t index, double *element);
 
 /* Ends the import, asking for the pins that would make input @input known, if any would. */
 _Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,

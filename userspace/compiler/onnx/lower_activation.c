@@ -39,8 +39,9 @@ static struct bz_value *lower_leaky_relu(struct bz_onnx_call *call)
 
 static struct bz_value *lower_prelu(struct bz_onnx_call *call)
 {
-	return where_negative(call, gated(call, bz_compose_broadcast(call->builder, call->inputs[1],
-								     &call->inputs[0]->shape)));
+	return where_negative(
+		call, gated(call, bz_compose_dynamic_broadcast(call->builder, call->inputs[1],
+							       &call->inputs[0]->shape)));
 }
 
 static struct bz_value *lower_thresholded_relu(struct bz_onnx_call *call)

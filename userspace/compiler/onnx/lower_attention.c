@@ -164,14 +164,18 @@ static struct bz_value *lower_microsoft_rotary(struct bz_onnx_call *call)
 
 	if (bz_onnx_int(call, "is_packed_batching", 0) || bz_onnx_float(call, "scale", 1) != 1)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "is_packed_batching and scale are not supported");
-	if (x->shape.rank != 4 && heads <= 0)
-		heads = bz_onnx_fixed(
-			bz_expr_floor_div(
-				bz_onnx_input(call, 0, 3)->shape.dims[2],
-				bz_expr_scale(bz_onnx_input(call, 2, 2)->shape.dims[1], 2)),
-			"the number of heads");
-	if (x->shape.rank != 4)
-		x = bz_compose_split_heads(b, x, BZ_MAX(heads, 1));
+	if (x->shape.rank != 4 && heads <= 0) {
+		const struct bz_expr *features =
+			bz_expr_scale(bz_onnx_input(call, 2, 2)->shape.dims[1], 2);
+		const struct bz_expr *hidden = bz_onnx_input(call, 0, 3)->shape.dims[2];
+		const struct bz_expr *count =
+			bz_expr_max(bz_expr_floor_div(hidden, features), bz_onnx_number(call, 1));
+
+		x = bz_compose_split_axis(b, x, 2, count, bz_expr_floor_div(hidden, count));
+		x = bz_compose_move_axis(b, x, 2, 1);
+	} else if (x->shape.rank != 4) {
+		x = bz_compose_split_heads(b, x, heads);
+	}
 	if (positions->shape.rank < 2)
 		positions = positions_from(b, x, bz_onnx_scalar(call, positions));
 	x = rotate(call, x, call->inputs + 2, positions, "interleaved");
@@ -410,9 +414,10 @@ static struct bz_value *lower_linear_attention(struct bz_onnx_call *call)
 	if (bz_onnx_wants(call, 2))
 		call->outputs[2] = bz_compose_move_axis(b, &results[2], 0, 1);
 	results = bz_compose_merge_axes(b, bz_compose_move_axis(b, &results[1], 0, 1), 2, 2);
-	results = bz_mul_number(
-		b, results,
-		scale ?: 1 / sqrt((double)bz_onnx_fixed(shape.dims[2], "the size of a key")));
+	results = scale ? bz_mul_number(b, results, scale) :
+			  bz_div(b, results,
+				 bz_build_unary(b, BZ_OP_SQRT,
+						bz_size_as(b, shape.dims[2], results->dtype)));
 	return bz_compose_cast(b, results, call->inputs[0]->dtype);
 }
 

@@ -107,8 +107,8 @@ static struct bz_value *lower_if(struct bz_onnx_call *call)
 	struct body yes, no;
 	bool ranks_agree = true;
 
-	if (known)
-		return inline_branch(call, bz_onnx_fixed(known, "the condition"));
+	if (known && bz_expr_constant(known, &(int64_t){ 0 }))
+		return inline_branch(call, !bz_expr_is(known, 0));
 	yes = lower_branch(call, true, bz_builder_inside(b));
 	no = lower_branch(call, false, bz_builder_inside(b));
 	for (size_t i = 0; i < call->output_count; i++)

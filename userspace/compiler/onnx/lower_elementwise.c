@@ -2,6 +2,7 @@
 /* Arithmetic, comparisons, logic and casts. */
 #include <math.h>
 
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 /* Any base but -1, 0 and 1 overflows int64 once its exponent needs more bits than this. */
@@ -12,18 +13,27 @@ static struct bz_value *lower_unary(struct bz_onnx_call *call)
 	return bz_build_unary(call->builder, call->variant, call->inputs[0]);
 }
 
+static void broadcast_inputs(struct bz_onnx_call *call)
+{
+	bz_onnx_broadcast(call, call->inputs, call->input_count, 0);
+}
+
 /* Also the variadic operators, from left to right. */
 static struct bz_value *lower_binary(struct bz_onnx_call *call)
 {
-	struct bz_value *result = call->inputs[0];
+	struct bz_value *pair[2] = { call->inputs[0] };
 
-	for (size_t i = 1; i < call->input_count; i++)
-		result = bz_compose_binary(call->builder, call->variant, result, call->inputs[i]);
-	return result;
+	for (size_t i = 1; i < call->input_count; i++) {
+		pair[1] = call->inputs[i];
+		bz_onnx_broadcast(call, pair, BZ_COUNT_OF(pair), 0);
+		pair[0] = bz_compose_binary(call->builder, call->variant, pair[0], pair[1]);
+	}
+	return pair[0];
 }
 
 static struct bz_value *lower_swapped(struct bz_onnx_call *call)
 {
+	broadcast_inputs(call);
 	return bz_compose_binary(call->builder, call->variant, call->inputs[1], call->inputs[0]);
 }
 
@@ -39,6 +49,7 @@ static struct bz_value *divisor_of(const struct bz_onnx_call *call)
 
 static struct bz_value *lower_div(struct bz_onnx_call *call)
 {
+	broadcast_inputs(call);
 	return bz_compose_binary(call->builder, BZ_OP_DIV, call->inputs[0], divisor_of(call));
 }
 
@@ -91,8 +102,11 @@ static struct bz_value *floored_remainder(struct bz_builder *b, struct bz_value 
 
 static struct bz_value *lower_mod(struct bz_onnx_call *call)
 {
-	struct bz_value *x = call->inputs[0], *y = divisor_of(call);
+	struct bz_value *x, *y;
 
+	broadcast_inputs(call);
+	x = call->inputs[0];
+	y = divisor_of(call);
 	if (bz_onnx_int(call, "fmod", 0))
 		return bz_compose_binary(call->builder, BZ_OP_REM, x, y);
 	if (bz_dtype_is(x->dtype, BZ_CLASS_FLOAT))
@@ -128,9 +142,12 @@ static struct bz_value *integer_power(struct bz_builder *b, struct bz_value *bas
 
 static struct bz_value *lower_pow(struct bz_onnx_call *call)
 {
-	struct bz_value *base = call->inputs[0], *exponent = call->inputs[1];
-	enum braze_dtype dtype = base->dtype;
+	struct bz_value *base, *exponent;
+	enum braze_dtype dtype = call->inputs[0]->dtype;
 
+	broadcast_inputs(call);
+	base = call->inputs[0];
+	exponent = call->inputs[1];
 	if (!bz_dtype_is(dtype, BZ_CLASS_FLOAT)) {
 		if (!bz_dtype_is(exponent->dtype, BZ_CLASS_FLOAT))
 			return integer_power(call->builder, base, exponent);
@@ -147,6 +164,7 @@ static struct bz_value *lower_bit_shift(struct bz_onnx_call *call)
 
 	if (!bz_onnx_attribute(call, "direction", BZ_ONNX_STRING))
 		bz_raise(BRAZE_ERROR_MODEL, "attribute direction is missing");
+	broadcast_inputs(call);
 	return bz_compose_binary(call->builder, right ? BZ_OP_SHR : BZ_OP_SHL, call->inputs[0],
 				 call->inputs[1]);
 }
@@ -172,6 +190,7 @@ static struct bz_value *lower_is_inf(struct bz_onnx_call *call)
 
 static struct bz_value *lower_where(struct bz_onnx_call *call)
 {
+	broadcast_inputs(call);
 	return bz_compose_select(call->builder, call->inputs[0], call->inputs[1], call->inputs[2]);
 }
 

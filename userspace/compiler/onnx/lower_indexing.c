@@ -71,13 +71,51 @@ static void note_table(struct bz_onnx_call *call, int axis, const struct bz_expr
 			     sizeof(limit)) = (void *)call->node->inputs.items[0];
 }
 
+/* Returns item @index of @bounds as a position on an axis of @size, between @low and @high. */
+static struct bz_value *clamped_bound(struct bz_onnx_call *call, struct bz_onnx_list bounds,
+				      size_t index, struct bz_value *size, struct bz_value *low,
+				      struct bz_value *high)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *bound = bz_onnx_item_value(call, bounds, index);
+	struct bz_value *wrapped = bz_add(b, bound, size);
+
+	bound = bz_build_select(b, bz_lt_number(b, bound, 0), wrapped, bound);
+	return bz_min(b, bz_max(b, bound, low), high);
+}
+
+/* The `slice` primitive has constant steps, so a step that only the run knows makes a gather. */
+static struct bz_value *gather_slice(struct bz_onnx_call *call, struct bz_value *x, int axis,
+				     const struct bz_onnx_list *lists, size_t index)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *size = bz_compose_size(b, x->shape.dims[axis]);
+	struct bz_value *step = bz_onnx_item_value(call, lists[2], index), *shift, *high, *start,
+			*end, *length;
+
+	step = bz_compose_checked(b, step, bz_compose_with(b, BZ_OP_NE, step, 0),
+				  "steps must not be zero");
+	step = bz_max_number(b, bz_min_number(b, step, BZ_MAX_SIZE), -BZ_MAX_SIZE);
+	/* Going backwards, the bounds are at most size - 1, and the end may be -1. */
+	shift = bz_build_unary(b, BZ_OP_NEG,
+			       bz_build_cast(b, bz_lt_number(b, step, 0), BRAZE_INT64));
+	high = bz_add(b, size, shift);
+	start = clamped_bound(call, lists[0], index, size, bz_compose_like(b, size, 0), high);
+	end = clamped_bound(call, lists[1], index, size, shift, high);
+	/* Rounding up is rounding the negation down. */
+	length = bz_build_binary(b, BZ_OP_FLOOR_DIV, bz_sub(b, start, end), step);
+	length = bz_max_number(b, bz_build_unary(b, BZ_OP_NEG, length), 0);
+	length = bz_count_up(b, bz_build_size(b, length), BRAZE_INT64);
+	return bz_compose_take(b, x, bz_add(b, bz_mul(b, length, step), start), axis);
+}
+
 static struct bz_value *lower_slice(struct bz_onnx_call *call)
 {
 	struct bz_onnx_list starts =
 		bz_onnx_present(bz_onnx_partial_list(call, "starts", 1), "starts");
 	struct bz_onnx_list ends = bz_onnx_present(bz_onnx_partial_list(call, "ends", 2), "ends");
 	struct bz_onnx_list listed = bz_onnx_list(call, "axes", 3);
-	struct bz_onnx_list strides = bz_onnx_list(call, "steps", 4);
+	struct bz_onnx_list strides = bz_onnx_partial_list(call, "steps", 4);
 	struct bz_value *x = call->inputs[0];
 	const struct bz_expr *firsts[BRAZE_MAX_RANK] = { 0 };
 	int64_t steps[BRAZE_MAX_RANK] = { 0 };
@@ -98,10 +136,17 @@ static struct bz_value *lower_slice(struct bz_onnx_call *call)
 	bz_onnx_axes(listed, shape.rank, axes);
 
 	for (size_t i = 0; i < starts.count; i++) {
-		int64_t step = strides.items ? bz_onnx_fixed(strides.items[i], "steps") : 1;
+		int64_t step = 1;
 		const struct bz_expr *start, *end;
 		int axis = axes[i];
 
+		if (strides.items &&
+		    !(strides.items[i] && bz_expr_constant(strides.items[i], &step))) {
+			x = gather_slice(call, x, axis,
+					 (struct bz_onnx_list[]){ starts, ends, strides }, i);
+			shape.dims[axis] = x->shape.dims[axis];
+			continue;
+		}
 		if (!step)
 			bz_raise(BRAZE_ERROR_MODEL, "the step of axis %d is zero", axis);
 		step = BZ_MAX(BZ_MIN(step, BZ_MAX_SIZE), -BZ_MAX_SIZE);

@@ -4,6 +4,8 @@
 
 #include "compiler/compose/fold.h"
 #include "compiler/ir/control.h"
+#include "compiler/ir/scope.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 static const struct bz_expr *product_of(struct bz_onnx_call *call, const struct bz_shape *shape,
@@ -66,19 +68,42 @@ static bool cannot_copy(struct bz_onnx_call *call, struct bz_onnx_list sizes, si
 	return product == product_of(call, from, 0, from->rank);
 }
 
+/* Returns whether fusion, or a state, may depend on recognising @size in the result's shape. */
+static bool must_stay_plain(const struct bz_onnx_call *call, const struct bz_expr *size)
+{
+	const struct bz_value *x = call->inputs[0];
+
+	if (!bz_expr_is_symbol(size) || call->scope->importer->source->has_state)
+		return true;
+	for (int axis = 0; axis < x->shape.rank; axis++)
+		if (bz_has_symbol(x->shape.dims[axis], size))
+			return true;
+	return bz_onnx_follows_matmul(x);
+}
+
 /*
- * A symbolic size that turns out to be 0 copies the input's size too. Spelling that out would hide
- * which axes the reshape merges and splits, so a guard leaves such a run to code for its own sizes.
+ * A symbolic size that turns out to be 0 copies the input's size too. Spelling that out hides which
+ * axes the reshape merges and splits, so where that matters the optimistic import guards against 0.
  */
-static void rule_out_copying(struct bz_onnx_call *call, struct bz_onnx_list sizes)
+static void resolve_symbolic_zeros(struct bz_onnx_call *call, struct bz_onnx_list sizes)
 {
 	const struct bz_shape *from = &call->inputs[0]->shape;
+	const struct bz_expr *one = bz_onnx_number(call, 1);
 
-	for (size_t i = 0; i < BZ_MIN(sizes.count, (size_t)from->rank); i++)
-		if (sizes.items[i] && !bz_expr_constant(sizes.items[i], &(int64_t){ 0 }) &&
-		    !cannot_copy(call, sizes, i))
-			bz_onnx_require(call, bz_expr_min(from->dims[i], bz_onnx_number(call, 1)),
-					BZ_AT_MOST, sizes.items[i]);
+	for (size_t i = 0; i < BZ_MIN(sizes.count, (size_t)from->rank); i++) {
+		const struct bz_expr *size = sizes.items[i], *is_zero;
+
+		if (!size || size == from->dims[i] || bz_expr_constant(size, &(int64_t){ 0 }) ||
+		    bz_expr_proves_le(bz_expr_min(from->dims[i], one), size) ||
+		    cannot_copy(call, sizes, i))
+			continue;
+		if (must_stay_plain(call, size) && bz_onnx_may_assume(call)) {
+			bz_onnx_require(call, bz_expr_min(from->dims[i], one), BZ_AT_MOST, size);
+			continue;
+		}
+		is_zero = bz_expr_sub(one, bz_expr_min(bz_onnx_size(call, size), one));
+		sizes.items[i] = bz_expr_max(size, bz_expr_mul(is_zero, from->dims[i]));
+	}
 }
 
 /* Here the codes 0 (as in the input) and -1 (what is left) become real sizes. */
@@ -91,7 +116,7 @@ static struct bz_value *lower_reshape(struct bz_onnx_call *call)
 	int open = -1;
 
 	if (zero_copies)
-		rule_out_copying(call, sizes);
+		resolve_symbolic_zeros(call, sizes);
 	if (!is_complete(sizes))
 		measure_shape(call, sizes, zero_copies);
 	for (size_t i = 0; i < sizes.count; i++) {
@@ -179,31 +204,11 @@ static struct bz_value *lower_transpose(struct bz_onnx_call *call)
 	return bz_build_transpose(call->builder, x, axes);
 }
 
-/* @size where @asked is 1, and else @asked. */
-static const struct bz_expr *stretched(const struct bz_expr *asked, const struct bz_expr *size)
-{
-	const struct bz_expr *gap = bz_expr_offset(asked, -1);
-	const struct bz_expr *differs =
-		bz_expr_min(bz_expr_max(gap, bz_expr_scale(gap, -1)), bz_expr_int(size->pool, 1));
-
-	return bz_expr_add(size, bz_expr_mul(differs, bz_expr_sub(asked, size)));
-}
-
 static struct bz_value *lower_expand(struct bz_onnx_call *call)
 {
 	struct bz_shape asked = bz_onnx_shape(call, bz_onnx_sizes(call, "shape", 1));
-	struct bz_value *x = call->inputs[0];
-	struct bz_shape shape = bz_shape_broadcast(&x->shape, &asked);
 
-	x = bz_compose_broadcast(call->builder, x, &shape);
-	for (int i = 0; i < asked.rank; i++) {
-		const struct bz_expr *size = x->shape.dims[shape.rank - asked.rank + i];
-
-		/* Where the input has a size of its own, the shape gives the same or 1. */
-		if (!bz_expr_is(asked.dims[i], 1))
-			bz_onnx_require(call, size, BZ_EQUAL, stretched(asked.dims[i], size));
-	}
-	return x;
+	return bz_onnx_expand(call, call->inputs[0], &asked);
 }
 
 /* Broadcasts along a new axis before @axis, and merges the two. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What ONNX Runtime's optimiser leaves in place of plain operators. braze fuses these itself. */
 #include "compiler/compose/index.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 static struct bz_value *plus(struct bz_onnx_call *call, struct bz_value *x, size_t input)
@@ -35,6 +36,7 @@ static struct bz_value *lower_fused_matmul(struct bz_onnx_call *call)
 	for (size_t i = 0; i < BZ_COUNT_OF(transposes); i++)
 		if (bz_onnx_int(call, transposes[i], 0) && call->inputs[i]->shape.rank > 1)
 			call->inputs[i] = bz_compose_transpose_matrix(b, call->inputs[i]);
+	bz_onnx_broadcast(call, call->inputs, 2, 2);
 	return bz_mul_number(b, bz_compose_matmul(b, call->inputs[0], call->inputs[1]),
 			     bz_onnx_float(call, "alpha", 1));
 }

@@ -39,7 +39,7 @@ static struct bz_value *per_feature(struct bz_builder *b, enum bz_op op, struct 
 				    struct bz_value *parameter)
 {
 	parameter = bz_compose_cast(b, parameter, x->dtype);
-	return bz_build_binary(b, op, x, bz_compose_broadcast(b, parameter, &x->shape));
+	return bz_build_binary(b, op, x, bz_compose_dynamic_broadcast(b, parameter, &x->shape));
 }
 
 static struct bz_value *per_channel(struct bz_builder *b, enum bz_op op, struct bz_value *x,

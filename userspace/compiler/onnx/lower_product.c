@@ -5,10 +5,12 @@
 #include "compiler/compose/einsum.h"
 #include "compiler/compose/index.h"
 #include "compiler/compose/loop.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 static struct bz_value *lower_matmul(struct bz_onnx_call *call)
 {
+	bz_onnx_broadcast(call, call->inputs, 2, 2);
 	return bz_compose_matmul(call->builder, call->inputs[0], call->inputs[1]);
 }
 
@@ -37,7 +39,7 @@ static struct bz_value *lower_gemm(struct bz_onnx_call *call)
 	product = scaled_by(call, "alpha", bz_compose_matmul(b, x, y));
 	if (!bias || bz_onnx_float(call, "beta", 1) == 0)
 		return product;
-	bias = bz_compose_broadcast(b, scaled_by(call, "beta", bias), &product->shape);
+	bias = bz_compose_dynamic_broadcast(b, scaled_by(call, "beta", bias), &product->shape);
 	return bz_build_binary(b, BZ_OP_ADD, product, bias);
 }
 

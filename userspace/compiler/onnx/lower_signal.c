@@ -67,9 +67,19 @@ static struct bz_value *transform(struct bz_builder *b, struct bz_value *x, stru
 	struct bz_shape shape = { 2, { t.inputs, t.outputs } };
 	struct bz_value *angles = turns(b, t.length, t.length), *at = bz_build_iota(b, &shape, 0);
 	int last = x->shape.rank - 1;
-	int64_t parts = bz_onnx_fixed(x->shape.dims[last], "the last size");
+	int64_t parts = 2;
 	struct bz_value *cosines, *sines, *part, *y[2];
 
+	/* If only the run tells whether the signal is real, it gets imaginary parts of zero. */
+	if (!bz_expr_constant(x->shape.dims[last], &parts)) {
+		const struct bz_expr *two = bz_expr_int(t.length->pool, parts);
+
+		bz_graph_require(
+			b->graph, b->block,
+			(struct bz_guard){ x->shape.dims[last], BZ_BROADCASTS_TO, two, b->origin });
+		x = bz_compose_pad_axis(b, x, last, bz_expr_int(two->pool, 0), two,
+					(union bz_scalar){ 0 });
+	}
 	if (parts != 1 && parts != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "the last axis must have size 1 or 2");
 	at = bz_mul(b, at, bz_build_iota(b, &shape, 1));

@@ -5,7 +5,9 @@
 #include <float.h>
 #include <math.h>
 
+#include "compiler/compose/index.h"
 #include "compiler/compose/sample.h"
+#include "compiler/ir/control.h"
 #include "compiler/onnx/list.h"
 
 /* A scale is taken as the simplest fraction that rounds to it, up to this denominator. */
@@ -15,6 +17,9 @@
 
 /* Below a million elements, float32 multiplies exactly by a scale of so few significant bits. */
 #define EXACT_SCALE_BITS 4
+
+/* ONNX Runtime takes a float32 coordinate so near to a half for a tie. */
+#define TIE_TOLERANCE 1e-6
 
 enum transform {
 	HALF_PIXEL,
@@ -33,10 +38,11 @@ enum rounding {
 	UP,
 };
 
-/* Of one axis. Its scale is @over / @under. */
+/* It describes one axis. The scale is @over / @under, unless only the run knows it. */
 struct stretch {
 	int axis;
 	const struct bz_expr *from, *to, *over, *under;
+	struct bz_value *scale; /* This float32 scalar is NULL if the fraction is set. */
 };
 
 struct resize {
@@ -85,50 +91,81 @@ static void set_scale(struct resize *r, struct stretch *s, float scale)
 	s->to = bz_onnx_size(r->call, scaled_size(s->from, scale));
 }
 
+/* Leaves the scale as data. The new size is computed in float32, as ONNX Runtime does. */
+static void measure_scale(struct resize *r, struct stretch *s, struct bz_value *scale)
+{
+	struct bz_builder *b = r->b;
+	struct bz_value *is_valid = bz_lt(b, bz_compose_like(b, scale, 1 / MAX_SCALE), scale);
+
+	is_valid = bz_and(b, is_valid, bz_lt_number(b, scale, MAX_SCALE));
+	s->scale = bz_compose_checked(b, scale, is_valid, "scales must be between 1e-6 and 1e6");
+	s->to = bz_build_size(b, bz_mul(b, s->scale, bz_size_as(b, s->from, BRAZE_FLOAT32)));
+}
+
 static void read_scales(struct resize *r)
 {
 	const struct bz_onnx_attribute *listed =
 		bz_onnx_attribute(r->call, "scales", BZ_ONNX_FLOATS);
-	size_t input = r->is_old ? 1 : 2;
-	struct bz_tensor scales;
+	struct bz_shape shape = { 1, { bz_onnx_number(r->call, (int64_t)r->count) } };
+	struct bz_value *scales = r->call->inputs[r->is_old ? 1 : 2];
+	int64_t count = listed ? (int64_t)listed->reals.count : (int64_t)r->count;
 
-	if (listed)
-		scales = (struct bz_tensor){
-			BRAZE_FLOAT32, 1, { (int64_t)listed->reals.count }, listed->reals.items
-		};
-	else if (r->call->inputs[input])
-		scales = bz_onnx_constant(r->call, "scales", input);
-	else
+	if (!listed && !scales)
 		bz_raise(BRAZE_ERROR_MODEL, "it has neither scales nor sizes");
-	if (scales.dtype != BRAZE_FLOAT32 || bz_tensor_elements(&scales) != r->count)
+	if (!listed)
+		bz_expr_constant(bz_shape_elements(&r->b->graph->exprs, &scales->shape), &count);
+	if (count != (int64_t)r->count || (!listed && scales->dtype != BRAZE_FLOAT32))
 		bz_raise(BRAZE_ERROR_MODEL, "scales must be %zu floats", r->count);
-	for (size_t i = 0; i < r->count; i++)
-		set_scale(r, &r->stretches[i],
-			  (float)bz_scalar_load(BRAZE_FLOAT32, scales.data, i).real);
+	scales = listed ? bz_build_constant(r->b, BRAZE_FLOAT32, &shape, listed->reals.items) :
+			  bz_compose_reshape(r->b, scales, &shape);
+	for (size_t i = 0; i < r->count; i++) {
+		double scale;
+
+		if (bz_onnx_known_float(r->call, scales, i, &scale))
+			set_scale(r, &r->stretches[i], (float)scale);
+		else
+			measure_scale(r, &r->stretches[i],
+				      bz_compose_pick(r->b, scales, 0, (int64_t)i));
+	}
+}
+
+/* Returns 1 if the scale of @a is less than that of @b, or with @or_equal at most that; else 0. */
+static const struct bz_expr *is_less(const struct stretch *a, const struct stretch *b,
+				     bool or_equal)
+{
+	const struct bz_expr *gap =
+		bz_expr_sub(bz_expr_mul(b->to, a->from), bz_expr_mul(a->to, b->from));
+
+	gap = bz_expr_max(bz_expr_offset(gap, or_equal), bz_expr_int(gap->pool, 0));
+	return bz_expr_min(gap, bz_expr_int(gap->pool, 1));
 }
 
 /* Gives every axis the least or the greatest of their scales. */
 static void keep_aspect(struct resize *r, bool greatest)
 {
-	struct stretch chosen = r->stretches[0];
-	double best = 0;
+	const struct bz_expr *over = bz_onnx_number(r->call, 0), *under = over;
+	struct stretch *end = r->stretches + r->count;
 
-	for (size_t i = 0; i < r->count; i++) {
-		const struct stretch *s = &r->stretches[i];
-		double scale = (double)bz_onnx_fixed(s->to, "sizes") /
-			       (double)bz_onnx_fixed(s->from, "a size whose aspect is kept");
+	for (const struct stretch *s = r->stretches; s < end; s++) {
+		const struct bz_expr *wins = bz_onnx_number(r->call, 1);
 
-		if (!i || (greatest ? scale > best : scale < best)) {
-			best = scale;
-			chosen = *s;
-		}
+		/* Of equal scales, the first wins. */
+		for (const struct stretch *rival = r->stretches; rival < end; rival++)
+			if (rival != s)
+				wins = bz_expr_mul(wins, greatest ? is_less(rival, s, s < rival) :
+								    is_less(s, rival, s < rival));
+		over = bz_expr_add(over, bz_expr_mul(wins, s->to));
+		under = bz_expr_add(under, bz_expr_mul(wins, s->from));
 	}
-	for (struct stretch *s = r->stretches; s < r->stretches + r->count; s++) {
-		const struct bz_expr *twice = bz_expr_scale(bz_expr_mul(s->from, chosen.over), 2);
+	/* Each becomes one atom, which keeps the products below short and the divisor positive. */
+	over = bz_expr_min(over, bz_onnx_number(r->call, BZ_MAX_SIZE));
+	under = bz_expr_max(under, bz_onnx_number(r->call, 1));
+	for (struct stretch *s = r->stretches; s < end; s++) {
+		const struct bz_expr *twice = bz_expr_scale(bz_expr_mul(s->from, over), 2);
 
-		s->over = chosen.over;
-		s->under = chosen.under;
-		s->to = bz_expr_floor_div(bz_expr_add(twice, s->under), bz_expr_scale(s->under, 2));
+		s->over = over;
+		s->under = under;
+		s->to = bz_expr_floor_div(bz_expr_add(twice, under), bz_expr_scale(under, 2));
 	}
 }
 
@@ -137,8 +174,7 @@ static void read_sizes(struct resize *r)
 	int policy =
 		bz_onnx_choice(r->call, "keep_aspect_ratio_policy",
 			       (const char *[]){ "stretch", "not_larger", "not_smaller", NULL });
-	struct bz_onnx_list sizes =
-		policy ? bz_onnx_list(r->call, "sizes", 3) : bz_onnx_sizes(r->call, "sizes", 3);
+	struct bz_onnx_list sizes = bz_onnx_sizes(r->call, "sizes", 3);
 
 	if (!sizes.count) {
 		read_scales(r);
@@ -165,6 +201,15 @@ static struct bz_value *times(struct resize *r, struct bz_value *x, const struct
 {
 	x = bz_mul(r->b, x, real(r, over));
 	return bz_div(r->b, x, real(r, under));
+}
+
+/* Divides @x by the scale. A scale from data divides in float32, which lands on the same ties. */
+static struct bz_value *unscaled(struct resize *r, const struct stretch *s, struct bz_value *x)
+{
+	if (!s->scale)
+		return times(r, x, s->under, s->over);
+	x = bz_div(r->b, bz_build_cast(r->b, x, BRAZE_FLOAT32), s->scale);
+	return bz_build_cast(r->b, x, BRAZE_FLOAT64);
 }
 
 /* @x where the result has several elements, and @alone where it has one. */
@@ -196,14 +241,14 @@ static struct bz_value *coordinates(struct resize *r, const struct stretch *s)
 	struct bz_value *x = bz_count_up(b, s->to, BRAZE_FLOAT64), *spare;
 
 	if (r->transform == ASYMMETRIC)
-		return times(r, x, s->under, s->over);
+		return unscaled(r, s, x);
 	if (r->transform == ALIGN_CORNERS)
 		return unless_alone(
 			r, s, times(r, x, bz_expr_offset(s->from, -1), bz_expr_offset(s->to, -1)),
 			0);
 	if (r->transform == TF_CROP)
 		return cropped(r, s, x);
-	x = times(r, bz_add_number(b, x, 0.5), s->under, s->over);
+	x = unscaled(r, s, bz_add_number(b, x, 0.5));
 	if (r->transform == TF_HALF_PIXEL)
 		return x;
 	x = bz_sub_number(b, x, 0.5);
@@ -211,7 +256,7 @@ static struct bz_value *coordinates(struct resize *r, const struct stretch *s)
 		return unless_alone(r, s, x, 0);
 	if (r->transform == HALF_PIXEL)
 		return x;
-	spare = times(r, real(r, s->to), s->under, s->over);
+	spare = unscaled(r, s, real(r, s->to));
 	return bz_add(b, x, bz_mul_number(b, bz_sub(b, real(r, s->from), spare), 0.5));
 }
 
@@ -221,17 +266,35 @@ static struct bz_value *rounded(struct resize *r, const struct stretch *s, struc
 		bz_onnx_choice(r->call, "nearest_mode",
 			       (const char *[]){ "round_prefer_floor", "round_prefer_ceil", "floor",
 						 "ceil", NULL });
+	double half = s->scale ? 0.5 + TIE_TOLERANCE : 0.5;
 
+	if (r->is_old && s->scale)
+		return bz_compose_select(r->b, bz_lt_number(r->b, s->scale, 1),
+					 bz_build_unary(r->b, BZ_OP_CEIL, x), x);
 	if (r->is_old)
 		mode = bz_expr_proves_le(s->under, s->over) ? DOWN : UP;
 	if (mode == HALF_DOWN || mode == HALF_UP)
-		x = bz_add_number(r->b, x, mode == HALF_UP ? 0.5 : -0.5);
+		x = bz_add_number(r->b, x, mode == HALF_UP ? half : -half);
 	return mode == HALF_DOWN || mode == UP ? bz_build_unary(r->b, BZ_OP_CEIL, x) : x;
 }
 
 static struct bz_value *is_inside(struct resize *r, const struct stretch *s, struct bz_value *x)
 {
 	return bz_eq(r->b, x, bz_compose_clamp_to_axis(r->b, x, s->from));
+}
+
+static void widen_filter(struct resize *r, const struct stretch *s, struct bz_filter *filter)
+{
+	struct bz_value *shrinking;
+
+	if (!s->scale) {
+		filter->wide = bz_expr_max(s->under, s->over);
+		filter->narrow = s->over;
+		return;
+	}
+	shrinking = bz_mul_number(r->b, bz_min_number(r->b, s->scale, 1), EXACT_DENOMINATOR);
+	filter->wide = bz_onnx_number(r->call, EXACT_DENOMINATOR);
+	filter->narrow = bz_build_size(r->b, shrinking);
 }
 
 static struct bz_value *stretch_axis(struct resize *r, const struct stretch *s, struct bz_value *x)
@@ -242,10 +305,8 @@ static struct bz_value *stretch_axis(struct resize *r, const struct stretch *s, 
 	struct bz_value *at = coordinates(r, s);
 	struct bz_taps taps;
 
-	if (bz_onnx_int(r->call, "antialias", 0)) {
-		filter.wide = bz_expr_max(s->under, s->over);
-		filter.narrow = s->over;
-	}
+	if (bz_onnx_int(r->call, "antialias", 0))
+		widen_filter(r, s, &filter);
 	taps = bz_compose_taps(b, &filter,
 			       filter.kind == BZ_FILTER_NEAREST ? rounded(r, s, at) : at);
 	if (taps.weights && excludes)
@@ -258,6 +319,26 @@ static struct bz_value *stretch_axis(struct resize *r, const struct stretch *s, 
 		return x;
 	return bz_where(b, bz_compose_broadcast_at(b, is_inside(r, s, at), &x->shape, s->axis), x,
 			bz_onnx_float(r->call, "extrapolation_value", 0));
+}
+
+/*
+ * An axis whose scale turns out to be 1, as the batch's and the channels' mostly do, is skipped.
+ * That saves a pass, and keeps an infinity from reaching its neighbours through a weight of zero.
+ */
+static struct bz_value *stretch_unless_unit(struct resize *r, const struct stretch *s,
+					    struct bz_value *x)
+{
+	struct bz_builder *outside = r->b, skipped = bz_builder_inside(outside),
+			  stretched = bz_builder_inside(outside);
+	struct bz_graph *graph = outside->graph;
+
+	bz_block_add_result(graph, skipped.block, x);
+	r->b = &stretched;
+	bz_block_add_result(graph, stretched.block, stretch_axis(r, s, x));
+	r->b = outside;
+	return bz_build_if(outside, bz_eq_number(outside, s->scale, 1), skipped.block,
+			   stretched.block)
+		->results;
 }
 
 struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call)
@@ -289,7 +370,9 @@ struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call)
 	if (rounds)
 		x = bz_build_cast(r.b, x, BRAZE_FLOAT64);
 	for (const struct stretch *s = r.stretches; s < r.stretches + r.count; s++)
-		if (s->over != s->under || s->to != s->from || r.transform == TF_CROP)
+		if (s->scale && r.transform != TF_CROP)
+			x = stretch_unless_unit(&r, s, x);
+		else if (s->over != s->under || s->to != s->from || r.transform == TF_CROP)
 			x = stretch_axis(&r, s, x);
 	return rounds ? bz_build_unary(r.b, BZ_OP_ROUND, x) : x;
 }

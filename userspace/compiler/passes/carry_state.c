@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "compiler/compose/arithmetic.h"
+#include "compiler/ir/broadcast.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/state.h"
 #include "compiler/passes/passes.h"
@@ -134,7 +135,7 @@ static const struct bz_expr *required_size(const struct carrying *c, const struc
 	const struct bz_expr *size = NULL, *factor, *rest;
 
 	bz_vec_each(guard, &block->guards) {
-		if (guard->relation != BZ_EQUAL)
+		if (guard->relation == BZ_AT_MOST)
 			continue;
 		factor = bz_expr_divide(bz_expr_sub(guard->left, guard->right), symbol, &rest);
 		if (bz_expr_is(factor, 0))
@@ -297,6 +298,8 @@ struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "state: the graph names its state already");
 	read_pairs(&c, pairs);
 	memset(c.is_carried + graph->inputs.count, true, graph->outputs.count);
+	graph = c.graph = bz_resolve_state_broadcasts(graph, c.is_carried, c.input_of);
+	bz_pass_simplify(graph);
 	/* One settled size may settle another. */
 	for (int round = 0; round < SETTLING_ROUNDS && settle_sizes(&c); round++)
 		graph = c.graph;

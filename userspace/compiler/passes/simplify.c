@@ -7,6 +7,7 @@
 
 #include "compiler/compose/compose.h"
 #include "compiler/eval/known.h"
+#include "compiler/ir/broadcast.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
@@ -208,6 +209,8 @@ static struct bz_value *simplify(struct bz_builder *b, const struct bz_node *nod
 		return simplify_select(node);
 	case BZ_OP_BROADCAST:
 		return simplify_broadcast(b, node);
+	case BZ_OP_DYNAMIC_BROADCAST:
+		return bz_make_broadcast_static(b, node);
 	case BZ_OP_RESHAPE:
 		return simplify_reshape(b, node);
 	case BZ_OP_TRANSPOSE:

@@ -327,6 +327,33 @@ const struct bz_expr *bz_expr_max(const struct bz_expr *a, const struct bz_expr 
 	return extreme(BZ_ATOM_MAX, a, b);
 }
 
+/* Returns whether @whole is a broadcast of @part, or of every size that @part broadcasts. */
+static bool absorbs(const struct bz_expr *whole, const struct bz_expr *part)
+{
+	const struct bz_atom *outer = bz_expr_atom(whole), *inner = bz_expr_atom(part);
+
+	if (whole == part || bz_expr_is(part, 1))
+		return true;
+	if (inner && inner->kind == BZ_ATOM_BROADCAST)
+		return absorbs(whole, inner->left) && absorbs(whole, inner->right);
+	return outer && outer->kind == BZ_ATOM_BROADCAST &&
+	       (absorbs(outer->left, part) || absorbs(outer->right, part));
+}
+
+const struct bz_expr *bz_expr_broadcast(const struct bz_expr *a, const struct bz_expr *b)
+{
+	int64_t value;
+
+	if (absorbs(a, b))
+		return a;
+	if (absorbs(b, a) || bz_expr_constant(b, &value))
+		return b;
+	if (bz_expr_constant(a, &value))
+		return a;
+	return comes_first(a, b) ? compound(BZ_ATOM_BROADCAST, b, a) :
+				   compound(BZ_ATOM_BROADCAST, a, b);
+}
+
 const struct bz_expr *bz_expr_round_bits(const struct bz_expr *a, const struct bz_expr *bits)
 {
 	int64_t value, count;
@@ -348,11 +375,17 @@ static int64_t greatest(int64_t a, int64_t b)
 	return BZ_MAX(a, b);
 }
 
+static int64_t not_one(int64_t a, int64_t b)
+{
+	return a == 1 ? b : a;
+}
+
 const struct bz_size_function bz_size_functions[BZ_ATOM_KIND_COUNT] = {
 	[BZ_ATOM_FLOOR_DIV] = { "floor_div", bz_expr_floor_div, bz_floor_div },
 	[BZ_ATOM_MIN] = { "min", bz_expr_min, least },
 	[BZ_ATOM_MAX] = { "max", bz_expr_max, greatest },
 	[BZ_ATOM_ROUND_BITS] = { "round_bits", bz_expr_round_bits, bz_round_bits },
+	[BZ_ATOM_BROADCAST] = { "broadcast", bz_expr_broadcast, not_one },
 };
 
 bool bz_expr_constant(const struct bz_expr *e, int64_t *value)

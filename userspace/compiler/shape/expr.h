@@ -30,6 +30,7 @@ enum bz_atom_kind {
 	BZ_ATOM_MIN,
 	BZ_ATOM_MAX,
 	BZ_ATOM_ROUND_BITS, /* as bz_round_bits() */
+	BZ_ATOM_BROADCAST,  /* as bz_expr_broadcast() */
 	BZ_ATOM_KIND_COUNT
 };
 
@@ -75,6 +76,15 @@ const struct bz_expr *bz_expr_max(const struct bz_expr *a, const struct bz_expr 
 
 /* Common factors cancel, as if they were not zero: (n * m) / n is m. */
 const struct bz_expr *bz_expr_floor_div(const struct bz_expr *a, const struct bz_expr *b);
+
+/*
+ * Returns the size that @a and @b broadcast to: the one that is not 1. If they differ and neither
+ * is 1, the result is either of them, so the caller must guard against that.
+ */
+const struct bz_expr *bz_expr_broadcast(const struct bz_expr *a, const struct bz_expr *b);
+
+/* Returns false if @a being 1 proves that @b is 1 too, so that @a never broadcasts to @b. */
+bool bz_expr_may_broadcast(const struct bz_expr *a, const struct bz_expr *b);
 
 /* Raises unless @bits is a constant. */
 const struct bz_expr *bz_expr_round_bits(const struct bz_expr *a, const struct bz_expr *bits);

@@ -74,6 +74,8 @@ struct bz_range bz_atom_range(const struct bz_atom *atom)
 		return (struct bz_range){ BZ_MIN(a.low, b.low), BZ_MIN(a.high, b.high) };
 	if (atom->kind == BZ_ATOM_MAX)
 		return (struct bz_range){ BZ_MAX(a.low, b.low), BZ_MAX(a.high, b.high) };
+	if (atom->kind == BZ_ATOM_BROADCAST)
+		return hull(a.low, a.high, b.low, b.high);
 	if (atom->kind == BZ_ATOM_ROUND_BITS)
 		return (struct bz_range){ bz_round_bits(a.low, b.low),
 					  bz_round_bits(a.high, b.low) };
@@ -114,7 +116,7 @@ static bool proves_by_cases(const struct bz_expr *e, const struct bz_term *term,
 		e = bz_expr_add(e, bz_expr_offset(bz_expr_scale(rest, divisor), divisor - 1));
 		return proves_non_negative(e, depth);
 	}
-	either_suffices = (atom->kind == BZ_ATOM_MAX) == (factor > 0);
+	either_suffices = atom->kind == (factor > 0 ? BZ_ATOM_MAX : BZ_ATOM_MIN);
 	left_holds =
 		proves_non_negative(bz_expr_add(rest, bz_expr_scale(atom->left, factor)), depth);
 	if (left_holds == either_suffices)
@@ -148,6 +150,50 @@ bool bz_expr_proves_le(const struct bz_expr *a, const struct bz_expr *b)
 	if (bz_expr_range(a).high <= bz_expr_range(b).low)
 		return true;
 	return is_modest(a) && is_modest(b) && proves_non_negative(bz_expr_sub(b, a), PROOF_DEPTH);
+}
+
+/* Returns whether a common factor of its terms keeps @e from being 1. */
+static bool has_common_factor(const struct bz_expr *e)
+{
+	int64_t divisor = 0;
+
+	for (size_t i = 0; i < e->term_count; i++) {
+		for (int64_t rest = e->terms[i].coefficient; rest;) {
+			int64_t next = divisor % rest;
+
+			divisor = rest;
+			rest = next;
+		}
+	}
+	return divisor != 1 && divisor != -1;
+}
+
+/* As bz_expr_proves_le(), but a minimum on the right is split first, whatever the atoms' order. */
+static bool proves_le_each(const struct bz_expr *a, const struct bz_expr *b)
+{
+	const struct bz_atom *atom = bz_expr_atom(b);
+
+	if (atom && atom->kind == BZ_ATOM_MIN)
+		return proves_le_each(a, atom->left) && proves_le_each(a, atom->right);
+	return bz_expr_proves_le(a, b);
+}
+
+bool bz_expr_may_broadcast(const struct bz_expr *a, const struct bz_expr *b)
+{
+	const struct bz_expr *one = bz_expr_int(a->pool, 1), *two = bz_expr_int(a->pool, 2);
+	const struct bz_atom *atom = bz_expr_atom(a), *other = bz_expr_atom(b);
+	struct bz_range range = bz_expr_range(a);
+
+	if (a == b || range.low > 1 || range.high < 1 || (is_modest(a) && has_common_factor(a)))
+		return false;
+	if (other && other->kind == BZ_ATOM_BROADCAST)
+		return bz_expr_may_broadcast(a, other->left) ||
+		       bz_expr_may_broadcast(a, other->right);
+	if (atom && atom->kind == BZ_ATOM_BROADCAST)
+		return bz_expr_may_broadcast(atom->left, b) &&
+		       bz_expr_may_broadcast(atom->right, b);
+	/* For a = 1, the first proof says that b <= 1, and the second that b >= 1. */
+	return !proves_le_each(bz_expr_min(b, two), a) || !proves_le_each(bz_expr_min(a, one), b);
 }
 
 static double estimate_atom(const struct bz_atom *atom)

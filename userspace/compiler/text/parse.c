@@ -397,9 +397,9 @@ static void parse_guard(struct parser *p, struct statement *st)
 
 	/* Guards come first, and may speak of sizes that nodes below take from data. */
 	st->guard.left = bz_scan_expr(s, true);
-	st->guard.relation = bz_scan_accept(s, "==") ? BZ_EQUAL : BZ_AT_MOST;
-	if (st->guard.relation == BZ_AT_MOST && !bz_scan_accept(s, "<="))
-		bz_scan_fail(s, "'==' or '<='");
+	for (st->guard.relation = 0; !bz_scan_accept(s, bz_relation_symbols[st->guard.relation]);)
+		if (++st->guard.relation == BZ_RELATION_COUNT)
+			bz_scan_fail(s, "'==', '<=' or broadcasts_to");
 	st->guard.right = bz_scan_expr(s, true);
 	st->guard.origin = parse_origin(s);
 }

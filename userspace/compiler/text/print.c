@@ -144,7 +144,7 @@ static void print_guard(struct printer *p, const struct bz_guard *guard)
 {
 	put(p, "guard ");
 	bz_expr_print(p->text, guard->left);
-	put(p, guard->relation == BZ_EQUAL ? " == " : " <= ");
+	bz_text_printf(p->text, " %s ", bz_relation_symbols[guard->relation]);
 	bz_expr_print(p->text, guard->right);
 	end_line(p, guard->origin);
 }

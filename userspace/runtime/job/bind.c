@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/relation.h"
 #include "base/text.h"
 #include "runtime/job/commands.h"
 
@@ -210,13 +211,15 @@ static struct braze_error *guard_failure(const struct bz_binder *binder,
 	struct bz_quantity subject = about_left ? guard->left : guard->right;
 	struct bz_quantity bound = about_left ? guard->right : guard->left;
 	const char *inequality = about_left ? "at most " : "at least ";
+	const char *leeway = guard->relation == BZ_AT_MOST	 ? inequality :
+			     guard->relation == BZ_BROADCASTS_TO ? "1 or " :
+								   "";
 
 	return bz_wrong_argument(
 		"%s is %" PRId64 ", but %s%s needs %s%s%s%" PRId64, string_at(binder, subject.name),
 		binder->parameters[subject.parameter], guard->origin ? "node " : "the model",
-		string_at(binder, guard->origin), guard->or_less ? inequality : "",
-		string_at(binder, bound.name), bound.name ? ", which is " : "",
-		binder->parameters[bound.parameter]);
+		string_at(binder, guard->origin), leeway, string_at(binder, bound.name),
+		bound.name ? ", which is " : "", binder->parameters[bound.parameter]);
 }
 
 static size_t wordiness(const struct bz_binder *binder, const struct bz_size_guard *guard)
@@ -279,7 +282,7 @@ static struct braze_error *evaluate_and_guard(struct bz_binder *binder)
 		int64_t left = binder->parameters[guards[i].left.parameter];
 		int64_t right = binder->parameters[guards[i].right.parameter];
 
-		if (guards[i].or_less ? left <= right : left == right)
+		if (bz_relation_holds(guards[i].relation, left, right))
 			continue;
 		if (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken))
 			broken = &guards[i];

@@ -242,12 +242,12 @@ static void obtain_code_or_wait(struct loader *loader)
 	struct braze_error *error;
 
 	*onnx = (struct bz_onnx_source){ loader->source.file, loader->load->path,
-					 .lasting = &model->arena };
+					 .lasting = &model->arena, .has_state = model->state };
 	loader->source.onnx = onnx;
 	error = bz_try(obtain_code, loader);
 	if (error && (!onnx->lacks_pin || model->state))
 		bz_raise_error(error);
-	if (!onnx->pins.count && !onnx->has_named_sizes)
+	if (!onnx->pins.count && !onnx->is_specialisable && !onnx->has_assumptions)
 		return;
 	bz_arena_keep_error(&model->arena, error);
 	model->reimport = bz_new(&model->arena, struct bz_reimport);

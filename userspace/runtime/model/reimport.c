@@ -6,18 +6,26 @@
 /* An input whose value a variant is made for has at most so many elements. */
 #define MAX_ELEMENTS 1024
 
-/* It says which of the symbolic sizes a variant is compiled for. They are tried in this order. */
-enum fixing {
-	FIX_NONE,
-	FIX_ONES,
-	FIX_ALL,
+/* A run tries these in order, for as long as a guard refuses its sizes. */
+enum level {
+	OPTIMISTIC, /* This is the model's own code, but for any pins. */
+	GENERAL,    /* One variant serves all the sizes that the optimistic code guards against. */
+	FIXED_ONES, /* The symbolic dimensions that are 1 are fixed, for that may change a rank. */
+	FIXED_ALL,
+};
+
+static const enum bz_import_mode modes[] = {
+	[OPTIMISTIC] = BZ_IMPORT_OPTIMISTIC,
+	[GENERAL] = BZ_IMPORT_GENERAL,
+	[FIXED_ONES] = BZ_IMPORT_GENERAL,
+	[FIXED_ALL] = BZ_IMPORT_EXACT,
 };
 
 struct run {
 	struct braze_model *model;
 	const struct bz_call *call;
 	const struct braze_placement **placement;
-	enum fixing fixing;
+	enum level level;
 	bz_fixed_sizes sizes;
 	struct bz_arena scratch;
 };
@@ -63,13 +71,14 @@ static bool agrees(const struct run *run, const struct bz_onnx_pin *pin)
 		return !x && !y->data;
 	return is_short_list(x) && x->dtype == y->dtype && x->rank == y->rank &&
 	       (!x->rank || x->shape[0] == y->dims[0]) &&
-	       (!bz_tensor_bytes(x) || !memcmp(x->data, y->data, bz_tensor_bytes(x)));
+	       (pin->kind == BZ_PIN_LENGTH || !bz_tensor_bytes(x) ||
+		!memcmp(x->data, y->data, bz_tensor_bytes(x)));
 }
 
 /* They are in the order of the ports. Tensors of a wrong rank or size are for the run to refuse. */
 static void choose_sizes(struct run *run)
 {
-	for (size_t i = 0; run->fixing != FIX_NONE && i < run->model->ports.input_count; i++) {
+	for (size_t i = 0; run->level >= FIXED_ONES && i < run->model->ports.input_count; i++) {
 		const struct braze_port *port = &run->model->ports.inputs[i];
 		const struct braze_tensor *x = given(run->model, run->call, port->name);
 
@@ -77,7 +86,7 @@ static void choose_sizes(struct run *run)
 			struct braze_dim size = { x->shape[axis], port->dims[axis].name };
 
 			if (size.name && size.size >= 0 && size.size <= BZ_MAX_SIZE &&
-			    (size.size == 1 || run->fixing == FIX_ALL))
+			    (size.size == 1 || run->level == FIXED_ALL))
 				bz_vec_push(&run->scratch, &run->sizes, size);
 		}
 	}
@@ -88,7 +97,7 @@ static bool fits(const void *key, const void *context)
 	const struct bz_onnx_source *onnx = key;
 	const struct run *run = context;
 
-	if (onnx->sizes.count != run->sizes.count)
+	if (onnx->mode != modes[run->level] || onnx->sizes.count != run->sizes.count)
 		return false;
 	for (size_t i = 0; i < run->sizes.count; i++)
 		if (onnx->sizes.items[i].size != run->sizes.items[i].size ||
@@ -143,10 +152,17 @@ static struct bz_variant *compile(struct run *run)
 	struct braze_error *error = NULL;
 	size_t known;
 
-	*c.onnx = (struct bz_onnx_source){ original->file, .lasting = arena,
-					   .external = original->external };
+	*c.onnx =
+		(struct bz_onnx_source){ original->file, .lasting = arena,
+					 .external = original->external, .mode = modes[run->level],
+					 .has_state = original->has_state };
 	bz_vec_each(pin, &original->pins)
-		bz_vec_push(arena, &c.onnx->pins, *pin);
+		if (pin->kind != BZ_PIN_DEFAULT)
+			bz_vec_push(arena, &c.onnx->pins, *pin);
+	for (size_t i = 0; i < run->call->input_count; i++)
+		bz_vec_push(
+			arena, &c.onnx->given,
+			bz_strdup(arena, bz_given_name(&run->model->ports, run->call->inputs, i)));
 	bz_vec_each(size, &run->sizes)
 		bz_vec_push(arena, &c.onnx->sizes, *size);
 	do {
@@ -166,8 +182,8 @@ static const struct bz_variant *find_or_compile(struct run *run)
 	struct bz_variant *variant;
 
 	choose_sizes(run);
-	if (run->fixing == FIX_ONES && !run->sizes.count) {
-		run->fixing = FIX_ALL;
+	if (run->level == FIXED_ONES && !run->sizes.count) {
+		run->level = FIXED_ALL;
 		choose_sizes(run);
 	}
 	variant = bz_variant_find(run->model, fits, run);
@@ -177,11 +193,11 @@ static const struct bz_variant *find_or_compile(struct run *run)
 	return variant;
 }
 
-static bool is_pinned(const struct bz_onnx_source *onnx, const char *name)
+static bool is_constant(const struct bz_onnx_source *onnx, const char *name)
 {
 	bz_vec_each(pin, &onnx->pins)
 		if (!strcmp(pin->name, name))
-			return true;
+			return pin->kind != BZ_PIN_LENGTH;
 	return false;
 }
 
@@ -199,35 +215,55 @@ static void run_variant(void *context)
 		rest[call.input_count] = run->call->inputs[i];
 		rest[call.input_count].name =
 			bz_given_name(&run->model->ports, run->call->inputs, i);
-		call.input_count += !is_pinned(variant->key, rest[call.input_count].name);
+		call.input_count += !is_constant(variant->key, rest[call.input_count].name);
 	}
 	bz_raise_if(bz_runner_run(variant->code.runner, &call, run->placement));
 }
 
-static struct braze_error *attempt(struct run run, enum fixing fixing)
+static struct braze_error *attempt(struct run run, enum level level)
 {
 	struct braze_error *error;
 
-	if (fixing == FIX_NONE && !needs_other_code(run.model, run.call))
+	if (level == OPTIMISTIC && !needs_other_code(run.model, run.call))
 		return bz_runner_run(run.model->own.runner, run.call, run.placement);
-	run.fixing = fixing;
+	run.level = level;
 	error = bz_try(run_variant, &run);
 	bz_arena_release(&run.scratch);
 	return error;
 }
 
+static bool may_help(const struct run *run, enum level level)
+{
+	const struct braze_model *model = run->model;
+	const struct bz_onnx_source *onnx = model->reimport->onnx;
+
+	if (level == GENERAL)
+		return onnx->has_assumptions || needs_other_code(model, run->call);
+	/* Which tensors are caches follows from which dimensions are symbolic. */
+	return onnx->is_specialisable && !model->ports.cache_count;
+}
+
 /* Consumes @first, the error that wants sizes. */
 static struct braze_error *retry(struct run run, struct braze_error *first)
 {
-	struct braze_error *error = attempt(run, FIX_ONES);
+	struct braze_error *error = NULL;
 
-	if (bz_error_wants_sizes(error)) {
+	for (enum level level = GENERAL; level <= FIXED_ALL; level++) {
+		if (!may_help(&run, level))
+			continue;
 		braze_error_free(error);
-		error = attempt(run, FIX_ALL);
+		error = attempt(run, level);
+		if (!error) {
+			braze_error_free(first);
+			return NULL;
+		}
+		if (!bz_error_wants_sizes(error))
+			break;
 	}
-	/* If the model makes no sense at these sizes, a guard says so best. */
-	if (error && braze_error_code(error) == BRAZE_ERROR_MODEL &&
-	    braze_error_code(first) == BRAZE_ERROR_ARGUMENT) {
+	/* If the model makes no sense at these sizes, the first guard says so best. */
+	if (!error || bz_error_wants_sizes(error) ||
+	    (braze_error_code(error) == BRAZE_ERROR_MODEL &&
+	     braze_error_code(first) == BRAZE_ERROR_ARGUMENT)) {
 		braze_error_free(error);
 		return first;
 	}
@@ -240,10 +276,7 @@ struct braze_error *bz_reimport_run(struct braze_model *model, const struct bz_c
 {
 	struct run run = { model, call, .placement = placement };
 	bool wants_sizes = model->reimport->wants_sizes;
-	struct braze_error *error = attempt(run, wants_sizes ? FIX_ALL : FIX_NONE);
+	struct braze_error *error = attempt(run, wants_sizes ? FIXED_ALL : OPTIMISTIC);
 
-	/* Which tensors are caches follows from which sizes are symbolic. */
-	if (!bz_error_wants_sizes(error) || wants_sizes || model->ports.cache_count)
-		return error;
-	return retry(run, error);
+	return bz_error_wants_sizes(error) && !wants_sizes ? retry(run, error) : error;
 }

@@ -3,7 +3,8 @@
  * Value specialisation: variants for the values of inputs that set a rank or a list of axes. The
  * graph itself depends on those, so such a variant is imported from the ONNX file again.
  *
- * Sizes are fixed in the same way, but only where a guard of the code for all sizes refuses them.
+ * If a guard refuses a run's sizes, the general import is tried in the same way. Only if that
+ * refuses them too, as where a size of 1 changes a rank, are the sizes themselves fixed.
  */
 #ifndef BZ_RUNTIME_MODEL_REIMPORT_H
 #define BZ_RUNTIME_MODEL_REIMPORT_H

@@ -99,8 +99,8 @@ struct bz_state_port {
 
 struct bz_size_guard {
 	struct bz_quantity left, right;
-	uint32_t or_less; /* zero if they must be equal */
-	uint32_t origin;  /* string */
+	uint32_t relation; /* enum bz_relation */
+	uint32_t origin;   /* string */
 };
 
 /* It names the node behind one of a run's index checks. */

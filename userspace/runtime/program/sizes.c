@@ -48,6 +48,9 @@ bool bz_steps_evaluate(const struct bz_step *steps, size_t count, int64_t *param
 		case BZ_STEP_ROUND_BITS:
 			*result = bz_round_bits(left, right);
 			break;
+		case BZ_STEP_BROADCAST:
+			*result = left == 1 ? right : left;
+			break;
 		default:
 			break;
 		}

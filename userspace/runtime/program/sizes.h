@@ -16,6 +16,7 @@ enum bz_step_op {
 	BZ_STEP_MIN,
 	BZ_STEP_MAX,
 	BZ_STEP_ROUND_BITS,
+	BZ_STEP_BROADCAST, /* `left`, unless that is 1, and then `right` */
 	BZ_STEP_COUNT
 };
 

@@ -15,6 +15,8 @@ double bz_stride_cost(const struct bz_expr *stride, int lanes)
 {
 	int64_t step;
 
+	if (bz_stride_is_zero_or_one(stride))
+		return 1;
 	if (!bz_expr_constant(stride, &step) || !is_short(step))
 		return 2.0 * lanes;
 	return step == 0 || step == 1 ? 1 : 2 * (double)llabs(step);
@@ -82,6 +84,25 @@ static bz_kir_ref load_each_lane(struct bz_kir *k, struct bz_kir_type type,
 	return result;
 }
 
+/* The branch goes the same way throughout a launch, so it costs next to nothing. */
+static bz_kir_ref load_or_broadcast(struct bz_kir *k, struct bz_kir_type type,
+				    const struct bz_place *place)
+{
+	bz_kir_ref result = bz_kir_variable(k, bz_kir_literal(k, type, (union bz_scalar){ 0 }));
+	struct bz_kir_type scalar = { type.dtype, 1 };
+
+	bz_kir_if(k, bz_kir_with(k, BZ_OP_NE, place->stride, 0));
+	bz_kir_set(k, result, bz_kir_load(k, place->buffer, type, place->offset, place->mask));
+	bz_kir_else(k);
+	if (place->mask)
+		bz_kir_if(k, bz_kir_any(k, place->mask));
+	bz_kir_set(k, result, bz_kir_load(k, place->buffer, scalar, place->offset, NULL));
+	if (place->mask)
+		bz_kir_end(k);
+	bz_kir_end(k);
+	return bz_kir_get(k, result);
+}
+
 static bz_kir_ref load_unguarded(struct bz_kir *k, enum braze_dtype dtype,
 				 const struct bz_place *place)
 {
@@ -97,6 +118,8 @@ static bz_kir_ref load_unguarded(struct bz_kir *k, enum braze_dtype dtype,
 		return reversed(k, bz_kir_load(k, place->buffer, type,
 					       lane_offset(k, place, place->lanes - 1),
 					       reversed(k, place->mask)));
+	if (place->may_broadcast && !k->threads)
+		return load_or_broadcast(k, type, place);
 	if (place->mask || k->threads)
 		return bz_kir_load(k, place->buffer, type, lane_offsets(k, place), place->mask);
 	if (is_short(stride))

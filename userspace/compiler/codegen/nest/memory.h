@@ -17,6 +17,7 @@ struct bz_place {
 	bz_kir_ref guard;   /* a scalar or vector condition, or NULL */
 	bz_kir_ref mask;    /* the lanes in use, or NULL for all */
 	bz_kir_ref streams; /* whether a store should pass by the caches, or NULL for never */
+	bool may_broadcast; /* The stride is 0 or 1, and only the run tells which. */
 };
 
 /* May return a scalar, if every lane would be the same. */
@@ -27,6 +28,11 @@ void bz_lower_store(struct bz_kir *k, struct bz_place place, bz_kir_ref value);
 
 /* Of @lanes vectors of as many lanes, a power of two. */
 void bz_transpose_square(struct bz_kir *k, bz_kir_ref *vectors, int lanes);
+
+static inline bool bz_stride_is_zero_or_one(const struct bz_expr *stride)
+{
+	return bz_expr_range(stride).low == 0 && bz_expr_range(stride).high == 1;
+}
 
 /* What a register of @lanes costs to move at @stride, in plain loads. */
 double bz_stride_cost(const struct bz_expr *stride, int lanes);

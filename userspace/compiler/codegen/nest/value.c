@@ -41,8 +41,10 @@ struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct
 			place.offset =
 				bz_kir_advance(k, place.offset, nest->counters[s->axis->number],
 					       bz_kir_size(k, s->step));
-			if (s->axis == vector)
-				place.stride = bz_kir_size(k, s->step);
+			if (s->axis != vector)
+				continue;
+			place.stride = bz_kir_size(k, s->step);
+			place.may_broadcast = bz_stride_is_zero_or_one(s->step);
 		}
 	}
 	place.offset = bz_kir_binary(k, BZ_OP_ADD, place.offset, bz_kir_size(k, linear.base));
