@@ -15,13 +15,33 @@ struct bz_access bz_access_walk(struct bz_space *space, struct bz_loop *loop,
 	return access;
 }
 
+static const struct bz_expr *substitute_strides(const struct bz_space *space,
+						const struct bz_expr *offset)
+{
+	struct bz_linear linear;
+
+	bz_index_linear(offset, &linear);
+	offset = linear.base;
+	for (const struct bz_stride *s = linear.strides; s < linear.strides + linear.count; s++) {
+		const struct bz_expr *step = s->step, *rest;
+
+		bz_vec_each(substitution, &space->substitutions) {
+			step = bz_expr_divide(step, substitution->from, &rest);
+			step = bz_expr_add(rest, bz_expr_mul(step, substitution->to));
+		}
+		offset = bz_expr_add(offset, bz_expr_mul(step, s->axis->symbol));
+	}
+	return offset;
+}
+
 const struct bz_expr *bz_access_offset(struct bz_space *space, const struct bz_access *access)
 {
 	const struct bz_expr *offset = bz_expr_int(space->exprs, 0);
 
 	for (int i = 0; i < access->shape->rank; i++)
 		offset = bz_expr_add(bz_expr_mul(offset, access->shape->dims[i]), access->index[i]);
-	return bz_index_update(offset);
+	return space->substitutions.count ? substitute_strides(space, offset) :
+					    bz_index_update(offset);
 }
 
 bool bz_access_equal(struct bz_space *space, const struct bz_access *a, const struct bz_access *b)

@@ -35,10 +35,16 @@ struct bz_loop {
 	BZ_VEC(struct bz_axis *) axes; /* outermost first */
 };
 
+/* In the strides of memory offsets, the atom @from may be replaced by @to. */
+struct bz_substitution {
+	const struct bz_expr *from, *to;
+};
+
 struct bz_space {
 	struct bz_exprs *exprs;
 	struct bz_loop outer; /* its iterations are independent */
 	int axis_count;
+	BZ_VEC(struct bz_substitution) substitutions; /* See codegen/cpu/dense_form.h. */
 };
 
 /* The axes in an index, with their strides, and what is left. */

@@ -10,8 +10,7 @@ struct resolver {
 	struct bz_map resolved; /* It has the ids of the atoms that are replaced. */
 };
 
-/* Returns 0 for a @size of 1, and 1 for any greater size. */
-static const struct bz_expr *step_for(const struct bz_expr *size)
+const struct bz_expr *bz_dynamic_step(const struct bz_expr *size)
 {
 	return bz_expr_min(bz_expr_max(bz_expr_offset(size, -1), bz_expr_int(size->pool, 0)),
 			   bz_expr_int(size->pool, 1));
@@ -26,8 +25,8 @@ const struct bz_expr *bz_dynamic_index(const struct bz_node *node, int axis,
 	if (!bz_expr_may_broadcast(size, whole))
 		return index;
 	/* The operand's step implies the result's, so a chain of broadcasts needs only one. */
-	plain = bz_expr_divide(index, step_for(whole), &rest);
-	return bz_expr_mul(bz_expr_is(rest, 0) ? plain : index, step_for(size));
+	plain = bz_expr_divide(index, bz_dynamic_step(whole), &rest);
+	return bz_expr_mul(bz_expr_is(rest, 0) ? plain : index, bz_dynamic_step(size));
 }
 
 struct bz_value *bz_make_broadcast_static(struct bz_builder *b, const struct bz_node *node)

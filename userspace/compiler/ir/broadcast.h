@@ -5,6 +5,9 @@
 
 #include "compiler/ir/builder.h"
 
+/* Returns the step along an axis that may be broadcast: 0 for a @size of 1, and 1 above that. */
+const struct bz_expr *bz_dynamic_step(const struct bz_expr *size);
+
 /* Returns where on @axis the dynamic_broadcast @node reads its operand, for the result's @index. */
 const struct bz_expr *bz_dynamic_index(const struct bz_node *node, int axis,
 				       const struct bz_expr *index);

@@ -3,6 +3,7 @@
  */
 #include "compiler/codegen/cpu/schedule.h"
 
+#include "compiler/codegen/cpu/dense_form.h"
 #include "compiler/codegen/cpu/row_plan.h"
 #include "compiler/codegen/cpu/tasks.h"
 #include "compiler/codegen/cpu/vectorise.h"
@@ -63,7 +64,7 @@ static void store_unrolled(struct bz_nest *nest, void *context)
 	}
 }
 
-struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target)
+static void emit_loops(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
 {
 	const struct bz_loop *outer = &body->group->space.outer;
 	const struct bz_axis *vector = NULL;
@@ -71,13 +72,11 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 	const struct bz_expr *work;
 	struct bz_numbering unrolled;
 	struct bz_nest nest;
-	struct bz_kir *k;
 	int64_t block = 0;
 	bz_axes inside;
 	int at = 0;
 
-	bz_nest_init(&nest, body, target);
-	k = nest.kir;
+	bz_nest_init_in(&nest, body, target, k);
 	bz_vectorise(&nest);
 	bz_plan_rows(&nest);
 	nest.streams = should_stream(&nest);
@@ -111,5 +110,10 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 		store_unrolled(&nest, &unrolled);
 	}
 	bz_grid_end(k, &grid);
-	return (struct bz_schedule){ .kernel = k };
+}
+
+struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz_target *target)
+{
+	return (struct bz_schedule){ .kernel = bz_schedule_with_dense_form(emit_loops, body,
+									   target) };
 }
