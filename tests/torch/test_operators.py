@@ -219,3 +219,14 @@ def test_values_and_gradients(name):
     inputs = [numbers(*shape) for shape in shapes]
     compiled = torch.compile(function, backend="braze", fullgraph=True)
     assert_close(with_gradients(compiled, *inputs), with_gradients(function, *inputs))
+
+
+@pytest.mark.parametrize("slope", [0.25, -2.0])
+def test_activations_keep_the_sign_of_zero(slope, no_fallback):
+    def function(x):
+        return functional.leaky_relu(x, slope), functional.elu(x, slope)
+
+    x = torch.tensor([-3.0, -0.0, 0.0, 2.0])
+    for got, want in zip(torch.compile(function, backend="braze")(x), function(x), strict=True):
+        assert_close(got, want)
+        assert got.signbit().tolist() == want.signbit().tolist()

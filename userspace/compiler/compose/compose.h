@@ -147,6 +147,16 @@ struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_tanh_gelu(struct bz_builder *b, struct bz_value *x);
+
+/*
+ * These return @x, but @slope * @x or @alpha * (exp(@exponent) - 1) where @x is below zero by the
+ * comparison @below. That is lt for ONNX and le for PyTorch, which decides the sign of a zero.
+ */
+struct bz_value *bz_compose_leaky_relu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
+				       struct bz_value *slope);
+struct bz_value *bz_compose_elu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
+				struct bz_value *exponent, struct bz_value *alpha);
+
 struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 

@@ -104,6 +104,23 @@ struct bz_value *bz_compose_relu(struct bz_builder *b, struct bz_value *x)
 	return bz_compose_with(b, BZ_OP_MAX, x, 0);
 }
 
+struct bz_value *bz_compose_leaky_relu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
+				       struct bz_value *slope)
+{
+	struct bz_value *leak = bz_compose_binary(b, BZ_OP_MUL, x, slope);
+
+	return bz_build_select(b, bz_compose_with(b, below, x, 0), leak, x);
+}
+
+struct bz_value *bz_compose_elu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
+				struct bz_value *exponent, struct bz_value *alpha)
+{
+	struct bz_value *tail =
+		bz_compose_binary(b, BZ_OP_MUL, bz_compose_expm1(b, exponent), alpha);
+
+	return bz_build_select(b, bz_compose_with(b, below, x, 0), tail, x);
+}
+
 struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x)
 {
 	struct bz_value *negated = bz_build_unary(b, BZ_OP_NEG, bz_compose_widen(b, x));

@@ -11,15 +11,6 @@ static struct bz_value *times(struct bz_builder *b, struct bz_value *x, double f
 	return bz_compose_with(b, BZ_OP_MUL, x, factor);
 }
 
-/* The input, but @replacement where it is negative. */
-static struct bz_value *where_negative(struct bz_onnx_call *call, struct bz_value *replacement)
-{
-	struct bz_value *x = call->inputs[0];
-
-	return bz_build_select(call->builder, bz_compose_with(call->builder, BZ_OP_LT, x, 0),
-			       replacement, x);
-}
-
 /* The input, times @gate. */
 static struct bz_value *gated(struct bz_onnx_call *call, struct bz_value *gate)
 {
@@ -33,15 +24,20 @@ static struct bz_value *lower_relu(struct bz_onnx_call *call)
 
 static struct bz_value *lower_leaky_relu(struct bz_onnx_call *call)
 {
-	return where_negative(
-		call, times(call->builder, call->inputs[0], bz_onnx_float(call, "alpha", 0.01f)));
+	struct bz_builder *b = call->builder;
+	struct bz_value *x = call->inputs[0];
+
+	return bz_compose_leaky_relu(b, BZ_OP_LT, x,
+				     bz_compose_like(b, x, bz_onnx_float(call, "alpha", 0.01f)));
 }
 
 static struct bz_value *lower_prelu(struct bz_onnx_call *call)
 {
-	return where_negative(
-		call, gated(call, bz_compose_dynamic_broadcast(call->builder, call->inputs[1],
-							       &call->inputs[0]->shape)));
+	struct bz_builder *b = call->builder;
+	struct bz_value *x = call->inputs[0];
+
+	return bz_compose_leaky_relu(b, BZ_OP_LT, x,
+				     bz_compose_dynamic_broadcast(b, call->inputs[1], &x->shape));
 }
 
 static struct bz_value *lower_thresholded_relu(struct bz_onnx_call *call)
@@ -57,8 +53,10 @@ static struct bz_value *lower_thresholded_relu(struct bz_onnx_call *call)
 static struct bz_value *exponential_unit(struct bz_onnx_call *call, struct bz_value *exponent,
 					 double alpha)
 {
-	return where_negative(
-		call, times(call->builder, bz_compose_expm1(call->builder, exponent), alpha));
+	struct bz_value *x = call->inputs[0];
+
+	return bz_compose_elu(call->builder, BZ_OP_LT, x, exponent,
+			      bz_compose_like(call->builder, x, alpha));
 }
 
 static struct bz_value *lower_elu(struct bz_onnx_call *call)

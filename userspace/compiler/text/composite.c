@@ -124,6 +124,16 @@ static struct bz_windows windows_of(const struct bz_composite_call *call, enum p
 	return windows;
 }
 
+static struct bz_value *leaky_relu(struct bz_composite_call *call)
+{
+	return bz_compose_leaky_relu(call->b, BZ_OP_LE, call->x[0], call->x[1]);
+}
+
+static struct bz_value *elu(struct bz_composite_call *call)
+{
+	return bz_compose_elu(call->b, BZ_OP_LE, call->x[0], call->x[1], call->x[2]);
+}
+
 static struct bz_value *softmax(struct bz_composite_call *call)
 {
 	return bz_compose_softmax(call->b, call->x[0], axes_of(call));
@@ -248,6 +258,9 @@ static const struct composite composites[] = {
 	{ "relu", 1, 1, 1, .function = bz_compose_relu },
 	{ "sigmoid", 1, 1, 1, .function = bz_compose_sigmoid },
 	{ "gelu", 1, 1, 1, .function = bz_compose_gelu },
+	{ "tanh_gelu", 1, 1, 1, .function = bz_compose_tanh_gelu },
+	{ "leaky_relu", 2, 2, 1, .build = leaky_relu },
+	{ "elu", 3, 3, 1, .build = elu },
 	{ "softmax", 1, 1, 1, HAS(AXES), .build = softmax },
 	{ "log_softmax", 1, 1, 1, HAS(AXES), .build = log_softmax },
 	{ "mean", 1, 1, 1, HAS(AXES), .build = mean },

@@ -97,9 +97,9 @@ _SCALINGS: dict[str, Callable[..., Value]] = {
     "mul.Tensor mul.Scalar": Value.__mul__,
     "div.Tensor div.Scalar true_divide.Tensor": Value.__truediv__,
     "floor_divide floor_divide.Scalar": _floor_divide,
-    "leaky_relu": lambda x, slope: (x * slope).unless(x > 0, x),
+    "leaky_relu": lambda x, slope: x.apply("call leaky_relu", x.like(slope)),
     "elu": lambda x, alpha, scale, input_scale: (
-        ((x * input_scale).apply("call expm1") * alpha).unless(x > 0, x) * scale
+        x.apply("call elu", x * input_scale, x.like(alpha)) * scale
     ),
 }
 
@@ -218,11 +218,7 @@ def _isinf(call: Call, x: Value) -> Value:
 
 @lowers("gelu")
 def _gelu(_: Call, x: Value, approximate: str) -> Value:
-    x = x.widen()
-    if approximate == "none":
-        return x.apply("call gelu")
-    inner = (x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)
-    return x * 0.5 * (inner.apply("tanh") + 1)
+    return x.widen().apply("call gelu" if approximate == "none" else "call tanh_gelu")
 
 
 @lowers("clone", "lift_fresh_copy", "_to_copy", "prims::convert_element_type")
