@@ -37,11 +37,11 @@ def feeds(monkeypatch: pytest.MonkeyPatch) -> dict[str, torch.Tensor]:
     """The inputs of the latest run of a model."""
     latest, run = {}, braze.Model.run
 
-    def record(model: braze.Model, inputs: dict[str, Any]) -> Any:
+    def record(model: braze.Model, inputs: dict[str, Any], **options: Any) -> Any:
         tensors = {name: torch.from_dlpack(tensor) for name, tensor in inputs.items()}
         latest.clear()
         latest.update(tensors)
-        return run(model, tensors)
+        return run(model, tensors, **options)
 
     monkeypatch.setattr(braze.Model, "run", record)
     return latest

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
-from torch.utils.dlpack import from_dlpack
 
 from braze.torch.graph import Graph, Value
 from braze.torch.sizes import Size, shape_of, size_of
 
-# From an argument of a region to the dense tensor for one input of its model
+# A feed turns an argument of a region into the dense tensor for one input of its model.
 Feed: TypeAlias = Callable[[Any], torch.Tensor]
-Finish: TypeAlias = Callable[[Any], torch.Tensor]
+# A finish turns a dense output of the model into a tensor with eager PyTorch's strides.
+Finish: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Entrance(NamedTuple):
@@ -137,19 +137,15 @@ def enter(graph: Graph, name: str, example: torch.Tensor) -> Entrance:
 
 
 def leave(graph: Graph, name: str, value: Value, example: torch.Tensor) -> Finish:
-    """Declare an output. Return what turns its array into a tensor like `example`."""
-    order, dtype = dense_order(example), example.dtype
-    adopt: Finish = from_dlpack if example.is_cuda else torch.from_numpy
-    value = value.permute(order or range(value.rank))
-    if dtype == torch.bfloat16:  # which NumPy lacks
-        value = graph.emit("bitcast", [value], torch.int16, value.shape)
-    graph.output(name, value)
+    """Declare an output. Return what turns its dense tensor into one like `example`."""
+    order = dense_order(example)
+    graph.output(name, value.permute(order or range(value.rank)))
 
     if order is None:
         strides = [size_of(stride) for stride in example.stride()]
-        return lambda array: _restride(adopt(array).view(dtype), strides)
-    if order == sorted(order) and value.dtype == dtype:
-        return adopt
+        return lambda tensor: _restride(tensor, strides)
+    if order == sorted(order):
+        return lambda tensor: tensor
     inverse = _inverse(order)
     # Autograd would not let the caller change a view in place.
-    return lambda array: adopt(array).view(dtype).permute(inverse).detach()
+    return lambda tensor: tensor.permute(inverse).detach()

@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
+from torch._C import _to_dlpack
 from torch.fx import Node
 
 import braze
 from braze.torch import layout
+from braze.torch.allocation import Planner
 from braze.torch.freezing import Snapshot, frozen_file
 from braze.torch.graph import Graph, Type, Value
 from braze.torch.operators import Call, arguments_of, lowering_of, results_of
@@ -30,10 +32,11 @@ _SCALAR_TYPES = {
 _Feeds: TypeAlias = list[tuple[str, int | None, layout.Feed]]
 
 
-class _Plan(NamedTuple):
+class _Compiled(NamedTuple):
     model: braze.Model
+    planner: Planner
     feeds: _Feeds
-    snapshot: Snapshot  # of the arguments that are constants in the model
+    snapshot: Snapshot  # It covers the arguments that are constants in the model.
 
 
 def is_size(sizes: Sizes, node: Node) -> bool:
@@ -49,6 +52,7 @@ class Region:
 
     def __init__(self, device: torch.device, sizes: Sizes, views: set[Node]) -> None:
         self.device = device
+        self._is_cuda = device.type == "cuda"
         self.arguments: dict[Node, int] = {}
         self.written: set[str] = set()
         self._sizes, self._views = sizes, views
@@ -57,6 +61,7 @@ class Region:
         self._names: dict[Node, str] = {}
         self._feeds: _Feeds = []
         self._finishes: list[layout.Finish] = []
+        self._size_inputs: list[str] = []
 
     @property
     def is_needed(self) -> bool:
@@ -91,7 +96,8 @@ class Region:
 
     def close(self) -> None:
         """Add an input for each size that none of the tensors gives."""
-        for name in sorted(self._graph.names_used - self._graph.names_given):
+        self._size_inputs = sorted(self._graph.names_used - self._graph.names_given)
+        for name in self._size_inputs:
             node, axis, _ = self._sizes.sources[name]
             self._graph.name_size(name)
             self._add_feed(name, node, functools.partial(self._feed_size, axis))
@@ -104,11 +110,10 @@ class Region:
 
     def compile(self, options: Mapping[str, Any], weights: Set[Node]) -> None:
         """If it reads any of the `weights`, this waits for the first call, which brings them."""
-        is_gpu = self.device.type == "cuda"
         self._options: dict[str, Any] = {
             "device": str(self.device),
             "threads": torch.get_num_threads(),
-            "tf32": is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32",
+            "tf32": self._is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32",
             **options,
         }
         self._weights = {
@@ -116,10 +121,10 @@ class Region:
             for node, name in self._names.items()
             if node in weights and name in self._graph.fixed_inputs
         }
-        self._plan = None if self._weights else self._load((), {})
+        self._compiled = None if self._weights else self._load((), {})
         del self._values, self._names, self._views
 
-    def _load(self, arguments: Sequence[Any], frozen: Mapping[str, int]) -> _Plan:
+    def _load(self, arguments: Sequence[Any], frozen: Mapping[str, int]) -> _Compiled:
         """Compile with constants for the `frozen` inputs, from those positions in `arguments`."""
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("compiling for %s:\n%s", self.device, self._graph.text({}))
@@ -128,33 +133,45 @@ class Region:
             for name, _, feed in self._feeds
             if name in frozen
         }
-        return _Plan(
-            braze.load(frozen_file(self._graph, constants), **self._options),
+        model = braze.load(frozen_file(self._graph, constants), **self._options)
+        return _Compiled(
+            model,
+            Planner(model, self.device, self._size_inputs),
             [entry for entry in self._feeds if entry[0] not in frozen],
             Snapshot(arguments, [*frozen.values()]),
         )
 
     def __call__(self, *arguments: Any) -> list[torch.Tensor]:
-        plan = self._plan
-        if not plan:
-            plan = self._plan = self._load(arguments, self._weights)
-        elif not plan.snapshot.holds(arguments):
+        compiled = self._compiled
+        if not compiled:
+            compiled = self._compiled = self._load(arguments, self._weights)
+        elif not compiled.snapshot.holds(arguments):
             _log.warning("a frozen weight has changed, so braze now reads the weights in each run")
-            plan = self._plan = self._load(arguments, {})
+            compiled = self._compiled = self._load(arguments, {})
         tensors = {
             name: feed(None if index is None else layout.resolved(arguments[index]))
-            for name, index, feed in plan.feeds
+            for name, index, feed in compiled.feeds
         }
         if self.written:
             self._separate(tensors)
-        inputs = {name: torch._C._to_dlpack(tensor) for name, tensor in tensors.items()}
-        arrays: list[Any]
-        if self.device.type == "cuda":
+        outputs = self._run(compiled, tensors)
+        return [finish(output) for finish, output in zip(self._finishes, outputs, strict=True)]
+
+    def _run(self, compiled: _Compiled, tensors: dict[str, torch.Tensor]) -> list[torch.Tensor]:
+        inputs = {name: _to_dlpack(tensor) for name, tensor in tensors.items()}
+        allocations = compiled.planner.plan(tensors, inputs)
+        outputs, out = [], {}
+        for name, allocate in allocations.outputs.items():
+            outputs.append(allocate())
+            out[name] = _to_dlpack(outputs[-1])
+        # PyTorch reuses a freed block only in the order of its stream, so this may go at once.
+        workspace = allocations.workspace and _to_dlpack(allocations.workspace())
+        if self._is_cuda:
             stream = torch.cuda.current_stream(self.device).cuda_stream
-            arrays = plan.model.run_on_stream(inputs, stream)
+            compiled.model.run_on_stream(inputs, stream, out=out, workspace=workspace)
         else:
-            arrays = plan.model.run(inputs)
-        return [finish(array) for finish, array in zip(self._finishes, arrays, strict=True)]
+            compiled.model.run(inputs, out=out, workspace=workspace)
+        return outputs
 
     def _separate(self, tensors: dict[str, torch.Tensor]) -> None:
         """Copy what shares storage with a written input, for braze refuses an overlap."""
