@@ -30,27 +30,27 @@ BZ_SHORTHAND(le, BZ_OP_LE)
 
 #undef BZ_SHORTHAND
 
-/* @x - @y, for a number @x. */
+/* Returns the number @x less @y. */
 static inline struct bz_value *bz_number_sub(struct bz_builder *b, double x, struct bz_value *y)
 {
 	return bz_sub(b, bz_compose_like(b, y, x), y);
 }
 
-/* @x where @condition holds, and the number @otherwise elsewhere. */
+/* Returns @x where @condition holds, and the number @otherwise elsewhere. */
 static inline struct bz_value *bz_where(struct bz_builder *b, struct bz_value *condition,
 					struct bz_value *x, double otherwise)
 {
 	return bz_compose_select(b, condition, x, bz_compose_like(b, x, otherwise));
 }
 
-/* @size as a scalar of @dtype. */
+/* Returns @size as a scalar of @dtype. */
 static inline struct bz_value *bz_size_as(struct bz_builder *b, const struct bz_expr *size,
 					  enum braze_dtype dtype)
 {
 	return bz_compose_cast(b, bz_compose_size(b, size), dtype);
 }
 
-/* 0, 1, … @count - 1, as @dtype. */
+/* Returns 0, 1, … @count - 1, as @dtype. */
 static inline struct bz_value *bz_count_up(struct bz_builder *b, const struct bz_expr *count,
 					   enum braze_dtype dtype)
 {

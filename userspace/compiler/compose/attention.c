@@ -35,8 +35,8 @@ struct bz_value *bz_compose_join_heads(struct bz_builder *b, struct bz_value *x)
 	return bz_compose_merge_axes(b, bz_compose_move_axis(b, x, HEADS, 2), 2, 2);
 }
 
-/* The heads of @x that share a matrix of @y are more rows for it. */
-static struct bz_value *shared_product(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
+/* The query heads of @x that share a key head of @y become more rows of one matmul. */
+static struct bz_value *grouped_matmul(struct bz_builder *b, struct bz_value *x, struct bz_value *y)
 {
 	const struct bz_expr *groups = y->shape.dims[HEADS];
 
@@ -51,7 +51,7 @@ static struct bz_value *scaled_scores(struct bz_builder *b, const struct bz_atte
 {
 	struct bz_value *queries = bz_compose_widen(b, a->queries), *scores;
 
-	scores = shared_product(b, queries,
+	scores = grouped_matmul(b, queries,
 				bz_compose_transpose_matrix(b, bz_compose_widen(b, a->keys)));
 	if (a->scale)
 		return bz_mul_number(b, scores, a->scale);
@@ -88,7 +88,7 @@ struct bz_value *bz_compose_attention(struct bz_builder *b, const struct bz_atte
 	x = bz_compose_softmax(b, bz_compose_cast(b, x, a->precision), 1u << FEATURES);
 	x = bz_compose_cast(b, x, stages[BZ_SCORES_MASKED]->dtype);
 	x = stages[BZ_SCORES_NORMALISED] = bz_where(b, any, x, 0);
-	return bz_compose_cast(b, shared_product(b, x, bz_compose_cast(b, a->values, x->dtype)),
+	return bz_compose_cast(b, grouped_matmul(b, x, bz_compose_cast(b, a->values, x->dtype)),
 			       a->queries->dtype);
 }
 

@@ -5,24 +5,29 @@
 
 #include "compiler/compose/compose.h"
 
-/* Between that and [batch, positions, heads * features]. */
+/* These convert from and to [batch, positions, heads * features]. */
 struct bz_value *bz_compose_split_heads(struct bz_builder *b, struct bz_value *x, int64_t heads);
 struct bz_value *bz_compose_join_heads(struct bz_builder *b, struct bz_value *x);
 
-/* Neighbouring heads of the queries share one of the keys and values, if those have fewer. */
+/*
+ * If K and V have fewer heads than Q, neighbouring query heads share one: grouped-query attention.
+ */
 struct bz_attention {
 	struct bz_value *queries, *keys, *values;
-	double scale; /* zero for one over the root of the features */
-	double cap;   /* that tanh holds the scores within, or zero */
+	double scale; /* Zero stands for 1 / sqrt(head size). */
+	double cap;   /* This is the soft cap on the scores, or zero. */
 
-	/* Or NULL. They broadcast to the scores, which are [batch, heads, queries, keys]. */
+	/*
+	 * These masks may be NULL. They broadcast to the scores, which are [batch, heads, queries,
+	 * keys].
+	 */
 	struct bz_value *bias;
 	struct bz_value *allowed;
 
-	enum braze_dtype precision; /* that the weights are rounded to */
+	enum braze_dtype precision; /* The probabilities are rounded to this type. */
 };
 
-/* What the scores are on their way to weights. */
+/* These are the steps by which scores become probabilities. */
 enum bz_attention_stage {
 	BZ_SCORES_SCALED,
 	BZ_SCORES_CAPPED,
@@ -42,13 +47,14 @@ struct bz_value *bz_compose_attention(struct bz_builder *b, const struct bz_atte
 void bz_attend_within(struct bz_builder *b, struct bz_attention *a, struct bz_value *offset,
 		      int64_t left, int64_t right);
 
-/* Narrows @a to the keys at which the bool @allowed holds; adds to its bias. */
+/* The first masks the keys at which the bool @allowed is false. The second adds to the bias. */
 void bz_attend_where(struct bz_builder *b, struct bz_attention *a, struct bz_value *allowed);
 void bz_attend_with_bias(struct bz_builder *b, struct bz_attention *a, struct bz_value *bias);
 
 /*
- * Turns pairs of the first features of @x by angles whose @cosines and @sines are [batch,
- * positions, pairs]. A pair is two neighbours if @interleaved, and else one from each half.
+ * This is RoPE. It rotates pairs of the first features of @x by angles whose @cosines and @sines
+ * are [batch, positions, pairs]. A pair is two neighbours if @interleaved, and else one from each
+ * half.
  */
 struct bz_value *bz_compose_rotary(struct bz_builder *b, struct bz_value *x,
 				   struct bz_value *cosines, struct bz_value *sines,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Broadcasting, indexing and matrix products. The formulas of compose.h are in compose_math.c. */
+/* Broadcasting, indexing and matmuls. The formulas of compose.h are in math.c. */
 #include "compiler/compose/compose.h"
 
 #include <inttypes.h>

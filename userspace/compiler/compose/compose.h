@@ -19,14 +19,14 @@ int bz_normalise_axis(int64_t axis, int rank);
 /* Adds an axis at the end, unless there would be more than BRAZE_MAX_RANK. */
 void bz_shape_append(struct bz_shape *shape, const struct bz_expr *size);
 
-/* The shape that both @a and @b broadcast to. */
+/* Returns the shape that both @a and @b broadcast to. */
 struct bz_shape bz_shape_broadcast(const struct bz_shape *a, const struct bz_shape *b);
 
-/* @value everywhere in @shape: a broadcast scalar constant, which takes no memory. */
+/* Returns @value everywhere in @shape, as a broadcast scalar constant that takes no memory. */
 struct bz_value *bz_compose_splat(struct bz_builder *b, enum braze_dtype dtype,
 				  const struct bz_shape *shape, union bz_scalar value);
 
-/* @value, cast to the type of @like, in its shape. */
+/* Returns a splat of @value with the type and shape of @like. */
 struct bz_value *bz_compose_like(struct bz_builder *b, const struct bz_value *like, double value);
 
 /* As bz_build_cast() and bz_build_reshape(), but @x itself if nothing would change. */
@@ -34,10 +34,12 @@ struct bz_value *bz_compose_cast(struct bz_builder *b, struct bz_value *x, enum 
 struct bz_value *bz_compose_reshape(struct bz_builder *b, struct bz_value *x,
 				    const struct bz_shape *shape);
 
-/* @x in float32 if it is a 16-bit float, so that a formula of many steps rounds only once. */
+/* Casts a 16-bit float @x to float32, so that a formula of many steps rounds only once. */
 struct bz_value *bz_compose_widen(struct bz_builder *b, struct bz_value *x);
 
-/* Whether @node, which is no cast, does arithmetic on 16-bit floats, rather than move them. */
+/*
+ * Returns whether @node, which is no cast, does arithmetic on 16-bit floats, rather than move them.
+ */
 bool bz_computes_in_half(const struct bz_node *node);
 
 /* Makes @node again on the widened @operands. A 16-bit float result is then float32. */
@@ -63,11 +65,11 @@ struct bz_value *bz_compose_dynamic_broadcast(struct bz_builder *b, struct bz_va
 struct bz_value *bz_compose_broadcast_symbolic(struct bz_builder *b, struct bz_value *x,
 					       const struct bz_shape *shape);
 
-/* Positions @start to @start + @size of @axis. */
+/* Returns the slice of @axis from @start to @start + @size. */
 struct bz_value *bz_compose_narrow(struct bz_builder *b, struct bz_value *x, int axis,
 				   const struct bz_expr *start, const struct bz_expr *size);
 
-/* Backwards along the @axes, a bit each. */
+/* Reverses @x along the @axes, which have a bit each. */
 struct bz_value *bz_compose_reverse(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 
 /* As `pad` on one axis: @x begins at @start of the @size positions. */
@@ -82,14 +84,14 @@ struct bz_value *bz_compose_split_axis(struct bz_builder *b, struct bz_value *x,
 struct bz_value *bz_compose_merge_axes(struct bz_builder *b, struct bz_value *x, int first,
 				       int count);
 
-/* @x with a new axis of size 1 before @axis. */
+/* Returns @x with a new axis of size 1 before @axis. */
 static inline struct bz_value *bz_compose_unsqueeze(struct bz_builder *b, struct bz_value *x,
 						    int axis)
 {
 	return bz_compose_merge_axes(b, x, axis, 0);
 }
 
-/* Position @index of @axis, without that axis. */
+/* Returns position @index of @axis, without that axis. */
 struct bz_value *bz_compose_pick(struct bz_builder *b, struct bz_value *x, int axis, int64_t index);
 
 /* As numpy.repeat(): each position of @axis, @count times in a row. */
@@ -106,7 +108,7 @@ struct bz_value *bz_compose_transpose(struct bz_builder *b, struct bz_value *x, 
 /* As numpy.moveaxis(). */
 struct bz_value *bz_compose_move_axis(struct bz_builder *b, struct bz_value *x, int from, int to);
 
-/* The int64 of rank 0 that holds @size. */
+/* Returns the int64 of rank 0 that holds @size. */
 struct bz_value *bz_compose_size(struct bz_builder *b, const struct bz_expr *size);
 
 /* Exchanges the last two axes. */
@@ -121,7 +123,7 @@ struct bz_value *bz_compose_binary(struct bz_builder *b, enum bz_op op, struct b
 struct bz_value *bz_compose_select(struct bz_builder *b, struct bz_value *condition,
 				   struct bz_value *x, struct bz_value *y);
 
-/* @x @op @y, for a number @y. */
+/* Applies @op to @x and the number @y. */
 struct bz_value *bz_compose_with(struct bz_builder *b, enum bz_op op, struct bz_value *x, double y);
 
 /* As numpy.matmul(). */
@@ -139,7 +141,7 @@ struct bz_value *bz_compose_spread(struct bz_builder *b, struct bz_value *reduce
 struct bz_value *bz_compose_keep_axes(struct bz_builder *b, struct bz_value *reduced,
 				      const struct bz_shape *shape, uint32_t axes);
 
-/* log(1 + x) and exp(x) - 1, accurate near zero. */
+/* These return log(1 + x) and exp(x) - 1, and are accurate near zero. */
 struct bz_value *bz_compose_log1p(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_expm1(struct bz_builder *b, struct bz_value *x);
 
@@ -149,13 +151,15 @@ struct bz_value *bz_compose_gelu(struct bz_builder *b, struct bz_value *x);
 struct bz_value *bz_compose_tanh_gelu(struct bz_builder *b, struct bz_value *x);
 
 /*
- * These return @x, but @slope * @x or @alpha * (exp(@exponent) - 1) where @x is below zero by the
- * comparison @below. That is lt for ONNX and le for PyTorch, which decides the sign of a zero.
+ * Returns @x, but @slope * @x where @x is below zero by the comparison @below. That is lt for ONNX
+ * and le for PyTorch, which decides the sign of a zero.
  */
 struct bz_value *bz_compose_leaky_relu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
 				       struct bz_value *slope);
-struct bz_value *bz_compose_elu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
-				struct bz_value *exponent, struct bz_value *alpha);
+
+/* Returns @x, but @alpha * (exp(@exponent) - 1) where @x is negative. */
+struct bz_value *bz_compose_elu(struct bz_builder *b, struct bz_value *x, struct bz_value *exponent,
+				struct bz_value *alpha);
 
 struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
 struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes);
@@ -165,11 +169,11 @@ struct bz_normalised {
 	struct bz_value *mean, *inverse_deviation; /* without the reduced axes */
 };
 
-/* The core of layer and instance normalisation. 16-bit floats give float32 results. */
+/* This is the core of layer and instance normalisation. 16-bit floats give float32 results. */
 struct bz_normalised bz_compose_normalise(struct bz_builder *b, struct bz_value *x, uint32_t axes,
 					  double epsilon);
 
-/* The same without a mean, which is left NULL: @x over the root of its mean square. */
+/* This is RMS normalisation: @x over the root of its mean square. The mean is left NULL. */
 struct bz_normalised bz_compose_normalise_power(struct bz_builder *b, struct bz_value *x,
 						uint32_t axes, double epsilon);
 

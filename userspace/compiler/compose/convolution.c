@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Convolutions, as matrix products with windows. */
+/* Convolutions, as implicit GEMMs over a view of the windows. */
 #include "compiler/compose/window.h"
 
 #include <inttypes.h>
@@ -92,7 +92,7 @@ static struct bz_value *dense(struct bz_builder *b, struct bz_value *taps, struc
 	return bz_compose_move_axis(b, taps, 0, rank + 1);
 }
 
-/* With one input per group, a matrix product would have few columns or only one. */
+/* A depthwise convolution is a reduction, because a matmul would have few columns or only one. */
 static struct bz_value *depthwise(struct bz_builder *b, struct bz_value *taps,
 				  struct bz_value *weights, int rank)
 {
@@ -103,7 +103,7 @@ static struct bz_value *depthwise(struct bz_builder *b, struct bz_value *taps,
 			       ((1u << rank) - 1) << (rank + 1));
 }
 
-/* With the channels last, a product reads the windows where they lie, and none is written out. */
+/* With the channels last, a matmul reads the windows in place, and no im2col buffer is written. */
 struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x,
 					const struct bz_convolution *c)
 {

@@ -8,8 +8,8 @@
 #include "compiler/compose/update.h"
 #include "compiler/compose/window.h"
 
-/* One operand's way back: x is that operand, y the result and g its gradient. */
-struct way {
+/* It describes one vector-Jacobian product: x is the operand, y the result and g its gradient. */
+struct vjp {
 	struct bz_builder *b;
 	const struct bz_node *node;
 	size_t operand;
@@ -17,35 +17,35 @@ struct way {
 	struct bz_value *x, *y, *g;
 };
 
-static struct bz_value *op(const struct way *w, enum bz_op operation, struct bz_value *a,
+static struct bz_value *op(const struct vjp *w, enum bz_op operation, struct bz_value *a,
 			   struct bz_value *b)
 {
 	return b ? bz_build_binary(w->b, operation, a, b) : bz_build_unary(w->b, operation, a);
 }
 
-static struct bz_value *with(const struct way *w, enum bz_op operation, struct bz_value *a,
+static struct bz_value *with(const struct vjp *w, enum bz_op operation, struct bz_value *a,
 			     double b)
 {
 	return bz_compose_with(w->b, operation, a, b);
 }
 
-static struct bz_value *times(const struct way *w, struct bz_value *slope)
+static struct bz_value *times(const struct vjp *w, struct bz_value *slope)
 {
 	return op(w, BZ_OP_MUL, w->g, slope);
 }
 
-static struct bz_value *only_where(const struct way *w, struct bz_value *condition,
+static struct bz_value *only_where(const struct vjp *w, struct bz_value *condition,
 				   struct bz_value *value)
 {
 	return bz_build_select(w->b, condition, value, bz_compose_like(w->b, value, 0));
 }
 
-static struct bz_value *other(const struct way *w)
+static struct bz_value *other(const struct vjp *w)
 {
 	return bz_operand(w->node, !w->operand);
 }
 
-static struct bz_value *of_one_operand(const struct way *w)
+static struct bz_value *of_one_operand(const struct vjp *w)
 {
 	switch (w->node->op) {
 	case BZ_OP_NEG:
@@ -75,11 +75,11 @@ static struct bz_value *of_one_operand(const struct way *w)
 	case BZ_OP_CAST:
 		return bz_compose_cast(w->b, w->g, w->x->dtype);
 	default:
-		return NULL; /* steps, and bits */
+		return NULL; /* Step functions and bitwise operations have no gradient. */
 	}
 }
 
-static struct bz_value *of_power(const struct way *w)
+static struct bz_value *of_power(const struct vjp *w)
 {
 	struct bz_value *base = bz_operand(w->node, 0), *exponent = bz_operand(w->node, 1), *slope;
 
@@ -95,7 +95,7 @@ static struct bz_value *of_power(const struct way *w)
 }
 
 /* Equal operands share the gradient; but a tie with a constant passes none, as in ReLU. */
-static struct bz_value *of_extreme(const struct way *w)
+static struct bz_value *of_extreme(const struct vjp *w)
 {
 	struct bz_value *wins = w->node->op == BZ_OP_MAX ? op(w, BZ_OP_LT, other(w), w->x) :
 							   op(w, BZ_OP_LT, w->x, other(w));
@@ -106,7 +106,7 @@ static struct bz_value *of_extreme(const struct way *w)
 			       only_where(w, wins, w->g));
 }
 
-static struct bz_value *of_two_operands(const struct way *w)
+static struct bz_value *of_two_operands(const struct vjp *w)
 {
 	struct bz_value *quotient = w->y;
 
@@ -133,7 +133,7 @@ static struct bz_value *of_two_operands(const struct way *w)
 	}
 }
 
-static struct bz_value *of_elementwise(const struct way *w)
+static struct bz_value *of_elementwise(const struct vjp *w)
 {
 	struct bz_value *zero;
 
@@ -144,7 +144,7 @@ static struct bz_value *of_elementwise(const struct way *w)
 			       w->operand == 1 ? zero : w->g);
 }
 
-static struct bz_value *of_broadcast(const struct way *w)
+static struct bz_value *of_broadcast(const struct vjp *w)
 {
 	uint32_t grown = (1u << w->y->shape.rank) - 1;
 
@@ -156,7 +156,7 @@ static struct bz_value *of_broadcast(const struct way *w)
 }
 
 /* Pads or cuts @value to @shape, after moving it by @starts times @sign, or not at all. */
-static struct bz_value *shift(const struct way *w, struct bz_value *value,
+static struct bz_value *shift(const struct vjp *w, struct bz_value *value,
 			      const struct bz_shape *shape, const struct bz_expr *const *starts,
 			      int sign)
 {
@@ -172,7 +172,7 @@ static struct bz_value *shift(const struct way *w, struct bz_value *value,
 }
 
 /* Each axis is summed in the runs in which the operand has size 1 there, and kept in the others. */
-static struct bz_value *of_dynamic_broadcast(const struct way *w)
+static struct bz_value *of_dynamic_broadcast(const struct vjp *w)
 {
 	struct bz_value *g = w->g;
 
@@ -192,7 +192,7 @@ static struct bz_value *of_dynamic_broadcast(const struct way *w)
 	return g;
 }
 
-static struct bz_value *of_pad(const struct way *w)
+static struct bz_value *of_pad(const struct vjp *w)
 {
 	const struct bz_expr *const *starts = w->node->attributes.starts;
 	struct bz_value *inside;
@@ -206,7 +206,7 @@ static struct bz_value *of_pad(const struct way *w)
 			       (1u << w->y->shape.rank) - 1);
 }
 
-static struct bz_value *of_concat(const struct way *w)
+static struct bz_value *of_concat(const struct vjp *w)
 {
 	const struct bz_expr *start = bz_expr_int(&w->b->graph->exprs, 0);
 	int axis = w->node->attributes.axis;
@@ -216,8 +216,8 @@ static struct bz_value *of_concat(const struct way *w)
 	return bz_compose_narrow(w->b, w->g, axis, start, w->x->shape.dims[axis]);
 }
 
-/* A gather or scatter with the node's own indices, behind the @count operands in @leading. */
-static struct bz_value *index_alike(const struct way *w, enum bz_op operation, enum bz_op combiner,
+/* Builds a gather or scatter with the node's own indices, after the operands in @leading. */
+static struct bz_value *index_alike(const struct vjp *w, enum bz_op operation, enum bz_op combiner,
 				    struct bz_value *const *leading, const struct bz_shape *shape)
 {
 	struct bz_value *operands[2 + BRAZE_MAX_RANK];
@@ -233,7 +233,7 @@ static struct bz_value *index_alike(const struct way *w, enum bz_op operation, e
 }
 
 /* A gather may stop short along an axis that it follows, and a scatter may not. */
-static struct bz_value *of_gather(const struct way *w)
+static struct bz_value *of_gather(const struct vjp *w)
 {
 	struct bz_shape reached = w->x->shape;
 	struct bz_value *zeros;
@@ -248,7 +248,7 @@ static struct bz_value *of_gather(const struct way *w)
 		     &w->x->shape, NULL, 0);
 }
 
-static struct bz_value *of_index_map(const struct way *w)
+static struct bz_value *of_index_map(const struct vjp *w)
 {
 	switch (w->node->op) {
 	case BZ_OP_BROADCAST:
@@ -272,18 +272,18 @@ static struct bz_value *of_index_map(const struct way *w)
 	}
 }
 
-static struct bz_value *spread(const struct way *w, struct bz_value *reduced)
+static struct bz_value *spread(const struct vjp *w, struct bz_value *reduced)
 {
 	return bz_compose_spread(w->b, reduced, &w->x->shape, w->node->attributes.reduced);
 }
 
-static struct bz_value *fold_rows(const struct way *w, enum bz_op combiner, struct bz_value *x)
+static struct bz_value *fold_rows(const struct vjp *w, enum bz_op combiner, struct bz_value *x)
 {
 	return spread(w, bz_build_reduce(w->b, combiner, x, w->node->attributes.reduced));
 }
 
-/* The product of the others, with no division by zero. */
-static struct bz_value *of_product(const struct way *w)
+/* The gradient is the product of the other elements, computed with no division by zero. */
+static struct bz_value *of_product(const struct vjp *w)
 {
 	struct bz_value *is_zero = with(w, BZ_OP_EQ, w->x, 0);
 	struct bz_value *factors =
@@ -296,7 +296,7 @@ static struct bz_value *of_product(const struct way *w)
 			     others));
 }
 
-static struct bz_value *of_reduction(const struct way *w)
+static struct bz_value *of_reduction(const struct vjp *w)
 {
 	struct bz_value *attains, *count;
 
@@ -310,8 +310,8 @@ static struct bz_value *of_reduction(const struct way *w)
 	return only_where(w, attains, spread(w, op(w, BZ_OP_DIV, w->g, count)));
 }
 
-/* [batch…, rows…, n] as [batch…, all rows, n]. */
-static struct bz_value *merge_rows(const struct way *w, struct bz_value *x, int batch)
+/* Reshapes [batch…, rows…, n] to [batch…, all rows, n]. */
+static struct bz_value *merge_rows(const struct vjp *w, struct bz_value *x, int batch)
 {
 	struct bz_shape shape = x->shape;
 	const struct bz_expr *rows = bz_expr_int(&w->b->graph->exprs, 1);
@@ -324,7 +324,7 @@ static struct bz_value *merge_rows(const struct way *w, struct bz_value *x, int 
 	return bz_compose_reshape(w->b, x, &shape);
 }
 
-static struct bz_value *of_contraction(const struct way *w)
+static struct bz_value *of_contraction(const struct vjp *w)
 {
 	int batch = bz_operand(w->node, 1)->shape.rank - 2;
 
@@ -335,7 +335,7 @@ static struct bz_value *of_contraction(const struct way *w)
 				 merge_rows(w, w->g, batch));
 }
 
-static struct bz_value *of_serial(const struct way *w)
+static struct bz_value *of_serial(const struct vjp *w)
 {
 	struct bz_value *updates;
 
@@ -351,7 +351,7 @@ static struct bz_value *of_serial(const struct way *w)
 			   &w->x->shape);
 }
 
-static struct bz_value *(*const by_kind[])(const struct way *w) = {
+static struct bz_value *(*const by_kind[])(const struct vjp *w) = {
 	[BZ_KIND_ELEMENTWISE] = of_elementwise, [BZ_KIND_INDEX_MAP] = of_index_map,
 	[BZ_KIND_REDUCTION] = of_reduction,	[BZ_KIND_CONTRACTION] = of_contraction,
 	[BZ_KIND_SERIAL] = of_serial,
@@ -371,6 +371,6 @@ bool bz_is_differentiable(const struct bz_node *node)
 struct bz_value *bz_derivative(struct bz_builder *b, const struct bz_node *node, size_t operand,
 			       struct bz_value *gradient, const bool *varies)
 {
-	return by_kind[bz_ops[node->op].kind](&(struct way){
+	return by_kind[bz_ops[node->op].kind](&(struct vjp){
 		b, node, operand, varies, bz_operand(node, operand), node->results, gradient });
 }

@@ -5,12 +5,12 @@
 
 #include "compiler/ir/builder.h"
 
-/* Whether @node gives floats, and bz_derivative() knows it. */
+/* Returns whether @node gives floats, and bz_derivative() knows it. */
 bool bz_is_differentiable(const struct bz_node *node);
 
 /*
- * What @node passes back to its float operand number @operand, given the gradient of its result.
- * NULL for zero. @varies tells for each operand whether a gradient is wanted of it.
+ * Returns the vector-Jacobian product of @node for its float operand number @operand, or NULL for
+ * zero. @varies tells for each operand whether its gradient is wanted.
  */
 struct bz_value *bz_derivative(struct bz_builder *b, const struct bz_node *node, size_t operand,
 			       struct bz_value *gradient, const bool *varies);

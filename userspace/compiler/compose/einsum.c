@@ -11,7 +11,7 @@
 #define LETTER_COUNT ((int)sizeof(LETTERS) - 1)
 #define LABEL_COUNT (LETTER_COUNT + BRAZE_MAX_RANK)
 
-/* A bit for each label. */
+/* It has a bit for each label. */
 typedef uint64_t label_set;
 
 _Static_assert(LABEL_COUNT <= 64, "a set of labels is one word");
@@ -31,7 +31,7 @@ static label_set labels_of(const struct term *term)
 	return set;
 }
 
-/* -1 if @term lacks it. */
+/* Returns -1 if @term lacks @label. */
 static int axis_of(const struct term *term, int label)
 {
 	for (int i = 0; i < term->rank; i++)
@@ -160,7 +160,7 @@ static struct term in_order(label_set first, label_set second, label_set third)
 	return term;
 }
 
-/* The product of two terms, with only the labels that are still @needed. */
+/* Contracts two terms, and keeps only the labels that are still @needed. */
 static struct term multiply(struct bz_builder *b, const struct term *x, const struct term *y,
 			    label_set needed)
 {

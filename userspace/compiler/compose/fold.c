@@ -45,7 +45,7 @@ static struct bz_value *fold_uniform_constant(struct bz_builder *b, const struct
 	return build_splat(b, value, elements);
 }
 
-/* Whether the result is a splat, whatever its shape, because the operands are. */
+/* Returns whether the result is a splat, whatever its shape, because the operands are. */
 static bool keeps_splats(const struct bz_node *node)
 {
 	for (size_t i = 0; i < node->operand_count; i++)

@@ -12,7 +12,10 @@
  */
 struct bz_value *bz_fold(struct bz_builder *b, const struct bz_node *node);
 
-/* An elementwise @op on sizes, where bools are 0 and 1. NULL if the result is no expression. */
+/*
+ * Applies an elementwise @op to sizes, where bools are 0 and 1. Returns NULL if the result is no
+ * expression.
+ */
 const struct bz_expr *bz_fold_size_operation(enum bz_op op, const struct bz_expr *x,
 					     const struct bz_expr *y, const struct bz_expr *z);
 

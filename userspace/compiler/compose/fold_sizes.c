@@ -5,7 +5,7 @@
 
 typedef const struct bz_expr *element_t;
 
-/* The elements of an int64 or bool operand, or NULL. */
+/* Returns the elements of an int64 or bool operand, or NULL. */
 static const element_t *elements_of(struct bz_graph *graph, const struct bz_value *value,
 				    size_t *count)
 {
@@ -192,7 +192,7 @@ static element_t fold_whole_reduction(struct bz_graph *graph, const struct bz_no
 	return total;
 }
 
-/* A constant, or NULL unless all @count @elements are constants. */
+/* Builds a constant, or returns NULL unless all @count @elements are constants. */
 static struct bz_value *build_constant(struct bz_builder *b, const struct bz_value *like,
 				       const element_t *elements, size_t count)
 {

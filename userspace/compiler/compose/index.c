@@ -147,7 +147,10 @@ struct bz_value *bz_compose_put_tuples(struct bz_builder *b, enum bz_op combiner
 	return bz_build_scatter(b, combiner, operands, 2 + count, axes);
 }
 
-/* The least or greatest position that holds the extreme, so the order of work cannot matter. */
+/*
+ * It takes the least or greatest position that holds the extreme, so the order of work cannot
+ * matter.
+ */
 struct bz_value *bz_compose_find_extreme(struct bz_builder *b, enum bz_op combiner,
 					 struct bz_value *x, int axis, bool last)
 {
@@ -166,7 +169,9 @@ struct bz_value *bz_compose_find_extreme(struct bz_builder *b, enum bz_op combin
 			       1u << axis);
 }
 
-/* Integers in the order of the floats @x: the magnitude's bits, negated for a negative number. */
+/*
+ * Returns integer sort keys for the floats @x: the magnitude's bits, negated for a negative number.
+ */
 static struct bz_value *float_keys(struct bz_builder *b, struct bz_value *x)
 {
 	enum braze_dtype dtype = x->dtype == BRAZE_FLOAT64 ? BRAZE_INT64 : BRAZE_INT32;

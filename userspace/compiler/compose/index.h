@@ -5,10 +5,13 @@
 
 #include "compiler/compose/compose.h"
 
-/* @indices as int64. Raises unless they are integers. */
+/* Returns @indices as int64. Raises unless they are integers. */
 struct bz_value *bz_compose_indices(struct bz_builder *b, struct bz_value *indices);
 
-/* The same for indices that cannot count from the end: a negative one fails the run. */
+/*
+ * As bz_compose_indices(), for indices that cannot count from the end. A negative one fails the
+ * run.
+ */
 struct bz_value *bz_compose_forward_indices(struct bz_builder *b, struct bz_value *indices);
 
 /* Returns @x, but fails the run where @holds is false. The error quotes @rule after "whose". */
@@ -19,7 +22,7 @@ struct bz_value *bz_compose_checked(struct bz_builder *b, struct bz_value *x,
 struct bz_value *bz_compose_lengths(struct bz_builder *b, struct bz_value *lengths,
 				    const struct bz_expr *longest);
 
-/* Each element's row-major position, as int64. */
+/* Returns each element's row-major position, as int64. */
 struct bz_value *bz_compose_positions(struct bz_builder *b, const struct bz_shape *shape);
 
 /* As torch.gather() and torch.scatter_reduce(). @combiner is that of `scatter`. */
@@ -36,11 +39,15 @@ struct bz_value *bz_compose_put_tuples(struct bz_builder *b, enum bz_op combiner
 				       struct bz_value *data, struct bz_value *tuples,
 				       struct bz_value *updates);
 
-/* Where on @axis the first, or @last, minimum or maximum is. A NaN counts as one. */
+/*
+ * This is argmin or argmax on @axis. It gives the first extreme, or the @last. A NaN counts as one.
+ */
 struct bz_value *bz_compose_find_extreme(struct bz_builder *b, enum bz_op combiner,
 					 struct bz_value *x, int axis, bool last);
 
-/* A stable order of any element type. NaN is the greatest, and the two zeros are equal. */
+/*
+ * This is a stable argsort of any element type. NaN is the greatest, and the two zeros are equal.
+ */
 struct bz_value *bz_compose_argsort(struct bz_builder *b, struct bz_value *x, int axis,
 				    bool descending);
 
@@ -48,7 +55,9 @@ struct bz_value *bz_compose_argsort(struct bz_builder *b, struct bz_value *x, in
 struct bz_value *bz_compose_cumulative(struct bz_builder *b, enum bz_op combiner,
 				       struct bz_value *x, int axis, bool exclusive, bool reverse);
 
-/* The row-major positions at which the bool @mask holds. Their number comes from the data. */
+/*
+ * Returns the row-major positions at which the bool @mask holds. Their number comes from the data.
+ */
 struct bz_value *bz_compose_where_true(struct bz_builder *b, struct bz_value *mask);
 
 #endif

@@ -6,12 +6,12 @@
 #include "compiler/compose/compose.h"
 
 struct bz_loop_draft {
-	struct bz_builder body; /* builds one trip */
-	struct bz_value *trip;	/* its number */
+	struct bz_builder body; /* It builds one trip. */
+	struct bz_value *trip;	/* This is the trip's number. */
 
 	/* The values that a trip starts from. Replace each with what it leaves for the next. */
 	struct bz_value **carried;
-	struct bz_value *again; /* a bool that ends the loop early if false, or NULL */
+	struct bz_value *again; /* If this bool is false the loop ends early. It may be NULL. */
 
 	struct bz_builder *outside;
 	struct bz_value **operands;

@@ -87,7 +87,7 @@ struct bz_value *bz_compose_log1p(struct bz_builder *b, struct bz_value *x)
 	return bz_build_select(b, bz_compose_with(b, BZ_OP_EQ, u, 1), x, result);
 }
 
-/* Below 1 it is 2t / (1 - t), with t = tanh(x / 2). */
+/* Below 1, expm1(x) is computed as 2t / (1 - t), with t = tanh(x / 2). */
 struct bz_value *bz_compose_expm1(struct bz_builder *b, struct bz_value *x)
 {
 	struct bz_value *t = bz_build_unary(b, BZ_OP_TANH, bz_compose_with(b, BZ_OP_MUL, x, 0.5));
@@ -112,13 +112,13 @@ struct bz_value *bz_compose_leaky_relu(struct bz_builder *b, enum bz_op below, s
 	return bz_build_select(b, bz_compose_with(b, below, x, 0), leak, x);
 }
 
-struct bz_value *bz_compose_elu(struct bz_builder *b, enum bz_op below, struct bz_value *x,
-				struct bz_value *exponent, struct bz_value *alpha)
+struct bz_value *bz_compose_elu(struct bz_builder *b, struct bz_value *x, struct bz_value *exponent,
+				struct bz_value *alpha)
 {
 	struct bz_value *tail =
 		bz_compose_binary(b, BZ_OP_MUL, bz_compose_expm1(b, exponent), alpha);
 
-	return bz_build_select(b, bz_compose_with(b, below, x, 0), tail, x);
+	return bz_build_select(b, bz_compose_with(b, BZ_OP_LT, x, 0), tail, x);
 }
 
 struct bz_value *bz_compose_sigmoid(struct bz_builder *b, struct bz_value *x)
@@ -156,7 +156,7 @@ struct bz_value *bz_compose_tanh_gelu(struct bz_builder *b, struct bz_value *x)
 	return bz_compose_cast(b, bz_build_binary(b, BZ_OP_MUL, wide, gate), x->dtype);
 }
 
-/* @x @op a value that was reduced from it over @axes. */
+/* Applies @op to @x and a value that was reduced from it over @axes. */
 static struct bz_value *with_reduced(struct bz_builder *b, enum bz_op op, struct bz_value *x,
 				     struct bz_value *reduced, uint32_t axes)
 {
@@ -178,7 +178,7 @@ struct bz_value *bz_compose_softmax(struct bz_builder *b, struct bz_value *x, ui
 	return bz_compose_cast(b, with_reduced(b, BZ_OP_DIV, weights, sum, axes), x->dtype);
 }
 
-/* The maxima's weights of 1 are summed apart, or they would swamp a small rest. */
+/* The terms of 1 at the row max are summed apart, or they would swamp a small rest. */
 struct bz_value *bz_compose_log_softmax(struct bz_builder *b, struct bz_value *x, uint32_t axes)
 {
 	struct bz_value *shifted = below_maximum(b, x, axes);

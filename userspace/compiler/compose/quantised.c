@@ -6,7 +6,7 @@
 #include "compiler/compose/arithmetic.h"
 #include "compiler/eval/known.h"
 
-/* The bit in which int8 and uint8 differ, when both count up from their lowest value. */
+/* int8 and uint8 differ in this bit, when both count up from their lowest value. */
 #define SIGN_BIT 128
 
 struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes, int bits,
@@ -17,7 +17,7 @@ struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes,
 		bz_count_up(b, bz_expr_int(count->pool, CHAR_BIT / bits), bytes->dtype);
 	struct bz_value *fields;
 
-	/* Up to the top and down again, which also extends a sign. */
+	/* A field is shifted to the top and down again, which also extends its sign. */
 	shifts = bz_number_sub(b, spare, bz_mul_number(b, shifts, bits));
 	fields = bz_compose_binary(b, BZ_OP_SHL, bz_compose_unsqueeze(b, bytes, last + 1), shifts);
 	fields = bz_compose_merge_axes(b, bz_compose_with(b, BZ_OP_SHR, fields, spare), last, 2);
@@ -63,7 +63,10 @@ struct bz_quantised bz_compose_quantise_to_fit(struct bz_builder *b, struct bz_v
 	return q;
 }
 
-/* The same differences, of bytes of @dtype and an int32 zero point. That is NULL for 0. */
+/*
+ * Converts an operand to bytes of @dtype, and moves its int32 zero point to match. That is NULL for
+ * 0.
+ */
 static struct bz_quantised as_bytes(struct bz_builder *b, const struct bz_quantised *q,
 				    enum braze_dtype dtype)
 {
@@ -83,7 +86,7 @@ static struct bz_quantised as_bytes(struct bz_builder *b, const struct bz_quanti
 	return bytes;
 }
 
-/* Whether the right factor is one matrix, and neither zero point changes along the inner axis. */
+/* Returns whether B is one matrix, and neither zero point changes along K. */
 static bool has_outer_zeros(const struct bz_quantised *x, const struct bz_quantised *y)
 {
 	const struct bz_shape *rows = x->zero ? &x->zero->shape : &(struct bz_shape){ 0 };
@@ -93,7 +96,7 @@ static bool has_outer_zeros(const struct bz_quantised *x, const struct bz_quanti
 	       (!rows->rank || bz_expr_is(rows->dims[rows->rank - 1], 1));
 }
 
-/* Σ (x - a)(y - b) = Σ xy - a Σ y - b Σ (x - a), so the product itself is one of plain bytes. */
+/* Σ (x - a)(y - b) = Σ xy - a Σ y - b Σ (x - a), so the matmul itself is a plain int8 one. */
 struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz_quantised *x,
 					   const struct bz_quantised *y)
 {
@@ -107,7 +110,7 @@ struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz
 	left = as_bytes(b, x, BRAZE_UINT8);
 	right = as_bytes(b, y, BRAZE_INT8);
 
-	/* The sums come first, so that fusion gives the product the subtractions. */
+	/* The sums come first, so that the subtractions become the matmul's epilogue. */
 	if (left.zero)
 		columns = bz_build_reduce(b, BZ_OP_ADD, centred(b, right.value, NULL, BRAZE_INT32),
 					  1);
@@ -130,7 +133,10 @@ struct bz_value *bz_compose_quantised_matmul(struct bz_builder *b, const struct 
 	return bz_mul(b, bz_build_cast(b, bz_compose_integer_matmul(b, x, y), scale->dtype), scale);
 }
 
-/* A sum over bytes, each of which holds several rows: a register tile would need a row a step. */
+/*
+ * This is a reduction, because a byte holds several elements of K and a register tile takes one at
+ * a time.
+ */
 struct bz_value *bz_compose_packed_matmul(struct bz_builder *b, struct bz_value *x,
 					  const struct bz_packed_matrix *matrix)
 {
@@ -140,7 +146,7 @@ struct bz_value *bz_compose_packed_matmul(struct bz_builder *b, struct bz_value 
 	struct bz_value *zeros = bz_compose_unsqueeze(b, matrix->zeros, 2), *sum = NULL;
 	struct bz_value *bytes = bz_build_cast(b, matrix->bytes, BRAZE_INT32);
 
-	/* To […, 1, blocks, bytes, fields]. */
+	/* The input is reshaped to […, 1, blocks, bytes, fields]. */
 	x = bz_compose_pad_axis(b, x, last, bz_expr_int(block->pool, 0),
 				bz_expr_mul(dims[1], block), (union bz_scalar){ 0 });
 	x = bz_compose_split_axis(b, bz_compose_split_axis(b, x, last, dims[1], block), last + 1,

@@ -5,15 +5,15 @@
 
 #include "compiler/compose/compose.h"
 
-/* The first @count fields of @bits bits along the last axis of @bytes, lowest first. */
+/* Unpacks the first @count fields of @bits bits along the last axis of @bytes, lowest first. */
 struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes, int bits,
 				   const struct bz_expr *count);
 
-/* (@x - @zero) * @scale, in the type of @scale. They broadcast, and @zero may be NULL. */
+/* Returns (@x - @zero) * @scale, in the type of @scale. They broadcast, and @zero may be NULL. */
 struct bz_value *bz_compose_dequantise(struct bz_builder *b, struct bz_value *x,
 				       struct bz_value *scale, struct bz_value *zero);
 
-/* round(@x / @scale) + @zero, saturated to @dtype. */
+/* Returns round(@x / @scale) + @zero, saturated to @dtype. */
 struct bz_value *bz_compose_quantise(struct bz_builder *b, struct bz_value *x,
 				     struct bz_value *scale, struct bz_value *zero,
 				     enum braze_dtype dtype);
@@ -22,25 +22,30 @@ struct bz_quantised {
 	struct bz_value *value, *scale, *zero;
 };
 
-/* To uint8, with the scale and zero point that cover the range of the float32 @x. */
+/* Quantises the float32 @x to uint8, with the scale and zero point that cover its range. */
 struct bz_quantised bz_compose_quantise_to_fit(struct bz_builder *b, struct bz_value *x);
 
-/* The exact int32 product of two 8-bit matrices, each less its zero point. Scales play no part. */
+/*
+ * Returns the exact int32 matmul of two 8-bit matrices, each less its zero point. Scales play no
+ * part.
+ */
 struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz_quantised *x,
 					   const struct bz_quantised *y);
 
-/* That product, times both scales. */
+/* Returns the int8 matmul times both scales. */
 struct bz_value *bz_compose_quantised_matmul(struct bz_builder *b, const struct bz_quantised *x,
 					     const struct bz_quantised *y);
 
-/* A matrix [columns, blocks, bytes], whose rows lie in blocks of fields, lowest first. */
+/*
+ * It is a block-quantised matrix [N, blocks, bytes]. Its elements along K are packed lowest first.
+ */
 struct bz_packed_matrix {
 	struct bz_value *bytes;
 	int bits;
 	struct bz_value *scales, *zeros; /* [columns, blocks] */
 };
 
-/* @x by the first rows of @matrix, as many as @x has elements in a row. */
+/* Multiplies @x by the first K rows of @matrix, where K is the last size of @x. */
 struct bz_value *bz_compose_packed_matmul(struct bz_builder *b, struct bz_value *x,
 					  const struct bz_packed_matrix *matrix);
 

@@ -35,13 +35,16 @@ struct bz_value *bz_compose_random_bits(struct bz_builder *b, struct bz_value *s
 {
 	struct bz_value *steps = bz_build_cast(b, bz_compose_positions(b, shape), BRAZE_UINT64);
 
-	/* Mixed first, or seeds that are a few steps apart would give the same stream, shifted. */
+	/*
+	 * The seed is mixed first, or seeds that are a few steps apart would give the same stream,
+	 * shifted.
+	 */
 	seed = mix(b, bz_compose_cast(b, seed, BRAZE_UINT64));
 	steps = with_bits(b, BZ_OP_MUL, with_bits(b, BZ_OP_ADD, steps, 1), GOLDEN_RATIO);
 	return mix(b, bz_compose_binary(b, BZ_OP_ADD, steps, seed));
 }
 
-/* From as many of the top @bits as the type holds exactly, so that none rounds up to 1. */
+/* It takes as many of the top @bits as the type holds exactly, so that no number rounds up to 1. */
 static struct bz_value *fraction(struct bz_builder *b, struct bz_value *bits,
 				 enum braze_dtype dtype)
 {
@@ -68,7 +71,7 @@ struct bz_value *bz_compose_uniform(struct bz_builder *b, struct bz_value *seed,
 	return fraction(b, bz_compose_random_bits(b, seed, shape), dtype);
 }
 
-/* By the transform of Box and Muller. */
+/* It uses the Box-Muller transform. */
 struct bz_value *bz_compose_normal(struct bz_builder *b, struct bz_value *seed,
 				   enum braze_dtype dtype, const struct bz_shape *shape)
 {

@@ -8,15 +8,15 @@
 
 #include "compiler/compose/compose.h"
 
-/* uint64 */
+/* Returns uint64s. */
 struct bz_value *bz_compose_random_bits(struct bz_builder *b, struct bz_value *seed,
 					const struct bz_shape *shape);
 
-/* Floats in [0, 1). */
+/* Returns uniform floats in [0, 1). */
 struct bz_value *bz_compose_uniform(struct bz_builder *b, struct bz_value *seed,
 				    enum braze_dtype dtype, const struct bz_shape *shape);
 
-/* Floats with mean 0 and variance 1. */
+/* Returns normal floats with mean 0 and variance 1. */
 struct bz_value *bz_compose_normal(struct bz_builder *b, struct bz_value *seed,
 				   enum braze_dtype dtype, const struct bz_shape *shape);
 

@@ -15,20 +15,23 @@ struct bz_filter {
 	enum bz_filter_kind kind;
 	double sharpness; /* the cubic's parameter, as -0.75 */
 
-	/* Or NULL. By this ratio, which is at least 1, the filter is widened against aliasing. */
+	/*
+	 * For antialiasing, the filter is widened by this ratio, which is at least 1. Otherwise
+	 * both are NULL.
+	 */
 	const struct bz_expr *wide, *narrow;
 };
 
 /* Both have the shape of the coordinates, and then an axis of taps. */
 struct bz_taps {
-	struct bz_value *indices; /* int64, and not always within the tensor */
-	struct bz_value *weights; /* NULL for a single tap */
+	struct bz_value *indices; /* They are int64, and not always within the tensor. */
+	struct bz_value *weights; /* This is NULL for a single tap. */
 };
 
 struct bz_taps bz_compose_taps(struct bz_builder *b, const struct bz_filter *filter,
 			       struct bz_value *coordinates);
 
-/* The int64 or float @x, kept within an axis of @size. */
+/* Clamps the int64 or float @x to an axis of @size. */
 struct bz_value *bz_compose_clamp_to_axis(struct bz_builder *b, struct bz_value *x,
 					  const struct bz_expr *size);
 

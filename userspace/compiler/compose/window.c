@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Windows and pooling. The convolutions of compose_window.h are in compose_convolution.c. */
+/* Sliding windows and pooling. The convolutions of window.h are in convolution.c. */
 #include "compiler/compose/window.h"
 
 #include "base/error.h"
@@ -135,7 +135,7 @@ static struct bz_value *overlap(struct bz_builder *b, struct bz_value *x, int64_
 	return bz_compose_merge_axes(b, bz_compose_transpose_matrix(b, sum_skewed(b, x)), axis, 2);
 }
 
-/* The adjoint of a window with these @axes and @steps over a tensor of @shape. */
+/* Applies the adjoint of a window with these @axes and @steps over a tensor of @shape. */
 static struct bz_value *unwindow(struct bz_builder *b, struct bz_value *y, const int *axes,
 				 const int64_t *steps, const struct bz_shape *shape)
 {

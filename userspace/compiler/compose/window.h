@@ -7,45 +7,51 @@
 
 #define BZ_MAX_SPATIAL 4
 
-/* How windows move along one axis. Padding may be negative. */
+/* It says how a window slides along one axis. Padding may be negative. */
 struct bz_slide {
 	const struct bz_expr *taps, *before, *after;
 	int64_t stride, dilation;
 };
 
-/* Over the last @rank axes of a tensor. */
+/* The windows slide over the last @rank axes of a tensor. */
 struct bz_windows {
 	int rank;
 	struct bz_slide slides[BZ_MAX_SPATIAL];
 };
 
-/* From a window's first tap to past its last. */
+/* Returns the dilated size of the kernel: from its first tap to past its last. */
 const struct bz_expr *bz_slide_span(const struct bz_slide *slide);
 
-/* How many windows fit an axis of @size and its padding. */
+/* Returns how many windows fit an axis of @size and its padding. */
 const struct bz_expr *bz_slide_count(const struct bz_slide *slide, const struct bz_expr *size);
 
-/* What @count windows cover: with the padding, and without. */
+/* These return the length that @count windows cover, with the padding and without it. */
 const struct bz_expr *bz_slide_reach(const struct bz_slide *slide, const struct bz_expr *count);
 const struct bz_expr *bz_slide_source(const struct bz_slide *slide, const struct bz_expr *count);
 
 /* Pads the end so that a last, partial window counts too, unless it would start in padding. */
 void bz_slide_round_up(struct bz_slide *slide);
 
-/* [leading…, spatial…] becomes [leading…, taps…, windows…]. Padding reads as @fill. */
+/*
+ * This is im2col as a view: [leading…, spatial…] becomes [leading…, taps…, windows…]. Padding reads
+ * as @fill.
+ */
 struct bz_value *bz_compose_windows(struct bz_builder *b, struct bz_value *x,
 				    const struct bz_windows *windows, union bz_scalar fill);
 
-/* The same over the axes from @first on. Those after them stay last. */
+/* As bz_compose_windows(), over the axes from @first on. The axes after those stay last. */
 struct bz_value *bz_compose_windows_at(struct bz_builder *b, struct bz_value *x, int first,
 				       const struct bz_windows *windows, union bz_scalar fill);
 
-/* The adjoint of bz_compose_windows(): adds up the taps where they came from, in axes of @sizes. */
+/*
+ * This is col2im, the adjoint of bz_compose_windows(). It adds up the taps where they came from, in
+ * axes of @sizes.
+ */
 struct bz_value *bz_compose_overlap_add(struct bz_builder *b, struct bz_value *taps,
 					const struct bz_windows *windows,
 					const struct bz_expr *const *sizes);
 
-/* The adjoint of the `window` node @window, applied to @y, which has the shape of its result. */
+/* Applies the adjoint of the `window` node @window to @y, which has the shape of its result. */
 struct bz_value *bz_compose_unwindow(struct bz_builder *b, struct bz_value *y,
 				     const struct bz_node *window);
 
@@ -58,16 +64,19 @@ struct bz_value *bz_compose_average_pool(struct bz_builder *b, struct bz_value *
 					 const struct bz_windows *windows,
 					 const struct bz_windows *counted);
 
-/* The least of the int64 @labels, which have the shape of @x, at each window's maxima or NaNs. */
+/*
+ * Returns the least of the int64 @labels, which have the shape of @x, at each window's maxima or
+ * NaNs.
+ */
 struct bz_value *bz_compose_max_pool_labels(struct bz_builder *b, struct bz_value *x,
 					    struct bz_value *labels,
 					    const struct bz_windows *windows);
 
 struct bz_convolution {
-	struct bz_windows windows; /* the taps are those of the weights */
+	struct bz_windows windows; /* The kernel's size is that of the weights. */
 	int64_t groups;
 	struct bz_value *weights;
-	struct bz_value *bias; /* one per output channel, or NULL */
+	struct bz_value *bias; /* It has one element for each output channel, or is NULL. */
 };
 
 /* The weights are [outputs, inputs / groups, taps…]. */
@@ -75,8 +84,8 @@ struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x
 					const struct bz_convolution *c);
 
 /*
- * The adjoint of that, so the weights are [inputs, outputs / groups, taps…] and padding is cut
- * off the result. Negative padding extends it.
+ * This is the adjoint of a convolution, so the weights are [inputs, outputs / groups, taps…] and
+ * padding is cut off the result. Negative padding extends it.
  */
 struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
 						   const struct bz_convolution *c);

@@ -13,23 +13,23 @@ size_t bz_tensor_elements(const struct bz_tensor *tensor);
 
 /*
  * Binds the symbols to @inputs, checks the guards and fills in @outputs, whose elements are in
- * @arena or are those of an input or a constant. An input without data takes its fallback. The
- * data of an input that the graph writes to is changed.
+ * @arena or are those of an input or a constant. An input without data takes its default value.
+ * The data of an input that the graph writes to is changed.
  */
 void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 		       const struct bz_tensor *inputs, struct bz_tensor *outputs);
 
-/* The values of size symbols. A zeroed one binds none. */
+/* It gives symbolic dimensions their values. A zeroed struct binds none. */
 struct bz_bindings {
 	struct bz_map values;
-	const struct bz_bindings *outer; /* of the block around, or NULL */
+	const struct bz_bindings *outer; /* These are the enclosing block's, or NULL. */
 };
 
 /* Binds @symbol, unless it is bound already. */
 void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
 	     int64_t value);
 
-/* One of @e's symbols that is not bound, or NULL. */
+/* Returns one of @e's symbols that is not bound, or NULL. */
 const struct bz_atom *bz_unbound_symbol(const struct bz_bindings *bindings,
 					const struct bz_expr *e);
 
@@ -52,8 +52,7 @@ void bz_guard_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 void bz_bind_tensor(struct bz_arena *arena, struct bz_bindings *bindings, const char *name,
 		    const struct bz_value *value, const struct bz_tensor *tensor);
 
-/* The result of one primitive that is no effect and no control, given the values of its operands.
- */
+/* Evaluates one primitive, other than an effect or control flow, on its operands' values. */
 struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 				  const struct bz_node *node, const struct bz_tensor *operands);
 

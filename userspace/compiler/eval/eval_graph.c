@@ -12,7 +12,7 @@
 /* A view has no elements of its own, only their positions in its root's. */
 struct cell {
 	struct bz_tensor tensor;
-	struct cell *root; /* NULL unless it is a view */
+	struct cell *root; /* This is NULL unless the value is a view. */
 };
 
 struct store {
@@ -22,8 +22,8 @@ struct store {
 
 struct walk {
 	struct bz_arena *arena;
-	struct cell *cells; /* by value */
-	bool keeps_views;   /* without writes, a copy is as good */
+	struct cell *cells; /* It is indexed by value id. */
+	bool keeps_views;   /* It is false if the graph has no writes, so copies will do. */
 	BZ_VEC(struct store) stores;
 };
 
@@ -91,7 +91,7 @@ static struct cell view_of(struct walk *w, const struct bz_value *value)
 	return cell->root ? *cell : (struct cell){ count_up(w, cell->tensor), cell };
 }
 
-/* The view that @node makes of its first operand, if it is taken as an @op. */
+/* Returns the view that @node makes of its first operand, if it is taken as an @op. */
 static struct cell map_view(struct walk *w, struct bz_bindings *bindings,
 			    const struct bz_node *node, enum bz_op op)
 {
@@ -160,7 +160,7 @@ static void push_row(struct walk *w, struct bz_tensor *stack, const struct bz_te
 static struct bz_tensor *run_loop(struct walk *w, struct bz_bindings *bindings,
 				  const struct bz_node *loop, const struct bz_tensor *operands)
 {
-	/* The counter, and then the loop's results. */
+	/* These are the trip counter and then the loop's results. */
 	struct bz_tensor *state = bz_new_array(w->arena, struct bz_tensor, 1 + loop->result_count);
 	bool again = integer_at(&operands[BZ_LOOP_CONDITION], 0);
 	size_t carried = bz_loop_carried(loop);
@@ -259,8 +259,9 @@ static void run_nodes(struct walk *w, struct bz_bindings *bindings, const struct
 	}
 }
 
-static struct bz_tensor fallback_of(struct bz_arena *arena, struct bz_bindings *bindings,
-				    const struct bz_input *input, const struct bz_value *parameter)
+static struct bz_tensor default_value_of(struct bz_arena *arena, struct bz_bindings *bindings,
+					 const struct bz_input *input,
+					 const struct bz_value *parameter)
 {
 	struct bz_tensor tensor = {
 		.dtype = parameter->dtype,
@@ -297,7 +298,7 @@ void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 		struct bz_tensor *tensor = &w.cells[parameters[i]->id].tensor;
 
 		*tensor = !inputs[i].data && input->fallback ?
-				  fallback_of(arena, &bindings, input, parameters[i]) :
+				  default_value_of(arena, &bindings, input, parameters[i]) :
 				  inputs[i];
 		bz_bind_tensor(arena, &bindings, input->name, parameters[i], tensor);
 		if (input->size)

@@ -14,8 +14,8 @@ struct evaluation {
 	const struct bz_node *node;
 	const struct bz_tensor *operands;
 	struct bz_tensor result;
-	size_t count;	/* of the result's elements */
-	char *elements; /* the result's, writable */
+	size_t count;	/* The result has so many elements. */
+	char *elements; /* These are the result's elements. */
 };
 
 size_t bz_tensor_elements(const struct bz_tensor *tensor)
@@ -225,7 +225,7 @@ static void evaluate_reduce(struct evaluation *e)
 		store(e, i, bz_scalar_cast(x->dtype, wide, totals[i]));
 }
 
-/* A row of the right operand at a time, since `braze check` brings whole models here. */
+/* The matmul reads B a row at a time, because `braze check` evaluates whole models. */
 static void evaluate_contract(struct evaluation *e)
 {
 	const struct bz_tensor *x = &e->operands[0], *y = &e->operands[1];
@@ -280,7 +280,7 @@ static void evaluate_scatter(struct evaluation *e)
 	}
 }
 
-/* The elements of one line along the node's axis. */
+/* It describes the elements of one line along the node's axis. */
 struct line {
 	size_t first, stride, length;
 };

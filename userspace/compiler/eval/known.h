@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is known of a value's elements before any run. */
+/* Queries for values whose elements are known at compile time. */
 #ifndef BZ_EVAL_KNOWN_H
 #define BZ_EVAL_KNOWN_H
 
@@ -9,33 +9,38 @@
 /* The elements of a larger constant are never read while compiling: its pages may be on disk. */
 #define BZ_SMALL_ELEMENTS 16384
 
-/* Whether every size of @shape is a constant and there are at most @limit elements, in @count. */
+/*
+ * Returns whether every size of @shape is a constant and there are at most @limit elements, in
+ * @count.
+ */
 bool bz_shape_is_within(const struct bz_shape *shape, size_t limit, size_t *count);
 
-/* Whether @value is a large constant of 8-bit integers. Its point is to stay that small in memory.
+/*
+ * Returns whether @value is a large constant of 8-bit integers. Its point is to stay that small in
+ * memory.
  */
 bool bz_is_quantised(const struct bz_value *value);
 
-/* Whether @value is a constant, at most reshaped, transposed, sliced and broadcast. */
+/* Returns whether @value is a constant, at most reshaped, transposed, sliced and broadcast. */
 bool bz_views_constant(const struct bz_value *value);
 
-/* Whether @value is a `window`, at most reshaped and transposed. */
+/* Returns whether @value is a `window`, at most reshaped and transposed. */
 bool bz_views_windows(const struct bz_value *value);
 
-/* The one element of a splat, which is a scalar constant or its broadcast; else NULL. */
+/* Returns the one element of a splat, which is a scalar constant or its broadcast, or NULL. */
 const void *bz_splat_element(const struct bz_value *value);
 
-/* Whether @value is a splat that equals @number. */
+/* Returns whether @value is a splat that equals @number. */
 bool bz_splat_is(const struct bz_value *value, double number);
 
-/* Whether @value is a splat or a small constant, and every bit of it is 0. */
+/* Returns whether @value is a splat or a small constant, and every bit of it is 0. */
 bool bz_is_all_zeros(const struct bz_value *value);
 
-/* Whether @value is a small constant, splat or iota; if so it is spelled out in @tensor. */
+/* Returns whether @value is a small constant, splat or iota; if so it is spelled out in @tensor. */
 bool bz_known_tensor(struct bz_arena *arena, const struct bz_value *value,
 		     struct bz_tensor *tensor);
 
-/* The @count elements of an int64 @value that is `sizes` or a known tensor; else NULL. */
+/* Returns the @count elements of an int64 @value that is `sizes` or a known tensor, or NULL. */
 const struct bz_expr *const *bz_known_sizes(struct bz_graph *graph, const struct bz_value *value,
 					    size_t *count);
 

@@ -11,7 +11,7 @@
 #define HALF_QUIET 0x0200
 #define HALF_MANTISSA_BITS 10
 #define HALF_MIN_EXPONENT (-14)
-#define HALF_OVERFLOW 65520.0f /* halfway from the largest float16 to the next power of two */
+#define HALF_OVERFLOW 65520.0f /* This is halfway from the largest float16 to 2^16. */
 #define BFLOAT_QUIET 0x0040
 
 static float float_from_bits(uint32_t bits)

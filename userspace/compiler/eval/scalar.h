@@ -5,11 +5,11 @@
 
 #include "compiler/ir/ops.h"
 
-/* Always exactly a value of its type: floats in `real`, the rest extended to 64 bits. */
+/* It holds exactly a value of its type: a float in `real`, any other extended to 64 bits. */
 union bz_scalar {
 	double real;
 	int64_t integer;
-	uint64_t natural; /* unsigned types, and bool as 0 or 1 */
+	uint64_t natural; /* It holds unsigned types, and bool as 0 or 1. */
 };
 
 /* @elements need not be aligned. */
@@ -18,14 +18,14 @@ void bz_scalar_store(enum braze_dtype dtype, void *elements, size_t index, union
 
 union bz_scalar bz_scalar_cast(enum braze_dtype to, enum braze_dtype from, union bz_scalar value);
 
-/* Any elementwise primitive but cast. @dtype is that of the data operands. */
+/* Applies any elementwise primitive but cast. @dtype is that of the data operands. */
 union bz_scalar bz_scalar_apply(enum bz_op op, enum braze_dtype dtype,
 				const union bz_scalar *operands);
 
 /* Returns whether @op is a check that @x does not pass. */
 bool bz_scalar_fails(enum bz_op op, union bz_scalar x);
 
-/* What a reduction of no elements gives. */
+/* Returns the combiner's identity, which a reduction of no elements gives. */
 union bz_scalar bz_scalar_identity(enum bz_op combiner, enum braze_dtype dtype);
 
 #endif

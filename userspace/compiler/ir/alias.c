@@ -6,7 +6,7 @@
 struct analysis {
 	struct bz_graph *graph;
 	struct bz_memory **memories;
-	bool *repeats; /* by value: some of its elements share memory */
+	bool *repeats; /* It marks the values in which several elements share memory. */
 };
 
 bool bz_gives_view(const struct bz_node *node)

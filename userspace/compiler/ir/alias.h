@@ -9,17 +9,17 @@
 #include "compiler/ir/graph.h"
 
 struct bz_memory {
-	struct bz_value *root; /* that is no view */
+	struct bz_value *root; /* This value owns the memory, and is no view. */
 	bool written;
-	bool escapes; /* it is an input's or an output's */
+	bool escapes; /* The memory belongs to an input or an output. */
 	bool is_input;
 };
 
-/* Whether @node's result is a view of its first operand's memory. */
+/* Returns whether @node's result is a view of its first operand's memory. */
 bool bz_gives_view(const struct bz_node *node);
 
 /*
- * The memory of each value that there is so far, by its id. Values alias if theirs is the same.
+ * Returns each value's memory, by the value's id. Two values alias if they have the same memory.
  * Raises if a write is to a constant, or through a broadcast that repeats elements.
  */
 struct bz_memory **bz_analyse_aliases(struct bz_graph *graph);

@@ -95,7 +95,7 @@ static int complexity(const struct bz_expr *e)
 	return atom && atom->kind == BZ_ATOM_SYMBOL ? 1 : 2;
 }
 
-/* Of two sizes that must be equal, the simpler. Two constants are left for the verifier. */
+/* Returns the simpler of two sizes that must be equal. The verifier compares two constants. */
 static const struct bz_expr *simpler(const struct bz_expr *a, const struct bz_expr *b)
 {
 	return complexity(b) < complexity(a) ? b : a;

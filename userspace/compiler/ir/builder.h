@@ -11,8 +11,8 @@
 struct bz_builder {
 	struct bz_graph *graph;
 	struct bz_block *block;
-	struct bz_node *before; /* NULL appends to the block */
-	const char *origin;	/* given to the new nodes and guards */
+	struct bz_node *before; /* If this is NULL, nodes are appended to the block. */
+	const char *origin;	/* New nodes and guards get this origin. */
 };
 
 struct bz_builder bz_builder_at_end(struct bz_graph *graph);
@@ -25,10 +25,10 @@ struct bz_type {
 	struct bz_shape shape;
 };
 
-/* Any node, spelled out in full. The calls below work out what they can, then come here. */
+/* It describes any node in full. The builders below fill one in from their arguments. */
 struct bz_blueprint {
 	enum bz_op op;
-	const struct bz_attributes *attributes; /* or NULL */
+	const struct bz_attributes *attributes; /* This may be NULL. */
 	struct bz_value *const *operands;
 	size_t operand_count;
 	struct bz_block *const *blocks;
@@ -39,7 +39,7 @@ struct bz_blueprint {
 
 struct bz_node *bz_build_node(struct bz_builder *b, const struct bz_blueprint *plan);
 
-/* The same, for one result and no blocks. */
+/* Builds a node with one result and no blocks, and returns that result. */
 struct bz_value *bz_build(struct bz_builder *b, enum bz_op op, struct bz_value *const *operands,
 			  size_t operand_count, const struct bz_attributes *attributes,
 			  enum braze_dtype dtype, const struct bz_shape *shape);

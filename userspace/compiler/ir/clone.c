@@ -31,11 +31,11 @@ struct bz_value *bz_clone_value(const struct bz_cloner *c, struct bz_value *valu
 
 static const struct bz_expr *import_symbol(struct bz_cloner *c, const struct bz_atom *symbol)
 {
-	const struct bz_expr *twin = bz_graph_symbol(c->builder.graph, symbol->name);
+	const struct bz_expr *copy = bz_graph_symbol(c->builder.graph, symbol->name);
 
-	bz_expr_atom(twin)->range = symbol->range;
+	bz_expr_atom(copy)->range = symbol->range;
 	bz_vec_push(arena_of(c), &c->imported, symbol);
-	return twin;
+	return copy;
 }
 
 static const struct bz_expr *clone_expr(struct bz_cloner *c, const struct bz_expr *e);

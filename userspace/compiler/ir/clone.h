@@ -10,7 +10,7 @@ struct bz_cloner {
 	bool crosses_graphs;
 	struct bz_map values, sizes;
 	BZ_VEC(const struct bz_atom *)
-	imported; /* the symbols that were given twins in the new graph */
+	imported; /* These symbols were declared again in the new graph. */
 };
 
 /* From now on, @copy stands for @value, and @size for @symbol. */
@@ -18,22 +18,22 @@ void bz_clone_as(struct bz_cloner *c, const struct bz_value *value, struct bz_va
 void bz_clone_symbol_as(struct bz_cloner *c, const struct bz_atom *symbol,
 			const struct bz_expr *size);
 
-/* What stands for @value, or NULL. */
+/* Returns the copy of @value, or NULL. */
 struct bz_value *bz_copy_of(const struct bz_cloner *c, const struct bz_value *value);
 
-/* The same, but @value itself if nothing does. */
+/* Returns the copy of @value, or @value itself if it has none. */
 struct bz_value *bz_clone_value(const struct bz_cloner *c, struct bz_value *value);
 
 struct bz_shape bz_clone_shape(struct bz_cloner *c, const struct bz_shape *shape);
 void bz_clone_guard(struct bz_cloner *c, const struct bz_guard *guard);
 
-/* In another graph, it is ordered only after the nodes that were copied there too. */
+/* A copy in another graph keeps only its control dependences on nodes that were copied too. */
 struct bz_node *bz_clone_node(struct bz_cloner *c, const struct bz_node *node);
 
-/* The guards and nodes of @block. */
+/* Copies the guards and nodes of @block. */
 void bz_clone_contents(struct bz_cloner *c, const struct bz_block *block);
 
-/* Its parameters and results too, for a builder whose block has none yet. */
+/* Copies all of @block, parameters and results included, into a block that has none yet. */
 void bz_clone_block(struct bz_cloner *c, const struct bz_block *block);
 
 /* Starts on a new graph that is to be like @graph, but for the symbols that are then replaced. */

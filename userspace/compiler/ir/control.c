@@ -59,14 +59,14 @@ struct bz_shape bz_loop_empty_stack(const struct bz_node *loop, size_t result)
 	return shape;
 }
 
-/* How well values fit what they are passed to. The worst of several counts. */
+/* It says how well a value's type fits the parameter or result that receives it. */
 enum fit {
 	SAME,
 	BY_SYMBOL,
 	MISFIT,
 };
 
-/* Of @given to the axes of @taker from @first on. */
+/* Returns the worse of @worst and the fit of @given to the axes of @taker from @first on. */
 static enum fit fit(enum fit worst, const struct bz_value *taker, int first,
 		    const struct bz_value *given)
 {
@@ -243,7 +243,7 @@ const struct bz_expr *bz_build_size(struct bz_builder *b, struct bz_value *count
 	return bz_build(b, BZ_OP_RANGE, &count, 1, NULL, BRAZE_INT64, &shape)->shape.dims[0];
 }
 
-/* The type of @a, with a fresh symbol for each size that @b does not share. */
+/* Returns the type of @a, with a fresh symbol for each size that @b does not share. */
 static struct bz_type common_type(struct bz_graph *graph, const struct bz_value *a,
 				  const struct bz_value *b)
 {

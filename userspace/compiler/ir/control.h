@@ -35,19 +35,22 @@ static inline size_t bz_loop_carried(const struct bz_node *loop)
 	return loop->operand_count - BZ_LOOP_FIRST_CARRIED;
 }
 
-/* Whether its condition always holds. */
+/* Returns whether the condition of @loop always holds. */
 bool bz_loop_is_counted(const struct bz_node *loop);
 
-/* The number of trips of a counted loop whose limit is a known size; else NULL. */
+/* Returns the trip count of a counted loop whose limit is a known size, or NULL. */
 const struct bz_expr *bz_loop_trips_known(struct bz_exprs *exprs, const struct bz_node *loop);
 
-/* The shape of a stacked result after no trips: only sizes that the rows must have are kept. */
+/*
+ * Returns the shape of a stacked result after no trips. It keeps only the sizes that rows must
+ * have.
+ */
 struct bz_shape bz_loop_empty_stack(const struct bz_node *loop, size_t result);
 
-/* Whether a symbol may take its value at @node itself. */
+/* Returns whether a symbol may take its value at @node itself. */
 bool bz_defines_sizes(const struct bz_node *node);
 
-/* Whether one may take it at a node of @block. */
+/* Returns whether a symbol may take its value at any node of @block. */
 bool bz_block_defines_sizes(const struct bz_block *block);
 
 /*
@@ -57,16 +60,18 @@ bool bz_block_defines_sizes(const struct bz_block *block);
 void bz_control_widen(struct bz_graph *graph, struct bz_node *node, size_t position,
 		      struct bz_value *const *values, size_t count);
 
-/* What is wrong with a control node, or NULL. */
+/* Returns what is wrong with a control node, or NULL. */
 const char *bz_control_problem(const struct bz_node *node);
 
 /* Raises if blocks may not be nested that deep. */
 void bz_check_depth(int depth);
 
-/* For a new block, which is to belong to a node that @b builds afterwards. */
+/* Returns a builder for a new block, which is to belong to a node that @b builds afterwards. */
 struct bz_builder bz_builder_inside(const struct bz_builder *b);
 
-/* The value of an integer of rank 0, as a size. One that is negative or vast fails the run. */
+/*
+ * Returns a symbol for the value of an integer of rank 0. A negative or vast value fails the run.
+ */
 const struct bz_expr *bz_build_size(struct bz_builder *b, struct bz_value *count);
 
 /* Sizes of the results that the blocks, or the trips, need not agree on become fresh symbols. */

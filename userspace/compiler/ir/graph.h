@@ -13,7 +13,7 @@
 #include "compiler/ir/ops.h"
 #include "compiler/shape/expr.h"
 
-/* That compiling may make, counting those that passes replace. */
+/* Compiling may make at most so many values, counting those that passes replace. */
 #define BZ_MAX_VALUES ((size_t)1 << 20)
 
 struct bz_shape {
@@ -30,44 +30,44 @@ enum bz_placement {
 /* One read of a value: a node's operand, or a block's result. */
 struct bz_use {
 	struct bz_value *value;
-	struct bz_node *node; /* NULL for a block's result */
+	struct bz_node *node; /* This is NULL for a block's result. */
 	struct bz_use *next, **link;
 };
 
 struct bz_value {
-	size_t id; /* below the graph's value_count, for side tables */
+	size_t id; /* It is below the graph's value_count, and indexes side tables. */
 	enum braze_dtype dtype;
 	struct bz_shape shape;
 	enum bz_placement placement;
-	struct bz_node *node; /* NULL for a block's parameter */
+	struct bz_node *node; /* This is NULL for a block's parameter. */
 	struct bz_use *uses;
 };
 
 /* In a gather's or scatter's `axes`: an index operand drives this axis. */
 #define BZ_INDEXED (-1)
 
-/* What ops.h says an operation has; the rest stays zero. */
+/* An operation has the attributes that ops.h names. The others stay zero. */
 struct bz_attributes {
 	int axis;
 	int axes[BRAZE_MAX_RANK];
-	uint32_t reduced; /* a bit per axis */
+	uint32_t reduced; /* It has a bit for each axis. */
 	enum bz_op combiner;
 	const struct bz_expr *starts[BRAZE_MAX_RANK];
 	int64_t steps[BRAZE_MAX_RANK];
-	const struct bz_expr *const *sizes; /* one per element */
-	const void *data; /* a constant's elements: row-major, and not always aligned */
+	const struct bz_expr *const *sizes; /* There is one for each element. */
+	const void *data; /* A constant's elements are row-major, and not always aligned. */
 };
 
 struct bz_node {
 	enum bz_op op;
 	struct bz_attributes attributes;
-	const char *origin; /* the name of the source model's node, or NULL */
+	const char *origin; /* It names the source model's node, or is NULL. */
 	size_t operand_count, result_count;
 	struct bz_use *operands;
 	struct bz_value *results;
 	BZ_VEC(struct bz_block *) blocks;
-	BZ_VEC(struct bz_node *) after; /* control dependences */
-	struct bz_block *block;		/* NULL once removed */
+	BZ_VEC(struct bz_node *) after; /* These are control dependences. */
+	struct bz_block *block;		/* This is NULL once the node is removed. */
 	struct bz_node *previous, *next;
 };
 
@@ -76,24 +76,24 @@ struct bz_guard {
 	const struct bz_expr *left;
 	enum bz_relation relation;
 	const struct bz_expr *right;
-	const char *origin; /* the node that needs it, or NULL */
+	const char *origin; /* It names the node that needs the guard, or is NULL. */
 };
 
 /* These are the relations' symbols in the text form and in messages. */
 extern const char *const bz_relation_symbols[BZ_RELATION_COUNT];
 
-/* Its nodes may read the values above it in the blocks around it. */
+/* A block's nodes may read the values above it in the enclosing blocks. */
 struct bz_block {
 	BZ_VEC(struct bz_value *) parameters;
 	BZ_VEC(struct bz_use *) results;
-	BZ_VEC(struct bz_guard) guards; /* that must hold only if the block runs */
+	BZ_VEC(struct bz_guard) guards; /* They must hold only if the block runs. */
 	struct bz_node *first, *last;
-	int depth; /* zero for a graph's body */
+	int depth; /* This is zero for a graph's body. */
 };
 
 struct bz_input {
 	const char *name;
-	const void *fallback; /* the elements to use if the caller gives none, or NULL */
+	const void *fallback; /* This is the input's default value, or NULL. */
 	bool is_seed; /* A run that is not given this int64 draws a random, negative one instead. */
 	const struct bz_expr *size; /* This is the size that the int64's value gives, or NULL. */
 };
@@ -118,17 +118,18 @@ struct bz_graph {
 	struct bz_arena *arena;
 	struct bz_exprs exprs;
 	struct bz_block body;
-	BZ_VEC(struct bz_input) inputs;	    /* parallel to body.parameters */
-	BZ_VEC(const char *) outputs;	    /* names, parallel to body.results */
+	BZ_VEC(struct bz_input) inputs;	    /* They are parallel to body.parameters. */
+	BZ_VEC(const char *) outputs;	    /* These names are parallel to body.results. */
 	BZ_VEC(struct bz_state_entry) kept; /* They are in the order of their positions. */
-	BZ_VEC(struct bz_span) mappings;    /* memory that outlives the graph, for constants */
-	bool maps_segments;		    /* The mappings are a program's, and already compact. */
+	/* Constants lie in this memory, which outlives the graph. */
+	BZ_VEC(struct bz_span) mappings;
+	bool maps_segments; /* The mappings are a program's, and already compact. */
 	struct bz_map symbols, input_names, output_names, guard_set;
 	size_t value_count;
 	size_t cache_count;	  /* So many of `kept` are caches. */
-	size_t folded_bytes;	  /* that folding has written, which it bounds */
-	size_t smallest_region;	  /* that outlining keeps; zero for the default */
-	size_t source_node_count; /* in the model as the user gave it */
+	size_t folded_bytes;	  /* Folding has written so many bytes, and limits them. */
+	size_t smallest_region;	  /* Outlining keeps no smaller region. Zero gives the default. */
+	size_t source_node_count; /* The user's model had so many nodes. */
 };
 
 #define bz_each_node(node, block)                                 \
@@ -155,19 +156,22 @@ static inline bool bz_multiplies_bytes(const struct bz_node *node)
 	       bz_operand(node, 1)->dtype == BRAZE_INT8 && node->results->dtype == BRAZE_INT32;
 }
 
-/* Whether a run has to do anything for @node. Every limit on the size of a block goes by this. */
+/*
+ * Returns whether a run has to do anything for @node. Every limit on the size of a block goes by
+ * this.
+ */
 static inline bool bz_is_executed(const struct bz_node *node)
 {
 	return node->op != BZ_OP_CONSTANT && node->op != BZ_OP_PROFILE;
 }
 
-/* Of @block and those within it, counted no further than @limit. */
+/* Counts the executed nodes of @block and of the blocks within it, up to @limit. */
 size_t bz_count_executed(const struct bz_block *block, size_t limit);
 
-/* Whether @block or one within it has an @op node. */
+/* Returns whether @block or one within it has an @op node. */
 bool bz_block_has(const struct bz_block *block, enum bz_op op);
 
-/* Whether a `store` replaces all of its input, element for element. */
+/* Returns whether a `store` replaces all of its input, element for element. */
 bool bz_stores_whole(const struct bz_node *store);
 
 static inline bool bz_graph_writes(const struct bz_graph *graph)
@@ -177,10 +181,10 @@ static inline bool bz_graph_writes(const struct bz_graph *graph)
 
 struct bz_graph *bz_graph_new(struct bz_arena *arena);
 
-/* The size symbol called @name, made on first use. */
+/* Returns the symbolic dimension called @name, which is made on first use. */
 const struct bz_expr *bz_graph_symbol(struct bz_graph *graph, const char *name);
 
-/* A symbol that no other has the name of, for a size that will come from data. */
+/* Returns a symbol with a new name, for a size that will come from data. */
 const struct bz_expr *bz_graph_fresh_symbol(struct bz_graph *graph);
 
 struct bz_value *bz_block_add_parameter(struct bz_graph *graph, struct bz_block *block,
@@ -194,7 +198,7 @@ bool bz_is_input_size(const struct bz_expr *dim);
 /* Raises if its fixed sizes alone make a tensor too large. Those of zero are left out. */
 void bz_check_bytes(struct bz_arena *arena, enum braze_dtype dtype, const struct bz_shape *shape);
 
-/* By value: whether it is an input that a `store` changes. */
+/* Returns a table by value id, which marks the inputs that a `store` changes. */
 bool *bz_stored_inputs(const struct bz_graph *graph);
 
 /* Makes the newest input a seed. The evaluator takes zero for one that it is not given. */
@@ -243,7 +247,7 @@ bool bz_shape_equal(const struct bz_shape *a, const struct bz_shape *b);
 const struct bz_expr *bz_shape_elements(struct bz_exprs *pool, const struct bz_shape *shape);
 const struct bz_expr *bz_value_bytes(struct bz_exprs *pool, const struct bz_value *value);
 
-/* For messages: "[batch, 384]". */
+/* Formats a shape for messages, as in "[batch, 384]". */
 const char *bz_shape_string(struct bz_arena *arena, const struct bz_shape *shape);
 
 #endif

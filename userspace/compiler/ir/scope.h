@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where size symbols have values. Bindings serve as sets of symbols here. */
+/* Scopes of symbolic dimensions: where each has a value. Bindings serve as sets of symbols. */
 #ifndef BZ_IR_SCOPE_H
 #define BZ_IR_SCOPE_H
 
@@ -11,10 +11,10 @@ void bz_scope_add(struct bz_arena *arena, struct bz_bindings *scope, const struc
 /* Returns the symbols that the inputs give. */
 struct bz_bindings bz_input_symbols(const struct bz_graph *graph);
 
-/* Whether any of @e's symbols is in @scope. */
+/* Returns whether any of @e's symbols is in @scope. */
 bool bz_has_bound_symbol(const struct bz_bindings *scope, const struct bz_expr *e);
 
-/* The symbols that may take their values within the @body of a loop that carries @initial. */
+/* Returns the symbols that may take their values in the @body of a loop that carries @initial. */
 struct bz_bindings bz_loop_symbols(struct bz_arena *arena, struct bz_value *const *initial,
 				   const struct bz_block *body);
 

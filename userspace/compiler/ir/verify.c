@@ -5,8 +5,9 @@
 
 struct verifier {
 	struct bz_graph *graph;
-	bool *visible;	    /* by value */
-	size_t *unmet_uses; /* by value: listed, and not yet found as an operand or result */
+	bool *visible; /* It is indexed by value id. */
+	/* For each value, it counts the listed uses that have not been found yet. */
+	size_t *unmet_uses;
 };
 
 static void define(struct verifier *v, const struct bz_value *value)

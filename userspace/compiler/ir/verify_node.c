@@ -9,11 +9,11 @@ struct check {
 	struct bz_block *block;
 	const struct bz_node *node;
 	const struct bz_attributes *attributes;
-	const struct bz_shape *in; /* of the first operand */
+	const struct bz_shape *in; /* This is the first operand's shape. */
 	const struct bz_shape *out;
 };
 
-/* Raises "add of float32[2], float32[3]: @problem" unless @holds. */
+/* Raises an error such as "add of float32[2], float32[3]: @problem". */
 static _Noreturn void reject(const struct check *c, const char *problem)
 {
 	struct bz_text text = { .arena = c->graph->arena };

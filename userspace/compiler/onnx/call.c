@@ -17,11 +17,11 @@ const struct bz_onnx_attribute *bz_onnx_attribute(const struct bz_onnx_call *cal
 	return NULL;
 }
 
-int64_t bz_onnx_int(const struct bz_onnx_call *call, const char *name, int64_t fallback)
+int64_t bz_onnx_int(const struct bz_onnx_call *call, const char *name, int64_t default_value)
 {
 	const struct bz_onnx_attribute *attribute = bz_onnx_attribute(call, name, BZ_ONNX_INT);
 
-	return attribute ? attribute->integer : fallback;
+	return attribute ? attribute->integer : default_value;
 }
 
 int64_t bz_onnx_required_int(const struct bz_onnx_call *call, const char *name)
@@ -31,11 +31,11 @@ int64_t bz_onnx_required_int(const struct bz_onnx_call *call, const char *name)
 	return bz_onnx_int(call, name, 0);
 }
 
-float bz_onnx_float(const struct bz_onnx_call *call, const char *name, float fallback)
+float bz_onnx_float(const struct bz_onnx_call *call, const char *name, float default_value)
 {
 	const struct bz_onnx_attribute *attribute = bz_onnx_attribute(call, name, BZ_ONNX_FLOAT);
 
-	return attribute ? attribute->real : fallback;
+	return attribute ? attribute->real : default_value;
 }
 
 int bz_onnx_choice(const struct bz_onnx_call *call, const char *name, const char *const *choices)
@@ -55,9 +55,9 @@ int bz_onnx_choice(const struct bz_onnx_call *call, const char *name, const char
 		 bz_text_string(&known));
 }
 
-int bz_onnx_axis(const struct bz_onnx_call *call, int64_t fallback, int rank)
+int bz_onnx_axis(const struct bz_onnx_call *call, int64_t default_value, int rank)
 {
-	return bz_normalise_axis(bz_onnx_int(call, "axis", fallback), rank);
+	return bz_normalise_axis(bz_onnx_int(call, "axis", default_value), rank);
 }
 
 const struct bz_expr *bz_onnx_number(const struct bz_onnx_call *call, int64_t value)
@@ -90,10 +90,10 @@ const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct
 	return size;
 }
 
-int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t fallback)
+int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t default_value)
 {
-	int64_t count =
-		fallback ? bz_onnx_int(call, name, fallback) : bz_onnx_required_int(call, name);
+	int64_t count = default_value ? bz_onnx_int(call, name, default_value) :
+					bz_onnx_required_int(call, name);
 
 	if (count < 1 || count > INT32_MAX)
 		bz_raise(BRAZE_ERROR_MODEL, "attribute %s cannot be %" PRId64, name, count);
@@ -101,11 +101,11 @@ int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t
 }
 
 enum braze_dtype bz_onnx_type(const struct bz_onnx_call *call, const char *name,
-			      enum braze_dtype fallback)
+			      enum braze_dtype default_value)
 {
 	int64_t element_type = bz_onnx_int(call, name, 0);
 
-	return element_type ? bz_onnx_dtype(element_type) : fallback;
+	return element_type ? bz_onnx_dtype(element_type) : default_value;
 }
 
 bool bz_onnx_wants(const struct bz_onnx_call *call, size_t index)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One ONNX node while it is lowered: its operands, attributes and results. */
+/* The state of one ONNX node while it is lowered: its operands, attributes and results. */
 #ifndef BZ_ONNX_CALL_H
 #define BZ_ONNX_CALL_H
 
@@ -12,45 +12,53 @@ struct bz_onnx_call {
 	struct bz_onnx_scope *scope;
 	const struct bz_onnx_node *node;
 	int64_t opset;
-	int variant; /* from the operator's table entry */
+	int selector; /* It comes from the operator's table entry. */
 
-	/* NULL where one is left out. There is room for all that the operator can have. */
+	/*
+	 * An entry is NULL where the node leaves it out. The arrays hold all that the operator can
+	 * have.
+	 */
 	struct bz_value **inputs, **outputs;
-	size_t input_count, output_count; /* as the node lists them */
-	bool has_nibbles;		  /* some input is a 4-bit constant */
+	size_t input_count, output_count; /* The node lists so many. */
+	bool has_int4;			  /* Some input is an int4 constant. */
 };
 
-/* NULL if it is absent; raises if it has another type. */
+/* Returns the attribute @name, or NULL if it is absent. Raises if it has another type. */
 const struct bz_onnx_attribute *bz_onnx_attribute(const struct bz_onnx_call *call, const char *name,
 						  enum bz_onnx_attribute_type type);
 
-int64_t bz_onnx_int(const struct bz_onnx_call *call, const char *name, int64_t fallback);
+int64_t bz_onnx_int(const struct bz_onnx_call *call, const char *name, int64_t default_value);
 int64_t bz_onnx_required_int(const struct bz_onnx_call *call, const char *name);
-float bz_onnx_float(const struct bz_onnx_call *call, const char *name, float fallback);
+float bz_onnx_float(const struct bz_onnx_call *call, const char *name, float default_value);
 
-/* The position of a string attribute among @choices, which end with NULL. Absent gives zero. */
+/*
+ * Returns the position of a string attribute among @choices, which end with NULL. The default is
+ * the first.
+ */
 int bz_onnx_choice(const struct bz_onnx_call *call, const char *name, const char *const *choices);
 
-/* The attribute "axis", resolved for @rank axes. */
-int bz_onnx_axis(const struct bz_onnx_call *call, int64_t fallback, int rank);
+/* Returns the attribute "axis", resolved for @rank axes. */
+int bz_onnx_axis(const struct bz_onnx_call *call, int64_t default_value, int rank);
 
-/* An attribute that counts something, and so is positive. A @fallback of zero requires it. */
-int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t fallback);
+/*
+ * Returns an attribute that must be positive. If @default_value is zero, the attribute is required.
+ */
+int64_t bz_onnx_count(const struct bz_onnx_call *call, const char *name, int64_t default_value);
 
-/* The element type in attribute @name. */
+/* Returns the element type in attribute @name. */
 enum braze_dtype bz_onnx_type(const struct bz_onnx_call *call, const char *name,
-			      enum braze_dtype fallback);
+			      enum braze_dtype default_value);
 
-/* Whether the node has a name for output @index. */
+/* Returns whether the node has a name for output @index. */
 bool bz_onnx_wants(const struct bz_onnx_call *call, size_t index);
 
-/* Input @index, or NULL, once it is required to have @rank axes. */
+/* Returns input @index, or NULL. Raises unless it has @rank axes. */
 struct bz_value *bz_onnx_input(const struct bz_onnx_call *call, size_t index, int rank);
 
 /* Raises if the node has any input from @first on. */
 void bz_onnx_refuse_inputs(const struct bz_onnx_call *call, size_t first);
 
-/* A bit for each axis from @first to the last of @rank. */
+/* Returns a bit for each axis from @first to the last of @rank. */
 static inline uint32_t bz_onnx_axes_from(int first, int rank)
 {
 	return (1u << rank) - (1u << first);
@@ -66,10 +74,10 @@ void bz_onnx_require(const struct bz_onnx_call *call, const struct bz_expr *left
  */
 bool bz_onnx_may_assume(const struct bz_onnx_call *call);
 
-/* Returns @size, once it is required to be possible. */
+/* Returns @size, behind a guard that it is not negative. */
 const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct bz_expr *size);
 
-/* A tensor of one element, as a scalar. */
+/* Reshapes a tensor of one element to a scalar. */
 struct bz_value *bz_onnx_scalar(const struct bz_onnx_call *call, struct bz_value *x);
 
 /* Makes two axes of @axis, the first of size @parts. */

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/onnx/float16.h"
 
-struct bz_value *bz_onnx_twin(const struct bz_onnx_call *call, const struct bz_value *value)
+struct bz_value *bz_onnx_unrounded(const struct bz_onnx_call *call, const struct bz_value *value)
 {
-	return bz_map_get(&call->scope->importer->twins, &value->id, sizeof(value->id));
+	return bz_map_get(&call->scope->importer->unrounded, &value->id, sizeof(value->id));
 }
 
-void bz_onnx_set_twin(const struct bz_onnx_call *call, const struct bz_value *value,
-		      struct bz_value *twin)
+void bz_onnx_set_unrounded(const struct bz_onnx_call *call, const struct bz_value *value,
+			   struct bz_value *unrounded)
 {
-	*bz_map_slot(call->builder->graph->arena, &call->scope->importer->twins, &value->id,
-		     sizeof(value->id)) = twin;
+	*bz_map_slot(call->builder->graph->arena, &call->scope->importer->unrounded, &value->id,
+		     sizeof(value->id)) = unrounded;
 }
 
 /* An operator has just made @value, so only that operator's few nodes read it. */
@@ -30,12 +30,14 @@ static bool is_matmul_operand(const struct bz_value *value)
 static struct bz_value *rewrite_cast(struct bz_onnx_call *call, struct bz_builder *b,
 				     const struct bz_node *node, bool is_explicit)
 {
-	struct bz_value *x = bz_operand(node, 0), *twin = bz_onnx_twin(call, x);
+	struct bz_value *x = bz_operand(node, 0), *unrounded = bz_onnx_unrounded(call, x);
 	const struct bz_value *result = node->results;
 
 	if (!is_explicit && x->dtype == BRAZE_FLOAT32 && bz_dtype_is_half(result->dtype))
-		bz_onnx_set_twin(call, result, x);
-	return twin && !is_matmul_operand(result) ? bz_compose_cast(b, twin, result->dtype) : NULL;
+		bz_onnx_set_unrounded(call, result, x);
+	return unrounded && !is_matmul_operand(result) ?
+		       bz_compose_cast(b, unrounded, result->dtype) :
+		       NULL;
 }
 
 /* Makes @node again in float32. A matmul takes its operands as they are rounded. */
@@ -48,16 +50,16 @@ static struct bz_value *widen(struct bz_onnx_call *call, struct bz_builder *b,
 	for (size_t i = 0; i < node->operand_count; i++) {
 		struct bz_value *x = bz_operand(node, i);
 
-		operands[i] = node->op == BZ_OP_CONTRACT ? NULL : bz_onnx_twin(call, x);
+		operands[i] = node->op == BZ_OP_CONTRACT ? NULL : bz_onnx_unrounded(call, x);
 		operands[i] = operands[i] ?: bz_compose_widen(b, x);
 	}
 	return bz_compose_in_float32(b, node, operands);
 }
 
-static bool reads_a_twin(const struct bz_onnx_call *call, const struct bz_node *node)
+static bool reads_unrounded(const struct bz_onnx_call *call, const struct bz_node *node)
 {
 	for (size_t i = 0; i < node->operand_count; i++)
-		if (bz_onnx_twin(call, bz_operand(node, i)))
+		if (bz_onnx_unrounded(call, bz_operand(node, i)))
 			return true;
 	return false;
 }
@@ -73,14 +75,14 @@ static struct bz_value *rewrite(struct bz_onnx_call *call, struct bz_node *node,
 	if (node->op == BZ_OP_BITCAST || bz_ops[node->op].kind >= BZ_KIND_EFFECT)
 		return NULL;
 	if (!bz_computes_in_half(node)) {
-		if (reads_a_twin(call, node))
-			bz_onnx_set_twin(call, node->results, widen(call, &b, node));
+		if (reads_unrounded(call, node))
+			bz_onnx_set_unrounded(call, node->results, widen(call, &b, node));
 		return NULL;
 	}
 	wide = widen(call, &b, node);
 	rounded = bz_compose_cast(&b, wide, node->results->dtype);
 	if (rounded != wide)
-		bz_onnx_set_twin(call, rounded, wide);
+		bz_onnx_set_unrounded(call, rounded, wide);
 	return rounded;
 }
 

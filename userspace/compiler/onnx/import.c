@@ -17,7 +17,7 @@
 /* From this IR version on, the caller may override an initializer that is also an input. */
 #define IR_VERSION_WITH_DEFAULTS 4
 
-/* One attempt. Finding that it needs another pin ends it. */
+/* It holds one attempt at importing, which ends when it finds that it needs another pin. */
 struct attempt {
 	struct bz_onnx_importer importer;
 	struct bz_onnx_scope scope;

@@ -8,12 +8,14 @@
 #include "compiler/eval/known.h"
 #include "compiler/ir/control.h"
 
-/* Of the arithmetic that is followed back from one item. Shared operands are followed each time. */
+/*
+ * Arithmetic is followed back from an item to this depth. Shared operands are followed each time.
+ */
 #define MAX_ARITHMETIC_DEPTH 6
 
 #define MAX_ITEMS 1024
 
-/* One element of a value, by its row-major position. */
+/* It identifies one element of a value by its row-major position. */
 struct element {
 	const struct bz_value *value;
 	size_t index;
@@ -26,7 +28,9 @@ static size_t fixed_count(const struct bz_value *value)
 	return bz_shape_is_within(&value->shape, MAX_ITEMS, &count) ? count : SIZE_MAX;
 }
 
-/* Follows @e back through a node that only moves a list's elements. False if there is none. */
+/*
+ * Follows @e back through a node that only moves a list's elements. Returns false if there is none.
+ */
 static bool step_back(struct element *e)
 {
 	const struct bz_node *node = e->value->node;
@@ -64,7 +68,10 @@ static struct element source_of(const struct bz_value *value, size_t index)
 	return e;
 }
 
-/* Up to where @dtype holds every whole number; zero for the types that sizes are never cast to. */
+/*
+ * Returns up to where @dtype holds every integer, or zero for the types that sizes are never cast
+ * to.
+ */
 static int64_t exact_limit(enum braze_dtype dtype)
 {
 	switch (dtype) {
@@ -323,10 +330,10 @@ struct bz_onnx_list bz_onnx_present(struct bz_onnx_list list, const char *name)
 }
 
 const struct bz_expr *bz_onnx_only_item(struct bz_onnx_list list, const char *name,
-					const struct bz_expr *fallback)
+					const struct bz_expr *default_value)
 {
-	if (!list.items && fallback)
-		return fallback;
+	if (!list.items && default_value)
+		return default_value;
 	if (bz_onnx_present(list, name).count != 1)
 		bz_raise(BRAZE_ERROR_MODEL, "%s must be one number, not %zu", name, list.count);
 	return list.items[0];

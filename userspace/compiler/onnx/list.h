@@ -10,41 +10,50 @@
 #include "compiler/onnx/call.h"
 
 struct bz_onnx_list {
-	const struct bz_expr **items; /* NULL if the list is absent */
+	const struct bz_expr **items; /* This is NULL if the list is absent. */
 	size_t count;
-	struct bz_value *value; /* that it was read from, or NULL for an attribute */
+	/* The list was read from this input. It is NULL for an attribute. */
+	struct bz_value *value;
 };
 
-/* Element @index of @value, of any type, if it is a whole number that is known; else NULL. */
+/*
+ * Returns element @index of @value, of any type, if it is a known integer. Otherwise returns NULL.
+ */
 const struct bz_expr *bz_onnx_known_item(const struct bz_onnx_call *call,
 					 const struct bz_value *value, size_t index);
 
 /*
- * The list @name: input number @input, or the attribute that it was in older opsets. Items that
- * depend on the data of a run are NULL.
+ * Returns the list @name, from input number @input or from the attribute that it was in older
+ * opsets. Items that depend on the data of a run are NULL.
  */
 struct bz_onnx_list bz_onnx_partial_list(const struct bz_onnx_call *call, const char *name,
 					 size_t input);
 
-/* Item @index of such a list, as an int64 scalar. */
+/* Returns item @index of @list as an int64 scalar. */
 struct bz_value *bz_onnx_item_value(const struct bz_onnx_call *call, struct bz_onnx_list list,
 				    size_t index);
 
-/* The same lists, complete: with sizes, which cannot be negative, and with known items only. */
+/*
+ * These return complete lists. The first makes a symbol of each item from data, and items cannot be
+ * negative. The second pins the inputs behind such items.
+ */
 struct bz_onnx_list bz_onnx_sizes(const struct bz_onnx_call *call, const char *name, size_t input);
 struct bz_onnx_list bz_onnx_list(const struct bz_onnx_call *call, const char *name, size_t input);
 
-/* For a list that is no input. */
+/* It stands for the input number of a list that is only an attribute. */
 #define BZ_ONNX_ATTRIBUTE SIZE_MAX
 
 /* Returns @list, unless it is absent. */
 struct bz_onnx_list bz_onnx_present(struct bz_onnx_list list, const char *name);
 
-/* The one item of @list, or @fallback if it is absent. Without a fallback it must be present. */
+/*
+ * Returns the one item of @list, or @default_value if it is absent. Without that, it must be
+ * present.
+ */
 const struct bz_expr *bz_onnx_only_item(struct bz_onnx_list list, const char *name,
-					const struct bz_expr *fallback);
+					const struct bz_expr *default_value);
 
-/* The sizes in @list, as a shape. */
+/* Returns the sizes in @list as a shape. */
 struct bz_shape bz_onnx_shape(const struct bz_onnx_call *call, struct bz_onnx_list list);
 
 /* Returns whether element @index of the float @value is a constant, and if so stores it. */
@@ -55,7 +64,9 @@ bool bz_onnx_known_float(const struct bz_onnx_call *call, const struct bz_value 
 _Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,
 				     size_t input);
 
-/* An item of the list @name that must not depend on symbolic sizes either. */
+/*
+ * Returns an item of the list @name as a number. If it is symbolic, the error asks for fixed sizes.
+ */
 int64_t bz_onnx_fixed(const struct bz_expr *item, const char *name);
 
 /* Resolves distinct @axes for @rank axes: returns a bit for each, and lists them in any @order. */

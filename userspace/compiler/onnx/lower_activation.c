@@ -11,7 +11,7 @@ static struct bz_value *times(struct bz_builder *b, struct bz_value *x, double f
 	return bz_compose_with(b, BZ_OP_MUL, x, factor);
 }
 
-/* The input, times @gate. */
+/* Returns the input times @gate. */
 static struct bz_value *gated(struct bz_onnx_call *call, struct bz_value *gate)
 {
 	return bz_build_binary(call->builder, BZ_OP_MUL, call->inputs[0], gate);
@@ -55,8 +55,7 @@ static struct bz_value *exponential_unit(struct bz_onnx_call *call, struct bz_va
 {
 	struct bz_value *x = call->inputs[0];
 
-	return bz_compose_elu(call->builder, BZ_OP_LT, x, exponent,
-			      bz_compose_like(call->builder, x, alpha));
+	return bz_compose_elu(call->builder, x, exponent, bz_compose_like(call->builder, x, alpha));
 }
 
 static struct bz_value *lower_elu(struct bz_onnx_call *call)

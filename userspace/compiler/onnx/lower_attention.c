@@ -10,10 +10,10 @@
 
 #define POSITIONS 2
 
-/* What ONNX Runtime adds to the score of a key that a mask leaves out. */
+/* ONNX Runtime adds this to the score of a masked key. */
 #define MASK_FILTER (-10000.0f)
 
-/* @x with its heads apart, if they are not already. @name is the attribute that counts them. */
+/* Returns @x with an axis for its heads. The attribute @name counts them, if it has none yet. */
 static struct bz_value *in_heads(struct bz_onnx_call *call, struct bz_value *x, const char *name)
 {
 	return x->shape.rank == 4 ?
@@ -53,7 +53,7 @@ static struct bz_attention attention_of(struct bz_onnx_call *call, const char *q
 	return a;
 }
 
-/* Numbers for each entry of the batch, as int64[batch, 1, 1, 1]. */
+/* Returns one number for each entry of the batch, as int64[batch, 1, 1, 1]. */
 static struct bz_value *per_entry(struct bz_onnx_call *call, struct bz_value *x)
 {
 	const struct bz_expr *one = bz_onnx_number(call, 1);
@@ -111,7 +111,10 @@ static struct bz_value *lower_attention(struct bz_onnx_call *call)
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(b, y);
 }
 
-/* @x turned by the rows at @positions of two tables, or for NULL by the tables as they are. */
+/*
+ * Applies RoPE to @x, with the rows at @positions of the two tables, or for NULL with the whole
+ * tables.
+ */
 static struct bz_value *rotate(struct bz_onnx_call *call, struct bz_value *x,
 			       struct bz_value *const *tables, struct bz_value *positions,
 			       const char *interleaved)
@@ -144,7 +147,7 @@ static struct bz_value *lower_rotary(struct bz_onnx_call *call)
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(call->builder, y);
 }
 
-/* The positions of the queries @x, as [batch, positions], if the first is at @offset. */
+/* Returns the positions of the queries @x, as [batch, positions]. The first is at @offset. */
 static struct bz_value *positions_from(struct bz_builder *b, const struct bz_value *x,
 				       struct bz_value *offset)
 {
@@ -347,7 +350,10 @@ static struct bz_value *lower_quantised_attention(struct bz_onnx_call *call)
 			      call->inputs[5], bz_onnx_input(call, 8, 5), NULL);
 }
 
-/* Input @index in float32, as [batch, heads, positions, features], each head @repeats times. */
+/*
+ * Returns input @index in float32, as [batch, heads, positions, features], with each head @repeats
+ * times.
+ */
 static struct bz_value *linear_operand(struct bz_onnx_call *call, size_t index, int64_t heads,
 				       int64_t repeats)
 {
@@ -361,7 +367,7 @@ static struct bz_value *linear_operand(struct bz_onnx_call *call, size_t index, 
 	return bz_compose_repeat(b, x, 1, bz_onnx_number(call, repeats));
 }
 
-/* What a trip reads of @x, as a column or as a row of each head's matrix. */
+/* Returns one token of @x, as a column or as a row of each head's matrix. */
 static struct bz_value *token(struct bz_loop_draft *loop, struct bz_value *x, bool as_column)
 {
 	return bz_compose_unsqueeze(

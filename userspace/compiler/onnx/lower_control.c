@@ -4,7 +4,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/onnx/operators.h"
 
-/* A subgraph, lowered into a block of its own. */
+/* It holds a subgraph while that is lowered into a block of its own. */
 struct body {
 	struct bz_onnx_scope scope;
 	struct bz_onnx_graph graph;
@@ -163,7 +163,7 @@ static struct body open_loop_body(struct bz_onnx_call *call, const struct bz_sha
 	return body;
 }
 
-/* Gives a symbol to each carried size that @next changes. False if there is none. */
+/* Gives a symbol to each loop-carried size that @next changes. Returns false if there is none. */
 static bool loosen(struct bz_onnx_call *call, struct bz_shape *shapes, struct bz_value *const *next)
 {
 	bool changed = false;
@@ -233,7 +233,7 @@ static struct bz_value *lower_loop(struct bz_onnx_call *call)
 		bz_build_loop(b, operands, call->input_count, body.scope.builder.block)->results);
 }
 
-/* Item @index of the attribute @name, which is zero where it is absent. */
+/* Returns item @index of the attribute @name, or zero if that is absent. */
 static int64_t listed(struct bz_onnx_call *call, const char *name, size_t index)
 {
 	const struct bz_onnx_attribute *list = bz_onnx_attribute(call, name, BZ_ONNX_INTS);

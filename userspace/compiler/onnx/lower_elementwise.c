@@ -10,7 +10,7 @@
 
 static struct bz_value *lower_unary(struct bz_onnx_call *call)
 {
-	return bz_build_unary(call->builder, call->variant, call->inputs[0]);
+	return bz_build_unary(call->builder, call->selector, call->inputs[0]);
 }
 
 static void broadcast_inputs(struct bz_onnx_call *call)
@@ -18,7 +18,7 @@ static void broadcast_inputs(struct bz_onnx_call *call)
 	bz_onnx_broadcast(call, call->inputs, call->input_count, 0);
 }
 
-/* Also the variadic operators, from left to right. */
+/* It also lowers the variadic operators, from left to right. */
 static struct bz_value *lower_binary(struct bz_onnx_call *call)
 {
 	struct bz_value *pair[2] = { call->inputs[0] };
@@ -26,7 +26,7 @@ static struct bz_value *lower_binary(struct bz_onnx_call *call)
 	for (size_t i = 1; i < call->input_count; i++) {
 		pair[1] = call->inputs[i];
 		bz_onnx_broadcast(call, pair, BZ_COUNT_OF(pair), 0);
-		pair[0] = bz_compose_binary(call->builder, call->variant, pair[0], pair[1]);
+		pair[0] = bz_compose_binary(call->builder, call->selector, pair[0], pair[1]);
 	}
 	return pair[0];
 }
@@ -34,7 +34,7 @@ static struct bz_value *lower_binary(struct bz_onnx_call *call)
 static struct bz_value *lower_swapped(struct bz_onnx_call *call)
 {
 	broadcast_inputs(call);
-	return bz_compose_binary(call->builder, call->variant, call->inputs[1], call->inputs[0]);
+	return bz_compose_binary(call->builder, call->selector, call->inputs[1], call->inputs[0]);
 }
 
 /* ONNX Runtime fails a run that divides an integer by zero, whereas the primitives give 0. */
@@ -83,7 +83,7 @@ static struct bz_value *lower_sign(struct bz_onnx_call *call)
 	return bz_build_select(b, negative, bz_compose_like(b, x, -1), rest);
 }
 
-/* The remainder with the sign of the divisor, even when it is zero. */
+/* Returns the remainder with the sign of the divisor, even when it is zero. */
 static struct bz_value *floored_remainder(struct bz_builder *b, struct bz_value *x,
 					  struct bz_value *y)
 {
@@ -114,7 +114,7 @@ static struct bz_value *lower_mod(struct bz_onnx_call *call)
 	return bz_compose_binary(call->builder, BZ_OP_MOD, x, y);
 }
 
-/* By squaring, since a float cannot hold every integer. */
+/* It uses exponentiation by squaring, because a float cannot hold every integer. */
 static struct bz_value *integer_power(struct bz_builder *b, struct bz_value *base,
 				      struct bz_value *exponent)
 {

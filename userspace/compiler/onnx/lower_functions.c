@@ -27,7 +27,7 @@ static struct bz_value *halved(struct bz_builder *b, struct bz_value *x)
 	return bz_compose_with(b, BZ_OP_MUL, x, 0.5);
 }
 
-/* @magnitude with the sign of @x, for an odd function: zeros and NaN stay as they are. */
+/* Returns @magnitude with the sign of @x, for an odd function. Zeros and NaN stay as they are. */
 static struct bz_value *odd(struct bz_builder *b, struct bz_value *x, struct bz_value *magnitude)
 {
 	struct bz_value *negated = bz_build_unary(b, BZ_OP_NEG, magnitude);
@@ -177,7 +177,7 @@ static struct bz_value *lower_function(struct bz_onnx_call *call)
 		[TAN] = tangent,
 	};
 
-	return functions[call->variant](call->builder, call->inputs[0]);
+	return functions[call->selector](call->builder, call->inputs[0]);
 }
 
 const struct bz_onnx_operator bz_onnx_functions[] = {

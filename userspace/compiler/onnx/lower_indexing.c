@@ -6,7 +6,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/onnx/operators.h"
 
-/* A bound of a slice as a position on an axis of @size, though perhaps not within it. */
+/* Returns a bound of a slice as a position on an axis of @size, though perhaps not within it. */
 static const struct bz_expr *resolve_bound(const struct bz_expr *bound, const struct bz_expr *size)
 {
 	const struct bz_expr *zero = bz_expr_int(size->pool, 0), *is_negative;
@@ -21,7 +21,7 @@ static const struct bz_expr *resolve_bound(const struct bz_expr *bound, const st
 	return bz_expr_add(bound, bz_expr_mul(is_negative, size));
 }
 
-/* The same for item @index of @bounds, which may come from data. */
+/* As resolve_bound(), for item @index of @bounds, which may come from data. */
 static const struct bz_expr *position_of(struct bz_onnx_call *call, struct bz_onnx_list bounds,
 					 size_t index, const struct bz_expr *size)
 {

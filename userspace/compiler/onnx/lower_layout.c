@@ -51,7 +51,9 @@ static bool is_complete(struct bz_onnx_list list)
 	return true;
 }
 
-/* Whether the input is empty if item @index is 0, while the other items would still hold elements.
+/*
+ * Returns whether the input is empty if item @index is 0, while the other items would still hold
+ * elements.
  */
 static bool cannot_copy(struct bz_onnx_call *call, struct bz_onnx_list sizes, size_t index)
 {

@@ -9,11 +9,11 @@ static struct bz_value *plus(struct bz_onnx_call *call, struct bz_value *x, size
 	return call->inputs[input] ? bz_add(call->builder, x, call->inputs[input]) : x;
 }
 
-/* The variant is whether it is the approximation by tanh. */
+/* The selector is true for the tanh approximation. */
 static struct bz_value *lower_gelu(struct bz_onnx_call *call)
 {
-	return (call->variant ? bz_compose_tanh_gelu :
-				bz_compose_gelu)(call->builder, plus(call, call->inputs[0], 1));
+	return (call->selector ? bz_compose_tanh_gelu :
+				 bz_compose_gelu)(call->builder, plus(call, call->inputs[0], 1));
 }
 
 static struct bz_value *lower_quick_gelu(struct bz_onnx_call *call)
@@ -41,7 +41,10 @@ static struct bz_value *lower_fused_matmul(struct bz_onnx_call *call)
 			     bz_onnx_float(call, "alpha", 1));
 }
 
-/* Along the last axis, then times input @scale. Only a @centred one has a shift, in the next. */
+/*
+ * Normalises along the last axis, and multiplies by input @scale. If @centred, the next input is a
+ * bias.
+ */
 static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x, bool centred,
 				  size_t scale)
 {
@@ -56,11 +59,11 @@ static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x,
 	return centred ? plus(call, x, scale + 1) : x;
 }
 
-/* The variant is whether it is centred. */
+/* The selector is true for layer normalisation, and false for RMS normalisation. */
 static struct bz_value *lower_skip_normalisation(struct bz_onnx_call *call)
 {
-	call->outputs[3] = plus(call, plus(call, call->inputs[0], 1), call->variant ? 4 : 3);
-	return normalise(call, call->outputs[3], call->variant, 2);
+	call->outputs[3] = plus(call, plus(call, call->inputs[0], 1), call->selector ? 4 : 3);
+	return normalise(call, call->outputs[3], call->selector, 2);
 }
 
 static struct bz_value *embedding(struct bz_onnx_call *call, size_t table, struct bz_value *indices)

@@ -34,7 +34,10 @@ static struct bz_value *lower_log_softmax(struct bz_onnx_call *call)
 	return bz_compose_log_softmax(call->builder, call->inputs[0], softmax_axes(call));
 }
 
-/* @x @op a @parameter that is aligned with its last axes, and may be of another precision. */
+/*
+ * Applies @op to @x and a @parameter that is aligned with its last axes, and may have another
+ * precision.
+ */
 static struct bz_value *per_feature(struct bz_builder *b, enum bz_op op, struct bz_value *x,
 				    struct bz_value *parameter)
 {
@@ -76,7 +79,7 @@ static struct bz_value *inverse_deviation(struct bz_onnx_call *call, struct bz_v
 	return bz_build_binary(b, BZ_OP_DIV, bz_compose_like(b, deviation, 1), deviation);
 }
 
-/* Unlike the others, its result has the type of its scale. */
+/* Unlike the other normalisations, this one's result has the type of its scale. */
 static struct bz_value *lower_root_mean_square(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
@@ -148,7 +151,7 @@ static struct bz_value *lower_instance(struct bz_onnx_call *call)
 	return per_channel(b, BZ_OP_ADD, x, call->inputs[2]);
 }
 
-/* The running statistic in input @index, moved towards that of this batch. */
+/* Returns the running statistic in input @index, moved towards that of this batch. */
 static struct bz_value *running(struct bz_onnx_call *call, size_t index, struct bz_value *current)
 {
 	struct bz_builder *b = call->builder;

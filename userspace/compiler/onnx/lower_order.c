@@ -21,7 +21,7 @@ static struct bz_value *lower_top_k(struct bz_onnx_call *call)
 	return bz_compose_take_along(b, x, call->outputs[1], axis);
 }
 
-/* The coordinates in @shape of the row-major @positions, one vector for each axis. */
+/* Returns the coordinates in @shape of the row-major @positions, as one vector for each axis. */
 static void unravel(struct bz_builder *b, struct bz_value *positions, const struct bz_shape *shape,
 		    struct bz_value **coordinates)
 {
@@ -124,7 +124,7 @@ static struct bz_value *lower_unique(struct bz_onnx_call *call)
 	return bz_compose_take(b, x, firsts, axis);
 }
 
-/* Both corners of each box, as [batch, 1, boxes, 2]. */
+/* It holds both corners of each box, as [batch, 1, boxes, 2]. */
 struct boxes {
 	struct bz_value *low, *high;
 };
@@ -151,7 +151,7 @@ static struct bz_value *area(struct bz_builder *b, struct boxes boxes)
 			       1u << 3);
 }
 
-/* The intersection over the union of each box with the @chosen, which are [batch, classes, 1]. */
+/* Returns the IoU of each box with the @chosen boxes, which are [batch, classes, 1]. */
 static struct bz_value *overlap(struct bz_builder *b, struct boxes all, struct bz_value *chosen)
 {
 	struct bz_value *tuples = bz_compose_unsqueeze(b, chosen, 3), *shared, *both;
@@ -224,7 +224,7 @@ static struct bz_value *lower_non_max_suppression(struct bz_onnx_call *call)
 	return bz_compose_stack(b, columns, 3, 1);
 }
 
-/* Before opset 13 it saw its input as a matrix. */
+/* Before opset 13, Hardmax saw its input as a matrix. */
 static struct bz_value *lower_hardmax(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;

@@ -74,18 +74,18 @@ static struct bz_value *spell(struct bz_onnx_call *call, struct bz_value *x, str
 	return bz_compose_merge_axes(b, x, last, 2);
 }
 
-/* The variant is whether it packs. */
+/* The selector is true for Pack. */
 static struct bz_value *lower_packing(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	struct bz_value *x = call->inputs[0];
 	int axis = bz_onnx_axis(call, -1, x->shape.rank), last = x->shape.rank - 1;
 	enum braze_dtype dtype = bz_onnx_type(call, "output_type", BRAZE_UINT8);
-	struct numeral word = word_of(call->variant ? dtype : x->dtype), group = group_of(call),
+	struct numeral word = word_of(call->selector ? dtype : x->dtype), group = group_of(call),
 		       bits = bits_of(group);
 
 	x = bz_build_cast(b, bz_compose_move_axis(b, x, axis, last), BRAZE_INT64);
-	if (call->variant) {
+	if (call->selector) {
 		x = join(call, spell(call, join(call, x, group), bits), word);
 	} else {
 		const struct bz_expr *count =

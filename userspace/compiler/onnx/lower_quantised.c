@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Quantising, dequantising, and products of quantised tensors. */
+/* Quantisation, dequantisation, and quantised matmuls and convolutions. */
 #include <inttypes.h>
 #include <limits.h>
 
@@ -7,7 +7,7 @@
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/window.h"
 
-/* @parameter, which has an element for each block of @size on @axis, spread over @shape. */
+/* Broadcasts @parameter, which has an element for each block of @size on @axis, to @shape. */
 static struct bz_value *per_block(struct bz_onnx_call *call, struct bz_value *parameter,
 				  const struct bz_shape *shape, int axis, int64_t size)
 {
@@ -28,7 +28,9 @@ static bool is_single(const struct bz_onnx_call *call, const struct bz_value *x)
 	return bz_expr_is(bz_shape_elements(&call->builder->graph->exprs, &x->shape), 1);
 }
 
-/* Input @index, or NULL: a scale or zero point for all of @x, or for each position of @axis. */
+/*
+ * Returns input @index, or NULL. It is a per-tensor scale or zero point for @x, or a per-axis one.
+ */
 static struct bz_value *per_axis(struct bz_onnx_call *call, size_t index, const struct bz_value *x,
 				 int64_t axis)
 {
@@ -84,10 +86,10 @@ static struct bz_value *lower_dynamic_quantise(struct bz_onnx_call *call)
 	return q.value;
 }
 
-/* In a list of inputs: one that the operator does not have. */
+/* In a list of inputs, this marks one that the operator does not have. */
 #define NO_INPUT (BZ_ONNX_MAX_ARITY - 1)
 
-/* A factor's scale and zero point may be for each row of the left one, or column of the right. */
+/* The scale and zero point may be per row of A, or per column of B. */
 static struct bz_quantised factor(struct bz_onnx_call *call, size_t value, size_t scale,
 				  size_t zero)
 {
@@ -141,7 +143,7 @@ static struct bz_value *lower_dynamic_matmul(struct bz_onnx_call *call)
 	return plus_bias(call, bz_compose_quantised_matmul(call->builder, &x, &y), 4);
 }
 
-/* The int32 @sums of a QLinear operator, whose factors have these scales, in its result's type. */
+/* Requantises the int32 @sums of a QLinear operator, whose operands have these scales. */
 static struct bz_value *requantise(struct bz_onnx_call *call, struct bz_value *sums,
 				   struct bz_value *left, struct bz_value *right)
 {
@@ -162,7 +164,7 @@ static struct bz_value *lower_linear_matmul(struct bz_onnx_call *call)
 	return requantise(call, bz_compose_integer_matmul(call->builder, &x, &y), x.scale, y.scale);
 }
 
-/* Input @value as int32, less a zero point that may be for each position of its first axis. */
+/* Returns input @value as int32, less a zero point that may be per channel of its first axis. */
 static struct bz_value *centred(struct bz_onnx_call *call, size_t value, size_t zero)
 {
 	struct bz_builder *b = call->builder;
@@ -245,7 +247,7 @@ static struct bz_value *lower_packed_gather(struct bz_onnx_call *call)
 	int axis = bz_normalise_axis(bz_onnx_int(call, "quantize_axis", 1), x->shape.rank),
 	    bits = field_bits(call);
 	int64_t block = bz_onnx_count(call, "block_size", 128);
-	bool in_bytes = !call->has_nibbles;
+	bool in_bytes = !call->has_int4;
 
 	if (axis == gathered || (in_bytes && axis != x->shape.rank - 1))
 		bz_raise(
@@ -287,7 +289,7 @@ static struct bz_value *lower_code_book_matmul(struct bz_onnx_call *call)
 
 	if (type >= BZ_COUNT_OF(code_books) || bz_onnx_int(call, "transB", 1) != 1)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "quant_type must be 0 or 1, and transB 1");
-	/* Here the high nibble comes first. */
+	/* Here the high four bits of a byte come first. */
 	y = bz_compose_with(b, BZ_OP_SHR, codes, 4);
 	codes = bz_compose_stack(b, (struct bz_value *[]){ y, bz_and_number(b, codes, 15) }, 2, 1);
 	codes = bz_compose_narrow(b, bz_compose_merge_axes(b, codes, 0, 2), 0,
@@ -306,15 +308,15 @@ static struct bz_value *lower_code_book_matmul(struct bz_onnx_call *call)
 
 const struct bz_onnx_operator bz_onnx_quantised[] = {
 	{ "ConvInteger", 2, 4, lower_integer_conv, 0, BZ_ONNX_AS_GIVEN },
-	{ "DequantizeLinear", 2, 3, lower_dequantise, 0, BZ_ONNX_NIBBLES },
+	{ "DequantizeLinear", 2, 3, lower_dequantise, 0, BZ_ONNX_INT4 },
 	{ "DynamicQuantizeLinear", 1, 1, lower_dynamic_quantise, 0, BZ_ONNX_AS_GIVEN },
 	{ "MatMulInteger", 2, 4, lower_integer_matmul, 0, BZ_ONNX_AS_GIVEN },
 	{ "QLinearConv", 8, 9, lower_linear_conv, 0, BZ_ONNX_AS_GIVEN },
 	{ "QLinearMatMul", 8, 8, lower_linear_matmul, 0, BZ_ONNX_AS_GIVEN },
 	{ "QuantizeLinear", 2, 3, lower_quantise, 0, BZ_ONNX_AS_GIVEN },
-	{ "com.microsoft.DequantizeLinear", 2, 3, lower_dequantise, 0, BZ_ONNX_NIBBLES },
+	{ "com.microsoft.DequantizeLinear", 2, 3, lower_dequantise, 0, BZ_ONNX_INT4 },
 	{ "com.microsoft.DynamicQuantizeMatMul", 3, 5, lower_dynamic_matmul, 0, BZ_ONNX_AS_GIVEN },
-	{ "com.microsoft.GatherBlockQuantized", 3, 4, lower_packed_gather, 0, BZ_ONNX_NIBBLES },
+	{ "com.microsoft.GatherBlockQuantized", 3, 4, lower_packed_gather, 0, BZ_ONNX_INT4 },
 	{ "com.microsoft.MatMulBnb4", 3, 3, lower_code_book_matmul, 0, BZ_ONNX_WIDENED },
 	{ "com.microsoft.MatMulIntegerToFloat", 4, 7, lower_integer_matmul_to_float, 0,
 	  BZ_ONNX_AS_GIVEN },

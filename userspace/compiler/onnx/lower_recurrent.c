@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* RNN, GRU and LSTM: one product for the inputs of all steps, then a loop over the steps. */
+/* RNN, GRU and LSTM: one matmul for the inputs of all time steps, then a loop over the steps. */
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -16,7 +16,10 @@ enum cell {
 	QUANTISED_LSTM,
 };
 
-/* Inputs. The quantised LSTM has a scale and a zero point for each of the two weights. */
+/*
+ * These are the inputs. The quantised LSTM has a scale and a zero point for each of the two
+ * weights.
+ */
 enum {
 	IN_X,
 	IN_WEIGHTS,
@@ -51,14 +54,14 @@ static const struct {
 	{ "HardSigmoid", 2 },
 };
 
-/* One direction. */
+/* It describes one direction of a layer. */
 struct layer {
 	struct bz_onnx_call *call;
 	struct bz_builder *b;
 	int direction;
-	const struct bz_expr *width; /* of the hidden state */
+	const struct bz_expr *width; /* This is the hidden size. */
 	struct bz_onnx_node activations[MOST_ACTIVATIONS];
-	size_t used[2]; /* of the alphas and of the betas */
+	size_t used[2]; /* So many of the alphas and of the betas have been taken. */
 };
 
 static void take_parameter(struct layer *l, struct bz_onnx_node *node, int which)
@@ -92,16 +95,16 @@ static void read_activations(struct layer *l)
 {
 	const struct bz_onnx_attribute *names =
 		bz_onnx_attribute(l->call, "activations", BZ_ONNX_STRINGS);
-	size_t count = cells[l->call->variant].activations, first = count * l->direction;
+	size_t count = cells[l->call->selector].activations, first = count * l->direction;
 
 	if (names && names->strings.count < first + count)
 		bz_raise(BRAZE_ERROR_MODEL, "attribute activations is too short");
 	for (size_t i = 0; i < count; i++) {
-		const char *fallback = cells[l->call->variant].defaults[i];
+		const char *default_value = cells[l->call->selector].defaults[i];
 
-		l->activations[i] =
-			activation_named(l, names ? names->strings.items[first + i] :
-						    (struct bz_span){ fallback, strlen(fallback) });
+		l->activations[i] = activation_named(
+			l, names ? names->strings.items[first + i] :
+				   (struct bz_span){ default_value, strlen(default_value) });
 	}
 }
 
@@ -109,7 +112,7 @@ static struct bz_value *activate(struct layer *l, int which, struct bz_value *x)
 {
 	const struct bz_onnx_operator *entry = bz_onnx_find_operator(&l->activations[which]);
 	struct bz_onnx_call call = { l->b, .node = &l->activations[which],
-				     .variant = entry->variant, .inputs = &x, .input_count = 1 };
+				     .selector = entry->selector, .inputs = &x, .input_count = 1 };
 
 	return entry->lower(&call);
 }
@@ -123,7 +126,7 @@ static struct bz_value *gate(struct layer *l, int which, struct bz_value *x)
 				       bz_min_number(l->b, bz_max_number(l->b, x, -limit), limit));
 }
 
-/* This direction's part of an input of @rank axes, or NULL. */
+/* Returns this direction's part of an input of @rank axes, or NULL. */
 static struct bz_value *own(struct layer *l, size_t input, int rank)
 {
 	struct bz_value *x = bz_onnx_input(l->call, input, rank);
@@ -131,7 +134,7 @@ static struct bz_value *own(struct layer *l, size_t input, int rank)
 	return x ? bz_compose_pick(l->b, x, 0, l->direction) : NULL;
 }
 
-/* @count hidden states' worth of the last axis. */
+/* Returns a slice of the last axis that is @count times the hidden size. */
 static struct bz_value *part(struct layer *l, struct bz_value *x, int first, int count)
 {
 	return bz_compose_narrow(l->b, x, x->shape.rank - 1, bz_expr_scale(l->width, first),
@@ -153,20 +156,20 @@ static struct bz_value *quantised_product(struct layer *l, struct bz_value *x, s
 	return bz_compose_quantised_matmul(l->b, &left, &right);
 }
 
-/* @x by some gates of one of the two weights, plus their bias. */
+/* Multiplies @x by some gates of one of the two weight matrices, and adds their bias. */
 static struct bz_value *project(struct layer *l, struct bz_value *x, size_t weights, int first,
 				int count)
 {
 	struct bz_value *bias = own(l, IN_BIAS, 2), *y;
 
-	if (l->call->variant == QUANTISED_LSTM)
+	if (l->call->selector == QUANTISED_LSTM)
 		y = quantised_product(l, x, weights);
 	else
 		y = bz_build_contract(l->b, x,
 				      part(l, bz_compose_transpose_matrix(l->b, own(l, weights, 3)),
 					   first, count));
 	if (weights == IN_RECURRENCE)
-		first += cells[l->call->variant].gates;
+		first += cells[l->call->selector].gates;
 	return bias ? bz_add(l->b, y, part(l, bias, first, count)) : y;
 }
 
@@ -223,11 +226,11 @@ static struct bz_value *step(struct layer *l, struct bz_loop_draft *loop,
 			*lengths = bz_onnx_input(l->call, IN_LENGTHS, 1), *live;
 	struct bz_value *before[] = { loop->carried[0], loop->carried[loop->count - 1] };
 
-	if (l->call->variant == RNN)
+	if (l->call->selector == RNN)
 		loop->carried[0] =
 			gate(l, 0, bz_add(b, project(l, before[0], IN_RECURRENCE, 0, 1), x));
 	else
-		(l->call->variant == GRU ? step_gru : step_lstm)(l, x, loop->carried);
+		(l->call->selector == GRU ? step_gru : step_lstm)(l, x, loop->carried);
 	if (!lengths)
 		return loop->carried[0];
 	lengths = bz_compose_lengths(b, lengths, projected->shape.dims[0]);
@@ -243,7 +246,7 @@ static void run_direction(struct layer *l, bool backwards, struct bz_value **res
 	struct bz_builder *outside = l->b;
 	struct bz_value *x = l->call->inputs[IN_X], *first[2], *time, *row, *last;
 	struct bz_shape shape = { 2, { x->shape.dims[1], l->width } };
-	int states = cells[l->call->variant].states;
+	int states = cells[l->call->selector].states;
 	struct bz_loop_draft loop;
 
 	read_activations(l);
@@ -251,7 +254,7 @@ static void run_direction(struct layer *l, bool backwards, struct bz_value **res
 		first[i] = bz_compose_reshape(
 			outside, own(l, IN_HIDDEN + i, 3) ?: bz_zeros(outside, x->dtype, &shape),
 			&shape);
-	x = project(l, x, IN_WEIGHTS, 0, cells[l->call->variant].gates);
+	x = project(l, x, IN_WEIGHTS, 0, cells[l->call->selector].gates);
 	loop = bz_loop_begin(outside, x->shape.dims[0], first, states);
 	l->b = &loop.body;
 	time = backwards ? bz_sub(l->b, bz_compose_size(l->b, bz_expr_offset(x->shape.dims[0], -1)),
@@ -276,14 +279,14 @@ static struct bz_value *lower_recurrent(struct bz_onnx_call *call)
 	struct layer l = { .call = call, .b = call->builder };
 
 	l.width = bz_onnx_input(call, IN_RECURRENCE, 3)
-			  ->shape.dims[call->variant == QUANTISED_LSTM ? 1 : 2];
+			  ->shape.dims[call->selector == QUANTISED_LSTM ? 1 : 2];
 	for (size_t i = IN_X; i <= IN_CELL; i++)
 		if ((i == IN_X || i >= IN_HIDDEN) && bz_onnx_input(call, i, 3) && batch_first)
 			call->inputs[i] = bz_compose_move_axis(l.b, call->inputs[i], 0, 1);
 	for (; l.direction < directions; l.direction++)
 		run_direction(&l, way == 1 || l.direction, results[l.direction]);
 
-	for (int i = 0; i <= cells[call->variant].states; i++) {
+	for (int i = 0; i <= cells[call->selector].states; i++) {
 		struct bz_value *both[] = { results[0][i], results[1][i] };
 		struct bz_value *y = bz_compose_stack(l.b, both, directions, i ? 0 : 1);
 

@@ -33,7 +33,7 @@ static struct bz_value *as_float(struct bz_builder *b, struct bz_value *x)
 
 static struct bz_value *lower_plain(struct bz_onnx_call *call)
 {
-	return reduce(call, call->variant, call->inputs[0]);
+	return reduce(call, call->selector, call->inputs[0]);
 }
 
 static struct bz_value *lower_mean(struct bz_onnx_call *call)
@@ -92,7 +92,7 @@ static struct bz_value *lower_position(struct bz_onnx_call *call)
 	int axis = bz_onnx_axis(call, 0, x->shape.rank);
 
 	bz_onnx_require(call, bz_onnx_number(call, 1), BZ_AT_MOST, x->shape.dims[axis]);
-	position = bz_compose_find_extreme(call->builder, call->variant, x, axis,
+	position = bz_compose_find_extreme(call->builder, call->selector, x, axis,
 					   bz_onnx_int(call, "select_last_index", 0));
 	return keeps_axes(call) ?
 		       bz_compose_keep_axes(call->builder, position, &x->shape, 1u << axis) :
@@ -104,7 +104,7 @@ static struct bz_value *lower_cumulative(struct bz_onnx_call *call)
 	const struct bz_expr *axis = bz_onnx_only_item(bz_onnx_list(call, "axis", 1), "axis", NULL);
 	struct bz_value *x = call->inputs[0];
 
-	return bz_compose_cumulative(call->builder, call->variant, x,
+	return bz_compose_cumulative(call->builder, call->selector, x,
 				     bz_normalise_axis(bz_onnx_fixed(axis, "axis"), x->shape.rank),
 				     bz_onnx_int(call, "exclusive", 0),
 				     bz_onnx_int(call, "reverse", 0));

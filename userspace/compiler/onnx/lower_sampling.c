@@ -17,7 +17,9 @@ enum outside {
 	REFLECTION,
 };
 
-/* The float @x brought into an axis of @size, with mirrors at its corner elements or beyond. */
+/*
+ * Reflects the float coordinate @x into an axis of @size, about its corner elements or its edges.
+ */
 static struct bz_value *bring_inside(struct bz_builder *b, struct bz_value *x,
 				     const struct bz_expr *size, enum outside mode, bool corners)
 {
@@ -110,11 +112,11 @@ static struct bz_value *lower_affine_grid(struct bz_onnx_call *call)
 	return bz_build_contract(b, points, bz_compose_transpose_matrix(b, theta));
 }
 
-/* RoiAlign's samples along one axis, as [regions, bins, samples]. */
+/* It holds RoiAlign's samples along one axis, as [regions, bins, samples]. */
 struct bins {
 	struct bz_value *at;
-	struct bz_value *used;	/* a region may have fewer samples than another */
-	struct bz_value *near;	/* within an element of the image */
+	struct bz_value *used;	/* A region may use fewer samples than another. */
+	struct bz_value *near;	/* The sample is within one element of the image. */
 	struct bz_value *count; /* [regions, 1, 1] */
 };
 
@@ -199,7 +201,10 @@ static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
 			averages ? bz_div(b, x, counts) : x, 0);
 }
 
-/* Column @index of MaxRoiPool's regions as [regions, 1, 1], with halves rounded away from zero. */
+/*
+ * Returns column @index of MaxRoiPool's regions as [regions, 1, 1], with halves rounded away from
+ * zero.
+ */
 static struct bz_value *region_edge(struct bz_onnx_call *call, int index)
 {
 	struct bz_builder *b = call->builder;
@@ -212,7 +217,9 @@ static struct bz_value *region_edge(struct bz_onnx_call *call, int index)
 	return bz_compose_unsqueeze(b, bz_compose_unsqueeze(b, x, 1), 1);
 }
 
-/* Which positions of @axis each of the @count bins covers, as [regions, bins, positions]. */
+/*
+ * Returns which positions of @axis each of the @count bins covers, as [regions, bins, positions].
+ */
 static struct bz_value *covered(struct bz_onnx_call *call, int axis, const struct bz_expr *count)
 {
 	struct bz_builder *b = call->builder;
@@ -252,7 +259,7 @@ static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
 	return x;
 }
 
-/* A convolution whose taps are each moved by an offset from the data. */
+/* In a deformable convolution, an offset from the data moves each tap. */
 static struct bz_value *lower_deform_conv(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;

@@ -12,11 +12,11 @@ enum reduction {
 	MEAN,
 };
 
-/* The variant is whether the indices are tuples. */
+/* The selector is true if the indices are tuples. */
 static struct bz_value *put(struct bz_onnx_call *call, enum bz_op combiner, struct bz_value *data,
 			    struct bz_value *updates)
 {
-	if (call->variant)
+	if (call->selector)
 		return bz_compose_put_tuples(call->builder, combiner, data, call->inputs[1],
 					     updates);
 	return bz_compose_put_along(call->builder, combiner, data, call->inputs[1], updates,

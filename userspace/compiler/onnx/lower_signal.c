@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Windows and spectra, in float64. A transform is a matrix product, so its cost is quadratic. */
+/* Window functions and spectra, in float64. A DFT is a matmul, so its cost is quadratic. */
 #include <math.h>
 
 #include "compiler/onnx/operators.h"
 
-/* Of the mel scale: 2595 log10(1 + f / 700) */
+/* The mel scale is 2595 log10(1 + f / 700). */
 #define MEL_KNEE 700
 
 enum window {
@@ -14,12 +14,12 @@ enum window {
 };
 
 static const struct bz_expr *size_input(struct bz_onnx_call *call, const char *name, size_t input,
-					const struct bz_expr *fallback)
+					const struct bz_expr *default_value)
 {
-	return bz_onnx_only_item(bz_onnx_sizes(call, name, input), name, fallback);
+	return bz_onnx_only_item(bz_onnx_sizes(call, name, input), name, default_value);
 }
 
-/* 2π k / @period, for each k below @count. */
+/* Returns 2π k / @period for each k below @count. */
 static struct bz_value *turns(struct bz_builder *b, const struct bz_expr *count,
 			      const struct bz_expr *period)
 {
@@ -34,19 +34,19 @@ static struct bz_value *lower_window(struct bz_onnx_call *call)
 	const struct bz_expr *size = size_input(call, "size", 0, NULL);
 	struct bz_value *angles =
 		turns(b, size, bz_expr_offset(size, bz_onnx_int(call, "periodic", 1) ? 0 : -1));
-	bool is_exact = call->opset < 29; /* the coefficients were fixed, at 25 / 46 */
+	bool is_exact = call->opset < 29; /* Older opsets fix the coefficient at 25 / 46. */
 	double terms[][3] = {
 		[HANN] = { 0.5, -0.5, 0 },
 		[HAMMING] = { is_exact ? 25.0 / 46 : bz_onnx_float(call, "alpha", 0.54f),
 			      is_exact ? -21.0 / 46 : -bz_onnx_float(call, "beta", 0.46f), 0 },
 		[BLACKMAN] = { 0.42, -0.5, 0.08 },
 	};
-	struct bz_value *y = bz_compose_like(b, angles, terms[call->variant][0]);
+	struct bz_value *y = bz_compose_like(b, angles, terms[call->selector][0]);
 
 	for (int k = 1; k < 3; k++) {
 		struct bz_value *wave = bz_build_unary(b, BZ_OP_COS, bz_mul_number(b, angles, k));
 
-		y = bz_add(b, y, bz_mul_number(b, wave, terms[call->variant][k]));
+		y = bz_add(b, y, bz_mul_number(b, wave, terms[call->selector][k]));
 	}
 	return bz_compose_cast(b, y, bz_onnx_type(call, "output_datatype", BRAZE_FLOAT32));
 }
@@ -170,7 +170,7 @@ static struct bz_value *real_input(struct bz_onnx_call *call, size_t input)
 			       BRAZE_FLOAT64);
 }
 
-/* Triangles between the bins of frequencies that are evenly spaced on the mel scale. */
+/* The mel filter bank has triangles between frequencies that are evenly spaced on the mel scale. */
 static struct bz_value *lower_mel_weights(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;

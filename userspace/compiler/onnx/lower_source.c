@@ -78,7 +78,7 @@ static struct bz_value *lower_shape(struct bz_onnx_call *call)
 	int64_t end = clamp_axis(bz_onnx_int(call, "end", shape->rank), shape->rank);
 	struct bz_shape length = { 1, { bz_onnx_number(call, BZ_MAX(end - start, 0)) } };
 
-	/* A copy, for a pass may give the value another shape. */
+	/* The shape is copied, because a pass may give the value another. */
 	shape = bz_memdup(call->builder->graph->arena, shape, sizeof(*shape));
 	return bz_build_sizes(call->builder, &length, shape->dims + start);
 }
@@ -115,7 +115,7 @@ enum {
 	RANGE_INPUTS
 };
 
-/* NULL unless all three inputs are known whole numbers, and delta a constant. */
+/* Returns NULL unless all three inputs are known integers, and delta is a constant. */
 static const struct bz_expr *whole_range_length(struct bz_onnx_call *call)
 {
 	const struct bz_expr *inputs[RANGE_INPUTS], *distance;
@@ -136,7 +136,7 @@ static const struct bz_expr *whole_range_length(struct bz_onnx_call *call)
 		bz_expr_scale(inputs[RANGE_DELTA], delta < 0 ? -1 : 1));
 }
 
-/* NULL unless all three inputs are constants. */
+/* Returns NULL unless all three inputs are constants. */
 static const struct bz_expr *real_range_length(struct bz_onnx_call *call)
 {
 	double inputs[RANGE_INPUTS], length;

@@ -25,7 +25,10 @@ static enum auto_pad auto_pad_of(const struct bz_onnx_call *call)
 		(const char *[]){ "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL });
 }
 
-/* Item @index of the attribute @name, which has @count, or else @least. None may be below that. */
+/*
+ * Returns item @index of the attribute @name, which has @count items. @least is the default and the
+ * minimum.
+ */
 static int64_t item(const struct bz_onnx_call *call, const char *name, int index, int count,
 		    int64_t least)
 {
@@ -42,7 +45,7 @@ static int64_t item(const struct bz_onnx_call *call, const char *name, int index
 	return list->integers.items[index];
 }
 
-/* With the padding that is listed. */
+/* Returns the windows with the padding that the attributes list. */
 static struct bz_windows listed_windows(const struct bz_onnx_call *call, int rank,
 					const struct bz_expr *const *taps)
 {
@@ -192,7 +195,7 @@ static struct bz_windows pooling_windows(struct bz_onnx_call *call)
 	return windows;
 }
 
-/* Positions in which the spatial axes, and only those, run in Fortran's order. */
+/* Returns positions in which the spatial axes, and only those, are in column-major order. */
 static struct bz_value *column_major_positions(struct bz_builder *b, const struct bz_shape *shape)
 {
 	struct bz_shape reversed = *shape;
@@ -238,7 +241,7 @@ static uint32_t spatial_axes(const struct bz_value *x)
 	return bz_onnx_axes_from(bz_normalise_axis(1, x->shape.rank) + 1, x->shape.rank);
 }
 
-/* The variant is whether it is global. */
+/* The selector is true for global pooling. */
 static struct bz_value *lower_lp_pool(struct bz_onnx_call *call)
 {
 	double p = (double)bz_onnx_count(call, "p", 2);
@@ -246,7 +249,7 @@ static struct bz_value *lower_lp_pool(struct bz_onnx_call *call)
 	struct bz_value *x =
 		bz_compose_with(b, BZ_OP_POW, bz_build_unary(b, BZ_OP_ABS, call->inputs[0]), p);
 
-	if (call->variant) {
+	if (call->selector) {
 		x = bz_compose_reduce(b, BZ_OP_ADD, x, spatial_axes(x), true);
 	} else {
 		struct bz_windows windows = pooling_windows(call);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* More than ONNX has, so that only a damaged file is cut short. */
+/* This is more operators than ONNX has, so only a damaged file's list is cut short. */
 #define MAX_LISTED 256
 
 const struct bz_onnx_family bz_onnx_families[] = {
@@ -17,7 +17,7 @@ const struct bz_onnx_family bz_onnx_families[] = {
 	{ "Ordering and selecting", bz_onnx_orders },
 	{ "Reductions", bz_onnx_reductions },
 	{ "Normalisation", bz_onnx_normalisations },
-	{ "Matrix products", bz_onnx_products },
+	{ "Matrix products", bz_onnx_matmuls },
 	{ "Convolution and pooling", bz_onnx_windows },
 	{ "Resizing and sampling", bz_onnx_sampling },
 	{ "Recurrent layers", bz_onnx_recurrent },
@@ -61,7 +61,7 @@ struct census {
 	const struct bz_onnx_model *model;
 	struct bz_map by_name, called;
 	bz_onnx_tensors tensors;
-	BZ_VEC(struct lack *) lacks; /* in order of appearance */
+	BZ_VEC(struct lack *) lacks; /* They are in order of appearance. */
 };
 
 static void count_lack(struct census *census, const struct bz_onnx_node *node)

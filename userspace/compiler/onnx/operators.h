@@ -15,20 +15,21 @@ enum bz_onnx_precision {
 	BZ_ONNX_AS_GIVEN,
 	/* 16-bit float inputs arrive as float32, and the first output is rounded back. */
 	BZ_ONNX_WIDENED,
-	BZ_ONNX_ALL_WIDENED, /* and so is every output */
-	BZ_ONNX_NIBBLES,     /* 4-bit constants arrive as 8-bit values */
+	BZ_ONNX_ALL_WIDENED, /* Every output is rounded back. */
+	BZ_ONNX_INT4,	     /* int4 constants arrive as 8-bit values. */
 	BZ_ONNX_CAST,	     /* It really rounds: see float16.h. */
 	BZ_ONNX_SUBGRAPHS,   /* The operators in its subgraphs have precisions of their own. */
 };
 
 struct bz_onnx_operator {
-	const char *name; /* after its domain and a dot, if it has one; NULL ends a table */
+	/* It has its domain and a dot before it, if there is one. NULL ends a table. */
+	const char *name;
 	int required_inputs;
-	int most_inputs; /* or BZ_VARIADIC, and then none may be left out, if any is required */
+	int most_inputs; /* If this is BZ_VARIADIC and any input is required, all are. */
 
 	/* Returns the first output, and stores any others in the call. */
 	struct bz_value *(*lower)(struct bz_onnx_call *call);
-	int variant; /* tells apart the operators that share a lowering */
+	int selector; /* It tells apart the operators that share a lowering. */
 	enum bz_onnx_precision precision;
 };
 
@@ -40,14 +41,14 @@ struct bz_onnx_family {
 extern const struct bz_onnx_operator bz_onnx_activations[], bz_onnx_attention[], bz_onnx_control[],
 	bz_onnx_elementwise[], bz_onnx_functions[], bz_onnx_indexing[], bz_onnx_layouts[],
 	bz_onnx_losses[], bz_onnx_microsoft[], bz_onnx_normalisations[], bz_onnx_orders[],
-	bz_onnx_packing[], bz_onnx_products[], bz_onnx_quantised[], bz_onnx_random[],
+	bz_onnx_packing[], bz_onnx_matmuls[], bz_onnx_quantised[], bz_onnx_random[],
 	bz_onnx_recurrent[], bz_onnx_reductions[], bz_onnx_sampling[], bz_onnx_scatters[],
 	bz_onnx_signals[], bz_onnx_sources[], bz_onnx_windows[];
 
-/* All of those. One without a title ends the list. */
+/* This lists every family. One without a title ends the list. */
 extern const struct bz_onnx_family bz_onnx_families[];
 
-/* NULL if braze lacks the operator of @node. */
+/* Returns the operator of @node, or NULL if braze lacks it. */
 const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node);
 
 typedef BZ_VEC(struct bz_span) bz_onnx_tensors;

@@ -22,7 +22,8 @@ enum bz_onnx_attribute_type {
 
 struct bz_onnx_attribute {
 	const char *name;
-	const char *reference; /* in a function: the caller's attribute that it means, or NULL */
+	/* In a function, it names the caller's attribute to use. Otherwise it is NULL. */
+	const char *reference;
 	int64_t type;
 	float real;
 	int64_t integer;
@@ -51,14 +52,14 @@ struct bz_onnx_graph {
 };
 
 struct bz_onnx_function {
-	struct bz_onnx_node signature; /* its attributes are the defaults */
+	struct bz_onnx_node signature; /* Its attributes are the default values. */
 	struct bz_onnx_graph body;
-	int64_t opset; /* as a model's */
+	int64_t opset; /* This is as in a model. */
 };
 
 struct bz_onnx_model {
 	int64_t ir_version;
-	int64_t opset; /* of the default domain, or zero */
+	int64_t opset; /* This is the default domain's version, or zero. */
 	struct bz_span graph;
 	struct bz_map functions;
 };
@@ -71,7 +72,7 @@ struct bz_onnx_dimension {
 
 struct bz_onnx_value_info {
 	const char *name;
-	int64_t element_type; /* zero unless it is declared as a tensor */
+	int64_t element_type; /* This is zero unless the value is declared as a tensor. */
 	bool has_shape;
 	BZ_VEC(struct bz_onnx_dimension) dims;
 };
@@ -80,7 +81,7 @@ struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span s
 struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span span);
 struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct bz_span span);
 
-/* The model's own function that @node calls, or NULL. */
+/* Returns the model's own function that @node calls, or NULL. */
 const struct bz_onnx_function *bz_onnx_find_function(struct bz_arena *arena,
 						     const struct bz_onnx_model *model,
 						     const struct bz_onnx_node *node);

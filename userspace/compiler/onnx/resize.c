@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* One axis at a time. Coordinates are float64, so that none falls on the wrong side of a tie. */
+/*
+ * Resize works on one axis at a time. Coordinates are float64, so that none falls on the wrong side
+ * of a tie.
+ */
 #include "compiler/onnx/resize.h"
 
 #include <float.h>
@@ -48,7 +51,7 @@ struct stretch {
 struct resize {
 	struct bz_onnx_call *call;
 	struct bz_builder *b;
-	bool is_old; /* before opset 11 */
+	bool is_old; /* The operator is from before opset 11. */
 	enum transform transform;
 	struct bz_filter filter;
 	size_t count;
@@ -212,7 +215,7 @@ static struct bz_value *unscaled(struct resize *r, const struct stretch *s, stru
 	return bz_build_cast(r->b, x, BRAZE_FLOAT64);
 }
 
-/* @x where the result has several elements, and @alone where it has one. */
+/* Returns @x if the result has several elements on the axis, and @alone if it has one. */
 static struct bz_value *unless_alone(struct resize *r, const struct stretch *s, struct bz_value *x,
 				     double alone)
 {
@@ -234,7 +237,7 @@ static struct bz_value *cropped(struct resize *r, const struct stretch *s, struc
 	return bz_mul(b, x, real(r, bz_expr_offset(s->from, -1)));
 }
 
-/* Where each element of the result lies in the input. */
+/* Returns where each element of the result lies in the input. */
 static struct bz_value *coordinates(struct resize *r, const struct stretch *s)
 {
 	struct bz_builder *b = r->b;
@@ -348,7 +351,7 @@ struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call)
 						  "asymmetric",		"tf_half_pixel_for_nn",
 						  "tf_crop_and_resize", NULL };
 	struct bz_onnx_list listed = bz_onnx_list(call, "axes", BZ_ONNX_ATTRIBUTE);
-	struct resize r = { call, call->builder, .is_old = call->variant || call->opset < 11 };
+	struct resize r = { call, call->builder, .is_old = call->selector || call->opset < 11 };
 	struct bz_value *x = call->inputs[0];
 	int axes[BRAZE_MAX_RANK] = { 0 };
 	bool rounds;

@@ -4,7 +4,7 @@
 
 #include "compiler/onnx/call.h"
 
-/* Resize, and Upsample, which it replaced and whose variant is true. */
+/* Lowers Resize, and the older Upsample, whose selector is true. */
 struct bz_value *bz_onnx_lower_resize(struct bz_onnx_call *call);
 
 #endif

@@ -9,11 +9,11 @@
 #include "compiler/onnx/float16.h"
 #include "compiler/onnx/operators.h"
 
-/* What a name stands for. */
+/* It says what a name stands for. */
 struct definition {
 	struct bz_value *value;
 	const struct bz_span *initializer;
-	bool nibbles;
+	bool is_int4;
 };
 
 struct reading {
@@ -114,7 +114,10 @@ bool bz_onnx_take_initializer(struct bz_onnx_scope *scope, const char *name,
 	return true;
 }
 
-/* NULL if there is none. The value is NULL for a function's input that its caller left out. */
+/*
+ * Returns NULL if @name is not defined. The value is NULL for a function's input that its caller
+ * left out.
+ */
 static const struct definition *find(struct bz_onnx_scope *scope, const char *name)
 {
 	struct definition *definition = bz_map_get(&scope->definitions, name, strlen(name));
@@ -127,7 +130,7 @@ static const struct definition *find(struct bz_onnx_scope *scope, const char *na
 
 		builder.origin = name;
 		definition->value = bz_onnx_build_tensor(&builder, &tensor);
-		definition->nibbles = tensor.nibbles;
+		definition->is_int4 = tensor.nibbles;
 	}
 	return definition;
 }
@@ -137,7 +140,7 @@ static _Noreturn void raise_undefined(const char *name)
 	bz_raise(BRAZE_ERROR_MODEL, "'%s' is no input, initializer or earlier result", name);
 }
 
-static _Noreturn void raise_nibbles(void)
+static _Noreturn void raise_int4(void)
 {
 	bz_raise(BRAZE_ERROR_UNSUPPORTED, "a tensor of 4-bit elements can only be dequantised");
 }
@@ -148,8 +151,8 @@ struct bz_value *bz_onnx_value_named(struct bz_onnx_scope *scope, const char *na
 
 	if (!definition || !definition->value)
 		raise_undefined(name);
-	if (definition->nibbles)
-		raise_nibbles();
+	if (definition->is_int4)
+		raise_int4();
 	return definition->value;
 }
 
@@ -168,7 +171,7 @@ static struct bz_value *input_named(const struct step *step, const char *name,
 	const struct bz_onnx_graph *graph = step->graph;
 
 	if (definition) {
-		call->has_nibbles |= definition->nibbles;
+		call->has_int4 |= definition->is_int4;
 		return definition->value;
 	}
 	bz_vec_each(node, &graph->nodes)
@@ -232,12 +235,13 @@ static void fold_new_nodes(struct bz_node *last, struct bz_onnx_call *call)
 		}
 	}
 	for (size_t i = 0; i < call->output_count; i++) {
-		struct bz_value *twin =
-			call->outputs[i] ? bz_onnx_twin(call, call->outputs[i]) : NULL;
+		struct bz_value *unrounded =
+			call->outputs[i] ? bz_onnx_unrounded(call, call->outputs[i]) : NULL;
 
 		call->outputs[i] = as_folded(&replacements, call->outputs[i]);
-		if (twin)
-			bz_onnx_set_twin(call, call->outputs[i], as_folded(&replacements, twin));
+		if (unrounded)
+			bz_onnx_set_unrounded(call, call->outputs[i],
+					      as_folded(&replacements, unrounded));
 	}
 }
 
@@ -246,7 +250,7 @@ static void lower_operator(const struct bz_onnx_operator *entry, struct bz_onnx_
 	struct bz_node *last = call->builder->block->last;
 
 	check_inputs(entry, call);
-	call->variant = entry->variant;
+	call->selector = entry->selector;
 	if (entry->precision == BZ_ONNX_WIDENED || entry->precision == BZ_ONNX_ALL_WIDENED)
 		lower_widened(entry, call, entry->precision == BZ_ONNX_ALL_WIDENED);
 	else
@@ -287,7 +291,7 @@ static const struct bz_onnx_attribute *attribute_named(const bz_onnx_attributes 
 	return NULL;
 }
 
-/* @node with the attributes that it refers to. One that nobody gave is left out. */
+/* Returns @node with the attributes that it refers to. One that nobody gave is left out. */
 static struct bz_onnx_node resolve_references(const struct bz_onnx_scope *scope,
 					      const struct bz_onnx_node *node)
 {
@@ -340,8 +344,8 @@ static void lower_node(void *context)
 	for (size_t i = 0; i < call.input_count; i++)
 		if (*node.inputs.items[i])
 			call.inputs[i] = input_named(step, node.inputs.items[i], &call);
-	if (call.has_nibbles && !(entry && entry->precision == BZ_ONNX_NIBBLES))
-		raise_nibbles();
+	if (call.has_int4 && !(entry && entry->precision == BZ_ONNX_INT4))
+		raise_int4();
 	if (entry)
 		lower_operator(entry, &call);
 	else

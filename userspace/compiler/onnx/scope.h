@@ -12,11 +12,11 @@ struct bz_onnx_importer {
 	struct bz_onnx_source *source;
 	struct bz_onnx_model model;
 	struct bz_onnx_files files;
-	struct bz_value *seed; /* the input BZ_ONNX_SEED, once it is needed */
+	struct bz_value *seed; /* This is the input BZ_ONNX_SEED, once it is needed. */
 	size_t lowered_nodes;
 	bool has_new_pin;
-	struct bz_map twins;  /* by value: see float16.h */
-	struct bz_map tables; /* names of sliced constants, by the slice's end and their length */
+	struct bz_map unrounded; /* It maps value ids to their float32 forms. See float16.h. */
+	struct bz_map tables; /* It names sliced constants, by the slice's end and their length. */
 };
 
 struct bz_onnx_scope {
@@ -26,20 +26,23 @@ struct bz_onnx_scope {
 	int64_t opset;
 	int depth;
 
-	/* Within a function: the node that called it, and its defaults. */
+	/*
+	 * Within a function, these are the caller's attributes and the function's default values.
+	 */
 	const bz_onnx_attributes *arguments, *defaults;
-	bool is_function; /* so it sees no outer names */
+	bool is_function; /* A function sees no outer names. */
 
-	struct bz_value *trip; /* in the body of a loop, its counter */
+	struct bz_value *trip; /* In the body of a loop, this is its counter. */
 	struct bz_map definitions;
-	struct bz_map measures; /* the sizes that elements of values have been made into */
+	/* It has the symbols that elements of values have been made into. */
+	struct bz_map measures;
 };
 
 /* These raise past the limits on functions and subgraphs. */
 void bz_onnx_check_depth(int depth);
 void bz_onnx_check_expansion(size_t nodes);
 
-/* A scope for a subgraph of a node in @outer, whose nodes @builder makes. */
+/* Returns a scope for a subgraph of a node in @outer. @builder makes the subgraph's nodes. */
 struct bz_onnx_scope bz_onnx_scope_inside(struct bz_onnx_scope *outer,
 					  const struct bz_builder *builder);
 
@@ -47,7 +50,10 @@ struct bz_onnx_scope bz_onnx_scope_inside(struct bz_onnx_scope *outer,
 void bz_onnx_define(struct bz_onnx_scope *scope, const char *name, struct bz_value *value);
 void bz_onnx_define_initializers(struct bz_onnx_scope *scope, const struct bz_onnx_graph *graph);
 
-/* Whether @name is an initializer of @scope. If so, reads it into @tensor and frees the name. */
+/*
+ * Returns whether @name is an initializer of @scope. If so, reads it into @tensor and frees the
+ * name.
+ */
 bool bz_onnx_take_initializer(struct bz_onnx_scope *scope, const char *name,
 			      struct bz_onnx_tensor *tensor);
 

@@ -31,11 +31,14 @@ enum {
 
 #define LOCATION_EXTERNAL 1
 
-/* By TensorProto.DataType. Only constants can have a lacking type, and only one with a field. */
+/*
+ * It is indexed by TensorProto.DataType. Only a constant can have a type that braze lacks, and only
+ * one with a field.
+ */
 static const struct element_type {
 	const char *lacking;
 	enum braze_dtype dtype;
-	uint32_t field; /* holds the elements, or their bits, unless they are raw */
+	uint32_t field; /* This field holds the elements or their bits, unless they are raw. */
 } element_types[] = {
 	[1] = { NULL, BRAZE_FLOAT32, TENSOR_FLOAT_DATA },
 	[2] = { NULL, BRAZE_UINT8, TENSOR_INT32_DATA },
@@ -121,7 +124,7 @@ static void read_dims(struct bz_graph *graph, struct bz_wire *wire, struct bz_sh
 }
 
 struct external {
-	const char *location, *offset, *length; /* or NULL */
+	const char *location, *offset, *length; /* This may be NULL. */
 };
 
 static void read_external_entry(struct bz_arena *arena, struct bz_span span,
@@ -188,7 +191,7 @@ static struct bz_span external_elements(struct bz_onnx_files *files,
 	return (struct bz_span){ (const char *)file.data + offset, length };
 }
 
-static bool is_nibble_type(int64_t element_type)
+static bool is_int4_type(int64_t element_type)
 {
 	return element_type > 0 && element_type < (int64_t)BZ_COUNT_OF(element_types) &&
 	       element_types[element_type].lacking && element_types[element_type].field;
@@ -217,7 +220,7 @@ struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz
 		else if (wire.field == TENSOR_DATA_LOCATION)
 			is_external = bz_wire_integer(&wire) == LOCATION_EXTERNAL;
 	}
-	tensor.nibbles = is_nibble_type(element_type);
+	tensor.nibbles = is_int4_type(element_type);
 	tensor.dtype =
 		tensor.nibbles ? element_types[element_type].dtype : bz_onnx_dtype(element_type);
 	needed = tensor.nibbles ? (size_t)(count + 1) / 2 :

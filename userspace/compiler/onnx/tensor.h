@@ -9,8 +9,11 @@
 struct bz_onnx_tensor {
 	enum braze_dtype dtype;
 	struct bz_shape shape;
-	const void *data; /* in a file, unless that spells the elements out one by one */
-	bool nibbles; /* int4 or uint4, two to a byte; `dtype` is the 8-bit type that holds them */
+	const void *data; /* It points into a file, unless that lists the elements one by one. */
+	/*
+	 * The elements are int4 or uint4, two to a byte. `dtype` is the 8-bit type that holds one.
+	 */
+	bool nibbles;
 };
 
 const char *bz_onnx_read_tensor_name(struct bz_arena *arena, struct bz_span span);
@@ -20,7 +23,7 @@ const char *bz_onnx_read_tensor_location(struct bz_arena *arena, struct bz_span 
 
 struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz_span span);
 
-/* Nibbles stay packed in memory, behind the nodes that take them apart. */
+/* Builds a constant. int4 elements stay packed in memory, behind the nodes that unpack them. */
 struct bz_value *bz_onnx_build_tensor(struct bz_builder *b, const struct bz_onnx_tensor *tensor);
 
 /* Raises unless values can have the TensorProto.DataType @element_type. */

@@ -6,7 +6,10 @@
 #include "compiler/compose/window.h"
 #include "compiler/onnx/list.h"
 
-/* Over the spatial axes of @x. The taps are those of @weights, or for NULL of kernel_shape. */
+/*
+ * Returns the windows over the spatial axes of @x. The kernel is that of @weights, or for NULL
+ * kernel_shape.
+ */
 struct bz_windows bz_onnx_read_windows(const struct bz_onnx_call *call, const struct bz_value *x,
 				       const struct bz_value *weights);
 

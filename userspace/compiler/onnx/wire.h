@@ -17,13 +17,13 @@ enum bz_wire_type {
 
 /* A cursor over the fields of one message. */
 struct bz_wire {
-	const char *message; /* its type, for errors */
+	const char *message; /* Errors name this message type. */
 	struct bz_span rest;
 
 	uint32_t field;
 	enum bz_wire_type type;
-	uint64_t number;      /* the field's value, unless it is bytes */
-	struct bz_span bytes; /* the field's value as it is encoded, without any length */
+	uint64_t number;      /* This is the field's value, unless that is bytes. */
+	struct bz_span bytes; /* This is the encoded value, without any length. */
 };
 
 static inline struct bz_wire bz_wire_open(const char *message, struct bz_span span)
@@ -34,12 +34,15 @@ static inline struct bz_wire bz_wire_open(const char *message, struct bz_span sp
 /* Moves to the next field, or returns false at the end of the message. */
 bool bz_wire_next(struct bz_wire *wire);
 
-/* The current field's value. These raise if it has another type. */
+/* These return the current field's value, and raise if it has another type. */
 int64_t bz_wire_integer(const struct bz_wire *wire);
 float bz_wire_float(const struct bz_wire *wire);
 struct bz_span bz_wire_bytes(const struct bz_wire *wire);
 
-/* A terminated copy. It is short, valid UTF-8 without control characters, so safe to show. */
+/*
+ * Returns a terminated copy. It is short, valid UTF-8 without control characters, so it is safe to
+ * show.
+ */
 const char *bz_wire_name(struct bz_arena *arena, const struct bz_wire *wire);
 
 /* Takes the next number of the current repeated field, packed or not, or returns false. */

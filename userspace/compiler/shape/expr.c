@@ -10,7 +10,7 @@
 #define MAX_DEPTH 32
 #define MAX_NESTED 4096
 
-/* A polynomial being summed, in graded lexicographic order with the leading term first. */
+/* It holds a polynomial during a sum, in graded lexicographic order, leading term first. */
 struct draft {
 	size_t count;
 	struct bz_term terms[MAX_TERMS];
@@ -228,7 +228,7 @@ const struct bz_expr *bz_expr_mul(const struct bz_expr *a, const struct bz_expr 
 	return intern(a->pool, sum.terms, sum.count);
 }
 
-/* @a / @b, or NULL if that is no term. Two constants always divide, rounding down. */
+/* Returns @a / @b, or NULL if that is no monomial. Two constants always divide, rounding down. */
 static const struct bz_expr *divide_terms(struct bz_exprs *pool, const struct bz_term *a,
 					  const struct bz_term *b)
 {

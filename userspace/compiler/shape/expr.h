@@ -19,7 +19,7 @@ struct bz_exprs {
 	size_t atom_count;
 };
 
-/* Inclusive; INT64_MIN and INT64_MAX stand for no bound. */
+/* A range is inclusive. INT64_MIN and INT64_MAX stand for no bound. */
 struct bz_range {
 	int64_t low, high;
 };
@@ -36,12 +36,13 @@ enum bz_atom_kind {
 
 struct bz_atom {
 	enum bz_atom_kind kind;
-	size_t id; /* in order of creation, dense from zero */
+	size_t id; /* Atoms are numbered from zero, in order of creation. */
 	struct bz_range range;
-	int depth, nested; /* of the atoms within it, counted as written out; both are bounded */
-	const struct bz_expr *left, *right; /* all but symbols */
-	const char *name;		    /* symbols */
-	void *meaning;			    /* symbols: NULL for a size, else its creator's */
+	int depth, nested; /* They measure the atoms within this one, and are bounded. */
+	const struct bz_expr *left, *right; /* Every kind but a symbol has these. */
+	const char *name;		    /* Only a symbol has a name. */
+	/* This is NULL for a symbolic dimension. Other symbols keep their creator's data here. */
+	void *meaning;
 };
 
 #define BZ_MAX_DEGREE 16
@@ -49,18 +50,18 @@ struct bz_atom {
 struct bz_term {
 	int64_t coefficient;
 	int64_t degree;
-	struct bz_atom *const *factors; /* newest first, repeated for powers */
+	struct bz_atom *const *factors; /* The newest is first, and a power repeats its factor. */
 };
 
 struct bz_expr {
 	struct bz_exprs *pool;
-	size_t term_count; /* none for zero */
+	size_t term_count; /* Zero has no terms. */
 	struct bz_term terms[];
 };
 
 const struct bz_expr *bz_expr_int(struct bz_exprs *pool, int64_t value);
 
-/* Always a new symbol, whatever its name. */
+/* Returns a new symbol, whatever its name. */
 const struct bz_expr *bz_expr_symbol(struct bz_exprs *pool, const char *name, struct bz_range range,
 				     void *meaning);
 const struct bz_expr *bz_expr_of_atom(struct bz_exprs *pool, struct bz_atom *atom);
@@ -96,18 +97,18 @@ extern const struct bz_size_function {
 	int64_t (*evaluate)(int64_t a, int64_t b);
 } bz_size_functions[BZ_ATOM_KIND_COUNT];
 
-/* For a positive @b. */
+/* Divides and rounds up. @b must be positive. */
 const struct bz_expr *bz_expr_ceil_div(const struct bz_expr *a, const struct bz_expr *b);
 
 /* Polynomial division: returns q, with @a = q * @b + *@remainder. */
 const struct bz_expr *bz_expr_divide(const struct bz_expr *a, const struct bz_expr *b,
 				     const struct bz_expr **remainder);
 
-/* Whether @e is a constant; if so it is stored in @value. */
+/* Returns whether @e is a constant; if so it is stored in @value. */
 bool bz_expr_constant(const struct bz_expr *e, int64_t *value);
 bool bz_expr_is(const struct bz_expr *e, int64_t value);
 
-/* The atom that @e consists of, or NULL if it is anything more. */
+/* Returns the atom that @e consists of, or NULL if it is anything more. */
 struct bz_atom *bz_expr_atom(const struct bz_expr *e);
 
 static inline bool bz_expr_is_symbol(const struct bz_expr *e)
@@ -119,16 +120,18 @@ static inline bool bz_expr_is_symbol(const struct bz_expr *e)
 
 struct bz_range bz_expr_range(const struct bz_expr *e);
 
-/* Of an atom that is no symbol, from its operands. */
+/* Returns the range of an atom that is no symbol, from the ranges of its operands. */
 struct bz_range bz_atom_range(const struct bz_atom *atom);
 
-/* Whether @a <= @b is certain. False also means unknown. */
+/* Returns whether @a <= @b is certain. False also means unknown. */
 bool bz_expr_proves_le(const struct bz_expr *a, const struct bz_expr *b);
 
-/* A typical value, for cost models: each size symbol counts as 64, or its nearest bound. */
+/*
+ * Returns a typical value for cost models. A symbolic dimension counts as 64, or its nearest bound.
+ */
 double bz_expr_estimate(const struct bz_expr *e);
 
-/* For example "2*n*m + min(n, 512) + floor_div(n, 2) - 1". */
+/* Prints @e, as in "2*n*m + min(n, 512) + floor_div(n, 2) - 1". */
 void bz_expr_print(struct bz_text *text, const struct bz_expr *e);
 const char *bz_expr_string(const struct bz_expr *e);
 

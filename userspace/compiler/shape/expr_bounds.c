@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* What can be said of an expression's value without knowing its symbols. */
+/* Interval analysis, proofs of inequalities and estimates for symbolic sizes. */
 #include "compiler/shape/expr.h"
 
 /* Proofs split on each minimum and maximum, so their depth is kept small. */
 #define PROOF_DEPTH 5
 #define TYPICAL_SIZE 64
 
-/* Wide enough to hold any sum or product of two bounds. Beyond 64 bits means no bound. */
+/* This type holds any sum or product of two bounds. A value beyond 64 bits means no bound. */
 __extension__ typedef __int128 wide;
 
 static bool unbounded(int64_t bound)
@@ -87,7 +87,7 @@ struct bz_range bz_atom_range(const struct bz_atom *atom)
 	return (struct bz_range){ INT64_MIN, INT64_MAX };
 }
 
-/* Whether proofs can scale and subtract @e without overflowing. */
+/* Returns whether proofs can scale and subtract @e without overflowing. */
 static bool is_modest(const struct bz_expr *e)
 {
 	for (size_t i = 0; i < e->term_count; i++)

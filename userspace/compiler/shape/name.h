@@ -18,10 +18,10 @@ static inline bool bz_is_word_character(char c)
 /* Returns @name, or raises unless it is printable. */
 const char *bz_check_name(const char *name);
 
-/* In double quotes, with \" and \\ as escapes. */
+/* Prints a name in double quotes, with \" and \\ as escapes. */
 void bz_print_quoted(struct bz_text *text, const char *string);
 
-/* An identifier as it is, and anything else quoted. */
+/* Prints an identifier as it is, and any other name in quotes. */
 void bz_print_name(struct bz_text *text, const char *name);
 
 #endif

@@ -9,7 +9,7 @@
 
 #define MAX_RESULTS 3
 
-/* In the order in which they are written. */
+/* The parameters are written in this order. */
 enum parameter {
 	AXIS,
 	AXES,
@@ -50,8 +50,10 @@ struct composite {
 	const char *name;
 	size_t least_operands, most_operands, result_count;
 	unsigned int parameters;
-	struct bz_value *(*build)(struct bz_composite_call *call); /* gives the first result */
-	struct bz_value *(*function)(struct bz_builder *b, struct bz_value *x); /* or this does */
+	/* It returns the first result. */
+	struct bz_value *(*build)(struct bz_composite_call *call);
+	/* A unary composite has this instead. */
+	struct bz_value *(*function)(struct bz_builder *b, struct bz_value *x);
 };
 
 struct bz_composite_call {
@@ -102,7 +104,7 @@ static uint32_t axes_of(const struct bz_composite_call *call)
 	return axes;
 }
 
-/* With the list @padding: what goes before each axis, and then what goes after. */
+/* Returns the windows with @padding, which lists what goes before each axis and then after. */
 static struct bz_windows windows_of(const struct bz_composite_call *call, enum parameter padding)
 {
 	size_t rank = call->lists[STRIDES].count;
@@ -131,7 +133,7 @@ static struct bz_value *leaky_relu(struct bz_composite_call *call)
 
 static struct bz_value *elu(struct bz_composite_call *call)
 {
-	return bz_compose_elu(call->b, BZ_OP_LE, call->x[0], call->x[1], call->x[2]);
+	return bz_compose_elu(call->b, call->x[0], call->x[1], call->x[2]);
 }
 
 static struct bz_value *softmax(struct bz_composite_call *call)

@@ -37,8 +37,8 @@ struct definition {
 	enum bz_placement placement;
 	const struct block *block;
 	size_t input;		      /* This is its position, if it is an input. */
-	const struct statement *node; /* that makes it, or NULL */
-	struct bz_value *value;	      /* once built */
+	const struct statement *node; /* This statement makes the value, or is NULL. */
+	struct bz_value *value;	      /* It is set once the node is built. */
 };
 
 typedef BZ_VEC(struct definition *) definitions;
@@ -46,14 +46,14 @@ typedef BZ_VEC(struct definition *) definitions;
 struct statement {
 	enum statement_kind kind;
 	size_t line;
-	const char *name; /* of an input or output, or the origin of a node */
+	const char *name; /* It names an input, an output or a node's origin. */
 	struct bz_guard guard;
 	bool is_seed;
 	const struct bz_expr *size; /* An input gives it, or a cache grows by it. */
 
 	enum bz_op op;
-	struct bz_composite_call *call;	 /* in its place, or NULL */
-	struct bz_attributes attributes; /* `data` also holds an input's fallback */
+	struct bz_composite_call *call;	 /* A composite call has this instead of an op. */
+	struct bz_attributes attributes; /* `data` also holds an input's default value. */
 	definitions results, operands, after;
 	BZ_VEC(struct block *) blocks;
 };
@@ -69,8 +69,8 @@ struct parser {
 	struct bz_arena *arena;
 	struct bz_graph *graph;
 	struct bz_scanner scanner;
-	struct bz_map numbered, named; /* apart, since an input may be called "1" */
-	struct block *block;	       /* being read */
+	struct bz_map numbered, named; /* They are apart, since an input may be called "1". */
+	struct block *block;	       /* This block is being read. */
 	struct bz_builder builder;
 };
 
@@ -151,7 +151,7 @@ static void parse_type(struct bz_scanner *s, struct definition *definition, bool
 	definition->placement = parse_placement(s);
 }
 
-/* They cannot be referred to until they are given a block. */
+/* Reads definitions, which cannot be referred to until they are given a block. */
 static void parse_definitions(struct parser *p, definitions *list)
 {
 	for (bool more = bz_scan_peek(&p->scanner) == '%'; more;
@@ -190,7 +190,7 @@ static void check_count(size_t listed, size_t expected, const char *what)
 			 listed);
 }
 
-/* After "segment". */
+/* Reads what follows the word "segment". */
 static const void *parse_location(struct parser *p, size_t bytes)
 {
 	struct bz_scanner *s = &p->scanner;
@@ -304,7 +304,7 @@ static bool next_line(struct bz_scanner *s)
 
 static void parse_statement(struct parser *p);
 
-/* After its "{". */
+/* Reads a block, after its "{". */
 static struct block *parse_block(struct parser *p)
 {
 	struct block *outer = p->block, *block = bz_new(p->arena, struct block);

@@ -5,7 +5,7 @@
 
 #include "compiler/ir/graph.h"
 
-/* Whether @text begins like a graph of any version. */
+/* Returns whether @text begins like a graph of any version. */
 bool bz_graph_text_recognise(const char *text, size_t size);
 
 /*

@@ -10,7 +10,8 @@ struct printer {
 	struct bz_text *text;
 	struct bz_graph *graph;
 	const struct bz_constant_locator *locator;
-	size_t *numbers; /* by value: which input it is, or from the inputs' count on its label */
+	/* For each value, it has the input's number, or the label plus the number of inputs. */
+	size_t *numbers;
 	size_t labels;
 };
 

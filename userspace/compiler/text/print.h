@@ -5,7 +5,7 @@
 
 #include "compiler/ir/graph.h"
 
-/* Keeps the elements of constants and fallbacks out of the text, in segments of memory. */
+/* It keeps the elements of constants and default values out of the text, in segments of memory. */
 struct bz_constant_locator {
 	/* Says where the @size bytes at @data are kept, or returns false to have them inline. */
 	bool (*locate)(void *context, const void *data, size_t size, size_t *segment,

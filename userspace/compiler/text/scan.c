@@ -71,7 +71,7 @@ bool bz_scan_list(struct bz_scanner *s, size_t index)
 	return true;
 }
 
-/* After a backslash. */
+/* Reads an escape, after its backslash. */
 static char scan_escape(struct bz_scanner *s)
 {
 	char digits[] = "0x00", byte = 0;
@@ -112,7 +112,7 @@ const char *bz_scan_name(struct bz_scanner *s)
 	return bz_check_name(bz_text_string(&name));
 }
 
-/* The digits that come next, as a number of this sign. */
+/* Reads the digits that come next, as a number of this sign. */
 static int64_t scan_digits(struct bz_scanner *s, int sign)
 {
 	int64_t value = 0;
@@ -163,7 +163,7 @@ void bz_scan_element(struct bz_scanner *s, enum braze_dtype dtype, void *element
 
 static const struct bz_expr *scan_sum(struct bz_scanner *s, bool declares, int depth);
 
-/* After "name(". */
+/* Reads a size function's arguments, after "name(". */
 static const struct bz_expr *scan_call(struct bz_scanner *s, const char *name, bool declares,
 				       int depth)
 {

@@ -17,7 +17,7 @@ struct bz_scanner {
 /* Raises "expected @what", and shows what is there instead. */
 _Noreturn void bz_scan_fail(struct bz_scanner *s, const char *what);
 
-/* The next character; a newline at the end of the text. */
+/* Returns the next character, or a newline at the end of the text. */
 char bz_scan_peek(struct bz_scanner *s);
 
 /* Takes @token, which is punctuation or a whole word, if it is next. */
@@ -30,14 +30,14 @@ bool bz_scan_next_line(struct bz_scanner *s);
 /* Drives a loop over a list in brackets: returns whether it has an item number @index. */
 bool bz_scan_list(struct bz_scanner *s, size_t index);
 
-/* A word, or any text in quotes. */
+/* Reads a word, or any text in quotes. */
 const char *bz_scan_name(struct bz_scanner *s);
 
 enum bz_op bz_scan_op(struct bz_scanner *s);
 int64_t bz_scan_integer(struct bz_scanner *s, int64_t low, int64_t high);
 void bz_scan_element(struct bz_scanner *s, enum braze_dtype dtype, void *element);
 
-/* Only where @declares is set may it name a symbol that the graph does not have yet. */
+/* Reads a size. It may name a new symbolic dimension only if @declares is set. */
 const struct bz_expr *bz_scan_expr(struct bz_scanner *s, bool declares);
 
 #endif

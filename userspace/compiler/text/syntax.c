@@ -137,7 +137,7 @@ static void spell(char *word, size_t size, enum braze_dtype dtype, union bz_scal
 	leave_c_locale(previous);
 }
 
-/* The shortest spelling that reads back; for a NaN with a payload, that is its bits. */
+/* Prints the shortest spelling that reads back. For a NaN with a payload, that is its bits. */
 void bz_element_print(struct bz_text *text, enum braze_dtype dtype, const void *element)
 {
 	static const int precisions[] = { FLT_DIG, FLT_DECIMAL_DIG, DBL_DECIMAL_DIG };

@@ -27,10 +27,10 @@ extern const char *const bz_attribute_names[BZ_ATTRIBUTE_COUNT];
 
 bool bz_op_has_attribute(enum bz_op op, enum bz_attribute_kind kind);
 
-/* NULL for BZ_PLACE_UNKNOWN, which is not written. */
+/* The name of BZ_PLACE_UNKNOWN is NULL, because that placement is not written. */
 extern const char *const bz_placement_names[BZ_PLACE_GPU + 1];
 
-/* Raises if there is none. */
+/* Returns the placement of this name, and raises if there is none. */
 enum bz_placement bz_placement_named(const char *name);
 
 /* Writes @element so that bz_element_parse() gives the same bits, whatever the locale. */

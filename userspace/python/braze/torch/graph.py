@@ -45,11 +45,11 @@ def replaced(shape: Shape, axis: int, *sizes: Size) -> Shape:
 class Graph:
     def __init__(self, sizes: Sizes) -> None:
         self.sizes = sizes
-        self.origin = ""  # the FX node that new lines stand for
-        self.names_used: set[str] = set()
-        self.names_given: set[str] = set()
-        self.fixed_inputs: set[str] = set()  # whose sizes are all numbers
-        self._inputs: dict[str, str] = {}  # their types
+        self.origin = ""  # New lines stand for this FX node.
+        self.symbols_used: set[str] = set()
+        self.symbols_given: set[str] = set()
+        self.fixed_inputs: set[str] = set()  # These inputs have no symbolic dimension.
+        self._inputs: dict[str, str] = {}  # It maps each input's name to its type.
         self._lines: list[str] = []
 
     def text(self, offsets: Mapping[str, int]) -> str:
@@ -59,16 +59,16 @@ class Graph:
             f"%{name}: {self._inputs[name]} = constant segment(0, {offset})"
             for name, offset in offsets.items()
         ]
-        guards = [f"guard {self.sizes.sources[n].least} <= {n}" for n in sorted(self.names_used)]
+        guards = [f"guard {self.sizes.sources[n].least} <= {n}" for n in sorted(self.symbols_used)]
         return "\n".join(["braze-graph 1", *inputs, *guards, *constants, *self._lines, ""])
 
     def input(self, name: str, dtype: torch.dtype, shape: Sequence[Size | None]) -> Value:
-        """Declare an input. Only a name can be its size, so it is sliced to any other size."""
+        """Declare an input. Its dimensions must be plain symbols, so any other size is a slice."""
         declared = []
         for axis, size in enumerate(shape):
             text = "" if size is None else self.spell(size)
             declared.append(text if text.isalnum() else f"{name}_{axis}")
-        self.names_given.update(declared)
+        self.symbols_given.update(declared)
         self._inputs[name] = f"{DTYPES[dtype]}[{', '.join(declared)}]"
         if all(map(str.isdigit, declared)):
             self.fixed_inputs.add(name)
@@ -78,7 +78,7 @@ class Graph:
         exact = all(text == self.spell(size) for text, size in zip(declared, shape, strict=True))
         return Value(self, value.label, dtype, tuple(shape), True) if exact else value.fit(shape)
 
-    def name_size(self, name: str) -> None:
+    def declare_size(self, name: str) -> None:
         """Declare an input whose value is the size `name`."""
         self._inputs[name] = f"int64[] = size {name}"
 
@@ -148,7 +148,7 @@ class Graph:
         if isinstance(item, str | float | bool):
             return str(item).lower()
         text, names = self.sizes.spell(item)
-        self.names_used |= names
+        self.symbols_used |= names
         return text
 
 
@@ -158,7 +158,7 @@ class Value:
     label: str
     dtype: torch.dtype
     shape: Shape
-    is_view: bool  # a write to an input may reach it
+    is_view: bool  # A write to an input may reach this value.
 
     @property
     def rank(self) -> int:

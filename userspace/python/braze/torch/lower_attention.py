@@ -45,7 +45,7 @@ def _scores(
 @lowers("_scaled_dot_product_flash_attention_for_cpu")
 def _attend(_: Call, query: Value, key: Value, value: Value, *options: Operand) -> list[Value]:
     scores = _scores(query.widen(), key.widen(), *options)
-    # A row that is masked whole gives zeros.
+    # A fully masked row gives zeros.
     top = scores.reduce("max", [3])
     top = top.unless(top.equals(-math.inf), 0)
     weights = (scores - top).apply("exp")

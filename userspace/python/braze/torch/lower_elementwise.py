@@ -92,7 +92,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "hardtanh": lambda x, low, high: x.binary("max", low).binary("min", high),
 }
 
-# As those, but the arguments after the first are factors.
+# These are like the formulas, but the arguments after the first keep their precision.
 _SCALINGS: dict[str, Callable[..., Value]] = {
     "mul.Tensor mul.Scalar": Value.__mul__,
     "div.Tensor div.Scalar true_divide.Tensor": Value.__truediv__,
@@ -103,7 +103,7 @@ _SCALINGS: dict[str, Callable[..., Value]] = {
     ),
 }
 
-# The primitive, and whether the operands change places.
+# Each entry has the primitive, and whether the operands change places.
 _COMPARISONS = {
     "eq": ("eq", False),
     "ne": ("ne", False),

@@ -17,7 +17,7 @@ _Dims: TypeAlias = Sequence[int] | int | None
 
 
 def _axes(x: Value, dims: _Dims) -> list[int]:
-    """No dims mean every axis."""
+    """An empty list of dims means every axis."""
     listed = [dims] if isinstance(dims, int) else dims
     return sorted(map(x.axis, listed)) if listed and x.rank else list(range(x.rank))
 

@@ -63,7 +63,7 @@ def _convolution(call: Call, x: Value, weights: Value, bias: Value | None, *opti
 
 
 def _weights_gradient(x: Value, y: Value, shape: Shape, groups: int, sliding: _Sliding) -> Value:
-    """Each weight's is the sum, over the batch and the windows, of `y` times its tap of `x`."""
+    """A weight's gradient is `y` times its tap of `x`, summed over the batch and the windows."""
     taps, counts = shape[2:], y.shape[2:]
     windows = x.apply("call windows", shape=(*x.shape[:2], *taps, *counts), taps=taps, **sliding)
 

@@ -47,7 +47,7 @@ class Call:
         return self.promoted(x) if is_many(x) else self.wide(x)
 
     def for_product(self, x: Value) -> Value:
-        """Widen `x`, so that a product and its bias are rounded once. cuBLASLt needs it as is."""
+        """Widen `x`, so that a matmul and its bias are rounded once. cuBLASLt needs it as is."""
         return x if self.is_cuda else x.widen()
 
 

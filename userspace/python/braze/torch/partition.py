@@ -48,10 +48,10 @@ class _Partition:
         self._sizes = Sizes()
         self._sizes.learn(graph.find_nodes(op="placeholder"))
         self._open: Region | None = None
-        self._copies: dict[Node, Node] = {}  # in the outer graph
+        self._copies: dict[Node, Node] = {}  # It maps nodes to their copies in the outer graph.
         self._owners: dict[Node, Region] = {}
         self._views: set[Node] = set()
-        self._writes: dict[Node, Node] = {}  # their targets
+        self._writes: dict[Node, Node] = {}  # It maps each write to its target.
 
     def visit(self, node: Node) -> None:
         if node.op == "output":

@@ -48,7 +48,7 @@ def is_size(sizes: Sizes, node: Node) -> bool:
 class Region:
     """It takes in nodes, then gives outputs, and once compiled is called on its `arguments`."""
 
-    __name__ = "braze_region"  # in FX's generated code
+    __name__ = "braze_region"  # FX's generated code calls it by this name.
 
     def __init__(self, device: torch.device, sizes: Sizes, views: set[Node]) -> None:
         self.device = device
@@ -96,10 +96,10 @@ class Region:
 
     def close(self) -> None:
         """Add an input for each size that none of the tensors gives."""
-        self._size_inputs = sorted(self._graph.names_used - self._graph.names_given)
+        self._size_inputs = sorted(self._graph.symbols_used - self._graph.symbols_given)
         for name in self._size_inputs:
             node, axis, _ = self._sizes.sources[name]
-            self._graph.name_size(name)
+            self._graph.declare_size(name)
             self._add_feed(name, node, functools.partial(self._feed_size, axis))
 
     def give(self, node: Node) -> int:

@@ -26,7 +26,7 @@ _TEMPLATES = {
 
 
 class Source(NamedTuple):
-    """Where a run finds a named size: in a number, or on an `axis` of a tensor."""
+    """A run finds a symbolic dimension here: in a number, or on an `axis` of a tensor."""
 
     node: torch.fx.Node
     axis: int | None
@@ -45,7 +45,7 @@ def shape_of(tensor: torch.Tensor) -> Shape:
 
 
 class Sizes:
-    """The sizes of one FX graph. What braze cannot compute from others has a name of its own."""
+    """The sizes of one FX graph. One that braze cannot compute from others gets a symbol."""
 
     def __init__(self) -> None:
         self.sources: dict[str, Source] = {}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Matrix products."""
+"""Matmuls: mm, bmm and their forms with a bias."""
 
 from braze.errors import UnsupportedError
 from braze.torch.graph import Operand, Value

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Matrix products. */
+/* MatMul, Gemm, Einsum and determinants. */
 #include <math.h>
 
 #include "compiler/compose/einsum.h"
@@ -56,7 +56,7 @@ static struct bz_value *lower_einsum(struct bz_onnx_call *call)
 		call->inputs, call->input_count);
 }
 
-/* No two rows need share a matrix, so this is a sum of products that reads each where it lies. */
+/* Each row may have its own matrix, so this is a reduction that reads each matrix in place. */
 static struct bz_value *lower_grouped_matmul(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
@@ -116,7 +116,7 @@ static struct bz_value *lower_determinant(struct bz_onnx_call *call)
 	return bz_compose_reshape(b, bz_loop_end(&loop, NULL, 0) + 1, &shape);
 }
 
-const struct bz_onnx_operator bz_onnx_products[] = {
+const struct bz_onnx_operator bz_onnx_matmuls[] = {
 	{ "Det", 1, 1, lower_determinant, 0, BZ_ONNX_WIDENED },
 	{ "Einsum", 1, BZ_VARIADIC, lower_einsum, 0, BZ_ONNX_WIDENED },
 	{ "Gemm", 2, 3, lower_gemm, 0, BZ_ONNX_WIDENED },
