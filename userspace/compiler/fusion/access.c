@@ -26,6 +26,9 @@ static const struct bz_expr *substitute_strides(const struct bz_space *space,
 		const struct bz_expr *step = s->step, *rest;
 
 		bz_vec_each(substitution, &space->substitutions) {
+			/* A broadcast's step of 0 may become 1 only where all of its terms do. */
+			if (!bz_expr_is(bz_expr_divide(linear.base, substitution->from, &rest), 0))
+				continue;
 			step = bz_expr_divide(step, substitution->from, &rest);
 			step = bz_expr_add(rest, bz_expr_mul(step, substitution->to));
 		}
