@@ -2,6 +2,7 @@
 """Which runs compile: a new rank or list of axes does, and a new size or scale does not."""
 
 import itertools
+import re
 
 import numpy as np
 import onnx
@@ -9,7 +10,7 @@ import onnxruntime
 import pytest
 
 import braze
-from helpers import LEVELS, assert_same, build, noise
+from helpers import CPUS, LEVELS, assert_same, build, cli, noise, output_of
 
 
 @pytest.fixture
@@ -85,12 +86,14 @@ PAIRS = [{"n": n, "m": m} for n, m in [(70, 70), (70, 1), (1, 37), (1, 1), (0, 1
         ("float[n, 5] a, float[m, 5] b", "c = Softmax(a) y = Mul(b, c)"),
         ("float[n, 1] a, float[m, 4] b", "s = Shape(b) y = Expand(a, s)"),
         ("float[n, 5, 6] a, float[m, 6, 7] b", "y = MatMul(a, b)"),
+        ("float[n, 5, 6] a, float[m, 6, 7] b", 'y = Einsum<equation="...ij,...jk->...ik">(a, b)'),
+        ("uint8[n, 5, 6] a, uint8[m, 6, 7] b", "y = MatMulInteger(a, b)"),
         ("float[3, n] a, float[3, m] b", "c = Pad(a, pads) d = Pad(b, pads) y = Add(c, d)"),
     ],
 )
 def test_either_size_may_be_one(count, program, inputs, body, level):
     source = build(inputs, body, last=[-1], pads=[1, 0, 1, 0])
-    runs = [run for run in PAIRS if "MatMul" not in body or min(run.values())]
+    runs = [run for run in PAIRS if "6, 7" not in inputs or min(run.values())]
     assert count(source, runs, program(source, fusion=level)) == 0
 
 
@@ -122,6 +125,20 @@ def test_the_first_row_broadcasts(count, program, producer, difference):
     body = f"h = {producer} first = Slice(h, zero, one, one) y = {difference}"
     source = build("float[b, n, 16] x", body, zero=[0], one=[1], w=noise(16, 16))
     assert count(source, [{"b": 2, "n": n} for n in (5, 1, 0, 33)], program(source)) == 0
+
+
+@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("dtype", ["float", "float16", "int8"])
+def test_each_processor_reads_a_stride_of_zero(count, device, dtype):
+    body = "c = Max(a, b) y = Concat<axis=1>(c, c)"
+    source = build(f"{dtype}[2, n] a, {dtype}[2, m] b", body)
+    assert count(source, PAIRS, load(source, device=device)) == 0
+
+
+def test_equal_sizes_have_a_form_with_merged_axes():
+    """Only a loop over all elements, rather than over rows of 3, has vectors of 8 or more."""
+    listing = load(build("float[n, 3] a, float[m, 3] b", "y = Add(a, b)")).emit("kernel")
+    assert re.search(r"load float32x(8|\d\d) ", listing)
 
 
 def test_a_size_from_data_may_be_one(count, program):
@@ -167,7 +184,9 @@ def test_other_names_for_equal_sizes_change_no_kernel(count, program):
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_state_broadcasts(program, saved):
-    inputs = "float[n, s, 4] x, float[m, t, 4] shift, float[b, seen, 4] past, float[p] u, float[q] v"
+    inputs = (
+        "float[n, s, 4] x, float[m, t, 4] shift, float[b, seen, 4] past, float[p] u, float[q] v"
+    )
     body = "k = Add(x, shift) present = Concat<axis=1>(past, k) y = Neg(present) z = Sub(u, v)"
     source = build(inputs, body, "y, z, present")
     model = (program if saved else load)(source, state={"present": "past"})
@@ -197,6 +216,17 @@ def test_the_gradient_sums_what_was_broadcast(n, m):
     g = noise(2, *(a * b).shape)[1]
     wanted = (g * b).sum(tuple(i for i in range(2) if a.shape[i] == 1), keepdims=True)
     assert_same(gradient.run({"a": a, "b": b, "grad_y": g}), [wanted], 1e-5, 1e-5)
+
+
+def test_the_evaluator_agrees_on_the_text_form(tmp_path):
+    text = load(build("float[n, 1] a, float[m, k] b", "y = Sub(a, b)")).emit("graph")
+    assert "guard m broadcasts_to broadcast(n, m)" in text
+    (tmp_path / "model.bzg").write_text(text)
+    inputs = []
+    for name, array in {"a": noise(1, 1), "b": noise(5, 3)}.items():
+        np.save(tmp_path / f"{name}.npy", array)
+        inputs += ["--input", f"{name}={tmp_path}/{name}.npy"]
+    output_of(cli("check", tmp_path / "model.bzg", *inputs))
 
 
 def test_specialised_code_broadcasts_too():

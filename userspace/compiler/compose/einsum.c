@@ -160,6 +160,20 @@ static struct term in_order(label_set first, label_set second, label_set third)
 	return term;
 }
 
+/* On each of the first @count axes, either operand's size may turn out to be 1. */
+static void broadcast_batches(struct bz_builder *b, struct bz_value **x, struct bz_value **y,
+			      int count)
+{
+	struct bz_shape left = (*x)->shape, right = (*y)->shape;
+
+	for (int i = 0; i < count; i++)
+		if (!bz_graph_requires_equal(b->graph, b->block, left.dims[i], right.dims[i]))
+			left.dims[i] = right.dims[i] =
+				bz_expr_broadcast(left.dims[i], right.dims[i]);
+	*x = bz_compose_broadcast_symbolic(b, *x, &left);
+	*y = bz_compose_broadcast_symbolic(b, *y, &right);
+}
+
 /* Contracts two terms, and keeps only the labels that are still @needed. */
 static struct term multiply(struct bz_builder *b, const struct term *x, const struct term *y,
 			    label_set needed)
@@ -174,6 +188,7 @@ static struct term multiply(struct bz_builder *b, const struct term *x, const st
 
 	left.value = arrange(b, x, &left);
 	right.value = arrange(b, y, &right);
+	broadcast_batches(b, &left.value, &right.value, batches);
 	for (int i = 0; i < left.rank - depth; i++)
 		bz_shape_append(&shape, left.value->shape.dims[i]);
 	for (int i = batches + depth; i < right.rank; i++)

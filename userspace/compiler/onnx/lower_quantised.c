@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "compiler/compose/quantised.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/window.h"
 
@@ -111,10 +112,30 @@ static struct bz_quantised factor(struct bz_onnx_call *call, size_t value, size_
 	return q;
 }
 
+/* Broadcasts the batch axes of A and B, and of any scales and zero points that have them. */
+static void broadcast_batches(struct bz_onnx_call *call, struct bz_quantised *x,
+			      struct bz_quantised *y)
+{
+	struct bz_value **all[] = {
+		&x->value, &y->value, &x->scale, &y->scale, &x->zero, &y->zero
+	};
+	struct bz_value *present[BZ_COUNT_OF(all)];
+	size_t count = 0;
+
+	for (size_t i = 0; i < BZ_COUNT_OF(all); i++)
+		if (*all[i])
+			present[count++] = *all[i];
+	bz_onnx_broadcast(call, present, count, 2);
+	for (size_t i = BZ_COUNT_OF(all); i-- > 0;)
+		if (*all[i])
+			*all[i] = present[--count];
+}
+
 static struct bz_value *lower_integer_matmul(struct bz_onnx_call *call)
 {
 	struct bz_quantised x = factor(call, 0, NO_INPUT, 2), y = factor(call, 1, NO_INPUT, 3);
 
+	broadcast_batches(call, &x, &y);
 	return bz_compose_integer_matmul(call->builder, &x, &y);
 }
 
@@ -129,6 +150,7 @@ static struct bz_value *lower_integer_matmul_to_float(struct bz_onnx_call *call)
 {
 	struct bz_quantised x = factor(call, 0, 2, 4), y = factor(call, 1, 3, 5);
 
+	broadcast_batches(call, &x, &y);
 	return bz_compose_cast(
 		call->builder,
 		plus_bias(call, bz_compose_quantised_matmul(call->builder, &x, &y), 6),
@@ -140,6 +162,7 @@ static struct bz_value *lower_dynamic_matmul(struct bz_onnx_call *call)
 	struct bz_quantised x = bz_compose_quantise_to_fit(call->builder, call->inputs[0]),
 			    y = factor(call, 1, 2, 3);
 
+	broadcast_batches(call, &x, &y);
 	return plus_bias(call, bz_compose_quantised_matmul(call->builder, &x, &y), 4);
 }
 
@@ -161,6 +184,7 @@ static struct bz_value *lower_linear_matmul(struct bz_onnx_call *call)
 {
 	struct bz_quantised x = factor(call, 0, 1, 2), y = factor(call, 3, 4, 5);
 
+	broadcast_batches(call, &x, &y);
 	return requantise(call, bz_compose_integer_matmul(call->builder, &x, &y), x.scale, y.scale);
 }
 
