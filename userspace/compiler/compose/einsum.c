@@ -11,7 +11,7 @@
 #define LETTER_COUNT ((int)sizeof(LETTERS) - 1)
 #define LABEL_COUNT (LETTER_COUNT + BRAZE_MAX_RANK)
 
-/* A bit for each label. */
+/* It has a bit for each label. */
 typedef uint64_t label_set;
 
 _Static_assert(LABEL_COUNT <= 64, "a set of labels is one word");
@@ -31,7 +31,7 @@ static label_set labels_of(const struct term *term)
 	return set;
 }
 
-/* -1 if @term lacks it. */
+/* Returns -1 if @term lacks @label. */
 static int axis_of(const struct term *term, int label)
 {
 	for (int i = 0; i < term->rank; i++)
@@ -160,7 +160,21 @@ static struct term in_order(label_set first, label_set second, label_set third)
 	return term;
 }
 
-/* The product of two terms, with only the labels that are still @needed. */
+/* On each of the first @count axes, either operand's size may turn out to be 1. */
+static void broadcast_batches(struct bz_builder *b, struct bz_value **x, struct bz_value **y,
+			      int count)
+{
+	struct bz_shape left = (*x)->shape, right = (*y)->shape;
+
+	for (int i = 0; i < count; i++)
+		if (!bz_graph_requires_equal(b->graph, b->block, left.dims[i], right.dims[i]))
+			left.dims[i] = right.dims[i] =
+				bz_expr_broadcast(left.dims[i], right.dims[i]);
+	*x = bz_compose_broadcast_symbolic(b, *x, &left);
+	*y = bz_compose_broadcast_symbolic(b, *y, &right);
+}
+
+/* Contracts two terms, and keeps only the labels that are still @needed. */
 static struct term multiply(struct bz_builder *b, const struct term *x, const struct term *y,
 			    label_set needed)
 {
@@ -174,6 +188,7 @@ static struct term multiply(struct bz_builder *b, const struct term *x, const st
 
 	left.value = arrange(b, x, &left);
 	right.value = arrange(b, y, &right);
+	broadcast_batches(b, &left.value, &right.value, batches);
 	for (int i = 0; i < left.rank - depth; i++)
 		bz_shape_append(&shape, left.value->shape.dims[i]);
 	for (int i = batches + depth; i < right.rank; i++)

@@ -45,7 +45,7 @@ static struct bz_value *fold_uniform_constant(struct bz_builder *b, const struct
 	return build_splat(b, value, elements);
 }
 
-/* Whether the result is a splat, whatever its shape, because the operands are. */
+/* Returns whether the result is a splat, whatever its shape, because the operands are. */
 static bool keeps_splats(const struct bz_node *node)
 {
 	for (size_t i = 0; i < node->operand_count; i++)
@@ -53,7 +53,8 @@ static bool keeps_splats(const struct bz_node *node)
 			return false;
 	return bz_ops[node->op].kind == BZ_KIND_ELEMENTWISE || node->op == BZ_OP_BROADCAST ||
 	       node->op == BZ_OP_RESHAPE || node->op == BZ_OP_TRANSPOSE ||
-	       node->op == BZ_OP_SLICE || node->op == BZ_OP_WINDOW;
+	       node->op == BZ_OP_SLICE || node->op == BZ_OP_WINDOW ||
+	       node->op == BZ_OP_DYNAMIC_BROADCAST;
 }
 
 static struct bz_value *fold_splats(struct bz_builder *b, const struct bz_node *node)

@@ -10,14 +10,13 @@
 
 /*
  * Binds the symbols to @inputs, checks the guards and fills in @outputs, whose elements are in
- * @arena or are those of an input or a constant. An input without data takes its fallback. The
- * data of an input that the graph writes to is changed.
+ * @arena or are those of an input or a constant. An input without data takes its default value.
+ * The data of an input that the graph writes to is changed.
  */
 void bz_graph_evaluate(struct bz_arena *arena, struct bz_graph *graph,
 		       const struct bz_tensor *inputs, struct bz_tensor *outputs);
 
-/* The result of one primitive that is no effect and no control, given the values of its operands.
- */
+/* Evaluates one primitive, other than an effect or control flow, on its operands' values. */
 struct bz_tensor bz_node_evaluate(struct bz_arena *arena, struct bz_bindings *bindings,
 				  const struct bz_node *node, const struct bz_tensor *operands);
 

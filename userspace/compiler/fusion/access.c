@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/fusion/access.h"
 
+#include "compiler/ir/broadcast.h"
+
 struct bz_access bz_access_walk(struct bz_space *space, struct bz_loop *loop,
 				const struct bz_shape *shape)
 {
@@ -13,13 +15,36 @@ struct bz_access bz_access_walk(struct bz_space *space, struct bz_loop *loop,
 	return access;
 }
 
+static const struct bz_expr *substitute_strides(const struct bz_space *space,
+						const struct bz_expr *offset)
+{
+	struct bz_linear linear;
+
+	bz_index_linear(offset, &linear);
+	offset = linear.base;
+	for (const struct bz_stride *s = linear.strides; s < linear.strides + linear.count; s++) {
+		const struct bz_expr *step = s->step, *rest;
+
+		bz_vec_each(substitution, &space->substitutions) {
+			/* A broadcast's step of 0 may become 1 only where all of its terms do. */
+			if (!bz_expr_is(bz_expr_divide(linear.base, substitution->from, &rest), 0))
+				continue;
+			step = bz_expr_divide(step, substitution->from, &rest);
+			step = bz_expr_add(rest, bz_expr_mul(step, substitution->to));
+		}
+		offset = bz_expr_add(offset, bz_expr_mul(step, s->axis->symbol));
+	}
+	return offset;
+}
+
 const struct bz_expr *bz_access_offset(struct bz_space *space, const struct bz_access *access)
 {
 	const struct bz_expr *offset = bz_expr_int(space->exprs, 0);
 
 	for (int i = 0; i < access->shape->rank; i++)
 		offset = bz_expr_add(bz_expr_mul(offset, access->shape->dims[i]), access->index[i]);
-	return bz_index_update(offset);
+	return space->substitutions.count ? substitute_strides(space, offset) :
+					    bz_index_update(offset);
 }
 
 bool bz_access_equal(struct bz_space *space, const struct bz_access *a, const struct bz_access *b)
@@ -198,6 +223,10 @@ bool bz_access_operand(struct bz_space *space, const struct bz_node *node, size_
 		for (int i = 0; i < shape->rank; i++)
 			to[i] = bz_expr_is(shape->dims[i], 1) ? bz_expr_int(space->exprs, 0) :
 								from[attributes->axes[i]];
+		return true;
+	case BZ_OP_DYNAMIC_BROADCAST:
+		for (int i = 0; i < shape->rank; i++)
+			to[i] = bz_dynamic_index(node, i, from[i]);
 		return true;
 	case BZ_OP_TRANSPOSE:
 		for (int i = 0; i < shape->rank; i++)

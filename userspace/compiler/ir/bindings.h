@@ -6,17 +6,17 @@
 #include "base/tensor.h"
 #include "compiler/ir/graph.h"
 
-/* The values of size symbols. A zeroed one binds none. */
+/* It gives symbolic dimensions their values. A zeroed struct binds none. */
 struct bz_bindings {
 	struct bz_map values;
-	const struct bz_bindings *outer; /* of the block around, or NULL */
+	const struct bz_bindings *outer; /* These are the enclosing block's, or NULL. */
 };
 
 /* Binds @symbol, unless it is bound already. */
 void bz_bind(struct bz_arena *arena, struct bz_bindings *bindings, const struct bz_atom *symbol,
 	     int64_t value);
 
-/* One of @e's symbols that is not bound, or NULL. */
+/* Returns one of @e's symbols that is not bound, or NULL. */
 const struct bz_atom *bz_unbound_symbol(const struct bz_bindings *bindings,
 					const struct bz_expr *e);
 

@@ -10,11 +10,11 @@ struct check {
 	struct bz_block *block;
 	const struct bz_node *node;
 	const struct bz_attributes *attributes;
-	const struct bz_shape *in; /* of the first operand */
+	const struct bz_shape *in; /* This is the first operand's shape. */
 	const struct bz_shape *out;
 };
 
-/* Raises "add of float32[2], float32[3]: @problem" unless @holds. */
+/* Raises an error such as "add of float32[2], float32[3]: @problem". */
 static _Noreturn void reject(const struct check *c, const char *problem)
 {
 	struct bz_text text = { .arena = c->graph->arena };
@@ -113,6 +113,13 @@ static void check_broadcast(const struct check *c)
 		demand(c, c->in->dims[i] == c->out->dims[axes[i]] || bz_expr_is(c->in->dims[i], 1),
 		       "only an axis of size 1 can grow");
 	}
+}
+
+static void check_dynamic_broadcast(const struct check *c)
+{
+	demand(c, c->in->rank == c->out->rank, "the rank changes");
+	for (int i = 0; i < c->in->rank; i++)
+		require(c, c->in->dims[i], BZ_BROADCASTS_TO, c->out->dims[i]);
 }
 
 static void check_reshape(const struct check *c)
@@ -347,6 +354,9 @@ static void check_operation(const struct check *c)
 		break;
 	case BZ_OP_BROADCAST:
 		check_broadcast(c);
+		break;
+	case BZ_OP_DYNAMIC_BROADCAST:
+		check_dynamic_broadcast(c);
 		break;
 	case BZ_OP_RESHAPE:
 		check_reshape(c);

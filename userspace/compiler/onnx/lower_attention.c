@@ -10,10 +10,10 @@
 
 #define POSITIONS 2
 
-/* What ONNX Runtime adds to the score of a key that a mask leaves out. */
+/* ONNX Runtime adds this to the score of a masked key. */
 #define MASK_FILTER (-10000.0f)
 
-/* @x with its heads apart, if they are not already. @name is the attribute that counts them. */
+/* Returns @x with an axis for its heads. The attribute @name counts them, if it has none yet. */
 static struct bz_value *in_heads(struct bz_onnx_call *call, struct bz_value *x, const char *name)
 {
 	return x->shape.rank == 4 ?
@@ -53,7 +53,7 @@ static struct bz_attention attention_of(struct bz_onnx_call *call, const char *q
 	return a;
 }
 
-/* Numbers for each entry of the batch, as int64[batch, 1, 1, 1]. */
+/* Returns one number for each entry of the batch, as int64[batch, 1, 1, 1]. */
 static struct bz_value *per_entry(struct bz_onnx_call *call, struct bz_value *x)
 {
 	const struct bz_expr *one = bz_onnx_number(call, 1);
@@ -111,7 +111,10 @@ static struct bz_value *lower_attention(struct bz_onnx_call *call)
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(b, y);
 }
 
-/* @x turned by the rows at @positions of two tables, or for NULL by the tables as they are. */
+/*
+ * Applies RoPE to @x, with the rows at @positions of the two tables, or for NULL with the whole
+ * tables.
+ */
 static struct bz_value *rotate(struct bz_onnx_call *call, struct bz_value *x,
 			       struct bz_value *const *tables, struct bz_value *positions,
 			       const char *interleaved)
@@ -144,7 +147,7 @@ static struct bz_value *lower_rotary(struct bz_onnx_call *call)
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(call->builder, y);
 }
 
-/* The positions of the queries @x, as [batch, positions], if the first is at @offset. */
+/* Returns the positions of the queries @x, as [batch, positions]. The first is at @offset. */
 static struct bz_value *positions_from(struct bz_builder *b, const struct bz_value *x,
 				       struct bz_value *offset)
 {
@@ -164,14 +167,18 @@ static struct bz_value *lower_microsoft_rotary(struct bz_onnx_call *call)
 
 	if (bz_onnx_int(call, "is_packed_batching", 0) || bz_onnx_float(call, "scale", 1) != 1)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "is_packed_batching and scale are not supported");
-	if (x->shape.rank != 4 && heads <= 0)
-		heads = bz_onnx_fixed(
-			bz_expr_floor_div(
-				bz_onnx_input(call, 0, 3)->shape.dims[2],
-				bz_expr_scale(bz_onnx_input(call, 2, 2)->shape.dims[1], 2)),
-			"the number of heads");
-	if (x->shape.rank != 4)
-		x = bz_compose_split_heads(b, x, BZ_MAX(heads, 1));
+	if (x->shape.rank != 4 && heads <= 0) {
+		const struct bz_expr *features =
+			bz_expr_scale(bz_onnx_input(call, 2, 2)->shape.dims[1], 2);
+		const struct bz_expr *hidden = bz_onnx_input(call, 0, 3)->shape.dims[2];
+		const struct bz_expr *count =
+			bz_expr_max(bz_expr_floor_div(hidden, features), bz_onnx_number(call, 1));
+
+		x = bz_compose_split_axis(b, x, 2, count, bz_expr_floor_div(hidden, count));
+		x = bz_compose_move_axis(b, x, 2, 1);
+	} else if (x->shape.rank != 4) {
+		x = bz_compose_split_heads(b, x, heads);
+	}
 	if (positions->shape.rank < 2)
 		positions = positions_from(b, x, bz_onnx_scalar(call, positions));
 	x = rotate(call, x, call->inputs + 2, positions, "interleaved");
@@ -343,7 +350,10 @@ static struct bz_value *lower_quantised_attention(struct bz_onnx_call *call)
 			      call->inputs[5], bz_onnx_input(call, 8, 5), NULL);
 }
 
-/* Input @index in float32, as [batch, heads, positions, features], each head @repeats times. */
+/*
+ * Returns input @index in float32, as [batch, heads, positions, features], with each head @repeats
+ * times.
+ */
 static struct bz_value *linear_operand(struct bz_onnx_call *call, size_t index, int64_t heads,
 				       int64_t repeats)
 {
@@ -357,7 +367,7 @@ static struct bz_value *linear_operand(struct bz_onnx_call *call, size_t index, 
 	return bz_compose_repeat(b, x, 1, bz_onnx_number(call, repeats));
 }
 
-/* What a trip reads of @x, as a column or as a row of each head's matrix. */
+/* Returns one token of @x, as a column or as a row of each head's matrix. */
 static struct bz_value *token(struct bz_loop_draft *loop, struct bz_value *x, bool as_column)
 {
 	return bz_compose_unsqueeze(
@@ -410,9 +420,10 @@ static struct bz_value *lower_linear_attention(struct bz_onnx_call *call)
 	if (bz_onnx_wants(call, 2))
 		call->outputs[2] = bz_compose_move_axis(b, &results[2], 0, 1);
 	results = bz_compose_merge_axes(b, bz_compose_move_axis(b, &results[1], 0, 1), 2, 2);
-	results = bz_mul_number(
-		b, results,
-		scale ?: 1 / sqrt((double)bz_onnx_fixed(shape.dims[2], "the size of a key")));
+	results = scale ? bz_mul_number(b, results, scale) :
+			  bz_div(b, results,
+				 bz_build_unary(b, BZ_OP_SQRT,
+						bz_size_as(b, shape.dims[2], results->dtype)));
 	return bz_compose_cast(b, results, call->inputs[0]->dtype);
 }
 

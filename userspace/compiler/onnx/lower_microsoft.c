@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What ONNX Runtime's optimiser leaves in place of plain operators. braze fuses these itself. */
 #include "compiler/compose/index.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 static struct bz_value *plus(struct bz_onnx_call *call, struct bz_value *x, size_t input)
@@ -8,11 +9,11 @@ static struct bz_value *plus(struct bz_onnx_call *call, struct bz_value *x, size
 	return call->inputs[input] ? bz_add(call->builder, x, call->inputs[input]) : x;
 }
 
-/* The variant is whether it is the approximation by tanh. */
+/* The selector is true for the tanh approximation. */
 static struct bz_value *lower_gelu(struct bz_onnx_call *call)
 {
-	return (call->variant ? bz_compose_tanh_gelu :
-				bz_compose_gelu)(call->builder, plus(call, call->inputs[0], 1));
+	return (call->selector ? bz_compose_tanh_gelu :
+				 bz_compose_gelu)(call->builder, plus(call, call->inputs[0], 1));
 }
 
 static struct bz_value *lower_quick_gelu(struct bz_onnx_call *call)
@@ -35,11 +36,15 @@ static struct bz_value *lower_fused_matmul(struct bz_onnx_call *call)
 	for (size_t i = 0; i < BZ_COUNT_OF(transposes); i++)
 		if (bz_onnx_int(call, transposes[i], 0) && call->inputs[i]->shape.rank > 1)
 			call->inputs[i] = bz_compose_transpose_matrix(b, call->inputs[i]);
+	bz_onnx_broadcast(call, call->inputs, 2, 2);
 	return bz_mul_number(b, bz_compose_matmul(b, call->inputs[0], call->inputs[1]),
 			     bz_onnx_float(call, "alpha", 1));
 }
 
-/* Along the last axis, then times input @scale. Only a @centred one has a shift, in the next. */
+/*
+ * Normalises along the last axis, and multiplies by input @scale. If @centred, the next input is a
+ * bias.
+ */
 static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x, bool centred,
 				  size_t scale)
 {
@@ -54,11 +59,11 @@ static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x,
 	return centred ? plus(call, x, scale + 1) : x;
 }
 
-/* The variant is whether it is centred. */
+/* The selector is true for layer normalisation, and false for RMS normalisation. */
 static struct bz_value *lower_skip_normalisation(struct bz_onnx_call *call)
 {
-	call->outputs[3] = plus(call, plus(call, call->inputs[0], 1), call->variant ? 4 : 3);
-	return normalise(call, call->outputs[3], call->variant, 2);
+	call->outputs[3] = plus(call, plus(call, call->inputs[0], 1), call->selector ? 4 : 3);
+	return normalise(call, call->outputs[3], call->selector, 2);
 }
 
 static struct bz_value *embedding(struct bz_onnx_call *call, size_t table, struct bz_value *indices)

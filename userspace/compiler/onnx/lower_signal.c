@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Windows and spectra, in float64. A transform is a matrix product, so its cost is quadratic. */
+/* Window functions and spectra, in float64. A DFT is a matmul, so its cost is quadratic. */
 #include <math.h>
 
 #include "compiler/onnx/operators.h"
 
-/* Of the mel scale: 2595 log10(1 + f / 700) */
+/* The mel scale is 2595 log10(1 + f / 700). */
 #define MEL_KNEE 700
 
 enum window {
@@ -14,12 +14,12 @@ enum window {
 };
 
 static const struct bz_expr *size_input(struct bz_onnx_call *call, const char *name, size_t input,
-					const struct bz_expr *fallback)
+					const struct bz_expr *default_value)
 {
-	return bz_onnx_only_item(bz_onnx_sizes(call, name, input), name, fallback);
+	return bz_onnx_only_item(bz_onnx_sizes(call, name, input), name, default_value);
 }
 
-/* 2π k / @period, for each k below @count. */
+/* Returns 2π k / @period for each k below @count. */
 static struct bz_value *turns(struct bz_builder *b, const struct bz_expr *count,
 			      const struct bz_expr *period)
 {
@@ -34,19 +34,19 @@ static struct bz_value *lower_window(struct bz_onnx_call *call)
 	const struct bz_expr *size = size_input(call, "size", 0, NULL);
 	struct bz_value *angles =
 		turns(b, size, bz_expr_offset(size, bz_onnx_int(call, "periodic", 1) ? 0 : -1));
-	bool is_exact = call->opset < 29; /* the coefficients were fixed, at 25 / 46 */
+	bool is_exact = call->opset < 29; /* Older opsets fix the coefficient at 25 / 46. */
 	double terms[][3] = {
 		[HANN] = { 0.5, -0.5, 0 },
 		[HAMMING] = { is_exact ? 25.0 / 46 : bz_onnx_float(call, "alpha", 0.54f),
 			      is_exact ? -21.0 / 46 : -bz_onnx_float(call, "beta", 0.46f), 0 },
 		[BLACKMAN] = { 0.42, -0.5, 0.08 },
 	};
-	struct bz_value *y = bz_compose_like(b, angles, terms[call->variant][0]);
+	struct bz_value *y = bz_compose_like(b, angles, terms[call->selector][0]);
 
 	for (int k = 1; k < 3; k++) {
 		struct bz_value *wave = bz_build_unary(b, BZ_OP_COS, bz_mul_number(b, angles, k));
 
-		y = bz_add(b, y, bz_mul_number(b, wave, terms[call->variant][k]));
+		y = bz_add(b, y, bz_mul_number(b, wave, terms[call->selector][k]));
 	}
 	return bz_compose_cast(b, y, bz_onnx_type(call, "output_datatype", BRAZE_FLOAT32));
 }
@@ -67,9 +67,19 @@ static struct bz_value *transform(struct bz_builder *b, struct bz_value *x, stru
 	struct bz_shape shape = { 2, { t.inputs, t.outputs } };
 	struct bz_value *angles = turns(b, t.length, t.length), *at = bz_build_iota(b, &shape, 0);
 	int last = x->shape.rank - 1;
-	int64_t parts = bz_onnx_fixed(x->shape.dims[last], "the last size");
+	int64_t parts = 2;
 	struct bz_value *cosines, *sines, *part, *y[2];
 
+	/* If only the run tells whether the signal is real, it gets imaginary parts of zero. */
+	if (!bz_expr_constant(x->shape.dims[last], &parts)) {
+		const struct bz_expr *two = bz_expr_int(t.length->pool, parts);
+
+		bz_graph_require(
+			b->graph, b->block,
+			(struct bz_guard){ x->shape.dims[last], BZ_BROADCASTS_TO, two, b->origin });
+		x = bz_compose_pad_axis(b, x, last, bz_expr_int(two->pool, 0), two,
+					(union bz_scalar){ 0 });
+	}
 	if (parts != 1 && parts != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "the last axis must have size 1 or 2");
 	at = bz_mul(b, at, bz_build_iota(b, &shape, 1));
@@ -160,7 +170,7 @@ static struct bz_value *real_input(struct bz_onnx_call *call, size_t input)
 			       BRAZE_FLOAT64);
 }
 
-/* Triangles between the bins of frequencies that are evenly spaced on the mel scale. */
+/* The mel filter bank has triangles between frequencies that are evenly spaced on the mel scale. */
 static struct bz_value *lower_mel_weights(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;

@@ -10,7 +10,8 @@ struct printer {
 	struct bz_text *text;
 	struct bz_graph *graph;
 	const struct bz_constant_locator *locator;
-	size_t *numbers; /* by value: which input it is, or from the inputs' count on its label */
+	/* For each value, it has the input's number, or the label plus the number of inputs. */
+	size_t *numbers;
 	size_t labels;
 };
 
@@ -144,7 +145,7 @@ static void print_guard(struct printer *p, const struct bz_guard *guard)
 {
 	put(p, "guard ");
 	bz_expr_print(p->text, guard->left);
-	put(p, guard->relation == BZ_EQUAL ? " == " : " <= ");
+	bz_text_printf(p->text, " %s ", bz_relation_symbols[guard->relation]);
 	bz_expr_print(p->text, guard->right);
 	end_line(p, guard->origin);
 }
