@@ -181,39 +181,6 @@ def test_optimised_encoder(attention):
 ROTARY = {"cos": np.cos(noise(20, 8)), "sin": np.sin(noise(20, 8))}
 
 
-def group_query(attributes, operands):
-    inputs = f"""float[n, s, {128 if operands == "q, ," else 64}] q, float[n, s, 32] k,
-        float[n, 2, past, 16] keys, float[n, 2, past, 16] values, int32[n] last, int32 total"""
-    node = f"ms.GroupQueryAttention<num_heads=4, kv_num_heads=2{attributes}>"
-    tables = ", cos, sin" * ("rotary" in attributes)
-    body = f"v = Neg(k) y, a, b = {node}({operands}, keys, values, last, total{tables})"
-    return build(inputs, body, "y, a, b", **ROTARY)
-
-
-@pytest.mark.parametrize(
-    ("attributes", "operands"),
-    [
-        ("", "q, k, v"),
-        (", do_rotary=1, softcap=3.0", "q, ,"),
-        (", do_rotary=1, rotary_interleaved=1, local_window_size=3", "q, k, v"),
-    ],
-)
-def test_group_query_attention(attributes, operands):
-    runs = [
-        {"n": n, "s": s, "past": past, "last": [past + s - 1] * n, "total": past + s}
-        for n, s, past in [(2, 5, 0), (2, 1, 6), (1, 3, 4)]
-    ]
-    assert_agrees(group_query(attributes, operands), *runs)
-
-
-def test_group_query_attention_refuses_padding_in_its_cache():
-    model = braze.load(group_query("", "q, k, v").SerializeToString())
-    cache = noise(2, 2, 6, 16)
-    feeds = {"q": noise(2, 1, 64), "k": noise(2, 1, 32), "keys": cache, "values": cache}
-    with pytest.raises(braze.BadIndexError, match="cache must hold no padding"):
-        model.run(feeds | {"last": np.int32([6, 4]), "total": np.array(7, np.int32)})
-
-
 @pytest.mark.parametrize("interleaved", [0, 1])
 def test_rotary_embedding(interleaved):
     body = f"y = ms.RotaryEmbedding<interleaved={interleaved}>(x, at, cos, sin)"

@@ -60,6 +60,20 @@ static struct bz_value *scaled_scores(struct bz_builder *b, const struct bz_atte
 				     bz_size_as(b, queries->shape.dims[FEATURES], scores->dtype)));
 }
 
+static struct bz_value *softmax_with_sinks(struct bz_builder *b, struct bz_value *x,
+					   struct bz_value *sinks)
+{
+	struct bz_value *highest = bz_compose_reduce(b, BZ_OP_MAX, x, 1u << FEATURES, true), *sum;
+
+	sinks = bz_compose_broadcast_at(b, bz_compose_cast(b, sinks, x->dtype), &highest->shape,
+					HEADS);
+	highest = bz_max(b, highest, sinks);
+	x = bz_build_unary(b, BZ_OP_EXP, bz_sub(b, x, highest));
+	sum = bz_compose_reduce(b, BZ_OP_ADD, x, 1u << FEATURES, true);
+	return bz_div(b, x,
+		      bz_add(b, sum, bz_build_unary(b, BZ_OP_EXP, bz_sub(b, sinks, highest))));
+}
+
 struct bz_value *bz_compose_attention(struct bz_builder *b, const struct bz_attention *a,
 				      struct bz_value **stages)
 {
@@ -85,7 +99,9 @@ struct bz_value *bz_compose_attention(struct bz_builder *b, const struct bz_atte
 
 	any = bz_compose_with(b, BZ_OP_NE, bz_compose_reduce(b, BZ_OP_MAX, x, 1u << FEATURES, true),
 			      -INFINITY);
-	x = bz_compose_softmax(b, bz_compose_cast(b, x, a->precision), 1u << FEATURES);
+	x = bz_compose_cast(b, x, a->precision);
+	x = a->sinks ? softmax_with_sinks(b, x, a->sinks) :
+		       bz_compose_softmax(b, x, 1u << FEATURES);
 	x = bz_compose_cast(b, x, stages[BZ_SCORES_MASKED]->dtype);
 	x = stages[BZ_SCORES_NORMALISED] = bz_where(b, any, x, 0);
 	return bz_compose_cast(b, grouped_matmul(b, x, bz_compose_cast(b, a->values, x->dtype)),

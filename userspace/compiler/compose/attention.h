@@ -24,6 +24,9 @@ struct bz_attention {
 	struct bz_value *bias;
 	struct bz_value *allowed;
 
+	/* This may give each head one more score, which has no value. It has one axis. */
+	struct bz_value *sinks;
+
 	enum braze_dtype precision; /* The probabilities are rounded to this type. */
 };
 

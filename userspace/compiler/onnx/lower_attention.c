@@ -2,73 +2,14 @@
 /* Attention, in the standard operators and in those of ONNX Runtime. */
 #include <math.h>
 
-#include "compiler/compose/attention.h"
 #include "compiler/compose/index.h"
 #include "compiler/compose/loop.h"
 #include "compiler/compose/quantised.h"
+#include "compiler/onnx/attention.h"
 #include "compiler/onnx/operators.h"
-
-#define POSITIONS 2
 
 /* ONNX Runtime adds this to the score of a masked key. */
 #define MASK_FILTER (-10000.0f)
-
-/* Returns @x with an axis for its heads. The attribute @name counts them, if it has none yet. */
-static struct bz_value *in_heads(struct bz_onnx_call *call, struct bz_value *x, const char *name)
-{
-	return x->shape.rank == 4 ?
-		       x :
-		       bz_compose_split_heads(call->builder, x, bz_onnx_count(call, name, 0));
-}
-
-static struct bz_value *after_past(struct bz_onnx_call *call, struct bz_value *past,
-				   struct bz_value *x)
-{
-	return past ? bz_build_concat(call->builder, (struct bz_value *[]){ past, x }, 2,
-				      POSITIONS) :
-		      x;
-}
-
-/* Puts the cache before the keys and values, which are then outputs 1 and 2. Returns its length. */
-static struct bz_value *extend_cache(struct bz_onnx_call *call, struct bz_attention *a,
-				     struct bz_value *keys, struct bz_value *values)
-{
-	const struct bz_expr *added = a->keys->shape.dims[POSITIONS];
-
-	call->outputs[1] = a->keys = after_past(call, keys, a->keys);
-	call->outputs[2] = a->values = after_past(call, values, a->values);
-	return bz_compose_size(call->builder, bz_expr_sub(a->keys->shape.dims[POSITIONS], added));
-}
-
-static struct bz_attention attention_of(struct bz_onnx_call *call, const char *query_heads,
-					const char *key_heads)
-{
-	struct bz_attention a = { .scale = bz_onnx_float(call, "scale", 0),
-				  .cap = bz_onnx_float(call, "softcap", 0) };
-
-	a.queries = in_heads(call, call->inputs[0], query_heads);
-	a.keys = in_heads(call, call->inputs[1], key_heads);
-	a.values = in_heads(call, call->inputs[2], key_heads);
-	a.precision = bz_dtype_is_half(a.queries->dtype) ? BRAZE_FLOAT32 : a.queries->dtype;
-	return a;
-}
-
-/* Returns one number for each entry of the batch, as int64[batch, 1, 1, 1]. */
-static struct bz_value *per_entry(struct bz_onnx_call *call, struct bz_value *x)
-{
-	const struct bz_expr *one = bz_onnx_number(call, 1);
-	struct bz_shape shape = { 4, { bz_shape_elements(one->pool, &x->shape), one, one, one } };
-
-	return bz_compose_reshape(call->builder, bz_compose_indices(call->builder, x), &shape);
-}
-
-static struct bz_value *is_below(struct bz_onnx_call *call, const struct bz_attention *a,
-				 struct bz_value *lengths)
-{
-	return bz_lt(call->builder,
-		     bz_count_up(call->builder, a->keys->shape.dims[POSITIONS], BRAZE_INT64),
-		     lengths);
-}
 
 /* A mask that is too short leaves out the last keys. */
 static void apply_mask(struct bz_onnx_call *call, struct bz_attention *a, struct bz_value *mask)
@@ -77,15 +18,15 @@ static void apply_mask(struct bz_onnx_call *call, struct bz_attention *a, struct
 	bool is_bias = mask->dtype != BRAZE_BOOL;
 
 	mask = bz_compose_pad_axis(b, mask, bz_normalise_axis(-1, mask->shape.rank),
-				   bz_onnx_number(call, 0), a->keys->shape.dims[POSITIONS],
+				   bz_onnx_number(call, 0), a->keys->shape.dims[BZ_POSITIONS],
 				   bz_scalar_identity(BZ_OP_MAX, mask->dtype));
 	(is_bias ? bz_attend_with_bias : bz_attend_where)(b, a, mask);
 }
 
 static struct bz_value *lower_attention(struct bz_onnx_call *call)
 {
-	struct bz_attention a = attention_of(call, "q_num_heads", "kv_num_heads");
-	struct bz_value *offset = extend_cache(call, &a, call->inputs[4], call->inputs[5]),
+	struct bz_attention a = bz_onnx_attention_of(call, "q_num_heads", "kv_num_heads");
+	struct bz_value *offset = bz_onnx_extend_cache(call, &a, call->inputs[4], call->inputs[5]),
 			*stages[BZ_SCORES_STAGE_COUNT], *y;
 	uint64_t stage = (uint64_t)bz_onnx_int(call, "qk_matmul_output_mode", 0);
 	struct bz_builder *b = call->builder;
@@ -95,12 +36,13 @@ static struct bz_value *lower_attention(struct bz_onnx_call *call)
 	if (call->inputs[3])
 		apply_mask(call, &a, call->inputs[3]);
 	if (call->inputs[6]) {
-		struct bz_value *lengths =
-			per_entry(call, bz_compose_lengths(b, call->inputs[6],
-							   a.keys->shape.dims[POSITIONS]));
+		struct bz_value *lengths = bz_onnx_per_entry(
+			call,
+			bz_compose_lengths(b, call->inputs[6], a.keys->shape.dims[BZ_POSITIONS]));
 
-		bz_attend_where(b, &a, is_below(call, &a, lengths));
-		offset = bz_sub(b, lengths, bz_compose_size(b, a.queries->shape.dims[POSITIONS]));
+		bz_attend_where(b, &a, bz_onnx_is_below(call, &a, lengths));
+		offset =
+			bz_sub(b, lengths, bz_compose_size(b, a.queries->shape.dims[BZ_POSITIONS]));
 	}
 	bz_attend_within(
 		b, &a, offset, bz_onnx_int(call, "left_window_size", -1),
@@ -111,50 +53,15 @@ static struct bz_value *lower_attention(struct bz_onnx_call *call)
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(b, y);
 }
 
-/*
- * Applies RoPE to @x, with the rows at @positions of the two tables, or for NULL with the whole
- * tables.
- */
-static struct bz_value *rotate(struct bz_onnx_call *call, struct bz_value *x,
-			       struct bz_value *const *tables, struct bz_value *positions,
-			       const char *interleaved)
-{
-	struct bz_builder *b = call->builder;
-	struct bz_value *rows[2];
-
-	for (int i = 0; i < 2; i++) {
-		int64_t features = bz_onnx_int(call, "rotary_embedding_dim", 0);
-
-		if (!tables[i])
-			bz_raise(BRAZE_ERROR_MODEL, "cos_cache or sin_cache is missing");
-		rows[i] = positions ? bz_compose_take(b, tables[i], positions, 0) : tables[i];
-		if (features > 0)
-			rows[i] = bz_compose_narrow(
-				b, rows[i], bz_normalise_axis(-1, rows[i]->shape.rank),
-				bz_onnx_number(call, 0), bz_onnx_number(call, features / 2));
-	}
-	return bz_compose_rotary(b, x, rows[0], rows[1], bz_onnx_int(call, interleaved, 0));
-}
-
 static struct bz_value *lower_rotary(struct bz_onnx_call *call)
 {
-	struct bz_value *y = in_heads(call, call->inputs[0], "num_heads"),
+	struct bz_value *y = bz_onnx_in_heads(call, call->inputs[0], "num_heads"),
 			*positions = call->inputs[3];
 
 	if (positions)
 		positions = bz_compose_forward_indices(call->builder, positions);
-	y = rotate(call, y, call->inputs + 1, positions, "interleaved");
+	y = bz_onnx_rotate(call, y, call->inputs + 1, positions, "interleaved");
 	return call->inputs[0]->shape.rank == 4 ? y : bz_compose_join_heads(call->builder, y);
-}
-
-/* Returns the positions of the queries @x, as [batch, positions]. The first is at @offset. */
-static struct bz_value *positions_from(struct bz_builder *b, const struct bz_value *x,
-				       struct bz_value *offset)
-{
-	return bz_add(
-		b,
-		bz_compose_unsqueeze(b, bz_count_up(b, x->shape.dims[POSITIONS], BRAZE_INT64), 0),
-		offset);
 }
 
 /* Without a number of heads, the tables cover all of a head's features. */
@@ -180,81 +87,32 @@ static struct bz_value *lower_microsoft_rotary(struct bz_onnx_call *call)
 		x = bz_compose_split_heads(b, x, heads);
 	}
 	if (positions->shape.rank < 2)
-		positions = positions_from(b, x, bz_onnx_scalar(call, positions));
-	x = rotate(call, x, call->inputs + 2, positions, "interleaved");
+		positions = bz_onnx_positions_from(b, x, bz_onnx_scalar(call, positions));
+	x = bz_onnx_rotate(call, x, call->inputs + 2, positions, "interleaved");
 	return call->inputs[0]->shape.rank == 4 ? x : bz_compose_join_heads(b, x);
 }
 
-/* Cuts the last axis of @x into three @parts, of which the first two have these sizes. */
-static void split_projection(struct bz_onnx_call *call, struct bz_value *x,
-			     const struct bz_expr *queries, const struct bz_expr *keys,
-			     struct bz_value **parts)
+/* @bounds has each entry's end, and may go on with each entry's start. */
+static struct bz_value *is_between(struct bz_onnx_call *call, const struct bz_attention *a,
+				   struct bz_value *bounds)
 {
-	int last = bz_normalise_axis(-1, x->shape.rank);
-	const struct bz_expr *both = bz_expr_add(queries, keys);
-
-	parts[0] = bz_compose_narrow(call->builder, x, last, bz_onnx_number(call, 0), queries);
-	parts[1] = bz_compose_narrow(call->builder, x, last, queries, keys);
-	parts[2] = bz_compose_narrow(call->builder, x, last, both,
-				     bz_expr_sub(x->shape.dims[last], both));
-}
-
-/*
- * The @offset that the cache's length gives, once the run has checked that seqlens_k agrees: each
- * entry's new keys are appended to the cache, and cannot go into the middle of it.
- */
-static struct bz_value *checked_offset(struct bz_onnx_call *call, const struct bz_attention *a,
-				       struct bz_value *offset)
-{
-	struct bz_builder builder = *call->builder, *b = &builder;
-	struct bz_value *last = per_entry(call, call->inputs[5]), *gap;
-
-	gap = bz_sub(b, last,
-		     bz_compose_size(b, bz_expr_offset(a->keys->shape.dims[POSITIONS], -1)));
-	gap = bz_mul(b, bz_build_unary(b, BZ_OP_ABS, gap), bz_min_number(b, offset, 1));
-	builder.origin =
-		bz_format(b->graph->arena, "%s, whose cache must hold no padding", builder.origin);
-	return bz_compose_take(b, bz_compose_unsqueeze(b, offset, 0), gap, 0);
-}
-
-static struct bz_value *lower_group_query(struct bz_onnx_call *call)
-{
-	int64_t heads = bz_onnx_count(call, "num_heads", 0),
-		shared = bz_onnx_count(call, "kv_num_heads", 0);
-	int64_t window = bz_onnx_int(call, "local_window_size", -1);
-	struct bz_value *x = bz_onnx_input(call, 0, 3), *past = bz_onnx_input(call, 3, 4), *offset;
+	const struct bz_expr *batch = a->queries->shape.dims[0], *count = bounds->shape.dims[0];
+	const struct bz_expr *zero = bz_onnx_number(call, 0), *both = bz_expr_scale(batch, 2);
 	struct bz_builder *b = call->builder;
-	struct bz_attention a;
+	struct bz_value *ends, *starts;
 
-	bz_onnx_refuse_inputs(call, 11);
-	if (bz_onnx_int(call, "smooth_softmax", 0) > 0 || !bz_onnx_int(call, "causal", 1))
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "only causal attention without smooth_softmax is supported");
-	if (!call->inputs[5])
-		bz_raise(BRAZE_ERROR_MODEL, "seqlens_k is missing");
-	if (!call->inputs[1] || !call->inputs[2]) {
-		const struct bz_expr *features = bz_expr_floor_div(
-			x->shape.dims[2], bz_onnx_number(call, heads + 2 * shared));
-
-		split_projection(call, x, bz_expr_scale(features, heads),
-				 bz_expr_scale(features, shared), call->inputs);
-	}
-	a = attention_of(call, "num_heads", "kv_num_heads");
-	if (bz_onnx_int(call, "do_rotary", 0)) {
-		offset = bz_compose_size(b, past ? past->shape.dims[POSITIONS] :
-						   bz_onnx_number(call, 0));
-		offset = call->inputs[9] ?: positions_from(b, a.queries, offset);
-		a.queries = rotate(call, a.queries, call->inputs + 7, offset, "rotary_interleaved");
-		a.keys = rotate(call, a.keys, call->inputs + 7, offset, "rotary_interleaved");
-	}
-	offset = extend_cache(call, &a, past, call->inputs[4]);
-	bz_attend_within(b, &a, checked_offset(call, &a, offset), window > 0 ? window - 1 : -1, 0);
-	if (call->inputs[10])
-		bz_attend_with_bias(b, &a, call->inputs[10]);
-	return bz_compose_join_heads(b, bz_compose_attention(b, &a, NULL));
+	if (count == batch)
+		return bz_onnx_is_below(call, a, bz_onnx_per_entry(call, bounds));
+	bz_onnx_require(call, bz_expr_mul(bz_expr_sub(count, batch), bz_expr_sub(count, both)),
+			BZ_EQUAL, zero);
+	bounds = bz_compose_pad_axis(b, bounds, 0, zero, both, (union bz_scalar){ 0 });
+	ends = bz_onnx_per_entry(call, bz_compose_narrow(b, bounds, 0, zero, batch));
+	starts = bz_onnx_per_entry(call, bz_compose_narrow(b, bounds, 0, batch, batch));
+	return bz_and(b, bz_onnx_is_below(call, a, ends),
+		      bz_build_unary(b, BZ_OP_NOT, bz_onnx_is_below(call, a, starts)));
 }
 
-/* @mask, if there is one, is each entry's length, or says which keys count. */
+/* @mask, if there is one, has each entry's bounds, or says which keys count. */
 static struct bz_value *attend_as_microsoft(struct bz_onnx_call *call, struct bz_attention *a,
 					    struct bz_value *offset, struct bz_value *mask,
 					    struct bz_value *bias)
@@ -262,8 +120,7 @@ static struct bz_value *attend_as_microsoft(struct bz_onnx_call *call, struct bz
 	struct bz_builder *b = call->builder;
 
 	if (mask && mask->shape.rank == 1) {
-		bz_onnx_require(call, mask->shape.dims[0], BZ_EQUAL, a->queries->shape.dims[0]);
-		mask = is_below(call, a, per_entry(call, bz_compose_forward_indices(b, mask)));
+		mask = is_between(call, a, bz_compose_forward_indices(b, mask));
 	} else if (mask && (mask->shape.rank == 2 || mask->shape.rank == 3)) {
 		for (mask = bz_compose_cast(b, mask, BRAZE_BOOL); mask->shape.rank < 4;)
 			mask = bz_compose_unsqueeze(b, mask, 1);
@@ -293,14 +150,14 @@ static struct bz_value *lower_multi_head(struct bz_onnx_call *call)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "packed queries, keys and values are not supported");
 	if (call->inputs[3]) {
-		split_projection(call, call->inputs[3], call->inputs[0]->shape.dims[2],
-				 call->inputs[0]->shape.dims[2], biases);
+		bz_onnx_split_projection(call, call->inputs[3], call->inputs[0]->shape.dims[2],
+					 call->inputs[0]->shape.dims[2], biases);
 		for (int i = 0; i < 3; i++)
 			if (call->inputs[i]->shape.rank == 3)
 				call->inputs[i] = bz_add(call->builder, call->inputs[i], biases[i]);
 	}
-	a = attention_of(call, "num_heads", "num_heads");
-	offset = extend_cache(call, &a, call->inputs[6], call->inputs[7]);
+	a = bz_onnx_attention_of(call, "num_heads", "num_heads");
+	offset = bz_onnx_extend_cache(call, &a, call->inputs[6], call->inputs[7]);
 	return attend_as_microsoft(call, &a, offset, call->inputs[4], call->inputs[5]);
 }
 
@@ -321,10 +178,10 @@ static struct bz_value *attend_to_self(struct bz_onnx_call *call, struct bz_valu
 			 "do_rotary and past_present_share_buffer are not supported");
 	if (call->inputs[2])
 		x = bz_add(b, x, call->inputs[2]);
-	split_projection(call, x, sizes.count == 3 ? sizes.items[0] : third,
-			 sizes.count == 3 ? sizes.items[1] : third, call->inputs);
-	a = attention_of(call, "num_heads", "num_heads");
-	offset = extend_cache(call, &a, keys, past ? bz_compose_pick(b, past, 0, 1) : NULL);
+	bz_onnx_split_projection(call, x, sizes.count == 3 ? sizes.items[0] : third,
+				 sizes.count == 3 ? sizes.items[1] : third, call->inputs);
+	a = bz_onnx_attention_of(call, "num_heads", "num_heads");
+	offset = bz_onnx_extend_cache(call, &a, keys, past ? bz_compose_pick(b, past, 0, 1) : NULL);
 	if (bz_onnx_wants(call, 1))
 		call->outputs[1] = bz_compose_stack(b, call->outputs + 1, 2, 0);
 	return attend_as_microsoft(call, &a, offset, mask, bias);
@@ -370,8 +227,9 @@ static struct bz_value *linear_operand(struct bz_onnx_call *call, size_t index, 
 /* Returns one token of @x, as a column or as a row of each head's matrix. */
 static struct bz_value *token(struct bz_loop_draft *loop, struct bz_value *x, bool as_column)
 {
-	return bz_compose_unsqueeze(
-		&loop->body, bz_compose_take(&loop->body, x, loop->trip, POSITIONS), 2 + as_column);
+	return bz_compose_unsqueeze(&loop->body,
+				    bz_compose_take(&loop->body, x, loop->trip, BZ_POSITIONS),
+				    2 + as_column);
 }
 
 /* Each head has a matrix of [key features, value features], which each token updates and reads. */
@@ -397,7 +255,7 @@ static struct bz_value *lower_linear_attention(struct bz_onnx_call *call)
 
 	state = state ? bz_compose_cast(b, state, BRAZE_FLOAT32) :
 			bz_zeros(b, BRAZE_FLOAT32, &shape);
-	loop = bz_loop_begin(b, keys->shape.dims[POSITIONS], &state, 1);
+	loop = bz_loop_begin(b, keys->shape.dims[BZ_POSITIONS], &state, 1);
 	b = &loop.body;
 	state = loop.carried[0];
 	key = token(&loop, keys, true);
@@ -432,7 +290,8 @@ const struct bz_onnx_operator bz_onnx_attention[] = {
 	{ "LinearAttention", 3, 6, lower_linear_attention, 0, BZ_ONNX_AS_GIVEN },
 	{ "RotaryEmbedding", 3, 4, lower_rotary, 0, BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.Attention", 2, 7, lower_self_attention, 0, BZ_ONNX_AS_GIVEN },
-	{ "com.microsoft.GroupQueryAttention", 1, 16, lower_group_query, 0, BZ_ONNX_AS_GIVEN },
+	{ "com.microsoft.GroupQueryAttention", 1, 17, bz_onnx_lower_group_query, 0,
+	  BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.MultiHeadAttention", 1, 10, lower_multi_head, 0, BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.QAttention", 5, 9, lower_quantised_attention, 0, BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.RotaryEmbedding", 4, 4, lower_microsoft_rotary, 0, BZ_ONNX_AS_GIVEN },
