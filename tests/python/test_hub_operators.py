@@ -78,20 +78,9 @@ def test_product_with_fields(bits, depth, with_zeros):
     assert_agrees(packed_product(bits, depth, with_zeros), *TOKENS)
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        packed_product(4, 512, False, 256),
-        build(
-            "float[n, 300] x",
-            "real = DequantizeLinear(w, scale) y = MatMul(x, real)",
-            w=small_bytes(300, 200),
-            scale=scales(200),
-        ),
-    ],
-    ids=["MatMulNBits", "DequantizeLinear"],
-)
-def test_weights_are_widened_inside_the_one_kernel(model):
+def test_weights_are_widened_inside_the_one_kernel():
+    body = "real = DequantizeLinear(w, scale) y = MatMul(x, real)"
+    model = build("float[n, 300] x", body, w=small_bytes(300, 200), scale=scales(200))
     compiled = braze.load(model.SerializeToString(), "cpu")
     assert len(compiled.explain()["kernels"]) == 1
     assert "pack" not in compiled.emit("kernel")

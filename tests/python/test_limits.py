@@ -175,18 +175,19 @@ def test_what_is_too_large_to_do_now_is_left_for_the_run(body, tmp_path):
 
 
 def test_only_so_many_variants_are_kept(tmp_path, monkeypatch):
-    """A variant that is kept needs no code again, so it leaves the cache empty."""
+    """The latest variants are kept. They need no code again, so they leave the cache empty."""
     source = build("float[1, 1, 1, 1, 1] x, int64[k] axes", "y = ReduceSum<keepdims = 0>(x, axes)")
     model, x = braze.load(source.SerializeToString()), np.ones([1] * 5, np.float32)
     lists = [np.flatnonzero([mask >> i & 1 for i in range(5)]) for mask in range(1, 19)]
     for axes in lists:
         model.run({"x": x, "axes": axes})
     compiled = []
-    for number, axes in enumerate(lists):
+    for number, axes in enumerate(reversed(lists)):
         monkeypatch.setenv("BRAZE_CACHE_DIR", str(tmp_path / str(number)))
         assert model.run({"x": x, "axes": axes})[0].shape == (1,) * (5 - len(axes))
         compiled.append((tmp_path / str(number)).exists())
-    assert compiled == [False] * 16 + [True] * 2
+    # The first variant stays too, for the others share its weights.
+    assert compiled == [False] * 16 + [True, False]
 
 
 def test_only_so_many_shapes_are_counted_and_specialised():

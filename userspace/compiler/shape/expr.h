@@ -135,4 +135,12 @@ double bz_expr_estimate(const struct bz_expr *e);
 void bz_expr_print(struct bz_text *text, const struct bz_expr *e);
 const char *bz_expr_string(const struct bz_expr *e);
 
+/* Returns @then where @condition is one, and @otherwise where it is zero. */
+static inline const struct bz_expr *bz_expr_choose(const struct bz_expr *condition,
+						   const struct bz_expr *then,
+						   const struct bz_expr *otherwise)
+{
+	return bz_expr_add(otherwise, bz_expr_mul(condition, bz_expr_sub(then, otherwise)));
+}
+
 #endif

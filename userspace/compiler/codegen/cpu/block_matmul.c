@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/cpu/block_matmul.h"
 
-#include <stdlib.h>
-
 /* A core has this many bytes of fields on their way from memory. */
-#define PREFETCH_BYTES (getenv("PF") ? atoi(getenv("PF")) : 2048)
+#define PREFETCH_BYTES 2048
 
 bz_kir_ref bz_begin_groups(struct bz_block_matmul *b)
 {
@@ -79,8 +77,6 @@ void bz_prefetch_group(struct bz_block_matmul *b, bz_kir_ref group)
 	int64_t words = PREFETCH_BYTES / BZ_INT8_PER_STEP / b->m.tile_columns;
 	int64_t blocks = words / bz_words_per_group(b);
 
-	if (!words)
-		return;
 	prefetch(&b->fields, first_word(b, group), words, bz_words_per_group(b));
 	prefetch(&b->scales, block_of(b, group), blocks, 1);
 }

@@ -77,12 +77,6 @@ static const struct bz_body *dense_body(struct bz_group *group, const struct pai
 	return bz_body_of(group);
 }
 
-static const struct bz_expr *choose(const struct bz_expr *condition, const struct bz_expr *then,
-				    const struct bz_expr *otherwise)
-{
-	return bz_expr_add(otherwise, bz_expr_mul(condition, bz_expr_sub(then, otherwise)));
-}
-
 struct bz_kir *bz_schedule_with_dense_form(bz_emit_schedule_fn *emit, const struct bz_body *body,
 					   const struct bz_target *target)
 {
@@ -104,7 +98,7 @@ struct bz_kir *bz_schedule_with_dense_form(bz_emit_schedule_fn *emit, const stru
 	emit(k, dense_body(body->group, &pairs), target);
 	bz_kir_end(k);
 
-	k->tasks = choose(broadcasts, tasks, k->tasks);
-	k->grain = choose(broadcasts, grain, k->grain);
+	k->tasks = bz_expr_choose(broadcasts, tasks, k->tasks);
+	k->grain = bz_expr_choose(broadcasts, grain, k->grain);
 	return k;
 }

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/cpu/forms.h"
 
-/* Returns @then where @condition is one, and @otherwise where it is zero. */
-static const struct bz_expr *choose(const struct bz_expr *condition, const struct bz_expr *then,
-				    const struct bz_expr *otherwise)
-{
-	return bz_expr_add(otherwise, bz_expr_mul(condition, bz_expr_sub(then, otherwise)));
-}
-
 struct bz_kir *bz_schedule_forms(const struct bz_forms *forms, const struct bz_body *body,
 				 const struct bz_target *target)
 {
@@ -37,8 +30,8 @@ struct bz_kir *bz_schedule_forms(const struct bz_forms *forms, const struct bz_b
 	forms->many_rows(k, body, target);
 	bz_kir_end(k);
 
-	k->tasks = choose(has_many, k->tasks, tasks);
-	k->grain = choose(has_many, k->grain, grain);
-	k->scratch_bytes = choose(has_many, k->scratch_bytes, scratch);
+	k->tasks = bz_expr_choose(has_many, k->tasks, tasks);
+	k->grain = bz_expr_choose(has_many, k->grain, grain);
+	k->scratch_bytes = bz_expr_choose(has_many, k->scratch_bytes, scratch);
 	return k;
 }
