@@ -49,6 +49,23 @@ def test_an_unwanted_output_is_not_computed(body):
         model.run(feeds, ["picked"])
 
 
+@pytest.mark.parametrize(
+    "unwanted",
+    [
+        "picked = If<then_branch = a () => (p) { p = Neg(x) },"
+        " else_branch = b () => (q) { q = Cos(x) }>(c)",
+        "picked = Loop<body = turn (t, on, v) => (again, w) { again = Identity(on) w = Sin(v) }>"
+        "(, c, x)",
+    ],
+    ids=["branch", "endless loop"],
+)
+def test_control_flow_for_an_unwanted_output_does_not_run(unwanted):
+    condition = "g = Gather(x, i) m = ReduceMax<keepdims=0>(g) c = Cast<to=9>(m)"
+    model = load(f"y = Neg(x) z = Exp(x) {condition} {unwanted}")
+    for index in (0, 7):
+        assert_same(model.run(FEEDS | {"i": np.int64([index])}, ["y"]), [-FEEDS["x"]], 0, 0)
+
+
 def test_a_written_input_is_written_whatever_is_wanted():
     graph = b"""braze-graph 1
 input x: float32[n]

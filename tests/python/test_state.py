@@ -221,3 +221,29 @@ def test_the_example_writes_what_onnxruntime_does(download, monkeypatch, tmp_pat
     [logits] = session.run(["logits"], feeds | cache)
     assert ours == logits[0, len(prompt) - 1 : -1].argmax(-1).tolist()
     assert "bicycle" in tokenizer.decode(ours)
+
+
+def stateless_feeds():
+    cache, total = noise(1, 2, 50, 8), noise(1, 2, 1, 8)
+    feeds = {"x": noise(1, 2, 3, 8), "rows": np.arange(3), "total": total}
+    return feeds | {"past_key": cache, "past_value": cache.copy()}
+
+
+def test_a_workspace_may_not_overlap_a_cache():
+    model, feeds = braze.load(decoder(), "cpu", state=PAIRS), stateless_feeds()
+    with pytest.raises(braze.Error, match=r"workspace.*past_key|past_key.*workspace"):
+        model.run(feeds, workspace=feeds["past_key"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": noise(3), "rows": noise(1, 1, dtype=np.int64)}, "^x: "),
+        ({"past_key": noise(3)}, "past_key: expected 4 axes, got 1"),
+        ({"other": noise(3)}, "it takes x, past_key, past_value, total, rows$"),
+    ],
+)
+def test_errors_speak_of_the_files_own_ports(change, message):
+    model, out = braze.load(decoder(), "cpu", state=PAIRS), {"present_key": noise(1, 2, 53, 8)}
+    with pytest.raises(braze.Error, match=message):
+        model.run(stateless_feeds() | change, out=out)

@@ -37,3 +37,13 @@ def test_each_set_of_sizes_is_planned_once(monkeypatch, no_fallback):
         x = numbers(length)
         assert_close(compiled(x, count), function(x, count))
     assert len(planned) == 3
+
+
+def test_a_model_reads_a_lazily_negated_tensor_and_does_not_write_to_one():
+    model = braze.load(
+        b"braze-graph 1\ninput x: float32[n]\n%y: float32[n] = neg %x\noutput y = %y\n"
+    )
+    negated = torch.tensor([1j]).conj().imag
+    assert model.run({"x": negated})[0].tolist() == [1]
+    with pytest.raises(braze.Error, match=r"^y"):
+        model.run({"x": torch.ones(1)}, out={"y": negated})

@@ -139,9 +139,14 @@ static enum outcome borrow_dlpack(PyObject *capsule, struct braze_tensor *tensor
 		PyErr_Clear(); /* read-only, perhaps: NumPy knows the newer protocol */
 		return NEEDS_COPY;
 	}
-	managed = PyCapsule_GetPointer(loan->capsule, "dltensor");
-	if (!managed)
+	if (!PyCapsule_IsValid(loan->capsule, "dltensor")) {
+		PyErr_Format(
+			PyExc_TypeError,
+			"%U: a DLPack capsule must be unused and unversioned; pass the array itself",
+			loan->name);
 		return FAILED;
+	}
+	managed = PyCapsule_GetPointer(loan->capsule, "dltensor");
 	source = &managed->dl_tensor;
 	usable = source->dtype.lanes == 1 && !(source->dtype.bits % 8) && is_dense(source) &&
 		 find_dtype(source->dtype.code, source->dtype.bits / 8, &tensor->dtype);
@@ -198,18 +203,32 @@ const char *name_text(PyObject *name)
 	return NULL;
 }
 
-bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_tensor *tensor,
+/* DLPack leaves out PyTorch's lazy negation. Returns a new reference to @value without it, or NULL.
+ */
+static PyObject *resolve_negation(PyObject *value)
+{
+	return !PyObject_CheckBuffer(value) && PyObject_HasAttrString(value, "resolve_neg") ?
+		       PyObject_CallMethod(value, "resolve_neg", NULL) :
+		       Py_NewRef(value);
+}
+
+bool borrow_input(PyObject *name, PyObject *given, void *stream, struct braze_tensor *tensor,
 		  struct loan *loan)
 {
 	enum outcome outcome = NEEDS_COPY;
-	bool on_gpu;
+	bool on_gpu, is_negated;
+	PyObject *value;
 
 	*loan = (struct loan){ .name = Py_NewRef(name) };
 	*tensor = (struct braze_tensor){ .name = name_text(name) };
 	if (!tensor->name)
 		return false;
 
-	Py_INCREF(value); /* Python code that runs below could drop it from its dict */
+	/* This also holds a reference, for Python code that runs below could drop the caller's. */
+	value = resolve_negation(given);
+	if (!value)
+		return false;
+	is_negated = value != given;
 	/* CuPy's and JAX's arrays have the buffer protocol too, but on a GPU it only raises. */
 	on_gpu = is_on_gpu(value);
 	if (!on_gpu && PyObject_CheckBuffer(value))
@@ -218,6 +237,7 @@ bool borrow_input(PyObject *name, PyObject *value, void *stream, struct braze_te
 		outcome = borrow_dlpack(export(value, on_gpu, stream), tensor, loan);
 	if (outcome == NEEDS_COPY)
 		outcome = borrow_copy(value, tensor, loan) ? BORROWED : FAILED;
+	loan->copied |= is_negated;
 	Py_DECREF(value);
 	return outcome == BORROWED;
 }

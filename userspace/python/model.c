@@ -199,7 +199,7 @@ static PyMethodDef model_methods[] = {
 	  "run($self, inputs, /, outputs=None, *, out=None, workspace=None)\n--\n\nRun once on a mapping from names to arrays, and return the outputs in order.\n\n`outputs` names those to compute, and `out` maps names to the arrays to write them to." },
 	{ "run_on_stream", (PyCFunction)(void (*)(void))model_run_on_stream,
 	  METH_VARARGS | METH_KEYWORDS,
-	  "run_on_stream($self, inputs, stream=None, /, outputs=None, *, out=None, workspace=None)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
+	  "run_on_stream($self, inputs, /, stream=None, outputs=None, *, out=None, workspace=None)\n--\n\nRun in order with the other work on a CUDA stream, and leave the outputs on the GPU." },
 	{ "_plan", model_plan, METH_VARARGS, NULL },
 	{ "specialize", model_specialize, METH_NOARGS,
 	  "specialize($self, /)\n--\n\nCompile kernels for the sizes that runs have had most often." },

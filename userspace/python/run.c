@@ -278,7 +278,7 @@ PyObject *model_run(PyObject *self, PyObject *arguments, PyObject *keywords)
 
 PyObject *model_run_on_stream(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-	static char *names[] = { "", "", "outputs", "out", "workspace", NULL };
+	static char *names[] = { "", "stream", "outputs", "out", "workspace", NULL };
 	PyObject *feeds, *stream = Py_None, *outputs = Py_None, *out = Py_None;
 	struct run run = { .model = model_of(self), .request.flags = BRAZE_ON_STREAM };
 

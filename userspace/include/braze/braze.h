@@ -183,8 +183,8 @@ struct braze_error *braze_model_run_request(struct braze_model *model,
 
 /**
  * Gives each of the request's outputs its type and shape, and sets `workspace_bytes` to what a run
- * can use, without running. A size that depends on the data is -1. Inputs need `data` only if their
- * values set a size, a rank or an axis.
+ * needs, or to 0 if that is not known, without running. A size that depends on the data is -1.
+ * Inputs need `data` only if their values set a size, a rank or an axis.
  */
 struct braze_error *braze_model_plan(struct braze_model *model, struct braze_request *request);
 

@@ -95,7 +95,7 @@ class PlannedOutput(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """What a run would give, and the most that it could use of a `workspace`."""
+    """What a run would give, and the `workspace` that it needs, or 0 if that is not known."""
 
     outputs: list[PlannedOutput]
     workspace_bytes: int

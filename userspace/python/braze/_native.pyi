@@ -53,8 +53,8 @@ class Model:
     def run_on_stream(
         self,
         inputs: Mapping[str, object],
-        stream: int | None = None,
         /,
+        stream: int | None = None,
         outputs: Iterable[str] | None = None,
         *,
         out: Mapping[str, object] | None = None,

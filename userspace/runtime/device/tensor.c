@@ -49,6 +49,7 @@ struct braze_tensor bz_tensor_clone(const struct bz_gpu_place *place, struct bra
 
 	tensor.flags = on_gpu ? BRAZE_TENSOR_ON_GPU : 0;
 	bz_raise_if(bz_tensor_allocate(place, &tensor, capacity));
+	bz_assert(tensor.data || !from.size);
 	error = bz_buffer_copy(place, bz_tensor_buffer(&tensor, capacity), from);
 	if (error)
 		bz_tensor_free(place, &tensor);

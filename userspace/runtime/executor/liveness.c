@@ -26,33 +26,49 @@ static bool has_effects(const struct bz_executable *stage)
 	return stage->tables[BZ_TABLE_GUARDS].size;
 }
 
-/* Walking backwards, liveness passes from a stage's results to the stage, and on to its inputs. */
+/* A walk goes backwards, from a stage's results to the stage, and on to its inputs. */
+struct walk {
+	size_t position,
+		next_live; /* The second is the nearest live instruction after the first. */
+	bool results_are_live, stage_is_live;
+};
+
+/* A branch or a loop is needed if any instruction within it is. */
+static bool jump_is_live(const struct bz_liveness *l, const struct bz_instruction *jump,
+			 const struct walk *walk)
+{
+	return jump->number > walk->position ? walk->next_live < jump->number :
+					       l->instructions[jump->number];
+}
+
 static bool is_live(const struct bz_liveness *l, const struct bz_call *call,
-		    const struct bz_instruction *at, bool *results_are_live, bool *stage_is_live)
+		    const struct bz_instruction *at, struct walk *walk)
 {
 	switch (at->op) {
 	case BZ_HOST_OUTPUT:
 		return bz_wish_of(call, at->number) != BZ_WISH_NONE;
 	case BZ_HOST_TAKE:
-		*results_are_live |= l->slots[at->to];
+		walk->results_are_live |= l->slots[at->to];
 		return l->slots[at->to];
 	case BZ_HOST_RUN:
-		*stage_is_live =
-			*results_are_live || has_effects(&l->executable->stages[at->number]);
-		*results_are_live = false;
-		return *stage_is_live;
+		walk->stage_is_live =
+			walk->results_are_live || has_effects(&l->executable->stages[at->number]);
+		walk->results_are_live = false;
+		return walk->stage_is_live;
 	case BZ_HOST_PASS:
 	case BZ_HOST_PASS_SIZE:
-		return *stage_is_live;
+		return walk->stage_is_live;
 	case BZ_HOST_MOVE:
 	case BZ_HOST_APPEND:
+	case BZ_HOST_ZERO:
+	case BZ_HOST_INCREMENT:
 		return l->slots[at->to];
 	case BZ_HOST_AXIS:
 		return at->checks ? l->slots[at->from] : l->symbols[at->symbol];
 	case BZ_HOST_SIZE:
 		return at->checks || l->symbols[at->symbol];
 	default:
-		return true;
+		return jump_is_live(l, at, walk);
 	}
 }
 
@@ -79,15 +95,17 @@ void bz_find_live_instructions(struct bz_liveness *l, const struct bz_call *call
 
 	memset(l->slots, false, bz_summary_of(l->executable)->slot_count);
 	memset(l->symbols, false, bz_summary_of(l->executable)->symbol_count);
+	memset(l->instructions, false, length_of(l->executable));
 	do {
-		bool results_are_live = false, stage_is_live = false;
+		struct walk walk = { length_of(l->executable), .next_live = SIZE_MAX };
 
 		l->has_changed = false;
-		for (size_t i = length_of(l->executable); i--;) {
-			l->instructions[i] =
-				is_live(l, call, &program[i], &results_are_live, &stage_is_live);
-			if (l->instructions[i])
-				mark_operands(l, &program[i]);
+		while (walk.position--) {
+			if (!is_live(l, call, &program[walk.position], &walk))
+				continue;
+			mark(l, &l->instructions[walk.position]);
+			mark_operands(l, &program[walk.position]);
+			walk.next_live = walk.position;
 		}
 	} while (l->has_changed);
 }

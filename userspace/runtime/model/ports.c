@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/model/ports.h"
 
+#include "base/text.h"
 #include "runtime/program/damage.h"
 
 static struct braze_dim describe_dim(const struct bz_executable *executable, struct bz_quantity dim)
@@ -109,6 +110,18 @@ const struct braze_port *bz_input_named(const struct bz_ports *ports, const char
 		if (!strcmp(ports->inputs[i].name, name))
 			return &ports->inputs[i];
 	return NULL;
+}
+
+void bz_require_input(struct bz_arena *scratch, const struct bz_ports *ports, const char *name)
+{
+	struct bz_text names = { .arena = scratch };
+
+	if (bz_input_named(ports, name))
+		return;
+	for (size_t i = 0; i < ports->input_count; i++)
+		bz_text_printf(&names, "%s%s", i ? ", " : "", ports->inputs[i].name);
+	bz_raise(BRAZE_ERROR_ARGUMENT, "the model has no input called %s; it takes %s", name,
+		 bz_text_string(&names));
 }
 
 int64_t bz_given_size(const struct bz_ports *ports, const struct braze_tensor *inputs, size_t count,

@@ -34,6 +34,9 @@ struct bz_ports bz_ports_describe(struct bz_arena *arena, const struct bz_execut
 /* Returns NULL if there is none. */
 const struct braze_port *bz_input_named(const struct bz_ports *ports, const char *name);
 
+/* Raises unless the file has an input called @name. */
+void bz_require_input(struct bz_arena *scratch, const struct bz_ports *ports, const char *name);
+
 /* Returns the name of a caller's input at this @position, which may have given none. */
 static inline const char *bz_given_name(const struct bz_ports *ports,
 					const struct braze_tensor *inputs, size_t position)

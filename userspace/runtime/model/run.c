@@ -9,6 +9,7 @@ struct cache {
 	const struct bz_kept_port *port;
 	size_t output;
 	int64_t length;
+	bool is_sized; /* If not, the input that extends it is wrong, and the run will say so. */
 	struct braze_tensor buffer; /* The executable takes this. */
 	struct braze_tensor result; /* The caller gets this. */
 };
@@ -56,6 +57,9 @@ static void take_cache(struct run *run, struct cache *cache, const struct braze_
 	struct braze_tensor expected = { port->input->name, .dtype = port->input->dtype,
 					 .rank = port->input->rank };
 
+	if (past->rank != expected.rank)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: expected %d axes, got %d", expected.name,
+			 expected.rank, past->rank);
 	for (int axis = 0; axis < expected.rank; axis++)
 		expected.shape[axis] = port->input->dims[axis].size;
 	bz_raise_if(bz_check_output(&expected, past, false));
@@ -63,6 +67,7 @@ static void take_cache(struct run *run, struct cache *cache, const struct braze_
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: given twice", expected.name);
 	if (!past->data && bz_tensor_bytes(past) && !call->plan)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: the tensor has no data", expected.name);
+	cache->is_sized = added >= 0;
 	cache->length = past->shape[port->axis];
 	cache->result = *past;
 	cache->result.name = port->output->name;
@@ -89,6 +94,7 @@ static void gather_inputs(struct run *run)
 		struct cache *found = NULL;
 
 		input.name = bz_given_name(&run->model->ports, run->call->inputs, i);
+		bz_require_input(&run->scratch, &run->model->ports, input.name);
 		bz_vec_each(cache, &run->caches)
 			if (!strcmp(cache->port->input->name, input.name))
 				found = cache;
@@ -119,11 +125,11 @@ static void check_callers_memory(struct run *run)
 	const struct bz_ports *ports = &run->model->ports;
 	const struct bz_call *call = run->call;
 	struct bz_extent *extents = bz_new_array(&run->scratch, struct bz_extent,
-						 call->input_count + ports->output_count);
+						 call->input_count + ports->output_count + 1);
 	size_t count = 0;
 
 	bz_vec_each(cache, &run->caches)
-		if (bz_wish_of(call, cache->output) == BZ_WISH_GIVEN)
+		if (cache->is_sized && bz_wish_of(call, cache->output) == BZ_WISH_GIVEN)
 			bz_raise_if(bz_check_output(&cache->result, &call->outputs[cache->output],
 						    false));
 	for (size_t i = 0; i < call->input_count; i++)
@@ -135,6 +141,8 @@ static void check_callers_memory(struct run *run)
 			extents[count++] =
 				(struct bz_extent){ ports->outputs[i].name, call->outputs[i].data,
 						    extent_bytes(&call->outputs[i]), true };
+	extents[count++] = (struct bz_extent){ "the workspace", call->workspace.data,
+					       call->workspace.size, true };
 	bz_raise_if(bz_check_apart(extents, count));
 }
 
@@ -186,6 +194,9 @@ static void run_with_caches(void *context)
 	call.wishes = run->wishes = bz_new_array(&run->scratch, uint8_t, ports->output_count);
 	exchange_outputs(run, false);
 	bz_raise_if(bz_model_execute(run->model, &call));
+
+	bz_vec_each(cache, &run->caches)
+		bz_assert(cache->is_sized);
 
 	/* Nothing fails from here on. */
 	exchange_outputs(run, true);

@@ -210,6 +210,7 @@ static void gather_inputs(struct step *step)
 		if (!step->given[i].name)
 			bz_raise(BRAZE_ERROR_ARGUMENT, "input %zu has no name, which a state needs",
 				 i);
+		bz_require_input(&step->scratch, &state->model->ports, step->given[i].name);
 		bz_vec_push(&step->scratch, &step->inputs, step->given[i]);
 	}
 	bz_vec_each(kept, &state->kept) {
