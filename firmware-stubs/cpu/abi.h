@@ -22,17 +22,23 @@ enum bz_cpu_routine {
 /* A routine of one argument ignores the second. */
 typedef double bz_cpu_routine_fn(double x, double y);
 
-/* One per thread and dispatch. */
+/* A thread may call a kernel several times in one dispatch. */
 struct bz_cpu_call {
 	void *const *buffers;
 	const int64_t *sizes;
-	void *scratch; /* starts on a cache line; keeps nothing between calls */
+	void *scratch; /* It starts on a cache line. */
 	bz_cpu_routine_fn *const *routines;
 
 	/* A kernel that meets a bad index fills these in and returns at once. */
 	int64_t failed_check; /* the check's number plus one; the engine clears it */
 	int64_t failed_index;
 	int64_t failed_extent;
+
+	/*
+	 * The kernel may note here what its scratch memory holds. Both last until the thread's next
+	 * call in the same dispatch. In a first call this is zero, and the memory holds anything.
+	 */
+	int64_t memo;
 };
 
 /*

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,10 +41,18 @@ struct cpu_engine {
 	struct bz_pages code;
 };
 
+/* It carries a kernel's memo from one of a thread's calls to the next. */
+struct memo {
+	alignas(BZ_CACHE_LINE) uint64_t dispatch;
+	int64_t value;
+};
+
 struct cpu_stream {
 	struct bz_stream base;
 	const struct cpu_engine *engine;
 	struct bz_workspace *scratch; /* It is borrowed until the stream is finished. */
+	uint64_t dispatches;
+	struct memo memos[]; /* There is one for each thread. */
 };
 
 /* What the threads of one dispatch share. */
@@ -53,7 +62,9 @@ struct launch {
 	const int64_t *sizes;
 	char *scratch;
 	size_t scratch_stride;
-	int64_t piece; /* tasks */
+	struct memo *memos;
+	uint64_t dispatch; /* The memos of any other are out of date. */
+	int64_t piece;	   /* tasks */
 	atomic_bool faulted, stopped;
 	struct braze_error *reason; /* to stop; only the caller's thread sets it */
 };
@@ -84,6 +95,7 @@ static void call_kernel(const struct launch *launch, int thread, int64_t begin, 
 			struct bz_cpu_call *call)
 {
 	uint64_t mode = bz_float_mode();
+	struct memo *memo = &launch->memos[thread];
 	bool altered = (mode & ~BZ_FLOAT_MODE_STATUS) != BZ_FLOAT_MODE_DEFAULT;
 
 	*call = (struct bz_cpu_call){
@@ -92,10 +104,12 @@ static void call_kernel(const struct launch *launch, int thread, int64_t begin, 
 		.scratch =
 			launch->scratch ? launch->scratch + thread * launch->scratch_stride : NULL,
 		.routines = routines,
+		.memo = memo->dispatch == launch->dispatch ? memo->value : 0,
 	};
 	if (altered)
 		bz_set_float_mode(BZ_FLOAT_MODE_DEFAULT);
 	launch->kernel(call, begin, end);
+	*memo = (struct memo){ launch->dispatch, call->failed_check ? 0 : call->memo };
 	if (altered)
 		bz_set_float_mode(mode);
 }
@@ -183,6 +197,8 @@ static struct braze_error *run_dispatch(struct bz_stream *base, const struct bz_
 		.buffers = dispatch->buffers,
 		.sizes = dispatch->sizes,
 		.scratch_stride = bz_round_up(dispatch->scratch_bytes, SCRATCH_ALIGNMENT),
+		.memos = stream->memos,
+		.dispatch = ++stream->dispatches,
 		.piece = INT64_MAX,
 	};
 	struct braze_error *error;
@@ -242,7 +258,8 @@ static void close_stream(struct bz_stream *base)
 
 static struct braze_error *open_stream(struct bz_engine *engine, struct bz_stream **result)
 {
-	struct cpu_stream *stream = malloc(sizeof(*stream));
+	size_t memo_bytes = (size_t)engine->threads * sizeof(struct memo);
+	struct cpu_stream *stream = aligned_alloc(BZ_CACHE_LINE, sizeof(*stream) + memo_bytes);
 
 	if (!stream)
 		return bz_error_no_memory();
@@ -250,6 +267,7 @@ static struct braze_error *open_stream(struct bz_engine *engine, struct bz_strea
 		.base = { false, run_dispatch, copy, finish, read_clock, close_stream },
 		.engine = (struct cpu_engine *)engine,
 	};
+	memset(stream->memos, 0, memo_bytes);
 	*result = &stream->base;
 	return NULL;
 }

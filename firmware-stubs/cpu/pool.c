@@ -64,6 +64,7 @@ struct beacon {
 	atomic_int sleepers;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the writers apart. */
 struct group {
 	/* Zero, or the fork generation of the caller that has the pool. It guards what follows. */
 	ISOLATED atomic_uint owner;

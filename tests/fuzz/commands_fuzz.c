@@ -88,7 +88,7 @@ static bool try_commands(const int64_t *parameters, struct bz_span commands)
 	static const char zeros[256];
 	struct bz_buffer buffers[BUFFERS];
 	struct engine engine = { { .dispatch = dispatch, .copy = copy, .finish = finish },
-				 .job = { commands, buffers, parameters } };
+				 .job = { commands, buffers, .parameters = parameters } };
 	bool ran;
 
 	if (!went_well(bz_validate_commands(

@@ -165,3 +165,18 @@ def test_the_evaluator_agrees(form, level, tmp_path):
     path = tmp_path / "a.onnx"
     path.write_bytes(Matrix(level=level, **FORMS[form]).model().SerializeToString())
     assert "agree" in output_of(cli("check", path, "--dim", "n=5"))
+
+
+@pytest.mark.parametrize("level", [0, INT8])
+def test_a_fixed_size_of_no_rows(level):
+    matrix = Matrix(level=level)
+    source = build("float[0, 96] x", f"y = {matrix.node()}", **matrix.tensors)
+    assert braze.load(source.SerializeToString()).run({"x": noise(0, 96)})[0].shape == (0, 37)
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_huge_activation_meets_its_scale_before_it_can_overflow(rows):
+    matrix, x = Matrix(level=0), noise(rows, 96)
+    matrix.tensors["k"] /= 1000
+    x[0, 5] = 1e38
+    matrix.check(*matrix.load("cpu").run({"x": x}), x)

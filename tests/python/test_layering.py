@@ -95,5 +95,5 @@ def test_the_command_uses_the_public_interface_and_the_compilers_tools(includes,
     allowed = (Path("userspace/cli"), Path("userspace/base"))
     headers = {header for source, header in includes if source.parent == allowed[0]}
     assert {header for header in headers if header.parent not in allowed} == {TOOLS}
-    names = {n for caller, n, to in calls if caller.parent == allowed[0] and to.parent not in allowed}
+    names = {n for by, n, to in calls if by.parent == allowed[0] and to.parent not in allowed}
     assert [name for name in names if not name.startswith(("braze_", "bz_tool_"))] == []

@@ -11,6 +11,7 @@
 #include "tests/unit/jump_code.h"
 
 #define TASKS 1000
+#define THREADS 3
 #define SCRATCH_BYTES 5000
 
 static struct braze_cmd_fault run(bz_cpu_kernel_fn *kernel, double *results)
@@ -28,11 +29,13 @@ static struct braze_cmd_fault run(bz_cpu_kernel_fn *kernel, double *results)
 	struct bz_engine *engine;
 	struct bz_stream *stream;
 
-	expect_success(bz_cpu_backend_open(3, &backend));
+	expect_success(bz_cpu_backend_open(THREADS, &backend));
 	expect_success(
 		backend->load(backend, (struct bz_span){ &object, sizeof(object) }, &engine));
 	expect_success(engine->open_stream(engine, &stream));
-	expect_success(stream->dispatch(stream, &dispatch, &fault));
+	/* A second dispatch shows whether anything is left of the first. */
+	for (int i = 0; i < 2; i++)
+		expect_success(stream->dispatch(stream, &dispatch, &fault));
 	stream->close(stream);
 	engine->close(engine);
 	backend->close(backend);
@@ -62,6 +65,32 @@ static void threads_have_their_own_scratch(void **state)
 	assert_int_equal(run(square_through_scratch, results).check, 0);
 	for (int task = 0; task < TASKS; task++)
 		assert_true(results[task] == task * task + task);
+}
+
+/* Each task gets the number of tasks that its thread has run, itself included. */
+static void count_in_the_memo(struct bz_cpu_call *call, int64_t begin, int64_t end)
+{
+	volatile int64_t *count = call->scratch;
+
+	for (int64_t task = begin; task < end; task++) {
+		*count = call->memo ? *count + 1 : 1;
+		call->memo++;
+		((double *)call->buffers[0])[task] = *count == call->memo ? (double)call->memo : 0;
+	}
+}
+
+static void a_memo_lasts_as_long_as_the_dispatch(void **state)
+{
+	double results[TASKS];
+	int first_calls = 0;
+
+	(void)state;
+	run(count_in_the_memo, results);
+	for (int task = 0; task < TASKS; task++) {
+		assert_true(results[task] > 0);
+		first_calls += results[task] == 1;
+	}
+	assert_in_range(first_calls, 1, THREADS);
 }
 
 static void apply_routines(struct bz_cpu_call *call, int64_t begin, int64_t end)
@@ -183,6 +212,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(threads_have_their_own_scratch),
+		cmocka_unit_test(a_memo_lasts_as_long_as_the_dispatch),
 		cmocka_unit_test(routines_are_in_the_order_of_the_abi),
 		cmocka_unit_test(the_first_fault_is_reported),
 		cmocka_unit_test(the_callers_float_mode_stays_outside),

@@ -121,7 +121,7 @@ static struct braze_error *take_request(struct braze_model *model,
 	struct braze_request request = { 0 };
 	struct braze_error *error =
 		bz_read_growing(&request, sizeof(request), given, "BRAZE_REQUEST_INIT");
-	size_t count = model->ports.output_count, positions[FEW];
+	size_t count = model->ports.output_count, positions[FEW] = { 0 };
 	struct braze_tensor outputs[FEW];
 	struct tables tables;
 	uint8_t wishes[FEW];

@@ -201,8 +201,9 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 
 	bz_vec_each(module, &modules)
 		bz_report_add(report, (*module)->fusion, (*module)->target);
-	executable = stages ? bz_assemble_host_program(arena, stages, options->target->name, constants) :
-			      bz_assemble(arena, modules.items[0], constants);
+	executable =
+		stages ? bz_assemble_host_program(arena, stages, options->target->name, constants) :
+			 bz_assemble(arena, modules.items[0], constants);
 	bz_report_store(report, arena, &executable);
 	if (!stages)
 		return executable;

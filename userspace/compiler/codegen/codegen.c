@@ -145,8 +145,8 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_preparat
 	prepacked = bz_map_slot(g->arena, &g->prepacked, key.data, key.length);
 	if (*prepacked)
 		return *prepacked;
-	*prepacked = add_storage(
-		g, (struct bz_storage){ .role = BZ_STORAGE_PREPACKED, .bytes = preparation->bytes });
+	*prepacked = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_PREPACKED,
+							 .bytes = preparation->bytes });
 	bz_vec_each(binding, &launch.bindings)
 		binding->storage = binding->storage ?: *prepacked;
 	launch.panels = preparation->panels;

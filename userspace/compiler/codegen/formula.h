@@ -23,7 +23,7 @@ enum bz_formula_kind {
 	BZ_FORMULA_APPLY,     /* the elementwise primitive `op` */
 	BZ_FORMULA_MULADD,    /* a * b + c, rounded once or twice */
 	BZ_FORMULA_REDUCE,    /* operand 0, folded over `loop` with `op` */
-	BZ_FORMULA_MATMUL,   /* the group's contraction of the operands, over `loop` */
+	BZ_FORMULA_MATMUL,    /* the group's contraction of the operands, over `loop` */
 };
 
 /* The operands of the kinds that have a shift or a guard. Either may be NULL. */

@@ -70,6 +70,9 @@ struct bz_kir_type {
 	/* offset, condition, value: a store that, if the condition holds, may pass the caches by \
 	 */                                                                                       \
 	X(STREAM, "stream", false)                                                                \
+	/* int64: read and write the `memo` of a CPU's call */                                    \
+	X(GET_MEMO, "get_memo", false)                                                            \
+	X(SET_MEMO, "set_memo", false)                                                            \
 	/* offset; the address need not be valid */                                               \
 	X(PREFETCH, "prefetch", false)                                                            \
 	/* first value | variable | variable, value */                                            \

@@ -281,6 +281,7 @@ static void bind_size(struct bz_arena *arena, struct bz_bindings *bindings,
 	struct bz_value axis = { .dtype = tensor->dtype, .shape = { 1, { input->size } } };
 	struct bz_tensor sized = { tensor->dtype, 1, .data = tensor->data };
 
+	bz_assert(tensor->data);
 	memcpy(sized.dims, tensor->data, sizeof(*sized.dims));
 	bz_bind_tensor(arena, bindings, input->name, &axis, &sized);
 }

@@ -26,7 +26,7 @@ bool bz_find_block_layout(const struct bz_node *node, struct bz_block_layout *la
 	layout->blocks = blocks;
 	layout->block = depth / blocks;
 	layout->group = layout->block % BZ_GROUP_ELEMENTS ? layout->block : BZ_GROUP_ELEMENTS;
-	layout->bits = CHAR_BIT / (int)(depth / bytes);
+	layout->bits = CHAR_BIT >> (depth == bytes ? 0 : depth == 2 * bytes ? 1 : 2);
 	return true;
 }
 

@@ -94,6 +94,7 @@ static struct bz_value *expand_blocks(struct bz_builder *b, const struct bz_node
 	group = bz_block_layout_of(node).group;
 	if (target->has_block_matmul &&
 	    (group == BZ_GROUP_ELEMENTS || group == BZ_GROUP_ELEMENTS / 2) &&
+	    !bz_expr_is(bz_shape_elements(&b->graph->exprs, &node->results->shape), 0) &&
 	    !bz_expr_is(bz_operand(node, BZ_BLOCK_FIELDS)->shape.dims[0], 1))
 		return NULL;
 	return bz_expand_block_contract(b, node);

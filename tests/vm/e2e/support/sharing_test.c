@@ -36,10 +36,10 @@ void *__wrap_memcpy(void *to, const void *from, size_t size)
 /* A file in /proc has no size, so it is read to its end. */
 static const char *text_of(struct fixture *f, const char *path)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = path ? fopen(path, "re") : NULL;
 	char *text = NULL;
 
-	assert_non_null(file);
+	bz_assert(file);
 	if (getdelim(&text, &(size_t){ 0 }, '\0', file) < 0 && text)
 		*text = '\0';
 	fclose(file);

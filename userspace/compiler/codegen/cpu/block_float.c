@@ -24,14 +24,16 @@ static bz_kir_ref position_of(struct bz_block_matmul *b, bz_kir_ref group, bz_ki
 			      bz_kir_index(k, fields_per_word(b)));
 }
 
-static bz_kir_ref centred_field(struct bz_block_matmul *b, bz_kir_ref word, int field,
-				bz_kir_ref zero)
+static bz_kir_ref weight_of(struct bz_block_matmul *b, bz_kir_ref word, int field, bz_kir_ref zero,
+			    bz_kir_ref scale)
 {
 	struct bz_kir *k = b->m.k;
 
 	word = bz_kir_with(k, BZ_OP_SHR, word, field * b->layout.bits);
 	word = bz_kir_with(k, BZ_OP_AND, word, (1 << b->layout.bits) - 1);
-	return bz_kir_binary(k, BZ_OP_SUB, bz_kir_convert(k, word, BRAZE_FLOAT32), zero);
+	return bz_kir_binary(
+		k, BZ_OP_MUL,
+		bz_kir_binary(k, BZ_OP_SUB, bz_kir_convert(k, word, BRAZE_FLOAT32), zero), scale);
 }
 
 void bz_dequantise_panel(struct bz_block_matmul *b, bz_kir_ref number)
@@ -52,21 +54,20 @@ void bz_dequantise_panel(struct bz_block_matmul *b, bz_kir_ref number)
 			bz_kir_store(
 				k, BZ_KIR_SCRATCH,
 				bz_kir_offset(k, start, i * m->tile_columns + j * m->vector.lanes),
-				NULL,
-				bz_kir_binary(k, BZ_OP_MUL, centred_field(b, fields, i, zero),
-					      scale));
+				NULL, weight_of(b, fields, i, zero, scale));
 		bz_kir_end(k);
 	}
 	bz_kir_end(k);
 	bz_matmul_enter_panel(m, number, BZ_KIR_SCRATCH, panel);
 }
 
-/* Returns the current row times one group of a vector of columns, without the scale. */
+/* Returns the current row times one group of a vector of columns. */
 static bz_kir_ref sum_group(struct bz_block_matmul *b, bz_kir_ref group, int column)
 {
 	struct bz_matmul *m = &b->m;
 	struct bz_kir *k = m->k;
-	bz_kir_ref zero = bz_load_zero(b, group, column), sums[CHAINS], total = NULL;
+	bz_kir_ref scale = bz_load_scale(b, group, column);
+	bz_kir_ref zero = bz_load_zero(b, group, column), sums[CHAINS] = { 0 }, total = NULL;
 
 	for (int word = 0; word < bz_words_per_group(b); word++) {
 		bz_kir_ref fields = bz_load_word(b, group, bz_kir_index(k, word), column);
@@ -74,9 +75,9 @@ static bz_kir_ref sum_group(struct bz_block_matmul *b, bz_kir_ref group, int col
 
 		for (int i = 0; i < fields_per_word(b); i++) {
 			bz_kir_ref x = bz_matmul_operand(m, m->a, bz_kir_offset(k, first, i));
-			bz_kir_ref weight = centred_field(b, fields, i, zero);
+			bz_kir_ref weight = weight_of(b, fields, i, zero, scale);
 
-			sums[i % CHAINS] = word || i >= CHAINS ?
+			sums[i % CHAINS] = sums[i % CHAINS] ?
 						   bz_kir_muladd(k, x, weight, sums[i % CHAINS]) :
 						   bz_kir_binary(k, BZ_OP_MUL, x, weight);
 		}
@@ -98,7 +99,7 @@ void bz_float_row_microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, b
 		bz_kir_ref sum = sum_group(b, group, j);
 
 		bz_add_to_sums(m->k, bz_kir_offset(m->k, sums, (int64_t)j * m->vector.lanes), sum,
-			       bz_load_scale(b, group, j));
+			       bz_kir_like(m->k, sum, 1));
 	}
 	bz_kir_end(m->k);
 	m->nest.scope = outside;

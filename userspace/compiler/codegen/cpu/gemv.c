@@ -14,12 +14,18 @@
 #define SHORT_ROW_BYTES 1024
 #define PREFETCH_BYTES 4096
 
+/* This many rows of B stay in the first cache, while the vectors of their columns take turns. */
+#define AXPY_BLOCK 64
+
 struct gemv {
 	struct bz_matmul *m;
 	struct bz_gemv_rows rows;
 	const struct bz_axis *k_axis;
 	const struct bz_axis *dense, *strided; /* These are K and the columns, in either order. */
 	const bool *feeds_b;		       /* This is indexed by formula. */
+	int columns;
+	bool is_blocked;
+	bz_kir_ref k_start, k_end;
 	bz_kir_ref partials[BZ_MAX_TILE_ROWS]; /* These variables sum the current block of K. */
 };
 
@@ -140,21 +146,27 @@ static bool is_surely_read(const struct bz_nest *nest, const struct bz_formula *
 	       (!guard || (holds && bz_kir_known(holds, &known) && known));
 }
 
-/* Prefetches the row of @load that is some way further along the strided axis. */
-static void prefetch_row(struct gemv *g, const struct bz_formula *load)
+/*
+ * Prefetches @load some way further along the strided axis. A dot product takes a whole row at a
+ * time, and an AXPY the vector that is bound.
+ */
+static void prefetch_ahead(struct gemv *g, const struct bz_formula *load)
 {
-	int64_t length, size = (int64_t)bz_dtypes[load->dtype].size;
+	int64_t length, size = (int64_t)bz_dtypes[load->dtype].size, ahead = AXPY_BLOCK;
 	struct bz_nest *nest = &g->m->nest;
-	const struct bz_expr *index;
+	const struct bz_expr *index = load->index;
 	struct bz_place place;
 
 	if (!bz_expr_constant(g->dense->extent, &length) || !length ||
-	    length > SHORT_ROW_BYTES / size ||
-	    !bz_expr_is(bz_index_stride(load->index, g->dense), 1))
+	    length > SHORT_ROW_BYTES / size || !bz_expr_is(bz_index_stride(index, g->dense), 1))
 		return;
-	index = bz_expr_add(bz_expr_sub(load->index, g->dense->symbol),
-			    bz_expr_scale(bz_index_stride(load->index, g->strided),
-					  PREFETCH_BYTES / size / length));
+	if (g->dense == g->k_axis) {
+		index = bz_expr_sub(index, g->dense->symbol);
+		ahead = PREFETCH_BYTES / size / length;
+	} else {
+		length = nest->lanes[g->dense->number];
+	}
+	index = bz_expr_add(index, bz_expr_scale(bz_index_stride(index, g->strided), ahead));
 	place = bz_nest_locate(nest, bz_nest_place(nest, 0, index), load->memory, false);
 	for (int64_t i = 0; i < length; i += BZ_CACHE_LINE / size)
 		bz_kir_prefetch(nest->kir, place.buffer, load->dtype,
@@ -163,9 +175,12 @@ static void prefetch_row(struct gemv *g, const struct bz_formula *load)
 
 static void prefetch(struct gemv *g)
 {
+	struct bz_scope outside = bind_row(g, 0);
+
 	bz_vec_each(f, &g->m->nest.body->formulas)
 		if (loads_b(g, *f) && is_surely_read(&g->m->nest, *f))
-			prefetch_row(g, *f);
+			prefetch_ahead(g, *f);
+	g->m->nest.scope = outside;
 }
 
 static void accumulate(struct bz_nest *nest, void *context)
@@ -191,55 +206,55 @@ static void accumulate(struct bz_nest *nest, void *context)
 	nest->scope = outside;
 }
 
-/* Sums over all of K, in blocks that bound each lane's chain of additions. */
-static void sum_over_k(struct gemv *g, int lanes, bz_kir_ref *sums)
-{
-	struct bz_nest *nest = &g->m->nest;
-	struct bz_kir *k = nest->kir;
-	int64_t block = (int64_t)BZ_K_BLOCK * nest->lanes[g->k_axis->number];
-	bool is_blocked = bz_expr_range(g->k_axis->extent).high > block;
-	bz_kir_ref zero = bz_kir_literal(k, (struct bz_kir_type){ g->m->vector.dtype, lanes },
-					 (union bz_scalar){ 0 });
-	bz_kir_ref start = bz_kir_index(k, 0), end = bz_kir_size(k, g->k_axis->extent);
-
-	if (is_blocked) {
-		for (int i = 0; i < g->rows.count; i++)
-			sums[i] = bz_kir_variable(k, zero);
-		start = bz_kir_loop(k, start, end, block);
-		end = bz_block_end(k, start, block, g->k_axis->extent);
-	}
-	for (int i = 0; i < g->rows.count; i++)
-		g->partials[i] = bz_kir_variable(k, zero);
-	walk(g, g->k_axis, start, end, accumulate);
-	for (int i = 0; is_blocked && i < g->rows.count; i++)
-		bz_kir_set(k, sums[i],
-			   bz_kir_binary(k, BZ_OP_ADD, bz_kir_get(k, sums[i]),
-					 bz_kir_get(k, g->partials[i])));
-	if (is_blocked)
-		bz_kir_end(k);
-	for (int i = 0; i < g->rows.count; i++)
-		sums[i] = bz_kir_get(k, is_blocked ? sums[i] : g->partials[i]);
-}
-
-/* Leaves the sums of the columns that are bound in scratch memory. */
+/* Adds the current block of K to the sums of the columns that are bound, in scratch memory. */
 static void sum_columns(struct bz_nest *nest, void *context)
 {
 	struct gemv *g = context;
-	bz_kir_ref sums[BZ_MAX_TILE_ROWS], offset = bz_matmul_sum_offset(g->m);
+	struct bz_kir *k = nest->kir;
+	struct bz_kir_type vector = { g->m->vector.dtype, nest->lanes[g->dense->number] };
+	bz_kir_ref start = bz_matmul_sum_offset(g->m);
 
-	if (g->dense == g->k_axis) {
-		struct bz_scope outside = bind_row(g, 0);
-
+	if (g->dense == g->k_axis)
 		prefetch(g);
-		nest->scope = outside;
-	}
-	sum_over_k(g, nest->lanes[g->dense->number], sums);
 	for (int i = 0; i < g->rows.count; i++)
-		bz_kir_store(nest->kir, BZ_KIR_SCRATCH,
-			     bz_kir_offset(nest->kir, offset, (int64_t)i * bz_gemv_columns(g->m)),
-			     NULL,
-			     g->dense == g->k_axis ? bz_nest_fold_lanes(nest, BZ_OP_ADD, sums[i]) :
-						     sums[i]);
+		g->partials[i] =
+			bz_kir_variable(k, bz_kir_literal(k, vector, (union bz_scalar){ 0 }));
+	walk(g, g->k_axis, g->k_start, g->k_end, accumulate);
+	for (int i = 0; i < g->rows.count; i++) {
+		bz_kir_ref offset = bz_kir_offset(k, start, (int64_t)i * g->columns),
+			   sum = bz_kir_get(k, g->partials[i]);
+
+		if (g->dense == g->k_axis)
+			sum = bz_nest_fold_lanes(nest, BZ_OP_ADD, sum);
+		if (g->is_blocked)
+			sum = bz_kir_binary(
+				k, BZ_OP_ADD, sum,
+				bz_kir_load(k, BZ_KIR_SCRATCH, sum->type, offset, NULL));
+		bz_kir_store(k, BZ_KIR_SCRATCH, offset, NULL, sum);
+	}
+}
+
+/* The blocks also bound each lane's chain of additions. */
+static void sum_blocks(struct gemv *g)
+{
+	struct bz_matmul *m = g->m;
+	struct bz_kir *k = m->k;
+	int64_t block = g->dense == g->k_axis ?
+				(int64_t)BZ_K_BLOCK * m->nest.lanes[g->k_axis->number] :
+				AXPY_BLOCK;
+
+	g->is_blocked = bz_expr_range(g->k_axis->extent).high > block;
+	g->k_start = bz_kir_index(k, 0);
+	g->k_end = bz_kir_size(k, g->k_axis->extent);
+	if (g->is_blocked) {
+		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
+				bz_kir_index(k, (int64_t)g->rows.count * g->columns));
+		g->k_start = bz_kir_loop(k, g->k_start, g->k_end, block);
+		g->k_end = bz_block_end(k, g->k_start, block, g->k_axis->extent);
+	}
+	walk(g, m->columns, m->first_column, m->end_column, sum_columns);
+	if (g->is_blocked)
+		bz_kir_end(k);
 }
 
 static void finish_rows(struct gemv *g)
@@ -250,17 +265,18 @@ static void finish_rows(struct gemv *g)
 	struct bz_scope outside = bz_nest_bind_number(
 		&m->nest, g->rows.numbering, bz_kir_binary(k, BZ_OP_ADD, g->rows.first, row));
 
-	m->sums = bz_kir_advance(k, m->sums, row, bz_kir_index(k, bz_gemv_columns(m)));
+	m->sums = bz_kir_advance(k, m->sums, row, bz_kir_index(k, g->columns));
 	bz_matmul_finish_row(m);
 	m->nest.scope = outside;
 	bz_kir_end(k);
 }
 
-void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first)
+void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first, int columns)
 {
-	struct gemv g = { m, rows, m->k_axes.axes[0], .feeds_b = find_what_feeds_b(m) };
+	struct gemv g = { m, rows, m->k_axes.axes[0], .feeds_b = find_what_feeds_b(m),
+			  .columns = columns };
 	bool is_dot = cost_of_loading_along(&g, g.k_axis) < cost_of_loading_along(&g, m->columns);
-	int *lanes = m->nest.lanes, columns = bz_gemv_columns(m);
+	int *lanes = m->nest.lanes;
 	struct bz_kir *k = m->k;
 
 	g.dense = is_dot ? g.k_axis : m->columns;
@@ -273,7 +289,7 @@ void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first)
 
 	lanes[g.dense->number] = lanes_along(&g, g.dense);
 	lanes[g.strided->number] = 1;
-	walk(&g, m->columns, first, m->end_column, sum_columns);
+	sum_blocks(&g);
 	lanes[g.k_axis->number] = 1;
 	lanes[m->columns->number] = m->vector.lanes;
 	finish_rows(&g);

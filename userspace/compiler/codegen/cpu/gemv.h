@@ -14,10 +14,10 @@ struct bz_gemv_rows {
 
 bool bz_gemv_suits(const struct bz_matmul *m);
 
-/* Returns how many columns one call of bz_gemv() computes. */
+/* Returns the fewest columns that keep the registers busy. */
 int bz_gemv_columns(const struct bz_matmul *m);
 
-/* Computes @rows from column @first on, and takes them through the epilogue. */
-void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first);
+/* Computes and stores @columns of @rows from @first on. That is a multiple of bz_gemv_columns(). */
+void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first, int columns);
 
 #endif

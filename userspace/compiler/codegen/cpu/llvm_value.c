@@ -345,6 +345,12 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 		return LLVMBuildBitCast(e->builder, x[0], type_of(e, value->type), "");
 	case BZ_KIR_CALL:
 		return call_routine(e, value, x);
+	case BZ_KIR_GET_MEMO:
+		return LLVMBuildLoad2(e->builder, type_of(e, value->type),
+				      bz_llvm_field(e, offsetof(struct bz_cpu_call, memo)), "");
+	case BZ_KIR_SET_MEMO:
+		return LLVMBuildStore(e->builder, x[0],
+				      bz_llvm_field(e, offsetof(struct bz_cpu_call, memo)));
 	case BZ_KIR_PREFETCH:
 		return prefetch(e, bz_llvm_address(e, value));
 	default:

@@ -26,8 +26,11 @@
 /* With this many rows, a panel in the first cache serves several tiles. */
 #define FEWEST_BLOCK_ROWS 24
 
-/* Up to this many rows, reading the keys and values for each costs less than packing them. */
-#define FEW_ROWS 4
+/* Up to this many tiles of rows, reading the keys and values for each costs less than packing. */
+#define FEW_TILES 4
+
+/* This covers a head of any usual size, so V is read in one pass. */
+#define GEMV_COLUMNS 256
 
 struct phase {
 	struct bz_matmul m;
@@ -342,18 +345,23 @@ static bool can_skip(const struct attention *a)
 	       a->matmuls[RESULT].m.vector.dtype == BRAZE_FLOAT32;
 }
 
+/* Unless @may_skip is NULL, it is where an int32 in scratch memory gets that flag. */
 static void pack_segment(struct attention *a, bz_kir_ref first_row, bz_kir_ref may_skip)
 {
 	struct bz_kir *k = a->k;
+	bz_kir_ref flag;
 
 	for (int i = 0; i < MATMULS; i++)
 		each_panel(&a->matmuls[i], first_row, NULL);
 	if (!may_skip)
 		return;
+	flag = new_flag(k, false);
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, bz_kir_index(k, a->block),
 				   bz_kir_size(k, a->segment)));
-	bz_kir_set(k, may_skip, panels_are_moderate(a));
+	bz_kir_set(k, flag, panels_are_moderate(a));
 	bz_kir_end(k);
+	bz_kir_store(k, BZ_KIR_SCRATCH, may_skip, NULL,
+		     bz_kir_convert(k, bz_kir_get(k, flag), BRAZE_INT32));
 }
 
 static const struct bz_expr *count_segments(const struct attention *a)
@@ -375,13 +383,12 @@ static const struct bz_expr *work_of(const struct attention *a, int64_t rows)
 static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
 {
 	struct attention *a = new_attention(k, body, target);
-	bz_kir_ref packed, segment, start, row_count, first_row, may_skip = NULL;
+	bz_kir_ref segment, start, row_count, first_row, may_skip = NULL;
 	struct bz_grid grid = { 0 };
 
 	plan_blocks(a);
-	packed = bz_kir_variable(k, bz_kir_index(k, -1));
 	if (can_skip(a))
-		may_skip = new_flag(k, false);
+		may_skip = bz_kir_size(k, bz_kir_reserve(k, BRAZE_INT32, bz_expr_int(k->exprs, 1)));
 	bz_grid_add(&grid, count_segments(a));
 	bz_grid_add(&grid, bz_expr_ceil_div(a->segment, bz_expr_int(k->exprs, a->block)));
 	bz_grid_begin(k, target, &grid, work_of(a, a->block));
@@ -393,12 +400,14 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	first_row = bz_kir_advance(k, start, segment, bz_kir_size(k, a->segment));
 	hold_rows(a, first_row);
 
-	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, bz_kir_get(k, packed), segment));
-	bz_kir_set(k, packed, segment);
+	bz_unless_in_scratch(k, segment);
 	pack_segment(a, first_row, may_skip);
 	bz_kir_end(k);
 	if (may_skip) {
-		bz_kir_ref end = find_end(a, bz_kir_get(k, may_skip), first_row, row_count);
+		bz_kir_ref flag = bz_kir_load(
+			k, BZ_KIR_SCRATCH, (struct bz_kir_type){ BRAZE_INT32, 1 }, may_skip, NULL);
+		bz_kir_ref end =
+			find_end(a, bz_kir_with(k, BZ_OP_NE, flag, 0), first_row, row_count);
 
 		insist_on_moderate_queries(a, end, first_row, row_count);
 		softmax_until(a, end, first_row, row_count);
@@ -410,27 +419,34 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	bz_grid_end(k, &grid);
 }
 
-/* Returns a constant that divides each run of rows that share B, as a group of heads does.
- */
-static int64_t count_sharing_rows(const struct phase *p)
+/* Returns the height of the tallest tile that surely divides @rows. */
+static int tile_dividing(const struct bz_expr *rows)
 {
-	int64_t count = 1, extent;
+	for (int tile = BZ_MAX_TILE_ROWS;; tile--) {
+		const struct bz_expr *rest;
 
-	for (size_t i = 0; i < p->rows.count && !(p->m.b->axes & bz_axis_bit(p->rows.axes[i]));
-	     i++)
-		if (bz_expr_constant(p->rows.axes[i]->extent, &extent))
-			count *= extent;
-	return count;
+		bz_expr_divide(rows, bz_expr_int(rows->pool, tile), &rest);
+		if (bz_expr_is(rest, 0))
+			return tile;
+	}
+}
+
+/* Returns how many consecutive rows share B, as the query heads of a group do. */
+static const struct bz_expr *count_sharing_rows(const struct phase *p)
+{
+	struct bz_numbering sharing = p->rows;
+
+	for (sharing.count = 0; sharing.count < p->rows.count; sharing.count++)
+		if (p->m.b->axes & bz_axis_bit(sharing.axes[sharing.count]))
+			break;
+	return bz_numbering_extent(p->m.k->exprs, &sharing);
 }
 
 static int rows_per_task(const struct attention *a)
 {
-	int rows = BZ_MAX_TILE_ROWS;
+	int tile = tile_dividing(count_sharing_rows(&a->matmuls[SCORES]));
 
-	while (count_sharing_rows(&a->matmuls[SCORES]) % rows ||
-	       count_sharing_rows(&a->matmuls[RESULT]) % rows)
-		rows--;
-	return rows;
+	return tile == tile_dividing(count_sharing_rows(&a->matmuls[RESULT])) ? tile : 1;
 }
 
 static void multiply_unpacked(struct attention *a, struct phase *p, bz_kir_ref first_row)
@@ -440,7 +456,8 @@ static void multiply_unpacked(struct attention *a, struct phase *p, bz_kir_ref f
 
 	bz_gemv(m, (struct bz_gemv_rows){ &p->rows, first_row, (int)a->block },
 		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_size(k, m->columns->extent),
-			    bz_gemv_columns(m)));
+			    GEMV_COLUMNS),
+		GEMV_COLUMNS);
 	bz_kir_end(k);
 }
 
@@ -468,7 +485,7 @@ struct bz_schedule bz_schedule_attention(const struct bz_body *body, const struc
 					 bool decodes)
 {
 	struct bz_forms forms = { many_rows, decodes ? few_rows : NULL, body->group->segment,
-				  FEW_ROWS };
+				  (int64_t)FEW_TILES * tile_dividing(body->group->segment) };
 
 	return (struct bz_schedule){ .kernel = bz_schedule_forms(&forms, body, target) };
 }

@@ -14,9 +14,6 @@
 #define INT8_BLOCK_ROWS 32
 #define FLOAT_BLOCK_ROWS 192
 
-/* Rounding a row costs about as much as multiplying it by a panel, so a claim has several. */
-#define FEWEST_PANELS 4
-
 static bool rounds_rows(const struct bz_body *body)
 {
 	return body->group->matmul->op == BZ_OP_BLOCK_CONTRACT_INT8;
@@ -91,7 +88,6 @@ static void end_task(struct bz_block_matmul *b, struct task *task)
 
 static void int8_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
 {
-	bz_kir_ref rounded_from = bz_kir_variable(k, bz_kir_index(k, -1));
 	struct bz_block_matmul b;
 	struct task task = { 0 };
 	const struct bz_expr *rows;
@@ -102,11 +98,9 @@ static void int8_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	b.rounded = bz_kir_size(
 		k, bz_kir_reserve(k, BRAZE_INT32, bz_expr_scale(rows, bz_rounded_row_length(&b))));
 	begin_task(&b, &task, INT8_BLOCK_ROWS);
-	k->grain = bz_expr_max(k->grain, bz_expr_int(k->exprs, FEWEST_PANELS));
 	b.first_row = task.first_row;
-	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, bz_kir_get(k, rounded_from), task.first_row));
+	bz_unless_in_scratch(k, task.first_row);
 	bz_round_rows(&b, task.end_row);
-	bz_kir_set(k, rounded_from, task.first_row);
 	bz_kir_end(k);
 	end_task(&b, &task);
 }

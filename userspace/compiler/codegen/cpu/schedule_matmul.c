@@ -97,7 +97,7 @@ static void one_row_unpacked(struct bz_kir *k, const struct bz_body *body,
 	columns = bz_gemv_columns(&m);
 	bz_matmul_begin_tasks(&m, &grid, m.row_count, columns, work_of_one_row(&m, columns));
 	bz_gemv(&m, (struct bz_gemv_rows){ &m.rows, bz_kir_index(k, 0), 1 },
-		bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 1], columns));
+		bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 1], columns), columns);
 	bz_grid_end(k, &grid);
 }
 

@@ -393,7 +393,7 @@ static void schedule_blocks(struct winograd *w)
 	const struct bz_expr *tiles = bz_expr_mul(bz_numbering_extent(k->exprs, &w->images),
 						  bz_expr_mul(w->tiles[DOWN], w->tiles[ACROSS]));
 	const struct bz_expr *blocks = bz_expr_ceil_div(tiles, m->row_count);
-	bz_kir_ref transformed = bz_kir_variable(k, bz_kir_index(k, -1)), size, first, count, tile;
+	bz_kir_ref size, first, count, tile;
 	struct bz_grid grid = { 0 };
 
 	/* The blocks are of one size, so that a last one of few tiles does not read all weights. */
@@ -409,8 +409,7 @@ static void schedule_blocks(struct winograd *w)
 		      bz_expr_scale(m->panel_elements, POINTS * w->most_tiles));
 	first = bz_kir_binary(k, BZ_OP_MUL, grid.point[0], size);
 	count = bz_kir_min(k, bz_kir_binary(k, BZ_OP_SUB, bz_kir_size(k, tiles), first), size);
-	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, bz_kir_get(k, transformed), grid.point[0]));
-	bz_kir_set(k, transformed, grid.point[0]);
+	bz_unless_in_scratch(k, grid.point[0]);
 	transform_inputs(w, first, count, in_whole_tiles(w, count));
 	bz_kir_end(k);
 

@@ -3,7 +3,7 @@
 
 #include "compiler/codegen/nest/numbering.h"
 
-static bz_kir_ref task_bound(struct bz_kir *k, enum bz_kir_kind kind)
+static bz_kir_ref from_call(struct bz_kir *k, enum bz_kir_kind kind)
 {
 	return bz_kir_add(k, (struct bz_kir_value){ kind, .type = { BRAZE_INT64, 1 } });
 }
@@ -18,7 +18,7 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		   const struct bz_expr *work)
 {
 	const struct bz_expr *launch = bz_expr_int(k->exprs, (int64_t)target->costs.launch);
-	bz_kir_ref first = task_bound(k, BZ_KIR_FIRST_TASK), start[BZ_MAX_AXES + 1];
+	bz_kir_ref first = from_call(k, BZ_KIR_FIRST_TASK), start[BZ_MAX_AXES + 1];
 	const struct bz_expr *extents[BZ_MAX_AXES + 1];
 	size_t count = 0;
 
@@ -36,7 +36,7 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		else
 			grid->point[i] = bz_kir_index(k, 0);
 	}
-	bz_kir_loop(k, first, task_bound(k, BZ_KIR_END_TASK), 1);
+	bz_kir_loop(k, first, from_call(k, BZ_KIR_END_TASK), 1);
 	for (int i = 0; i < grid->rank; i++)
 		if (grid->variables[i])
 			grid->point[i] = bz_kir_get(k, grid->variables[i]);
@@ -60,6 +60,14 @@ void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid)
 		bz_kir_set(k, grid->variables[i], next);
 	}
 	bz_kir_end(k);
+}
+
+void bz_unless_in_scratch(struct bz_kir *k, bz_kir_ref number)
+{
+	bz_kir_ref memo = bz_kir_offset(k, number, 1);
+
+	bz_kir_if(k, bz_kir_binary(k, BZ_OP_NE, from_call(k, BZ_KIR_GET_MEMO), memo));
+	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_SET_MEMO, memo->type, .operands = { memo } });
 }
 
 bz_kir_ref bz_block_end(struct bz_kir *k, bz_kir_ref start, int64_t size,

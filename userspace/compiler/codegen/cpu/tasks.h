@@ -24,6 +24,12 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		   const struct bz_expr *work);
 void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid);
 
+/*
+ * Neighbouring tasks often share an operand, which the first of them packs into scratch memory.
+ * This opens a region that runs unless the thread's last task has packed the one with this @number.
+ */
+void bz_unless_in_scratch(struct bz_kir *k, bz_kir_ref number);
+
 /* Returns the cost of one iteration of @nest's outer loop. */
 const struct bz_expr *bz_work_per_point(const struct bz_nest *nest);
 
