@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "compiler/compose/arithmetic.h"
+#include "compiler/compose/quantised.h"
 
 enum {
 	BATCH,
@@ -84,11 +86,14 @@ static struct bz_value *taps_of(struct bz_builder *b, struct bz_value *x,
 static struct bz_value *dense(struct bz_builder *b, struct bz_value *taps, struct bz_value *weights,
 			      int rank)
 {
+	bool are_bytes = taps->dtype == BRAZE_UINT8 && weights->dtype == BRAZE_INT8;
+
 	taps = bz_compose_move_axis(b, taps, 2 * rank + 1, 0);
 	weights =
 		bz_compose_move_axis(b, bz_compose_move_axis(b, weights, 2, rank + 2), 1, rank + 2);
-	taps = bz_build_contract(b, bz_compose_merge_axes(b, taps, rank + 2, rank + 1),
-				 bz_compose_merge_axes(b, weights, 1, rank + 1));
+	taps = bz_compose_merge_axes(b, taps, rank + 2, rank + 1);
+	weights = bz_compose_merge_axes(b, weights, 1, rank + 1);
+	taps = (are_bytes ? bz_build_byte_product : bz_build_contract)(b, taps, weights);
 	return bz_compose_move_axis(b, taps, 0, rank + 1);
 }
 
@@ -119,6 +124,112 @@ struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x
 									 windows.rank);
 	y = add_bias(b, bz_compose_merge_axes(b, y, channels, 2), c->bias, channels);
 	return bz_compose_move_axis(b, bz_compose_cast(b, y, x->dtype), channels, CHANNELS);
+}
+
+/*
+ * Returns the taps of the bytes @x, with their channels as [groups, @padded_inputs]. The padding of
+ * the spatial axes and of the channels both hold @zero, so that they add nothing to a sum.
+ */
+static struct bz_value *byte_taps(struct bz_builder *b, struct bz_value *x, struct bz_value *zero,
+				  const struct bz_convolution *c,
+				  const struct bz_expr *padded_inputs)
+{
+	struct bz_windows windows = checked_windows(x, c);
+	const struct bz_expr *none = bz_expr_int(&b->graph->exprs, 0), *starts[BRAZE_MAX_RANK];
+	int channels = windows.rank + 1;
+	struct bz_shape shape;
+
+	x = bz_compose_move_axis(b, x, CHANNELS, channels);
+	x = in_groups(b, x, channels, c->groups, c->weights->shape.dims[1]);
+	shape = x->shape;
+	shape.dims[channels + 1] = padded_inputs;
+	for (int i = 0; i < BRAZE_MAX_RANK; i++)
+		starts[i] = none;
+	for (int i = 0; i < windows.rank; i++) {
+		struct bz_slide *slide = &windows.slides[i];
+
+		starts[1 + i] = slide->before;
+		shape.dims[1 + i] =
+			bz_expr_add(shape.dims[1 + i], bz_expr_add(slide->before, slide->after));
+		slide->before = slide->after = none;
+	}
+	zero = zero ? bz_compose_cast(b, zero, x->dtype) :
+		      bz_zeros(b, x->dtype, &(struct bz_shape){ 0 });
+	x = bz_compose_merge_axes(b, bz_build_pad(b, x, zero, &shape, starts), channels, 2);
+	x = taps_of(b, bz_compose_move_axis(b, x, channels, CHANNELS), &windows);
+	return in_groups(b, x, x->shape.rank - 1, c->groups, padded_inputs);
+}
+
+/* Returns a scalar as it is, and one for each output channel as [groups, outputs]. */
+static struct bz_value *by_group(struct bz_builder *b, struct bz_value *zero,
+				 const struct bz_convolution *c)
+{
+	return zero->shape.rank ? in_groups(b, zero, 0, c->groups, per_group(c)) : zero;
+}
+
+static struct bz_value *depthwise_bytes(struct bz_builder *b, const struct bz_quantised *x,
+					const struct bz_quantised *w,
+					const struct bz_convolution *c)
+{
+	struct bz_value *taps = byte_taps(b, x->value, x->zero, c, w->value->shape.dims[1]);
+	struct bz_value *weights = bz_compose_centre(
+		b, w->value,
+		w->zero ? bz_compose_broadcast_at(b, w->zero, &w->value->shape, 0) : NULL,
+		BRAZE_INT32);
+
+	taps = bz_compose_centre(b, taps, x->zero, BRAZE_INT32);
+	return depthwise(b, taps, in_groups(b, weights, 0, c->groups, per_group(c)),
+			 c->windows.rank);
+}
+
+/*
+ * As in bz_compose_integer_matmul(), the zero points come off after the product. The channels are
+ * padded to whole steps of K, because padding K itself would write the windows out.
+ */
+static struct bz_value *dense_bytes(struct bz_builder *b, const struct bz_quantised *x,
+				    const struct bz_quantised *w, const struct bz_convolution *c)
+{
+	struct bz_quantised left = bz_compose_as_bytes(b, x, BRAZE_UINT8);
+	struct bz_quantised right = bz_compose_as_bytes(b, w, BRAZE_INT8);
+	const struct bz_expr *step = bz_expr_int(&b->graph->exprs, BZ_INT8_PER_STEP);
+	const struct bz_expr *inputs =
+		bz_expr_mul(bz_expr_ceil_div(w->value->shape.dims[1], step), step);
+	struct bz_value *taps = byte_taps(b, left.value, left.zero, c, inputs);
+	struct bz_value *weights = in_groups(b, right.value, 0, c->groups, per_group(c));
+	struct bz_value *columns = NULL, *rows = NULL, *sums;
+	int rank = c->windows.rank;
+	uint32_t tap_axes = (1u << rank) - 1;
+
+	if (left.zero)
+		columns = bz_build_reduce(b, BZ_OP_ADD, bz_build_cast(b, weights, BRAZE_INT32),
+					  1u << 2 | tap_axes << 3);
+	if (right.zero)
+		rows = bz_build_reduce(b, BZ_OP_ADD,
+				       bz_compose_centre(b, taps, left.zero, BRAZE_INT32),
+				       tap_axes << (rank + 1) | 1u << (2 * rank + 2));
+	weights = bz_compose_pad_axis(b, weights, 2, bz_expr_int(step->pool, 0), inputs,
+				      (union bz_scalar){ 0 });
+	sums = dense(b, taps, weights, rank);
+	if (columns)
+		sums = bz_sub(b, sums, bz_mul(b, left.zero, columns));
+	if (!rows)
+		return sums;
+	rows = bz_compose_unsqueeze(b, rows, rank + 2);
+	return bz_sub(b, sums, bz_mul(b, by_group(b, right.zero, c), rows));
+}
+
+struct bz_value *bz_compose_integer_convolution(struct bz_builder *b, struct bz_value *x,
+						struct bz_value *zero,
+						const struct bz_convolution *c,
+						struct bz_value *weight_zero)
+{
+	struct bz_quantised left = { x, .zero = zero }, right = { c->weights, .zero = weight_zero };
+	int channels = checked_windows(x, c).rank + 1;
+	bool is_depthwise = bz_expr_is(c->weights->shape.dims[1], 1) && c->groups > 1;
+	struct bz_value *y = (is_depthwise ? depthwise_bytes : dense_bytes)(b, &left, &right, c);
+
+	y = add_bias(b, bz_compose_merge_axes(b, y, channels, 2), c->bias, channels);
+	return bz_compose_move_axis(b, y, channels, CHANNELS);
 }
 
 struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,

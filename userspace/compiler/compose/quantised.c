@@ -24,8 +24,8 @@ struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes,
 	return bz_compose_narrow(b, fields, last, bz_expr_int(count->pool, 0), count);
 }
 
-static struct bz_value *centred(struct bz_builder *b, struct bz_value *x, struct bz_value *zero,
-				enum braze_dtype dtype)
+struct bz_value *bz_compose_centre(struct bz_builder *b, struct bz_value *x, struct bz_value *zero,
+				   enum braze_dtype dtype)
 {
 	x = bz_compose_cast(b, x, dtype);
 	return zero ? bz_sub(b, x, bz_compose_cast(b, zero, dtype)) : x;
@@ -36,7 +36,8 @@ struct bz_value *bz_compose_dequantise(struct bz_builder *b, struct bz_value *x,
 {
 	struct bz_value *wide = bz_compose_widen(b, scale);
 
-	return bz_compose_cast(b, bz_mul(b, centred(b, x, zero, wide->dtype), wide), scale->dtype);
+	return bz_compose_cast(b, bz_mul(b, bz_compose_centre(b, x, zero, wide->dtype), wide),
+			       scale->dtype);
 }
 
 struct bz_value *bz_compose_quantise(struct bz_builder *b, struct bz_value *x,
@@ -63,9 +64,16 @@ struct bz_quantised bz_compose_quantise_to_fit(struct bz_builder *b, struct bz_v
 	return q;
 }
 
-/* The same differences, of bytes of @dtype and an int32 zero point. That is NULL for 0. */
-static struct bz_quantised as_bytes(struct bz_builder *b, const struct bz_quantised *q,
-				    enum braze_dtype dtype)
+/* Whether @zero is the middle of uint8's range, which is 0 once the bytes are int8. */
+static bool is_middle(const struct bz_value *zero)
+{
+	const uint8_t *element = zero ? bz_splat_element(zero) : NULL;
+
+	return element && zero->dtype == BRAZE_UINT8 && *element == SIGN_BIT;
+}
+
+struct bz_quantised bz_compose_as_bytes(struct bz_builder *b, const struct bz_quantised *q,
+					enum braze_dtype dtype)
 {
 	struct bz_quantised bytes = { .value = q->value };
 	struct bz_value *shift;
@@ -76,6 +84,8 @@ static struct bz_quantised as_bytes(struct bz_builder *b, const struct bz_quanti
 		return bytes;
 	bytes.value = bz_compose_with(b, BZ_OP_XOR, bz_build_bitcast(b, q->value, dtype),
 				      dtype == BRAZE_UINT8 ? SIGN_BIT : -SIGN_BIT);
+	if (is_middle(q->zero))
+		return (struct bz_quantised){ .value = bytes.value };
 	shift = bz_compose_splat(
 		b, BRAZE_INT32, &(struct bz_shape){ 0 },
 		(union bz_scalar){ .integer = dtype == BRAZE_UINT8 ? SIGN_BIT : -SIGN_BIT });
@@ -101,19 +111,20 @@ struct bz_value *bz_compose_integer_matmul(struct bz_builder *b, const struct bz
 	struct bz_quantised left, right;
 
 	if (!has_outer_zeros(x, y)) {
-		sums = centred(b, x->value, x->zero, BRAZE_INT32);
-		return bz_compose_matmul(b, sums, centred(b, y->value, y->zero, BRAZE_INT32));
+		sums = bz_compose_centre(b, x->value, x->zero, BRAZE_INT32);
+		return bz_compose_matmul(b, sums,
+					 bz_compose_centre(b, y->value, y->zero, BRAZE_INT32));
 	}
-	left = as_bytes(b, x, BRAZE_UINT8);
-	right = as_bytes(b, y, BRAZE_INT8);
+	left = bz_compose_as_bytes(b, x, BRAZE_UINT8);
+	right = bz_compose_as_bytes(b, y, BRAZE_INT8);
 
 	/* The sums come first, so that fusion gives the product the subtractions. */
 	if (left.zero)
-		columns = bz_build_reduce(b, BZ_OP_ADD, centred(b, right.value, NULL, BRAZE_INT32),
-					  1);
+		columns = bz_build_reduce(b, BZ_OP_ADD,
+					  bz_compose_centre(b, right.value, NULL, BRAZE_INT32), 1);
 	if (right.zero)
 		rows = bz_compose_reduce(b, BZ_OP_ADD,
-					 centred(b, left.value, left.zero, BRAZE_INT32),
+					 bz_compose_centre(b, left.value, left.zero, BRAZE_INT32),
 					 1u << (left.value->shape.rank - 1), true);
 	sums = bz_build_byte_product(b, left.value, right.value);
 	if (columns)

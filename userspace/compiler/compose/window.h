@@ -75,8 +75,17 @@ struct bz_value *bz_compose_convolution(struct bz_builder *b, struct bz_value *x
 					const struct bz_convolution *c);
 
 /*
- * The adjoint of that, so the weights are [inputs, outputs / groups, taps…] and padding is cut
- * off the result. Negative padding extends it.
+ * The exact int32 convolution of bytes, each less its zero point, which may be NULL. @zero is a
+ * scalar, and is what the padding holds. @weight_zero is a scalar, or has one per output channel.
+ */
+struct bz_value *bz_compose_integer_convolution(struct bz_builder *b, struct bz_value *x,
+						struct bz_value *zero,
+						const struct bz_convolution *c,
+						struct bz_value *weight_zero);
+
+/*
+ * The adjoint of bz_compose_convolution(), so the weights are [inputs, outputs / groups, taps…] and
+ * padding is cut off the result. Negative padding extends it.
  */
 struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
 						   const struct bz_convolution *c);

@@ -150,6 +150,9 @@ static inline bool bz_made_by(const struct bz_value *value, enum bz_op op)
 	return value->node && value->node->op == op;
 }
 
+/* An int8 matmul accumulates this many elements of K per step. Selection pads K to a multiple. */
+#define BZ_INT8_PER_STEP 4
+
 static inline bool bz_multiplies_bytes(const struct bz_node *node)
 {
 	return node->op == BZ_OP_CONTRACT && bz_operand(node, 0)->dtype == BRAZE_UINT8 &&

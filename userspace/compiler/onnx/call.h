@@ -17,7 +17,8 @@ struct bz_onnx_call {
 	/* NULL where one is left out. There is room for all that the operator can have. */
 	struct bz_value **inputs, **outputs;
 	size_t input_count, output_count; /* as the node lists them */
-	bool has_nibbles;		  /* some input is a 4-bit constant */
+	bool dequantises; /* The lowering sets this for DequantizeLinear: see qdq.h. */
+	bool has_nibbles; /* some input is a 4-bit constant */
 };
 
 /* NULL if it is absent; raises if it has another type. */

@@ -6,10 +6,12 @@
 #include "compiler/compose/index.h"
 #include "compiler/compose/loop.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/qdq.h"
 
 static struct bz_value *lower_matmul(struct bz_onnx_call *call)
 {
-	return bz_compose_matmul(call->builder, call->inputs[0], call->inputs[1]);
+	return bz_onnx_qdq_matmul(call, false, false) ?:
+		       bz_compose_matmul(call->builder, call->inputs[0], call->inputs[1]);
 }
 
 static struct bz_value *scaled_by(struct bz_onnx_call *call, const char *name, struct bz_value *x)
@@ -26,15 +28,19 @@ static struct bz_value *lower_gemm(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	struct bz_value *x = call->inputs[0], *y = call->inputs[1], *bias = call->inputs[2];
+	bool transposes_a = bz_onnx_int(call, "transA", 0),
+	     transposes_b = bz_onnx_int(call, "transB", 0);
 	struct bz_value *product;
 
 	if (y->shape.rank != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "B must have 2 axes, but has %d", y->shape.rank);
-	if (bz_onnx_int(call, "transA", 0) && x->shape.rank > 1)
+	if (transposes_a && x->shape.rank > 1)
 		x = bz_compose_transpose_matrix(b, x);
-	if (bz_onnx_int(call, "transB", 0))
+	if (transposes_b)
 		y = bz_compose_transpose_matrix(b, y);
-	product = scaled_by(call, "alpha", bz_compose_matmul(b, x, y));
+	product =
+		bz_onnx_qdq_matmul(call, transposes_a, transposes_b) ?: bz_compose_matmul(b, x, y);
+	product = scaled_by(call, "alpha", product);
 	if (!bias || bz_onnx_float(call, "beta", 1) == 0)
 		return product;
 	bias = bz_compose_broadcast(b, scaled_by(call, "beta", bias), &product->shape);

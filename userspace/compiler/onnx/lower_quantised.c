@@ -73,6 +73,7 @@ static struct bz_value *lower_dequantise(struct bz_onnx_call *call)
 	struct bz_value *y =
 		bz_compose_dequantise(b, call->inputs[0], bz_compose_widen(b, scale), zero);
 
+	call->dequantises = true;
 	return bz_compose_cast(b, y, bz_onnx_type(call, "output_dtype", scale->dtype));
 }
 
@@ -88,9 +89,9 @@ static struct bz_value *lower_dynamic_quantise(struct bz_onnx_call *call)
 /* In a list of inputs: one that the operator does not have. */
 #define NO_INPUT (BZ_ONNX_MAX_ARITY - 1)
 
-/* A factor's scale and zero point may be for each row of the left one, or column of the right. */
-static struct bz_quantised factor(struct bz_onnx_call *call, size_t value, size_t scale,
-				  size_t zero)
+/* Returns those inputs, with a scale or zero point of one element as a scalar. */
+static struct bz_quantised bytes_at(struct bz_onnx_call *call, size_t value, size_t scale,
+				    size_t zero)
 {
 	struct bz_quantised q = { call->inputs[value], call->inputs[scale], call->inputs[zero] };
 	struct bz_value **parameters[] = { &q.scale, &q.zero };
@@ -99,14 +100,22 @@ static struct bz_quantised factor(struct bz_onnx_call *call, size_t value, size_
 	    (q.zero && q.zero->dtype != q.value->dtype))
 		bz_raise(BRAZE_ERROR_MODEL,
 			 "input %zu and its zero point must both be int8 or uint8", value);
-	for (size_t i = 0; i < BZ_COUNT_OF(parameters); i++) {
-		struct bz_value *parameter = *parameters[i];
+	for (size_t i = 0; i < BZ_COUNT_OF(parameters); i++)
+		if (*parameters[i] && is_single(call, *parameters[i]))
+			*parameters[i] = bz_onnx_scalar(call, *parameters[i]);
+	return q;
+}
 
-		if (parameter && is_single(call, parameter))
-			*parameters[i] = bz_onnx_scalar(call, parameter);
-		else if (parameter && parameter->shape.rank == 1 && !value)
-			*parameters[i] = bz_compose_unsqueeze(call->builder, parameter, 1);
-	}
+/* A factor's scale and zero point may be for each row of the left one, or column of the right. */
+static struct bz_quantised factor(struct bz_onnx_call *call, size_t value, size_t scale,
+				  size_t zero)
+{
+	struct bz_quantised q = bytes_at(call, value, scale, zero);
+	struct bz_value **parameters[] = { &q.scale, &q.zero };
+
+	for (size_t i = 0; !value && i < BZ_COUNT_OF(parameters); i++)
+		if (*parameters[i] && (*parameters[i])->shape.rank == 1)
+			*parameters[i] = bz_compose_unsqueeze(call->builder, *parameters[i], 1);
 	return q;
 }
 
@@ -142,51 +151,76 @@ static struct bz_value *lower_dynamic_matmul(struct bz_onnx_call *call)
 	return plus_bias(call, bz_compose_quantised_matmul(call->builder, &x, &y), 4);
 }
 
-/* The int32 @sums of a QLinear operator, whose factors have these scales, in its result's type. */
+/*
+ * Returns the int32 @sums of factors with the scales @left and @right, as @dtype. The inputs from
+ * @first on are the result's scale and zero point.
+ */
 static struct bz_value *requantise(struct bz_onnx_call *call, struct bz_value *sums,
-				   struct bz_value *left, struct bz_value *right)
+				   struct bz_value *left, struct bz_value *right, size_t first,
+				   enum braze_dtype dtype)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *scale = bz_compose_widen(b, left),
-			*zero = bz_onnx_scalar(call, call->inputs[7]);
+	struct bz_value *scale = bz_compose_widen(b, left), *zero = call->inputs[first + 1];
 
+	zero = zero ? bz_onnx_scalar(call, zero) : NULL;
 	scale = bz_mul(b, scale, bz_compose_widen(b, right));
-	scale = bz_div(b, scale, bz_compose_widen(b, bz_onnx_scalar(call, call->inputs[6])));
+	scale = bz_div(b, scale, bz_compose_widen(b, bz_onnx_scalar(call, call->inputs[first])));
 	sums = bz_mul(b, bz_build_cast(b, sums, scale->dtype), scale);
-	return bz_compose_quantise(b, sums, bz_compose_like(b, scale, 1), zero, zero->dtype);
+	return bz_compose_quantise(b, sums, bz_compose_like(b, scale, 1), zero, dtype);
 }
 
 static struct bz_value *lower_linear_matmul(struct bz_onnx_call *call)
 {
 	struct bz_quantised x = factor(call, 0, 1, 2), y = factor(call, 3, 4, 5);
 
-	return requantise(call, bz_compose_integer_matmul(call->builder, &x, &y), x.scale, y.scale);
+	return requantise(call, bz_compose_integer_matmul(call->builder, &x, &y), x.scale, y.scale,
+			  6, call->inputs[7]->dtype);
 }
 
-/* Input @value as int32, less a zero point that may be for each position of its first axis. */
-static struct bz_value *centred(struct bz_onnx_call *call, size_t value, size_t zero)
+/* The bias is in units of both scales, and so is added to the int32 sums. */
+static struct bz_value *lower_linear_gemm(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *x = bz_build_cast(b, call->inputs[value], BRAZE_INT32);
+	struct bz_quantised x = factor(call, 0, 1, 2), y = factor(call, 3, 4, 5);
+	struct bz_value *sums, *scale, *zero = call->inputs[8];
 
-	return call->inputs[zero] ?
-		       bz_sub(b, x, bz_build_cast(b, per_axis(call, zero, x, 0), BRAZE_INT32)) :
-		       x;
+	x.value = bz_onnx_input(call, 0, 2);
+	y.value = bz_onnx_input(call, 3, 2);
+	if (bz_onnx_int(call, "transA", 0))
+		x.value = bz_compose_transpose_matrix(b, x.value);
+	if (bz_onnx_int(call, "transB", 0))
+		y.value = bz_compose_transpose_matrix(b, y.value);
+	sums = plus_bias(call, bz_compose_integer_matmul(b, &x, &y), 6);
+	scale = bz_mul_number(b, x.scale, bz_onnx_float(call, "alpha", 1));
+	if (!call->inputs[7])
+		return bz_mul(b, bz_build_cast(b, sums, scale->dtype), bz_mul(b, scale, y.scale));
+	return requantise(call, sums, scale, y.scale, 7, zero ? zero->dtype : x.value->dtype);
+}
+
+static struct bz_value *convolve(struct bz_onnx_call *call, struct bz_quantised x,
+				 const struct bz_quantised *w, struct bz_value *bias)
+{
+	x.zero = x.zero ? bz_onnx_scalar(call, x.zero) : NULL;
+	if (w->zero && w->zero->shape.rank > 1)
+		bz_raise(BRAZE_ERROR_MODEL, "the weights' zero point cannot have %d axes",
+			 w->zero->shape.rank);
+	return bz_onnx_convolve_bytes(call, &x, w, bias);
 }
 
 static struct bz_value *lower_integer_conv(struct bz_onnx_call *call)
 {
-	struct bz_value *x = centred(call, 0, 2);
+	struct bz_quantised x = bytes_at(call, 0, NO_INPUT, 2), w = bytes_at(call, 1, NO_INPUT, 3);
 
-	return bz_onnx_convolve(call, x, centred(call, 1, 3), NULL);
+	return convolve(call, x, &w, NULL);
 }
 
 static struct bz_value *lower_linear_conv(struct bz_onnx_call *call)
 {
-	struct bz_value *x = centred(call, 0, 2), *scale = bz_onnx_scalar(call, call->inputs[1]);
+	struct bz_quantised x = bytes_at(call, 0, 1, 2), w = bytes_at(call, 3, 4, 5);
+	struct bz_value *sums = convolve(call, x, &w, bz_onnx_input(call, 8, 1));
+	struct bz_value *scale = bz_onnx_scalar(call, x.scale);
 
-	x = bz_onnx_convolve(call, x, centred(call, 3, 5), bz_onnx_input(call, 8, 1));
-	return requantise(call, x, scale, per_axis(call, 4, x, 1));
+	return requantise(call, sums, scale, per_axis(call, 4, sums, 1), 6, call->inputs[7]->dtype);
 }
 
 static int field_bits(struct bz_onnx_call *call)
@@ -329,6 +363,7 @@ const struct bz_onnx_operator bz_onnx_quantised[] = {
 	{ "com.microsoft.MatMulIntegerToFloat", 4, 7, lower_integer_matmul_to_float, 0,
 	  BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.MatMulNBits", 3, 6, lower_packed_matmul, 0, BZ_ONNX_WIDENED },
+	{ "com.microsoft.QGemm", 6, 9, lower_linear_gemm, 0, BZ_ONNX_AS_GIVEN },
 	{ "com.microsoft.QuantizeLinear", 2, 3, lower_quantise, 0, BZ_ONNX_AS_GIVEN },
 	{ 0 },
 };

@@ -6,6 +6,7 @@
 
 #include "compiler/compose/index.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/qdq.h"
 
 enum auto_pad {
 	PAD_AS_LISTED,
@@ -105,18 +106,29 @@ struct bz_windows bz_onnx_read_windows(const struct bz_onnx_call *call, const st
 	return windows;
 }
 
-struct bz_value *bz_onnx_convolve(const struct bz_onnx_call *call, struct bz_value *x,
-				  struct bz_value *weights, struct bz_value *bias)
+static struct bz_convolution read_convolution(const struct bz_onnx_call *call,
+					      struct bz_value *weights, struct bz_value *bias)
 {
-	struct bz_convolution c = { bz_onnx_read_windows(call, x, weights),
-				    bz_onnx_count(call, "group", 1), weights, bias };
+	return (struct bz_convolution){ bz_onnx_read_windows(call, call->inputs[0], weights),
+					bz_onnx_count(call, "group", 1), weights, bias };
+}
 
-	return bz_compose_convolution(call->builder, x, &c);
+struct bz_value *bz_onnx_convolve_bytes(const struct bz_onnx_call *call,
+					const struct bz_quantised *x, const struct bz_quantised *w,
+					struct bz_value *bias)
+{
+	struct bz_convolution c = read_convolution(call, w->value, bias);
+
+	return bz_compose_integer_convolution(call->builder, x->value, x->zero, &c, w->zero);
 }
 
 static struct bz_value *lower_conv(struct bz_onnx_call *call)
 {
-	return bz_onnx_convolve(call, call->inputs[0], call->inputs[1], bz_onnx_input(call, 2, 1));
+	struct bz_convolution c =
+		read_convolution(call, call->inputs[1], bz_onnx_input(call, 2, 1));
+
+	return bz_onnx_qdq_convolution(call) ?:
+		       bz_compose_convolution(call->builder, call->inputs[0], &c);
 }
 
 static struct bz_value *lower_conv_transpose(struct bz_onnx_call *call)

@@ -29,6 +29,7 @@ const struct bz_onnx_family bz_onnx_families[] = {
 	{ "Random numbers", bz_onnx_random },
 	{ "Control flow", bz_onnx_control },
 	{ "Fused layers of ONNX Runtime", bz_onnx_microsoft },
+	{ "Quantised layers of ONNX Runtime", bz_onnx_qlinear },
 	{ 0 },
 };
 

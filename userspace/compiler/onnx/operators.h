@@ -40,9 +40,9 @@ struct bz_onnx_family {
 extern const struct bz_onnx_operator bz_onnx_activations[], bz_onnx_attention[], bz_onnx_control[],
 	bz_onnx_elementwise[], bz_onnx_functions[], bz_onnx_indexing[], bz_onnx_layouts[],
 	bz_onnx_losses[], bz_onnx_microsoft[], bz_onnx_normalisations[], bz_onnx_orders[],
-	bz_onnx_packing[], bz_onnx_products[], bz_onnx_quantised[], bz_onnx_random[],
-	bz_onnx_recurrent[], bz_onnx_reductions[], bz_onnx_sampling[], bz_onnx_scatters[],
-	bz_onnx_signals[], bz_onnx_sources[], bz_onnx_windows[];
+	bz_onnx_packing[], bz_onnx_products[], bz_onnx_qlinear[], bz_onnx_quantised[],
+	bz_onnx_random[], bz_onnx_recurrent[], bz_onnx_reductions[], bz_onnx_sampling[],
+	bz_onnx_scatters[], bz_onnx_signals[], bz_onnx_sources[], bz_onnx_windows[];
 
 /* All of those. One without a title ends the list. */
 extern const struct bz_onnx_family bz_onnx_families[];

@@ -8,6 +8,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/onnx/float16.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/qdq.h"
 
 /* What a name stands for. */
 struct definition {
@@ -254,6 +255,8 @@ static void lower_operator(const struct bz_onnx_operator *entry, struct bz_onnx_
 	if (entry->precision != BZ_ONNX_SUBGRAPHS)
 		bz_onnx_defer_rounding(call, last, entry->precision == BZ_ONNX_CAST);
 	fold_new_nodes(last, call);
+	if (call->dequantises)
+		bz_onnx_note_dequantised(call);
 }
 
 static void inline_function(const struct bz_onnx_function *function, struct bz_onnx_call *call)

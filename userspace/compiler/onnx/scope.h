@@ -15,7 +15,8 @@ struct bz_onnx_importer {
 	struct bz_value *seed; /* the input BZ_ONNX_SEED, once it is needed */
 	size_t lowered_nodes;
 	bool has_new_pin;
-	struct bz_map twins;  /* by value: see float16.h */
+	struct bz_map twins;	   /* by value: see float16.h */
+	struct bz_map dequantised; /* by value: see qdq.h */
 	struct bz_map tables; /* names of sliced constants, by the slice's end and their length */
 };
 

@@ -3,6 +3,7 @@
 #ifndef BZ_ONNX_WINDOW_H
 #define BZ_ONNX_WINDOW_H
 
+#include "compiler/compose/quantised.h"
 #include "compiler/compose/window.h"
 #include "compiler/onnx/list.h"
 
@@ -10,7 +11,9 @@
 struct bz_windows bz_onnx_read_windows(const struct bz_onnx_call *call, const struct bz_value *x,
 				       const struct bz_value *weights);
 
-struct bz_value *bz_onnx_convolve(const struct bz_onnx_call *call, struct bz_value *x,
-				  struct bz_value *weights, struct bz_value *bias);
+/* The int32 convolution of the bytes @x and @w, plus the int32 @bias unless that is NULL. */
+struct bz_value *bz_onnx_convolve_bytes(const struct bz_onnx_call *call,
+					const struct bz_quantised *x, const struct bz_quantised *w,
+					struct bz_value *bias);
 
 #endif

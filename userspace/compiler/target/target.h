@@ -9,9 +9,6 @@
 
 #include "compiler/ir/graph.h"
 
-/* An int8 matmul accumulates this many elements of K per step. Selection pads K to a multiple. */
-#define BZ_INT8_PER_STEP 4
-
 enum bz_cpu_family {
 	BZ_X86_64,
 	BZ_AARCH64,

@@ -39,6 +39,15 @@ static LLVMValueRef dot_pairs(struct bz_llvm *e, LLVMValueRef *factors, LLVMType
 				 (LLVMTypeRef[]){ result, LLVMTypeOf(products) }, 2, &products, 1);
 }
 
+LLVMValueRef bz_llvm_dot_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
+{
+	LLVMTypeRef pairs = LLVMTypeOf(halves(e, left, 0));
+	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, pairs, ""),
+				   LLVMBuildBitCast(e->builder, right, pairs, "") };
+
+	return dot_pairs(e, factors, LLVMTypeOf(left));
+}
+
 /* pmaddubsw takes the bytes as they are, but would saturate on larger weights. */
 LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
 {

@@ -32,6 +32,7 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
 			 bool small);
 LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
+LLVMValueRef bz_llvm_dot_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
 LLVMValueRef bz_llvm_add_pairs(struct bz_llvm *e, LLVMValueRef pairs);
 
 /* Where a load or a store begins. */

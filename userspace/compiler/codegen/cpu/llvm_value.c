@@ -337,6 +337,8 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 		return bz_llvm_multiply_pairs(e, x[0], x[1]);
 	case BZ_KIR_ADD_PAIRS:
 		return bz_llvm_add_pairs(e, x[0]);
+	case BZ_KIR_DOT_PAIRS:
+		return bz_llvm_dot_pairs(e, x[0], x[1]);
 	case BZ_KIR_SCALE:
 		return scale(e, x, 0, lanes);
 	case BZ_KIR_CONVERT:

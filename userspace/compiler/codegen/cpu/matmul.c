@@ -6,15 +6,15 @@
 #include "base/error.h"
 #include "compiler/codegen/cpu/tasks.h"
 
-/* Returns the registers that A and B leave free. Without VNNI, int8 operands take two each. */
+/* Returns the registers that A and B leave free. Without VNNI, a product needs one too. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
 	const struct bz_target *target = m->nest.target;
 
 	if (m->small_weights)
 		return target->registers - (vectors + 3);
-	if (m->is_int8 && !target->has_int8_dot)
-		return target->registers - 2 * (vectors + 2);
+	if (m->widens)
+		return target->registers - (vectors + 2);
 	return target->registers - (vectors + 1);
 }
 
@@ -96,6 +96,7 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 	if (m->is_int8)
 		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_INT8_PER_STEP));
 	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
+	m->widens = m->is_int8 && !m->small_weights && !target->has_int8_dot;
 	choose_tile(m);
 	block_k(m);
 }
@@ -351,7 +352,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 			k, bz_kir_reserve(
 				   k, m->vector.dtype,
 				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
-	if (m->block_extent || m->microkernel)
+	if (m->block_extent || (m->microkernel && !m->sets_sums))
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
 				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);

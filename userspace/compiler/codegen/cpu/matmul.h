@@ -33,6 +33,7 @@ struct bz_matmul {
 	int tile_rows, tile_vectors, tile_columns;
 	bool is_int8;	    /* A step takes four elements of K, as one int32. */
 	bool small_weights; /* All weights are within ±64, so vpmaddubsw cannot saturate. */
+	bool widens;	    /* The bytes are multiplied as int16s. */
 	bool prefetches;    /* The tiles prefetch the next panel. */
 
 	/* A block of K is this much of `k_axes.axes[blocked_axis]`. Zero means all of K. */
@@ -47,6 +48,7 @@ struct bz_matmul {
 
 	/* A schedule may also bring the innermost loop, if its operands are no plain matrices. */
 	bz_microkernel_fn *microkernel;
+	bool sets_sums; /* The microkernel overwrites the sums, so they need no clearing. */
 
 	/* These describe the current panel. */
 	int64_t panel_buffer;

@@ -10,6 +10,7 @@
 
 #include "compiler/codegen/cpu/forms.h"
 #include "compiler/codegen/cpu/gemv.h"
+#include "compiler/codegen/cpu/matmul_int8.h"
 #include "compiler/codegen/cpu/matmul_panels.h"
 
 #define MIN_BLOCK_ROWS 64
@@ -42,6 +43,10 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	int64_t rows;
 
 	bz_matmul_init(&m, body, target, k);
+	if (m.is_int8 && !bz_expr_is(m.row_count, 1)) {
+		bz_int8_matmul(&m);
+		return;
+	}
 	rows = block_rows(&m);
 	block = bz_expr_int(k->exprs, rows);
 

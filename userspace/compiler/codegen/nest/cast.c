@@ -84,6 +84,20 @@ static bz_kir_ref to_bfloat16(struct bz_kir *k, bz_kir_ref x)
 	return from_low_bits(k, bits, BRAZE_BFLOAT16);
 }
 
+/* A float holds the limits of a narrow integer exactly, so it can be clamped first. */
+static bz_kir_ref saturate_narrow(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype)
+{
+	bool is_signed = bz_dtype_is(dtype, BZ_CLASS_SIGNED);
+	double limit = ldexp(1, 8 * (int)bz_dtypes[dtype].size - is_signed);
+	bz_kir_ref lowest = bz_kir_like(k, x, is_signed ? -limit : 0);
+
+	/* Otherwise a NaN becomes the lowest value, which is 0 only without a sign. */
+	if (is_signed)
+		x = bz_kir_select(k, bz_kir_binary(k, BZ_OP_EQ, x, x), x, bz_kir_like(k, x, 0));
+	x = bz_kir_min(k, bz_kir_max(k, lowest, x), bz_kir_like(k, x, limit - 1));
+	return bz_kir_convert(k, x, dtype);
+}
+
 static bz_kir_ref saturate(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype)
 {
 	bool is_signed = bz_dtype_is(dtype, BZ_CLASS_SIGNED);
@@ -111,7 +125,8 @@ bz_kir_ref bz_lower_cast(struct bz_kir *k, const struct bz_target *target, bz_ki
 	if (dtype == BRAZE_BOOL)
 		return bz_kir_with(k, BZ_OP_NE, x, 0);
 	if (bz_dtype_is(dtype, BZ_CLASS_INTEGER) && bz_dtype_is(x->type.dtype, BZ_CLASS_FLOAT))
-		return saturate(k, x, dtype);
+		return (bz_dtypes[dtype].size < sizeof(float) ? saturate_narrow : saturate)(k, x,
+											    dtype);
 	if (!bz_dtype_is_half(dtype))
 		return bz_kir_convert(k, x, dtype);
 
