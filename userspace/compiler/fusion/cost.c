@@ -18,6 +18,22 @@ static struct bz_estimate from_memory(const struct bz_value *value, bool constan
 				     .source = constant ? NULL : value };
 }
 
+bool bz_quantises(const struct bz_node *node)
+{
+	enum braze_dtype dtype = node->results->dtype;
+
+	return node->op == BZ_OP_CAST && (dtype == BRAZE_INT8 || dtype == BRAZE_UINT8) &&
+	       bz_dtype_is(bz_operand(node, 0)->dtype, BZ_CLASS_FLOAT);
+}
+
+/* Bytes are the cheapest place to store a chain, so their readers do not pay for what made them. */
+static struct bz_estimate as_operand(const struct bz_value *value, struct bz_estimate estimate)
+{
+	if (value->node && bz_quantises(value->node) && !estimate.constant)
+		estimate.operations = estimate.bytes = 1;
+	return estimate;
+}
+
 static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_node *node,
 					const struct bz_estimate *estimates)
 {
@@ -41,21 +57,22 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 
 	for (size_t i = 0; i < node->operand_count; i++) {
 		const struct bz_value *operand = bz_operand(node, i);
-		const struct bz_estimate *part = &estimates[operand->id];
+		struct bz_estimate part = as_operand(operand, estimates[operand->id]);
 		/* A smaller operand is computed once, by hoisting or by a kernel of its own. */
 		double share = BZ_MIN(elements_of(&graph->exprs, operand) /
 					      elements_of(&graph->exprs, node->results),
 				      1);
 
-		total.operations = BZ_MIN(total.operations + share * part->operations, CEILING);
-		total.bytes = BZ_MIN(total.bytes + share * part->bytes, CEILING);
-		total.constant &= part->constant;
-		total.reads_stored |= part->reads_stored;
-		if (part->source &&
-		    (!total.source || elements_of(&graph->exprs, part->source) >
+		total.operations = BZ_MIN(total.operations + share * part.operations, CEILING);
+		total.bytes = BZ_MIN(total.bytes + share * part.bytes, CEILING);
+		total.constant &= part.constant;
+		total.reads_stored |= part.reads_stored;
+		if (part.source &&
+		    (!total.source || elements_of(&graph->exprs, part.source) >
 					      elements_of(&graph->exprs, total.source)))
-			total.source = part->source;
-		total.quantised |= part->quantised;
+			total.source = part.source;
+		total.quantised |= part.quantised;
+		total.matmul = BZ_MAX(total.matmul, part.matmul);
 	}
 	total.quantised &= total.constant;
 	return total;
@@ -66,13 +83,17 @@ struct bz_estimate *bz_estimate_values(struct bz_graph *graph)
 	struct bz_estimate *estimates =
 		bz_new_array(graph->arena, struct bz_estimate, graph->value_count);
 	const bool *stored = bz_stored_inputs(graph);
+	size_t matmuls = 0;
 
 	bz_vec_each(input, &graph->body.parameters) {
 		estimates[(*input)->id] = from_memory(*input, false);
 		estimates[(*input)->id].reads_stored = stored[(*input)->id];
 	}
-	bz_each_node(node, &graph->body)
+	bz_each_node(node, &graph->body) {
 		estimates[node->results->id] = estimate_node(graph, node, estimates);
+		if (bz_op_contracts(node->op))
+			estimates[node->results->id].matmul = ++matmuls;
+	}
 	return estimates;
 }
 

@@ -17,7 +17,11 @@ struct bz_estimate {
 	bool reduces_weights;	       /* It could be computed once, on loading. */
 	bool reads_stored;	       /* It reads an input that a store changes. */
 	const struct bz_value *source; /* the largest that it would read, through reductions too */
+	size_t matmul; /* The last matmul that it could be the epilogue of, from 1, or 0. */
 };
+
+/* Whether @node rounds floats to 8-bit integers. */
+bool bz_quantises(const struct bz_node *node);
 
 /* By value. */
 struct bz_estimate *bz_estimate_values(struct bz_graph *graph);

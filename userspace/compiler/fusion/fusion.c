@@ -265,6 +265,7 @@ static void start_group(struct engine *engine, struct bz_node *node)
 	if (streaming && join_any_sibling(engine, node, &engine->pending[source->id]))
 		return;
 	group = bz_group_new(fusion->graph, fusion->groups.count, node);
+	group->last_matmul = engine->estimates[node->results->id].matmul;
 	bz_vec_push(engine->arena, &fusion->groups, group);
 	post_reads(engine, group->members.items[0]);
 	if (streaming)

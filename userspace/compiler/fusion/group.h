@@ -58,6 +58,7 @@ struct bz_group {
 	struct bz_space space;
 	BZ_VEC(struct bz_member *) members; /* readers before what they read; the root first */
 	const struct bz_node *matmul;	    /* Only an output group has one. */
+	size_t last_matmul;		    /* This is the `matmul` of the root's estimate. */
 	struct bz_axis *columns;	    /* This is the matmul's N axis. */
 	struct bz_loop
 		*weight_loops[3]; /* These walk a block contraction's fields, scales and zeros. */

@@ -36,11 +36,8 @@ static bz_fusion_rule *const loop_rules[] = {
 	NULL,
 };
 static bz_fusion_rule *const full_rules[] = {
-	bz_fits_contraction_operand,
-	bz_reduction_fits_rows,
-	bz_contraction_fits_tiles,
-	bz_fits_library,
-	NULL,
+	bz_fits_contraction_operand, bz_reduction_fits_rows, bz_contraction_fits_tiles,
+	bz_requantises_in_epilogue,  bz_fits_library,	     NULL,
 };
 
 const struct bz_level bz_levels[BZ_FUSION_LEVEL_COUNT] = {

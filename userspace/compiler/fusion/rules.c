@@ -175,3 +175,14 @@ const char *bz_contraction_fits_tiles(const struct bz_candidate *c)
 		return "the group splits or reverses the product's columns";
 	return NULL;
 }
+
+/* A group that took the requantisation without its matmul would read the sums as int32. */
+const char *bz_requantises_in_epilogue(const struct bz_candidate *c)
+{
+	if (!bz_quantises(c->node) || !c->estimate->matmul)
+		return NULL;
+	if (c->group->kind == BZ_GROUP_LOOP && c->group->last_matmul == c->estimate->matmul &&
+	    c->distinct.count == 1 && bz_group_covers(c->group, &c->distinct.items[0]->access))
+		return NULL;
+	return "the matrix product's epilogue can store it as bytes";
+}

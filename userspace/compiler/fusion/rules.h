@@ -32,6 +32,7 @@ typedef const char *bz_fusion_rule(const struct bz_candidate *c);
 /* In rules.c. */
 bz_fusion_rule bz_group_has_capacity, bz_stays_on_device, bz_fits_store, bz_fits_serial_work;
 bz_fusion_rule bz_fits_contraction_operand, bz_reduction_fits_rows, bz_contraction_fits_tiles;
+bz_fusion_rule bz_requantises_in_epilogue;
 
 /* In basic_rule.c, loop_rule.c and gemm.c. */
 bz_fusion_rule bz_fits_basic, bz_fits_loop, bz_fits_library;
