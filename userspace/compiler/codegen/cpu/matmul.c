@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "compiler/codegen/cpu/tasks.h"
+#include "compiler/codegen/nest/cast.h"
 
 /* Returns the registers that A and B leave free. Without VNNI, a product needs one too. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
@@ -90,6 +91,7 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 		  m->a->dtype == BRAZE_UINT8);
 	bz_nest_init_in(&m->nest, body, target, k);
 	m->k = m->nest.kir;
+	m->packed = m->vector;
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
 	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
 	m->steps = bz_numbering_extent(m->k->exprs, &m->k_axes);
@@ -129,7 +131,7 @@ bz_kir_ref bz_matmul_sum_offset(struct bz_matmul *m)
 /* The tiles of a task share the fetching of the next panel, each spreading its part evenly. */
 static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 {
-	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->vector.dtype].size;
+	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->packed.dtype].size;
 	int64_t count, tiles = rows < m->tile_rows ? 1 : 2;
 	struct bz_kir *k = m->k;
 
@@ -138,7 +140,7 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	for (int64_t i = 0; i * line * tiles < m->tile_columns; i++) {
 		bz_kir_ref offset = bz_kir_advance(k, m->ahead, step, m->ahead_step);
 
-		bz_kir_prefetch(k, m->panel_buffer, m->vector.dtype,
+		bz_kir_prefetch(k, m->panel_buffer, m->packed.dtype,
 				bz_kir_offset(k, offset, i * line));
 	}
 }
@@ -214,6 +216,13 @@ static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b, bz
 			    bz_kir_muladd(m->k, a, b, sum);
 }
 
+static bz_kir_ref vector_of_b(struct bz_matmul *m, bz_kir_ref offset)
+{
+	return bz_lower_cast(m->k, m->nest.target,
+			     bz_kir_load(m->k, m->panel_buffer, m->packed, offset, NULL),
+			     m->vector.dtype);
+}
+
 static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
 {
 	struct bz_kir *k = m->k;
@@ -248,8 +257,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	step = begin_steps(m, sums, rows * vectors);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
-		b[j] = bz_kir_load(k, m->panel_buffer, m->vector,
-				   bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
+		b[j] = vector_of_b(m, bz_kir_offset(k, at, (int64_t)j * lanes));
 	if (m->prefetches)
 		prefetch(m, step, rows);
 	for (int i = 0; i < rows; i++) {
@@ -324,7 +332,8 @@ void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_
 	bz_kir_ref at = bz_kir_loop(k, bz_kir_index(k, 0), elements, m->vector.lanes);
 
 	bz_kir_store(k, buffer, bz_kir_binary(k, BZ_OP_ADD, offset, at), NULL,
-		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+		     bz_kir_literal(k, buffer == BZ_KIR_SCRATCH ? m->vector : m->packed,
+				    (union bz_scalar){ 0 }));
 	bz_kir_end(k);
 }
 
@@ -387,8 +396,7 @@ void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
 		at = bz_kir_advance(k, at, step, bz_kir_index(k, m->tile_columns));
 		at = bz_kir_offset(k, at, (int64_t)(i % vectors) * m->vector.lanes);
 		bz_kir_set(k, sums[i],
-			   accumulate(m, a, bz_kir_load(k, m->panel_buffer, m->vector, at, NULL),
-				      bz_kir_get(k, sums[i])));
+			   accumulate(m, a, vector_of_b(m, at), bz_kir_get(k, sums[i])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, count, m->sums);

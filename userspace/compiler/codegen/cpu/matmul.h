@@ -30,6 +30,7 @@ struct bz_matmul {
 	const struct bz_expr *steps;	 /* K takes this many steps. */
 	const struct bz_expr *panel_count, *panel_elements;
 	struct bz_kir_type vector;
+	struct bz_kir_type packed; /* A panel holds these, and they are widened to `vector`. */
 	int tile_rows, tile_vectors, tile_columns;
 	bool is_int8;	    /* A step takes four elements of K, as one int32. */
 	bool small_weights; /* All weights are within ±64, so vpmaddubsw cannot saturate. */
@@ -70,6 +71,9 @@ void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps);
 /* Returns whether B is the same in every run, and so can be prepacked. */
 bool bz_matmul_has_fixed_weights(const struct bz_matmul *m);
 
+/* If B is fixed 16-bit floats that are only widened, makes its panels hold those as they are. */
+void bz_matmul_pack_halves(struct bz_matmul *m);
+
 /* Makes panel @number, which lies at @offset in @buffer, the current one. */
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset);
@@ -83,7 +87,7 @@ bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 /* Returns the operand @f at @step of K. Its other axes must be bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
 
-/* Zeroes whole vectors. */
+/* Zeroes whole vectors, of sums or of a panel. */
 void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements);
 
 /* For these two, all axes but the rows, the columns and K must be bound. */

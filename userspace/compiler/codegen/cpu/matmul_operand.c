@@ -41,6 +41,21 @@ bool bz_matmul_has_fixed_weights(const struct bz_matmul *m)
 	       bz_expr_constant(m->steps, &(int64_t){ 0 }) && bz_axis_is_fixed(m->columns);
 }
 
+void bz_matmul_pack_halves(struct bz_matmul *m)
+{
+	const struct bz_formula *narrow = m->b->operands[0];
+
+	if (m->b->kind != BZ_FORMULA_APPLY || m->b->op != BZ_OP_CAST ||
+	    !bz_dtype_is_half(narrow->dtype) || !bz_matmul_has_fixed_weights(m))
+		return;
+	/* Without an instruction for it, widening a float16 would cost as much as the tile's step.
+	 */
+	if (narrow->dtype == BRAZE_FLOAT16 && !m->nest.target->has_float16)
+		return;
+	m->b = narrow;
+	m->packed.dtype = narrow->dtype;
+}
+
 bool bz_matmul_has_small_weights(const struct bz_matmul *m)
 {
 	const struct bz_value *weights = m->b->memory;

@@ -80,8 +80,8 @@ static const struct bz_panels *describe_panels(const struct bz_matmul *m)
 		.k_rank = (uint16_t)m->k_axes.count,
 	};
 
-	if (b->kind != BZ_FORMULA_LOAD || b->operands[BZ_SHIFT] ||
-	    b->operands[BZ_GUARD] || 1 + m->k_axes.count + batches.count > BRAZE_MAX_RANK)
+	if (b->kind != BZ_FORMULA_LOAD || b->operands[BZ_SHIFT] || b->operands[BZ_GUARD] ||
+	    1 + m->k_axes.count + batches.count > BRAZE_MAX_RANK)
 		return NULL;
 	describe_axis(&panels, m, m->columns);
 	for (size_t i = 0; i < m->k_axes.count; i++)
@@ -102,6 +102,6 @@ struct bz_preparation bz_matmul_preparation(struct bz_matmul m)
 	bz_grid_end(m.k, &grid);
 	return (struct bz_preparation){ m.k,
 					bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
-						      (int64_t)bz_dtypes[m.vector.dtype].size),
+						      (int64_t)bz_dtypes[m.packed.dtype].size),
 					describe_panels(&m) };
 }

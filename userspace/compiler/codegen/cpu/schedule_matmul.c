@@ -20,6 +20,13 @@
 #define MOST_PANELS 4
 #define FEWEST_TASKS 8
 
+static void begin(struct bz_matmul *m, const struct bz_body *body, const struct bz_target *target,
+		  struct bz_kir *k)
+{
+	bz_matmul_init(m, body, target, k);
+	bz_matmul_pack_halves(m);
+}
+
 /* Returns how many rows of A stay in the core's cache beside two panels of B. */
 static int64_t block_rows(const struct bz_matmul *m)
 {
@@ -42,7 +49,7 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	bz_kir_ref start;
 	int64_t rows;
 
-	bz_matmul_init(&m, body, target, k);
+	begin(&m, body, target, k);
 	if (m.is_int8 && !bz_expr_is(m.row_count, 1)) {
 		bz_int8_matmul(&m);
 		return;
@@ -82,7 +89,7 @@ static void one_row_prepacked(struct bz_kir *k, const struct bz_body *body,
 	struct bz_matmul m;
 	int panels;
 
-	bz_matmul_init(&m, body, target, k);
+	begin(&m, body, target, k);
 	panels = panels_for_one_row(&m);
 	bz_matmul_begin_tasks(&m, &grid, m.row_count, panels * m.tile_columns,
 			      work_of_one_row(&m, panels * m.tile_columns));
@@ -98,7 +105,7 @@ static void one_row_unpacked(struct bz_kir *k, const struct bz_body *body,
 	struct bz_matmul m;
 	int columns;
 
-	bz_matmul_init(&m, body, target, k);
+	begin(&m, body, target, k);
 	columns = bz_gemv_columns(&m);
 	bz_matmul_begin_tasks(&m, &grid, m.row_count, columns, work_of_one_row(&m, columns));
 	bz_gemv(&m, (struct bz_gemv_rows){ &m.rows, bz_kir_index(k, 0), 1 },
@@ -113,7 +120,7 @@ struct bz_schedule bz_schedule_matmul(const struct bz_body *body, const struct b
 	struct bz_schedule schedule = { 0 };
 	struct bz_matmul m;
 
-	bz_matmul_init(&m, body, target, NULL);
+	begin(&m, body, target, NULL);
 	forms.rows = m.row_count;
 	if (bz_matmul_has_fixed_weights(&m)) {
 		if ((decodes || bz_expr_is(m.row_count, 1)) && panels_for_one_row(&m) > 1)
