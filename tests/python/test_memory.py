@@ -4,6 +4,7 @@
 import os
 
 import numpy as np
+import onnx
 import pytest
 
 import braze
@@ -30,6 +31,24 @@ def test_packed_weights_are_not_held_twice_and_not_lost(source, tmp_path):
     assert anonymous_bytes() - before < w.nbytes * 1.25
     np.testing.assert_allclose(y, x.astype(np.float64) @ w, atol=1e-3)
     np.testing.assert_array_equal(braze.load(tmp_path / "again.bzp", "cpu").run({"x": x})[0], y)
+
+
+@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+@pytest.mark.parametrize("rows", [1, 7])
+def test_16_bit_weights_stay_that_narrow(rows, half, device):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, half.upper()))
+    x, w = noise(rows, 1027), noise(1027, 8195).astype(dtype)
+    w[0, :4] = [np.inf, np.nan, 6e-8, -65504]
+    inputs = f"float[{rows}, 1027] x"
+    body = "wide = Cast<to=1>(w) y = MatMul(x, wide)"
+    data, before = build(inputs, body, w=w).SerializeToString(), anonymous_bytes()
+    model = braze.load(data, device)
+    [y] = model.run({"x": x})
+    if (device, half) != ("cpu:baseline", "float16"):
+        assert anonymous_bytes() - before < w.nbytes * 1.5
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(y, x.astype(float) @ w.astype(float), 1e-5, 1e-3)
 
 
 def test_layers_that_share_a_weight_share_its_packed_copy():
@@ -119,6 +138,12 @@ PACKINGS = {
     "batched": ("float[3, n, 70] x", "y = MatMul(x, w)", noise(3, 70, 100)),
     "grouped": ("float[n, 80, 6, 6] x", "y = Conv<group=2>(x, w)", noise(90, 40, 3, 2)),
     "bytes": ("uint8[n, 400] x", "y = MatMulInteger(x, w)", noise(400, 203, dtype=np.int8)),
+    "halves": ("float16[n, 200] x", "y = MatMul(x, w)", noise(200, 131, dtype=np.float16)),
+    "bytes in windows": (
+        "uint8[n, 64, 14, 14] x",
+        "y = ConvInteger(x, w)",
+        noise(41, 64, 3, 3, dtype=np.int8),
+    ),
     "read by runs": (
         "float[n, 200] x",
         "p = MatMul(x, w) y = Concat<axis=0>(p, w)",

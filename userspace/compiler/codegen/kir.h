@@ -53,7 +53,8 @@ struct bz_kir_type {
 	/* int32s: the sums of neighbouring int16s. Both need the target's llvm_small_dot. */     \
 	X(MULTIPLY_PAIRS, "multiply_pairs", true)                                                 \
 	X(ADD_PAIRS, "add_pairs", true)                                                           \
-	/* int32s: a's two int16s times b's, added up. They hold bytes, and there is no VNNI. */  \
+	/* int32s: a's two int16s times b's, added up; only without VNNI. */                      \
+	/* Except on x86, each product must fit 16 bits. */                                       \
 	X(DOT_PAIRS, "dot_pairs", true)                                                           \
 	/* a * 2^b for a whole float b; only where the target has it */                           \
 	X(SCALE, "scale", true)                                                                   \

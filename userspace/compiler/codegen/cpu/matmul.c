@@ -210,10 +210,19 @@ static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz
 		bz_kir_end(k);
 }
 
-static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b, bz_kir_ref sum)
+bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
+				bz_kir_ref sum)
 {
-	return m->is_int8 ? bz_kir_dot(m->k, a, b, sum, m->small_weights) :
-			    bz_kir_muladd(m->k, a, b, sum);
+	struct bz_kir *k = m->k;
+
+	if (!m->is_int8)
+		return bz_kir_muladd(k, a, b, sum);
+	if (!m->takes_pairs)
+		return bz_kir_dot(k, a, b, sum, m->small_weights);
+	a = bz_kir_splat(k, a, m->vector.lanes);
+	return bz_kir_binary(k, BZ_OP_ADD, sum,
+			     bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_DOT_PAIRS, m->vector,
+								  .operands = { a, b } }));
 }
 
 static bz_kir_ref vector_of_b(struct bz_matmul *m, bz_kir_ref offset)
@@ -265,7 +274,8 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
 
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, row[j], accumulate(m, a, b[j], bz_kir_get(k, row[j])));
+			bz_kir_set(k, row[j],
+				   bz_matmul_accumulate(m, a, b[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
@@ -396,7 +406,7 @@ void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
 		at = bz_kir_advance(k, at, step, bz_kir_index(k, m->tile_columns));
 		at = bz_kir_offset(k, at, (int64_t)(i % vectors) * m->vector.lanes);
 		bz_kir_set(k, sums[i],
-			   accumulate(m, a, vector_of_b(m, at), bz_kir_get(k, sums[i])));
+			   bz_matmul_accumulate(m, a, vector_of_b(m, at), bz_kir_get(k, sums[i])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, count, m->sums);

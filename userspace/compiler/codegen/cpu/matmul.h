@@ -34,7 +34,8 @@ struct bz_matmul {
 	int tile_rows, tile_vectors, tile_columns;
 	bool is_int8;	    /* A step takes four elements of K, as one int32. */
 	bool small_weights; /* All weights are within ±64, so vpmaddubsw cannot saturate. */
-	bool widens;	    /* The bytes are multiplied as int16s. */
+	bool widens;	    /* The target multiplies these bytes as int16s. */
+	bool takes_pairs;   /* Both operands have been widened, so a step takes two int16s. */
 	bool prefetches;    /* The tiles prefetch the next panel. */
 
 	/* A block of K is this much of `k_axes.axes[blocked_axis]`. Zero means all of K. */
@@ -86,6 +87,10 @@ bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 
 /* Returns the operand @f at @step of K. Its other axes must be bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
+
+/* Returns @sum plus the products of one step. */
+bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
+				bz_kir_ref sum);
 
 /* Zeroes whole vectors, of sums or of a panel. */
 void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements);

@@ -93,10 +93,16 @@ static void copy_rows(struct int8_matmul *t, bz_kir_ref end)
 		bz_kir_end(k);
 }
 
-/* Returns the first or the second @pair of bytes in each lane of @words, as int16s. */
-static bz_kir_ref widen_pair(struct bz_kir *k, bz_kir_ref words, int pair)
+bz_kir_ref bz_pairs_as_words(struct bz_kir *k, bz_kir_ref pairs)
 {
-	int lanes = 2 * words->type.lanes, pattern[2 * BZ_MAX_LANES];
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST,
+						    { BRAZE_INT32, pairs->type.lanes / 2 },
+						    .operands = { pairs } });
+}
+
+bz_kir_ref bz_widen_pair(struct bz_kir *k, bz_kir_ref words, int pair)
+{
+	int lanes = 2 * words->type.lanes, pattern[BZ_MAX_LANES];
 	bz_kir_ref halves = bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST,
 								 { BRAZE_INT16, lanes },
 								 .operands = { words } });
@@ -109,9 +115,7 @@ static bz_kir_ref widen_pair(struct bz_kir *k, bz_kir_ref words, int pair)
 		pattern[i] = i & 1 ? lanes + i : i;
 	halves = bz_kir_shuffle(k, bz_kir_with(k, BZ_OP_SHL, halves, CHAR_BIT), halves, pattern,
 				lanes);
-	return bz_kir_add(k, (struct bz_kir_value){
-				     BZ_KIR_BITCAST, words->type,
-				     .operands = { bz_kir_with(k, BZ_OP_SHR, halves, CHAR_BIT) } });
+	return bz_kir_with(k, BZ_OP_SHR, halves, CHAR_BIT);
 }
 
 static void widen_panel(struct int8_matmul *t)
@@ -130,21 +134,9 @@ static void widen_panel(struct int8_matmul *t)
 		for (int pair = 0; pair < 2; pair++)
 			bz_kir_store(k, BZ_KIR_SCRATCH,
 				     bz_kir_offset(k, to, (int64_t)pair * m->tile_columns + column),
-				     NULL, widen_pair(k, words, pair));
+				     NULL, bz_pairs_as_words(k, bz_widen_pair(k, words, pair)));
 	}
 	bz_kir_end(k);
-}
-
-static bz_kir_ref accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b, bz_kir_ref sum)
-{
-	struct bz_kir *k = m->k;
-
-	if (!m->widens)
-		return bz_kir_dot(k, a, b, sum, m->small_weights);
-	a = bz_kir_splat(k, a, m->vector.lanes);
-	return bz_kir_binary(k, BZ_OP_ADD, sum,
-			     bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_DOT_PAIRS, m->vector,
-								  .operands = { a, b } }));
 }
 
 static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_ref tile)
@@ -173,7 +165,8 @@ static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_
 		a = bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ BRAZE_INT32, 1 },
 				bz_kir_binary(k, BZ_OP_ADD, a, word), NULL);
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, own[j], accumulate(m, a, b[j], bz_kir_get(k, own[j])));
+			bz_kir_set(k, own[j],
+				   bz_matmul_accumulate(m, a, b[j], bz_kir_get(k, own[j])));
 	}
 	bz_kir_end(k);
 	for (int i = 0; i < rows * vectors; i++)
@@ -216,6 +209,7 @@ void bz_int8_matmul(struct bz_matmul *begun)
 	block = bz_expr_min(m->row_count, block);
 	m->microkernel = microkernel;
 	m->sets_sums = true;
+	m->takes_pairs = m->widens;
 	m->prefetches = bz_matmul_has_fixed_weights(m);
 	t.copy_of_a = bz_kir_reserve(k, BRAZE_INT32, bz_expr_mul(block, row_words(&t)));
 	if (m->widens)

@@ -14,4 +14,10 @@
 /* Writes the whole of the kernel that @m has begun. */
 void bz_int8_matmul(struct bz_matmul *m);
 
+/* Returns the first or the second @pair of int8s in each lane of @words, as a vector of int16s. */
+bz_kir_ref bz_widen_pair(struct bz_kir *k, bz_kir_ref words, int pair);
+
+/* Returns a vector of int16s as one of half as many int32s. */
+bz_kir_ref bz_pairs_as_words(struct bz_kir *k, bz_kir_ref pairs);
+
 #endif

@@ -11,13 +11,17 @@
  * error stays that of a plain sum. Larger tiles have neither property. But the transforms can
  * overflow, or subtract infinities, so a result that is not finite is computed again as a plain
  * sum.
+ *
+ * Without VNNI, an int8 convolution is multiplied as int16s anyway, and those hold its transforms
+ * exactly. Its weights stay bytes in memory, so each task transforms its own panel, with the
+ * factors doubled. The sums are then four times too large, and are shifted back.
  */
 #include "compiler/codegen/cpu/schedule.h"
 
 #include <math.h>
 
-#include "compiler/codegen/cpu/matmul.h"
-#include "compiler/codegen/cpu/tasks.h"
+#include "compiler/codegen/cpu/matmul_int8.h"
+#include "compiler/codegen/cpu/matmul_panels.h"
 
 #define TAPS 3
 #define SIDE 2
@@ -27,6 +31,9 @@
 /* With fewer, making the sums, or reading the larger weights, costs what the matmuls save. */
 #define FEWEST_CHANNELS 32
 #define FEWEST_TILES 32
+
+/* With more, four times a sum of products of bytes could pass int32. */
+#define MOST_INT8_CHANNELS (INT32_MAX / (4 * TAPS * TAPS * UINT8_MAX * -INT8_MIN))
 
 /* A block has about this many tiles, which share each pass over the weights. */
 #define BLOCK_TILES 56
@@ -44,6 +51,7 @@ struct winograd {
 	struct bz_numbering images;
 	const struct bz_expr *tiles[DIRECTIONS];
 	int64_t channels, most_tiles;
+	int step_channels; /* One step of the matmuls takes this many channels. */
 
 	/* These are in scratch memory, by point, then by tile, then by channel. */
 	bz_kir_ref inputs, products;
@@ -73,6 +81,16 @@ static void spread_weights(struct bz_kir *k, const bz_kir_ref *x, bz_kir_ref *y)
 	y[1] = bz_kir_with(k, BZ_OP_MUL, bz_kir_binary(k, BZ_OP_ADD, ends, x[1]), 0.5);
 	y[2] = bz_kir_with(k, BZ_OP_MUL, bz_kir_binary(k, BZ_OP_SUB, ends, x[1]), 0.5);
 	y[3] = x[2];
+}
+
+static void spread_doubled_weights(struct bz_kir *k, const bz_kir_ref *x, bz_kir_ref *y)
+{
+	bz_kir_ref ends = bz_kir_binary(k, BZ_OP_ADD, x[0], x[2]);
+
+	y[0] = bz_kir_binary(k, BZ_OP_ADD, x[0], x[0]);
+	y[1] = bz_kir_binary(k, BZ_OP_ADD, ends, x[1]);
+	y[2] = bz_kir_binary(k, BZ_OP_SUB, ends, x[1]);
+	y[3] = bz_kir_binary(k, BZ_OP_ADD, x[2], x[2]);
 }
 
 static void collect(struct bz_kir *k, const bz_kir_ref *x, bz_kir_ref *y)
@@ -117,9 +135,13 @@ static void store_square(const struct winograd *w, int64_t buffer, bz_kir_ref of
 {
 	int side = x.at[PATCH - 1][0] ? PATCH : SIDE;
 
-	for (int i = 0; i < side * side; i++)
-		bz_kir_store(w->k, buffer, bz_kir_offset(w->k, offset, i * pitch), NULL,
-			     x.at[i / side][i % side]);
+	for (int i = 0; i < side * side; i++) {
+		bz_kir_ref value = x.at[i / side][i % side];
+
+		if (value->type.dtype == BRAZE_INT16)
+			value = bz_pairs_as_words(w->k, value);
+		bz_kir_store(w->k, buffer, bz_kir_offset(w->k, offset, i * pitch), NULL, value);
+	}
 }
 
 static const struct bz_axis *row_axis_with(const struct bz_matmul *m, const struct bz_expr *stride)
@@ -153,6 +175,17 @@ static bool find_windows(struct winograd *w)
 	return w->axes[DOWN] && w->axes[ACROSS] && w->axes[DOWN] != w->axes[ACROSS];
 }
 
+/* Only x86 multiplies whole int16s in one instruction. With VNNI, plain bytes are as fast. */
+static bool suits_type(const struct winograd *w)
+{
+	const struct bz_target *target = w->m.nest.target;
+
+	if (!w->m.is_int8)
+		return w->m.vector.dtype == BRAZE_FLOAT32;
+	return target->family == BZ_X86_64 && !target->has_int8_dot &&
+	       w->channels % BZ_INT8_PER_STEP == 0 && w->channels <= MOST_INT8_CHANNELS;
+}
+
 /* Returns whether the group is such a convolution, and gains by this. */
 static bool init(struct winograd *w, const struct bz_body *body, const struct bz_target *target)
 {
@@ -162,8 +195,9 @@ static bool init(struct winograd *w, const struct bz_body *body, const struct bz
 
 	bz_matmul_init(m, body, target, NULL);
 	w->k = m->k;
+	w->step_channels = m->is_int8 ? 2 : 1;
 	images = bz_loop_axes(outer) & ~bz_axis_bit(m->columns);
-	if (m->vector.dtype != BRAZE_FLOAT32 || m->b->axes & images || !find_windows(w) ||
+	if (m->b->axes & images || !find_windows(w) || !suits_type(w) ||
 	    !bz_matmul_has_fixed_weights(m) || w->channels < FEWEST_CHANNELS ||
 	    bz_expr_estimate(m->columns->extent) < FEWEST_CHANNELS)
 		return false;
@@ -177,8 +211,8 @@ static bool init(struct winograd *w, const struct bz_body *body, const struct bz
 
 static bz_kir_ref reserve(const struct winograd *w, int64_t elements)
 {
-	return bz_kir_size(w->k,
-			   bz_kir_reserve(w->k, BRAZE_FLOAT32, bz_expr_int(w->k->exprs, elements)));
+	return bz_kir_size(
+		w->k, bz_kir_reserve(w->k, w->m.vector.dtype, bz_expr_int(w->k->exprs, elements)));
 }
 
 /* A task packs a panel as for a plain convolution, and makes of it one panel for each point. */
@@ -208,6 +242,37 @@ static void schedule_prepacking(struct bz_schedule *schedule, struct winograd *w
 		bz_expr_scale(m->panel_count, POINTS * pitch * (int64_t)sizeof(float));
 }
 
+/* Makes one panel for each point in scratch memory, of the prepacked int8 panel @number. */
+static void transform_bytes(struct winograd *w, bz_kir_ref number)
+{
+	struct bz_matmul *m = &w->m;
+	struct bz_kir *k = w->k;
+	int64_t tap = w->channels / BZ_INT8_PER_STEP * m->tile_columns;
+	bz_kir_ref zero = bz_kir_index(k, 0), panels = reserve(w, POINTS * 2 * tap);
+	bz_kir_ref step = bz_kir_loop(k, zero, bz_kir_index(k, tap), m->tile_columns);
+	bz_kir_ref column = bz_kir_loop(k, zero, bz_kir_index(k, m->tile_columns), m->vector.lanes);
+	bz_kir_ref at = bz_kir_binary(k, BZ_OP_ADD, step, column);
+	bz_kir_ref from = bz_kir_advance(k, at, number, bz_kir_index(k, tap * TAPS * TAPS));
+	bz_kir_ref to = bz_kir_binary(k, BZ_OP_ADD, bz_kir_binary(k, BZ_OP_ADD, panels, step), at);
+
+	for (int pair = 0; pair < 2; pair++) {
+		struct patch x = { 0 };
+
+		for (int i = 0; i < TAPS * TAPS; i++)
+			x.at[i / TAPS][i % TAPS] = bz_widen_pair(
+				k,
+				bz_kir_load(k, bz_kir_prepacked(k, 0, false), m->vector,
+					    bz_kir_offset(k, from, i * tap), NULL),
+				pair);
+		store_square(w, BZ_KIR_SCRATCH,
+			     bz_kir_offset(k, to, (int64_t)pair * m->tile_columns), 2 * tap,
+			     transform(k, spread_doubled_weights, x));
+	}
+	bz_kir_end(k);
+	bz_kir_end(k);
+	bz_matmul_enter_panel(m, number, BZ_KIR_SCRATCH, panels);
+}
+
 /* Binds the image of tile @number, and stores where its first result is in @corner. */
 static struct bz_scope bind_image(struct winograd *w, bz_kir_ref number, bz_kir_ref *corner)
 {
@@ -230,11 +295,13 @@ static struct bz_scope bind_image(struct winograd *w, bz_kir_ref number, bz_kir_
  */
 static void transform_patch(struct winograd *w, bz_kir_ref number, bz_kir_ref offset)
 {
-	bz_kir_ref corner[DIRECTIONS], lines[DIRECTIONS][PATCH], channel;
+	bz_kir_ref corner[DIRECTIONS], lines[DIRECTIONS][PATCH], step;
 	struct bz_scope outside = bind_image(w, number, corner);
 	struct bz_matmul *m = &w->m;
 	struct bz_kir *k = w->k;
 	bz_kir_ref zero = bz_kir_index(k, 0);
+	struct bz_kir_type type = { m->a->dtype, m->vector.lanes * w->step_channels };
+	enum braze_dtype wide = m->is_int8 ? BRAZE_INT16 : type.dtype;
 	struct bz_place image;
 	struct patch x;
 
@@ -252,20 +319,23 @@ static void transform_patch(struct winograd *w, bz_kir_ref number, bz_kir_ref of
 	image = bz_nest_place(&m->nest, bz_kir_buffer(k, m->a->memory, false), m->a->index);
 
 	/* The last vector moves back, so that it is whole. */
-	channel = bz_kir_loop(k, zero, bz_kir_index(k, w->channels), m->vector.lanes);
-	if (w->channels % m->vector.lanes)
-		channel = bz_kir_min(k, channel, bz_kir_index(k, w->channels - m->vector.lanes));
+	step = bz_kir_loop(k, zero, bz_kir_size(k, m->steps), m->vector.lanes);
+	if (w->channels % type.lanes)
+		step = bz_kir_min(k, step,
+				  bz_kir_size(k, bz_expr_offset(m->steps, -m->vector.lanes)));
 	for (int i = 0; i < PATCH; i++) {
 		bz_kir_ref row = bz_kir_binary(k, BZ_OP_ADD, image.offset, lines[DOWN][i]);
 
-		row = bz_kir_binary(k, BZ_OP_ADD, row, channel);
-		for (int j = 0; j < PATCH; j++)
-			x.at[i][j] = bz_kir_load(k, image.buffer, m->vector,
-						 bz_kir_binary(k, BZ_OP_ADD, row, lines[ACROSS][j]),
-						 NULL);
+		row = bz_kir_advance(k, row, step, bz_kir_index(k, w->step_channels));
+		for (int j = 0; j < PATCH; j++) {
+			bz_kir_ref at = bz_kir_binary(k, BZ_OP_ADD, row, lines[ACROSS][j]);
+
+			x.at[i][j] = bz_kir_convert(k, bz_kir_load(k, image.buffer, type, at, NULL),
+						    wide);
+		}
 	}
-	store_square(w, BZ_KIR_SCRATCH, bz_kir_binary(k, BZ_OP_ADD, offset, channel),
-		     w->input_pitch, transform(k, spread_inputs, x));
+	store_square(w, BZ_KIR_SCRATCH, bz_kir_binary(k, BZ_OP_ADD, offset, step), w->input_pitch,
+		     transform(k, spread_inputs, x));
 	bz_kir_end(k);
 	m->nest.scope = outside;
 }
@@ -280,19 +350,19 @@ static void transform_inputs(struct winograd *w, bz_kir_ref first, bz_kir_ref co
 	transform_patch(
 		w,
 		bz_kir_binary(k, BZ_OP_ADD, first, bz_kir_min(k, row, bz_kir_offset(k, count, -1))),
-		bz_kir_advance(k, w->inputs, row, bz_kir_index(k, w->channels)));
+		bz_kir_advance(k, w->inputs, row, bz_kir_size(k, w->m.steps)));
 	bz_kir_end(k);
 }
 
-static void multiply(struct winograd *w, bz_kir_ref panel, bz_kir_ref rows)
+/* The current panel is that of the first point, and the others follow it. */
+static void multiply(struct winograd *w, bz_kir_ref rows)
 {
 	struct bz_matmul *m = &w->m;
 	struct bz_kir *k = w->k;
 	bz_kir_ref zero = bz_kir_index(k, 0), points = bz_kir_index(k, POINTS);
 	bz_kir_ref point = bz_kir_loop(k, zero, points, 1);
 
-	m->panel = bz_kir_binary(k, BZ_OP_MUL, bz_kir_advance(k, point, panel, points),
-				 bz_kir_size(k, m->panel_elements));
+	m->panel = bz_kir_advance(k, m->panel, point, bz_kir_size(k, m->panel_elements));
 	m->scratch_a = bz_kir_advance(k, w->inputs, point, bz_kir_index(k, w->input_pitch));
 	m->result = bz_kir_advance(k, w->products, point, bz_kir_index(k, w->product_pitch));
 	bz_matmul_multiply(m, zero, rows);
@@ -314,6 +384,18 @@ static bz_kir_ref plain_sum(struct winograd *w)
 	return bz_kir_get(k, sum);
 }
 
+static bz_kir_ref repair(struct winograd *w, bz_kir_ref x)
+{
+	struct bz_kir *k = w->k;
+	bz_kir_ref finite = bz_kir_with(k, BZ_OP_LT, bz_kir_unary(k, BZ_OP_ABS, x), INFINITY);
+	bz_kir_ref result = bz_kir_variable(k, x);
+
+	bz_kir_if(k, bz_kir_any(k, bz_kir_unary(k, BZ_OP_NOT, finite)));
+	bz_kir_set(k, result, bz_kir_select(k, finite, x, plain_sum(w)));
+	bz_kir_end(k);
+	return bz_kir_get(k, result);
+}
+
 static void finish_vector(struct bz_nest *nest, void *context)
 {
 	struct winograd *w = context;
@@ -322,13 +404,9 @@ static void finish_vector(struct bz_nest *nest, void *context)
 					  w->m.first_column);
 	bz_kir_ref x = bz_kir_load(k, BZ_KIR_SCRATCH, w->m.vector,
 				   bz_kir_binary(k, BZ_OP_ADD, w->results, column), NULL);
-	bz_kir_ref finite = bz_kir_with(k, BZ_OP_LT, bz_kir_unary(k, BZ_OP_ABS, x), INFINITY);
-	bz_kir_ref result = bz_kir_variable(k, x);
 
-	bz_kir_if(k, bz_kir_any(k, bz_kir_unary(k, BZ_OP_NOT, finite)));
-	bz_kir_set(k, result, bz_kir_select(k, finite, x, plain_sum(w)));
-	bz_kir_end(k);
-	nest->scope.values[nest->body->matmul->id] = bz_kir_get(k, result);
+	x = w->m.is_int8 ? bz_kir_with(k, BZ_OP_SHR, x, 2) : repair(w, x);
+	nest->scope.values[nest->body->matmul->id] = x;
 	bz_nest_store_all(nest, NULL);
 }
 
@@ -369,14 +447,16 @@ static void reserve_block(struct winograd *w)
 {
 	/* Without a spare line each, the points would compete for the same sets of the cache. */
 	const int64_t line = BZ_CACHE_LINE / sizeof(float);
+	int64_t steps = w->channels / w->step_channels;
 
 	w->most_tiles = (int64_t)bz_round_up(BLOCK_TILES, (size_t)w->m.tile_rows);
-	w->input_pitch = (int64_t)bz_round_up((size_t)(w->most_tiles * w->channels), line) + line;
+	w->input_pitch = (int64_t)bz_round_up((size_t)(w->most_tiles * steps), line) + line;
 	w->product_pitch = w->most_tiles * w->m.tile_columns + line;
 	w->inputs = reserve(w, POINTS * w->input_pitch);
 	w->products = reserve(w, POINTS * w->product_pitch);
-	bz_matmul_reshape(&w->m, w->most_tiles, w->channels);
-	w->m.prefetches = true;
+	bz_matmul_reshape(&w->m, w->most_tiles, steps);
+	w->m.takes_pairs = w->m.is_int8;
+	w->m.prefetches = !w->m.is_int8;
 }
 
 static bz_kir_ref in_whole_tiles(const struct winograd *w, bz_kir_ref rows)
@@ -414,8 +494,14 @@ static void schedule_blocks(struct winograd *w)
 	transform_inputs(w, first, count, in_whole_tiles(w, count));
 	bz_kir_end(k);
 
-	bz_matmul_enter_panel(m, grid.point[1], bz_kir_prepacked(k, 0, false), NULL);
-	multiply(w, grid.point[1], in_whole_tiles(w, count));
+	if (m->is_int8)
+		transform_bytes(w, grid.point[1]);
+	else
+		bz_matmul_enter_panel(
+			m, grid.point[1], bz_kir_prepacked(k, 0, false),
+			bz_kir_binary(k, BZ_OP_MUL, grid.point[1],
+				      bz_kir_size(k, bz_expr_scale(m->panel_elements, POINTS))));
+	multiply(w, in_whole_tiles(w, count));
 	tile = bz_kir_loop(k, bz_kir_index(k, 0), count, 1);
 	finish_tile(w, bz_kir_binary(k, BZ_OP_ADD, first, tile),
 		    bz_kir_advance(k, w->products, tile, bz_kir_index(k, m->tile_columns)));
@@ -430,7 +516,10 @@ struct bz_schedule bz_schedule_winograd(const struct bz_body *body, const struct
 
 	if (!init(w, body, target))
 		return schedule;
-	schedule_prepacking(&schedule, w);
+	if (w->m.is_int8)
+		schedule.preparations[0] = bz_matmul_preparation(w->m);
+	else
+		schedule_prepacking(&schedule, w);
 	init(w, body, target);
 	reserve_block(w);
 	schedule_blocks(w);
