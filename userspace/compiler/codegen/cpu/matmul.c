@@ -309,17 +309,35 @@ static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows
 static void finish_vector(struct bz_nest *nest, void *context)
 {
 	struct bz_matmul *m = context;
+	struct bz_kir_type type = { m->vector.dtype, nest->lanes[m->columns->number] };
 	bz_kir_ref at = bz_matmul_sum_offset(m);
 
 	nest->scope.values[nest->body->matmul->id] =
-		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
+		bz_kir_load(m->k, BZ_KIR_SCRATCH, type, at, NULL);
 	bz_nest_store_all(nest, NULL);
+}
+
+/* Requantising is a long chain that ends in narrow bytes, so it gains by two vectors at a time. */
+static int epilogue_lanes(const struct bz_matmul *m)
+{
+	int lanes = 2 * m->vector.lanes;
+	int64_t columns;
+
+	return m->is_int8 && m->tile_columns % lanes == 0 &&
+			       bz_expr_constant(m->columns->extent, &columns) &&
+			       columns % lanes == 0 ?
+		       lanes :
+		       m->vector.lanes;
 }
 
 void bz_matmul_finish_row(struct bz_matmul *m)
 {
+	int *lanes = &m->nest.lanes[m->columns->number];
+
 	bz_nest_hoist_stores(&m->nest);
+	*lanes = epilogue_lanes(m);
 	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
+	*lanes = m->vector.lanes;
 }
 
 static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)

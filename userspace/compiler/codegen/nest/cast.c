@@ -112,11 +112,20 @@ static bz_kir_ref saturate(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtyp
 			     result);
 }
 
+static bool was_quantised(bz_kir_ref x)
+{
+	return x->kind == BZ_KIR_CONVERT && x->operands[0]->type.dtype == BRAZE_FLOAT32 &&
+	       (x->type.dtype == BRAZE_INT8 || x->type.dtype == BRAZE_UINT8);
+}
+
 bz_kir_ref bz_lower_cast(struct bz_kir *k, const struct bz_target *target, bz_kir_ref x,
 			 enum braze_dtype dtype)
 {
 	if (x->type.dtype == dtype)
 		return x;
+	/* A byte that is dequantised at once need not be packed and unpacked in between. */
+	if (dtype == BRAZE_FLOAT32 && was_quantised(x))
+		x = bz_kir_convert(k, x->operands[0], BRAZE_INT32);
 	if (x->type.dtype == BRAZE_BFLOAT16)
 		x = from_bfloat16(k, x);
 	else if (x->type.dtype == BRAZE_FLOAT16)
