@@ -160,7 +160,7 @@ def residual_block():
         requantised("c", "MaxPool<kernel_shape=[3, 3], pads=[1, 1, 1, 1], strides=[2, 2]>(b)"),
         requantised("d", "Conv(c, v)"),
         requantised("e", "Conv<pads=[1, 1, 1, 1]>(d, u)"),
-        requantised("f", "Conv(c, v)"),
+        requantised("f", "Conv(d, v)"),
         "sum = Add(e, f)",
         requantised("g", "Relu(sum)"),
         "h = Conv(g, v) y = QuantizeLinear(h, s, z)",
@@ -178,6 +178,18 @@ def test_only_bytes_pass_between_layers():
             assert kernel["nodes"][-1].startswith("QuantizeLinear") or kernel["name"] == "pad"
     # The residual sum is an epilogue, and only the pool and a padded copy are not.
     assert len([kernel for kernel in kernels if not kernel["once"]]) == 5 + 2
+
+
+def test_layers_that_differ_only_in_their_scales_compile_once():
+    def code(*scales):
+        body = [f"v{i + 1} = QLinearConv(v{i}, s, z, w, t, u, s{i}, z)" for i in range(len(scales))]
+        constants = {f"s{i}": np.float32(scale) for i, scale in enumerate(scales)}
+        constants |= {"s": np.float32(0.3), "z": U8(0), "u": I8(0), "w": noise(8, 8, 1, dtype=I8)}
+        constants["t"] = np.float32(0.01)
+        model = build("uint8[1, 8, 9] v0", " ".join(body), f"v{len(scales)}", **constants)
+        return braze.load(model.SerializeToString(), "cpu").emit("kernel").count("# kernel")
+
+    assert code(0.5, 0.7, 0.9, 1.1, 1.3) == code(0.5, 0.7, 0.9) > 0
 
 
 def scales_and_zeros(kind):

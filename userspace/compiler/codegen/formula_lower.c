@@ -3,6 +3,10 @@
 #include "compiler/codegen/formula.h"
 
 #include "base/error.h"
+#include "compiler/fusion/cost.h"
+
+/* Two requantisations and a residual have about this many scales and zero points. */
+#define MOST_LOADED_SCALARS 12
 
 struct lowering {
 	struct bz_arena *arena;
@@ -10,6 +14,7 @@ struct lowering {
 	struct bz_body *body;
 	struct bz_map interned;
 	struct bz_formula **results; /* by member */
+	int scalars_to_load; /* This many more float32 constants are loads, and not literals. */
 };
 
 static bool is_constant(const struct bz_expr *e)
@@ -142,10 +147,14 @@ static struct bz_formula *load(struct lowering *l, const struct bz_read *read)
 
 	f.index = bz_access_offset(l->space, &read->access);
 	safe = bz_index_below(f.index, elements);
-	if (safe && bz_made_by(value, BZ_OP_CONSTANT) && bz_expr_constant(f.index, &offset))
-		return literal(
-			l, value->dtype,
-			bz_scalar_load(value->dtype, value->node->attributes.data, (size_t)offset));
+	if (safe && bz_made_by(value, BZ_OP_CONSTANT) && bz_expr_constant(f.index, &offset)) {
+		if (value->dtype != BRAZE_FLOAT32 || read->part != BZ_IN_BODY ||
+		    !l->scalars_to_load)
+			return literal(l, value->dtype,
+				       bz_scalar_load(value->dtype, value->node->attributes.data,
+						      (size_t)offset));
+		l->scalars_to_load--;
+	}
 	f.operands[BZ_SHIFT] = take_shift(l, &f.index);
 	/* A position is only checked where the guard holds. */
 	if (!safe || f.operands[BZ_SHIFT])
@@ -403,6 +412,14 @@ static struct bz_formula *result_of(struct lowering *l, const struct bz_member *
 	return l->results[member->number];
 }
 
+/* Each layer of a quantised network has its own scales, so literals would make all kernels differ.
+ */
+static bool is_quantised_layer(const struct bz_group *group)
+{
+	return group->matmul && bz_multiplies_bytes(group->matmul) &&
+	       bz_quantises(bz_group_root(group));
+}
+
 struct bz_body *bz_body_of(struct bz_group *group)
 {
 	struct bz_arena *arena = group->space.exprs->arena;
@@ -411,6 +428,7 @@ struct bz_body *bz_body_of(struct bz_group *group)
 		.space = &group->space,
 		.body = bz_new(arena, struct bz_body),
 		.results = bz_new_array(arena, struct bz_formula *, group->members.count),
+		.scalars_to_load = is_quantised_layer(group) ? MOST_LOADED_SCALARS : 0,
 	};
 
 	l.body->group = group;
