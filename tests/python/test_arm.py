@@ -51,6 +51,15 @@ CASES = {
         ),
         {"x": noise(1, 64, 9, 14)},
     ),
+    "bytes in windows": (
+        build(
+            "uint8[1, 35, h, w] x",
+            "y = ConvInteger<pads=[1, 1, 1, 1]>(x, w, z)",
+            w=noise(37, 35, 3, 3, dtype=np.int8),
+            z=np.uint8(9),
+        ),
+        {"x": noise(1, 35, 9, 14, dtype=np.uint8)},
+    ),
     "bytes": (
         build("uint8[n, 72] x", "y = MatMulInteger(x, w)", w=noise(72, 37, dtype=np.int8)),
         {"x": noise(13, 72, dtype=np.uint8)},

@@ -2,11 +2,12 @@
 """QDQ and QOperator layers run on integers, exactly, on every instruction set."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 import braze
-from helpers import CPUS, assert_agrees, build, noise
+from helpers import BUILD, CPUS, assert_agrees, build, cli_run, noise, output_of
 
 U8, I8 = np.uint8, np.int8
 NAMES = {U8: "uint8", I8: "int8"}
@@ -68,6 +69,15 @@ def test_no_sum_saturates(channels, weight, device):
     x, w = np.full((1, channels, 14, 14), 255, U8), np.full((32, channels, 3, 3), weight, I8)
     y = run(build(f"uint8{list(x.shape)} x", "y = ConvInteger(x, w)", w=w), device, x=x)
     np.testing.assert_array_equal(y, np.full((1, 32, 12, 12), 255 * weight * channels * 9))
+
+
+@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("name", ["stem", "pointwise", "wide and odd", "grouped"])
+def test_weights_of_seven_bits(name, device):
+    channels, shape, attributes = CONVOLUTIONS[name]
+    x, w = noise(2, channels, 13, 15, dtype=U8), noise(*shape, dtype=I8) // 2
+    model = build(f"uint8{list(x.shape)} x", f"y = ConvInteger<{spelt(attributes)}>(x, w)", w=w)
+    np.testing.assert_array_equal(run(model, device, x=x), convolve(x.astype(int), w, **attributes))
 
 
 @pytest.mark.skipif("cpu:baseline" not in CPUS, reason="only x86 multiplies whole int16s")
@@ -178,6 +188,17 @@ def test_only_bytes_pass_between_layers():
             assert kernel["nodes"][-1].startswith("QuantizeLinear") or kernel["name"] == "pad"
     # The residual sum is an epilogue, and only the pool and a padded copy are not.
     assert len([kernel for kernel in kernels if not kernel["once"]]) == 5 + 2
+
+
+def test_a_target_without_an_int8_matmul(monkeypatch, tmp_path):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/stand-in"))
+    x, w = noise(1, 70, 5, 6, dtype=U8), noise(6, 70, 3, 3, dtype=I8)
+    model, floats = qdq(x.shape, "Conv<pads=[1, 1, 1, 1]>(a, b)", w, 0)
+    onnx.save(model, tmp_path / "model.onnx")
+    printed = output_of(cli_run(tmp_path / "model.onnx", {"x": x}, tmp_path, "--device", "cuda"))
+    assert "ran on the GPU" in printed
+    expected = convolve((x - 9.0) / 2, floats, pads=(1, 1, 1, 1))
+    np.testing.assert_array_equal(np.load(tmp_path / "out/y.npy"), expected)
 
 
 def test_layers_that_differ_only_in_their_scales_compile_once():

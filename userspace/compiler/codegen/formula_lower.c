@@ -416,8 +416,11 @@ static struct bz_formula *result_of(struct lowering *l, const struct bz_member *
  */
 static bool is_quantised_layer(const struct bz_group *group)
 {
-	return group->matmul && bz_multiplies_bytes(group->matmul) &&
-	       bz_quantises(bz_group_root(group));
+	if (group->matmul && bz_multiplies_bytes(group->matmul))
+		bz_vec_each(member, &group->members)
+			if (bz_quantises((*member)->node))
+				return true;
+	return false;
 }
 
 struct bz_body *bz_body_of(struct bz_group *group)

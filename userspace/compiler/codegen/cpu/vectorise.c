@@ -16,6 +16,9 @@
 /* A vector may span several registers, which hides latency, up to about this many operations. */
 #define UNROLLED_COST 400
 
+/* Beside this many whole vectors, even a slow partial one counts for little. */
+#define SHORT_VECTORS 64
+
 struct chooser {
 	struct bz_nest *nest;
 	struct bz_space *space;
@@ -146,6 +149,15 @@ static int unrolling(const struct chooser *c, const struct bz_loop *loop,
 	return most;
 }
 
+static bool loads_bytes_along(const struct chooser *c, const struct bz_axis *axis)
+{
+	bz_vec_each(f, &c->nest->body->formulas)
+		if (c->live[(*f)->id] && (*f)->kind == BZ_FORMULA_LOAD &&
+		    (*f)->axes & bz_axis_bit(axis) && bz_dtypes[(*f)->dtype].size == 1)
+			return true;
+	return false;
+}
+
 static int lanes_for(const struct chooser *c, const struct bz_loop *loop,
 		     const struct bz_axis *axis)
 {
@@ -157,6 +169,11 @@ static int lanes_for(const struct chooser *c, const struct bz_loop *loop,
 		return axis->extent->terms[0].coefficient >= lanes ? lanes :
 								     BZ_MIN(lanes, 2 * c->native);
 	while (lanes > c->native && (-extent & (lanes - 1)) * 8 > extent)
+		lanes /= 2;
+	/* Most processors move masked bytes one at a time, so a partial vector is worth avoiding.
+	 */
+	while (lanes > c->native && extent % lanes && extent < SHORT_VECTORS * (int64_t)lanes &&
+	       loads_bytes_along(c, axis))
 		lanes /= 2;
 	while (lanes > MIN_LANES && lanes / 2 >= extent)
 		lanes /= 2;

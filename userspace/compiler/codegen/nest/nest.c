@@ -105,18 +105,22 @@ void bz_nest_mask_lanes(struct bz_nest *nest, bz_kir_ref counter, bz_kir_ref end
 	nest->scope.mask = bz_lanes_not_negative(k, &room);
 }
 
+static bool has_partial_vector(const struct bz_nest *nest, const struct bz_axis *axis)
+{
+	const struct bz_expr *rest;
+
+	bz_expr_divide(axis->extent, bz_expr_int(nest->kir->exprs, nest->lanes[axis->number]),
+		       &rest);
+	return !bz_expr_is(rest, 0);
+}
+
 struct bz_scope bz_nest_bind_masked(struct bz_nest *nest, const struct bz_axis *axis,
 				    bz_kir_ref counter)
 {
 	struct bz_scope outside = bz_nest_bind(nest, axis, counter);
-	struct bz_kir *k = nest->kir;
-	const struct bz_expr *rest;
 
-	if (!axis)
-		return outside;
-	bz_expr_divide(axis->extent, bz_expr_int(k->exprs, nest->lanes[axis->number]), &rest);
-	if (!bz_expr_is(rest, 0))
-		bz_nest_mask_lanes(nest, counter, bz_kir_size(k, axis->extent));
+	if (axis && has_partial_vector(nest, axis))
+		bz_nest_mask_lanes(nest, counter, bz_kir_size(nest->kir, axis->extent));
 	return outside;
 }
 
@@ -137,7 +141,8 @@ static void along_with_borders(struct bz_nest *nest, const struct bz_axis *axis,
 
 	bz_kir_else(k);
 	bz_nest_bind(nest, axis, counter);
-	bz_nest_mask_lanes(nest, counter, end);
+	if (has_partial_vector(nest, axis))
+		bz_nest_mask_lanes(nest, counter, end);
 	emit(nest, context);
 	nest->scope = outside;
 	bz_kir_end(k);
@@ -159,14 +164,12 @@ void bz_nest_along(struct bz_nest *nest, const struct bz_axis *axis, bz_kir_ref 
 	int lanes = nest->lanes[axis->number];
 	bz_kir_ref tail = end;
 	struct bz_scope outside;
-	const struct bz_expr *rest;
 
 	if (lanes > 1 && has_border_tests(nest, nest->scope.bound | bz_axis_bit(axis))) {
 		along_with_borders(nest, axis, start, end, emit, context);
 		return;
 	}
-	bz_expr_divide(axis->extent, bz_expr_int(k->exprs, lanes), &rest);
-	if (!bz_expr_is(rest, 0))
+	if (has_partial_vector(nest, axis))
 		tail = bz_kir_with(k, BZ_OP_AND, end, -lanes);
 
 	if (!certainly_empty(start, tail)) {
