@@ -138,7 +138,8 @@ static void store_square(const struct winograd *w, int64_t buffer, bz_kir_ref of
 	for (int i = 0; i < side * side; i++) {
 		bz_kir_ref value = x.at[i / side][i % side];
 
-		if (value->type.dtype == BRAZE_INT16)
+		/* Transformed bytes are int16s, but offsets count the int32s that results are. */
+		if (w->m.is_int8 && side == PATCH)
 			value = bz_pairs_as_words(w->k, value);
 		bz_kir_store(w->k, buffer, bz_kir_offset(w->k, offset, i * pitch), NULL, value);
 	}
