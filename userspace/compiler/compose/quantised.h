@@ -9,6 +9,10 @@
 struct bz_value *bz_compose_unpack(struct bz_builder *b, struct bz_value *bytes, int bits,
 				   const struct bz_expr *count);
 
+/* Returns @x - @zero, in @dtype. They broadcast, and @zero may be NULL. */
+struct bz_value *bz_compose_centre(struct bz_builder *b, struct bz_value *x, struct bz_value *zero,
+				   enum braze_dtype dtype);
+
 /* Returns (@x - @zero) * @scale, in the type of @scale. They broadcast, and @zero may be NULL. */
 struct bz_value *bz_compose_dequantise(struct bz_builder *b, struct bz_value *x,
 				       struct bz_value *scale, struct bz_value *zero);
@@ -24,6 +28,11 @@ struct bz_quantised {
 
 /* Quantises the float32 @x to uint8, with the scale and zero point that cover its range. */
 struct bz_quantised bz_compose_quantise_to_fit(struct bz_builder *b, struct bz_value *x);
+
+/* Converts an operand to bytes of @dtype, and moves its int32 zero point to match. That is NULL for
+ * 0. */
+struct bz_quantised bz_compose_as_bytes(struct bz_builder *b, const struct bz_quantised *q,
+					enum braze_dtype dtype);
 
 /*
  * Returns the exact int32 matmul of two 8-bit matrices, each less its zero point. Scales play no

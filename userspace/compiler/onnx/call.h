@@ -21,6 +21,7 @@ struct bz_onnx_call {
 	struct bz_value **inputs, **outputs;
 	size_t input_count, output_count; /* The node lists so many. */
 	bool has_int4;			  /* Some input is an int4 constant. */
+	bool dequantises; /* The lowering sets this for DequantizeLinear: see qdq.h. */
 };
 
 /* Returns the attribute @name, or NULL if it is absent. Raises if it has another type. */

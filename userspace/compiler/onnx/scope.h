@@ -17,6 +17,7 @@ struct bz_onnx_importer {
 	bool has_new_pin;
 	struct bz_map unrounded; /* It maps value ids to their float32 forms. See float16.h. */
 	struct bz_map tables; /* It names sliced constants, by the slice's end and their length. */
+	struct bz_map dequantised; /* It is keyed by value id. See qdq.h. */
 };
 
 struct bz_onnx_scope {

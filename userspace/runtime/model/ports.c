@@ -131,7 +131,8 @@ int64_t bz_given_size(const struct bz_ports *ports, const struct braze_tensor *i
 		const struct braze_port *port =
 			bz_input_named(ports, bz_given_name(ports, inputs, i));
 
-		for (int axis = 0; port && axis < BZ_MIN(port->rank, inputs[i].rank); axis++)
+		for (int axis = 0; port && port->rank == inputs[i].rank && axis < port->rank;
+		     axis++)
 			if (port->dims[axis].name && !strcmp(port->dims[axis].name, dim.name))
 				return BZ_MAX(BZ_MIN(inputs[i].shape[axis], BZ_MAX_SIZE), 0);
 	}

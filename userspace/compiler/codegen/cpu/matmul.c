@@ -5,16 +5,17 @@
 
 #include "base/error.h"
 #include "compiler/codegen/cpu/tasks.h"
+#include "compiler/codegen/nest/cast.h"
 
-/* Returns the registers that A and B leave free. Without VNNI, int8 operands take two each. */
+/* Returns the registers that A and B leave free. Without VNNI, a product needs one too. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
 	const struct bz_target *target = m->nest.target;
 
 	if (m->small_weights)
 		return target->registers - (vectors + 3);
-	if (m->is_int8 && !target->has_int8_dot)
-		return target->registers - 2 * (vectors + 2);
+	if (m->widens)
+		return target->registers - (vectors + 2);
 	return target->registers - (vectors + 1);
 }
 
@@ -90,12 +91,14 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 		  m->a->dtype == BRAZE_UINT8);
 	bz_nest_init_in(&m->nest, body, target, k);
 	m->k = m->nest.kir;
+	m->packed = m->vector;
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
 	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
 	m->steps = bz_numbering_extent(m->k->exprs, &m->k_axes);
 	if (m->is_int8)
 		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_INT8_PER_STEP));
 	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
+	m->widens = m->is_int8 && !m->small_weights && !target->has_int8_dot;
 	choose_tile(m);
 	block_k(m);
 }
@@ -128,7 +131,7 @@ bz_kir_ref bz_matmul_sum_offset(struct bz_matmul *m)
 /* The tiles of a task share the fetching of the next panel, each spreading its part evenly. */
 static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 {
-	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->vector.dtype].size;
+	int line = BZ_CACHE_LINE / (int)bz_dtypes[m->packed.dtype].size;
 	int64_t count, tiles = rows < m->tile_rows ? 1 : 2;
 	struct bz_kir *k = m->k;
 
@@ -137,7 +140,7 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 	for (int64_t i = 0; i * line * tiles < m->tile_columns; i++) {
 		bz_kir_ref offset = bz_kir_advance(k, m->ahead, step, m->ahead_step);
 
-		bz_kir_prefetch(k, m->panel_buffer, m->vector.dtype,
+		bz_kir_prefetch(k, m->panel_buffer, m->packed.dtype,
 				bz_kir_offset(k, offset, i * line));
 	}
 }
@@ -207,10 +210,26 @@ static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz
 		bz_kir_end(k);
 }
 
-static bz_kir_ref accumulate(struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b, bz_kir_ref sum)
+bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
+				bz_kir_ref sum)
 {
-	return m->is_int8 ? bz_kir_dot(m->k, a, b, sum, m->small_weights) :
-			    bz_kir_muladd(m->k, a, b, sum);
+	struct bz_kir *k = m->k;
+
+	if (!m->is_int8)
+		return bz_kir_muladd(k, a, b, sum);
+	if (!m->takes_pairs)
+		return bz_kir_dot(k, a, b, sum, m->small_weights);
+	a = bz_kir_splat(k, a, m->vector.lanes);
+	return bz_kir_binary(k, BZ_OP_ADD, sum,
+			     bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_DOT_PAIRS, m->vector,
+								  .operands = { a, b } }));
+}
+
+static bz_kir_ref vector_of_b(struct bz_matmul *m, bz_kir_ref offset)
+{
+	return bz_lower_cast(m->k, m->nest.target,
+			     bz_kir_load(m->k, m->panel_buffer, m->packed, offset, NULL),
+			     m->vector.dtype);
 }
 
 static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
@@ -247,8 +266,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	step = begin_steps(m, sums, rows * vectors);
 	at = bz_kir_advance(k, m->panel, step, width);
 	for (int j = 0; j < vectors; j++)
-		b[j] = bz_kir_load(k, m->panel_buffer, m->vector,
-				   bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
+		b[j] = vector_of_b(m, bz_kir_offset(k, at, (int64_t)j * lanes));
 	if (m->prefetches)
 		prefetch(m, step, rows);
 	for (int i = 0; i < rows; i++) {
@@ -256,7 +274,8 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
 
 		for (int j = 0; j < vectors; j++)
-			bz_kir_set(k, row[j], accumulate(m, a, b[j], bz_kir_get(k, row[j])));
+			bz_kir_set(k, row[j],
+				   bz_matmul_accumulate(m, a, b[j], bz_kir_get(k, row[j])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
@@ -290,17 +309,35 @@ static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows
 static void finish_vector(struct bz_nest *nest, void *context)
 {
 	struct bz_matmul *m = context;
+	struct bz_kir_type type = { m->vector.dtype, nest->lanes[m->columns->number] };
 	bz_kir_ref at = bz_matmul_sum_offset(m);
 
 	nest->scope.values[nest->body->matmul->id] =
-		bz_kir_load(m->k, BZ_KIR_SCRATCH, m->vector, at, NULL);
+		bz_kir_load(m->k, BZ_KIR_SCRATCH, type, at, NULL);
 	bz_nest_store_all(nest, NULL);
+}
+
+/* Requantising is a long chain that ends in narrow bytes, so it gains by two vectors at a time. */
+static int epilogue_lanes(const struct bz_matmul *m)
+{
+	int lanes = 2 * m->vector.lanes;
+	int64_t columns;
+
+	return m->is_int8 && m->tile_columns % lanes == 0 &&
+			       bz_expr_constant(m->columns->extent, &columns) &&
+			       columns % lanes == 0 ?
+		       lanes :
+		       m->vector.lanes;
 }
 
 void bz_matmul_finish_row(struct bz_matmul *m)
 {
+	int *lanes = &m->nest.lanes[m->columns->number];
+
 	bz_nest_hoist_stores(&m->nest);
+	*lanes = epilogue_lanes(m);
 	bz_nest_along(&m->nest, m->columns, m->first_column, m->end_column, finish_vector, m);
+	*lanes = m->vector.lanes;
 }
 
 static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
@@ -323,7 +360,8 @@ void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_
 	bz_kir_ref at = bz_kir_loop(k, bz_kir_index(k, 0), elements, m->vector.lanes);
 
 	bz_kir_store(k, buffer, bz_kir_binary(k, BZ_OP_ADD, offset, at), NULL,
-		     bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
+		     bz_kir_literal(k, buffer == BZ_KIR_SCRATCH ? m->vector : m->packed,
+				    (union bz_scalar){ 0 }));
 	bz_kir_end(k);
 }
 
@@ -351,7 +389,7 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 			k, bz_kir_reserve(
 				   k, m->vector.dtype,
 				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
-	if (m->block_extent || m->microkernel)
+	if (m->block_extent || (m->microkernel && !m->sets_sums))
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
 				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
 	multiply_tile(m, first, rows);
@@ -386,8 +424,7 @@ void bz_matmul_multiply_row(struct bz_matmul *m, int panels)
 		at = bz_kir_advance(k, at, step, bz_kir_index(k, m->tile_columns));
 		at = bz_kir_offset(k, at, (int64_t)(i % vectors) * m->vector.lanes);
 		bz_kir_set(k, sums[i],
-			   accumulate(m, a, bz_kir_load(k, m->panel_buffer, m->vector, at, NULL),
-				      bz_kir_get(k, sums[i])));
+			   bz_matmul_accumulate(m, a, vector_of_b(m, at), bz_kir_get(k, sums[i])));
 	}
 	m->nest.scope = outside;
 	end_steps(m, sums, count, m->sums);

@@ -30,9 +30,12 @@ struct bz_matmul {
 	const struct bz_expr *steps;	 /* K takes this many steps. */
 	const struct bz_expr *panel_count, *panel_elements;
 	struct bz_kir_type vector;
+	struct bz_kir_type packed; /* A panel holds these, and they are widened to `vector`. */
 	int tile_rows, tile_vectors, tile_columns;
 	bool is_int8;	    /* A step takes four elements of K, as one int32. */
 	bool small_weights; /* All weights are within ±64, so vpmaddubsw cannot saturate. */
+	bool widens;	    /* The target multiplies these bytes as int16s. */
+	bool takes_pairs;   /* Both operands have been widened, so a step takes two int16s. */
 	bool prefetches;    /* The tiles prefetch the next panel. */
 
 	/* A block of K is this much of `k_axes.axes[blocked_axis]`. Zero means all of K. */
@@ -47,6 +50,7 @@ struct bz_matmul {
 
 	/* A schedule may also bring the innermost loop, if its operands are no plain matrices. */
 	bz_microkernel_fn *microkernel;
+	bool sets_sums; /* The microkernel overwrites the sums, so they need no clearing. */
 
 	/* These describe the current panel. */
 	int64_t panel_buffer;
@@ -68,6 +72,9 @@ void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps);
 /* Returns whether B is the same in every run, and so can be prepacked. */
 bool bz_matmul_has_fixed_weights(const struct bz_matmul *m);
 
+/* If B is fixed 16-bit floats that are only widened, makes its panels hold those as they are. */
+void bz_matmul_pack_halves(struct bz_matmul *m);
+
 /* Makes panel @number, which lies at @offset in @buffer, the current one. */
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset);
@@ -81,7 +88,11 @@ bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 /* Returns the operand @f at @step of K. Its other axes must be bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
 
-/* Zeroes whole vectors. */
+/* Returns @sum plus the products of one step. */
+bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
+				bz_kir_ref sum);
+
+/* Zeroes whole vectors, of sums or of a panel. */
 void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements);
 
 /* For these two, all axes but the rows, the columns and K must be bound. */

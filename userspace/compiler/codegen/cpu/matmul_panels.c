@@ -102,6 +102,6 @@ struct bz_preparation bz_matmul_preparation(struct bz_matmul m)
 	bz_grid_end(m.k, &grid);
 	return (struct bz_preparation){ m.k,
 					bz_expr_scale(bz_expr_mul(m.k->tasks, m.panel_elements),
-						      (int64_t)bz_dtypes[m.vector.dtype].size),
+						      (int64_t)bz_dtypes[m.packed.dtype].size),
 					describe_panels(&m) };
 }
