@@ -4,6 +4,7 @@
  * between dequantising and quantising, which fusion makes one kernel on bytes.
  */
 #include "compiler/compose/quantised.h"
+#include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
 
 /* A quantised operand is this many inputs: its value, its scale and its zero point. */
@@ -56,12 +57,13 @@ static struct bz_value *plain(const struct bz_onnx_call *call, const char *name,
 	return entry->lower(&inner);
 }
 
-/* The variant is the primitive. */
+/* The selector is the primitive. */
 static struct bz_value *lower_binary(struct bz_onnx_call *call)
 {
-	struct bz_value *x = dequantised(call, 0), *y = dequantised(call, PARTS);
+	struct bz_value *x[] = { dequantised(call, 0), dequantised(call, PARTS) };
 
-	return quantised(call, bz_compose_binary(call->builder, call->selector, x, y), 6, 0);
+	bz_onnx_broadcast(call, x, 2, 0);
+	return quantised(call, bz_compose_binary(call->builder, call->selector, x[0], x[1]), 6, 0);
 }
 
 static struct bz_value *lower_sigmoid(struct bz_onnx_call *call)
