@@ -25,7 +25,19 @@ EMULATOR = ("qemu-aarch64", "-L", BUILD / "arm-root")
 X = {"x": noise(29, 70)}
 ROWS = "float[n, 70] x"
 
+
+def block_matmul(level):
+    """Each block of a row is whole numbers with 127 among them, so rounding it changes nothing."""
+    node = f"ms.MatMulNBits<K=64, N=21, bits=4, block_size=32, accuracy_level={level}>"
+    weights = {"w": noise(21, 2, 16, dtype=np.uint8), "k": noise(42) / 1000}
+    x = np.maximum(noise(11, 64, dtype=np.int8), -127).astype(np.float32)
+    x[:, ::32] = 127
+    return build("float[n, 64] x", f"y = {node}(x, w, k)", **weights), {"x": x}
+
+
 CASES = {
+    "blocks": block_matmul(0),
+    "blocks_by_int8": block_matmul(4),
     "encoder": (small_encoder(), tokens(3, 13)),
     "dense": (
         build(

@@ -1,13 +1,25 @@
 # SPDX-License-Identifier: MIT
 """MatMulNBits on every instruction set, against its definition in NumPy."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
 import braze
-from helpers import CPUS, LEVELS, anonymous_bytes, build, cli, noise, output_of
+from helpers import (
+    BUILD,
+    CPUS,
+    LEVELS,
+    ROOT,
+    anonymous_bytes,
+    build,
+    cli,
+    execute,
+    noise,
+    output_of,
+)
 
 INT8 = 4
 ROWS = (0, 1, 2, 3, 4, 7, 33, 200)
@@ -180,3 +192,30 @@ def test_a_huge_activation_meets_its_scale_before_it_can_overflow(rows):
     matrix.tensors["k"] /= 1000
     x[0, 5] = 1e38
     matrix.check(*matrix.load("cpu").run({"x": x}), x)
+
+
+def check_on(device):
+    for level in (0, INT8):
+        matrix, x = Matrix(level=level, **FORMS["a ragged last block"]), noise(5, 70)
+        matrix.check(*matrix.load(device).run({"x": x}), x)
+
+
+def test_a_gpu_rounds_the_same_way(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/stand-in"))
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}/tests/python", prepend=":")
+    script = "import test_block_matmul; test_block_matmul.check_on('cuda'); print('done')"
+    assert output_of(execute(sys.executable, "-c", script)) == "done\n"
+
+
+def test_the_gradients():
+    matrix, x, seed = Matrix(level=0, zeros="float"), noise(5, 96), noise(5, 37)
+    feeds = {"x": x, "k": matrix.tensors["k"], "z": matrix.tensors["z"]}
+    inputs = "float[n, 96] x, float[37, 3] k, float[37, 3] z"
+    source = build(inputs, f"y = {matrix.node()}", w=matrix.tensors["w"])
+    backward = braze.grad(braze.load(source.SerializeToString()), list(feeds))
+    by_x, by_scales, by_zeros = backward.run(feeds | {"grad_y": seed})[-3:]
+    by_weights, scales = (seed.T @ x).reshape(37, 3, 32), feeds["k"][..., None]
+    centred = matrix.weights().T.reshape(37, 3, 32) / scales
+    np.testing.assert_allclose(by_x, seed @ matrix.weights().T, atol=1e-3)
+    np.testing.assert_allclose(by_scales, (by_weights * centred).sum(-1), atol=1e-3)
+    np.testing.assert_allclose(by_zeros, -(by_weights * scales).sum(-1), atol=1e-3)

@@ -11,7 +11,7 @@
 struct bz_reimport {
 	const struct bz_onnx_source *onnx; /* Its pins have no values. */
 	const char *reason; /* Unless NULL, it says why the model has no code of its own. */
-	bool wants_sizes;   /* That is for want of sizes. */
+	bool wants_sizes;   /* The import failed for want of sizes. */
 };
 
 struct braze_model {

@@ -85,15 +85,16 @@ static void sweep(struct tiling *t, int along)
 	struct bz_nest *nest = t->nest;
 	struct bz_scope outside = nest->scope;
 	struct bz_kir *k = nest->kir;
-	int lanes = bz_cuda_lanes(nest->body, t->transposed.axes[along]), abreast = t->side / lanes;
-	bz_kir_ref row =
-		bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, t->side), k->threads / abreast);
+	int lanes = bz_cuda_lanes(nest->body, t->transposed.axes[along]),
+	    side_by_side = t->side / lanes;
+	bz_kir_ref row = bz_kir_loop(k, bz_kir_index(k, 0), bz_kir_index(k, t->side),
+				     k->threads / side_by_side);
 	bz_kir_ref local[BZ_TRANSPOSE_SIDES], at[BZ_TRANSPOSE_SIDES], inside = NULL;
 
 	nest->lanes[t->transposed.axes[along]->number] = lanes;
 	nest->lanes[t->transposed.axes[!along]->number] = 1;
-	local[along] = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, 1, abreast), lanes);
-	local[!along] = bz_kir_binary(k, BZ_OP_ADD, row, bz_cuda_digit(k, abreast, 0));
+	local[along] = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, 1, side_by_side), lanes);
+	local[!along] = bz_kir_binary(k, BZ_OP_ADD, row, bz_cuda_digit(k, side_by_side, 0));
 	for (int side = 0; side < BZ_TRANSPOSE_SIDES; side++) {
 		at[side] = bz_kir_binary(k, BZ_OP_ADD, t->corner[side], local[side]);
 		inside = bz_kir_both(k, inside,
@@ -101,7 +102,7 @@ static void sweep(struct tiling *t, int along)
 						    bz_expr_int(k->exprs, t->side)));
 	}
 	/* Wide vectors cover a small tile with half of the threads. */
-	if (k->threads / abreast > t->side)
+	if (k->threads / side_by_side > t->side)
 		inside = bz_kir_both(k, inside, bz_kir_with(k, BZ_OP_LT, local[!along], t->side));
 
 	bz_cuda_if(k, inside);
