@@ -220,7 +220,7 @@ static struct braze_error *place_shared(struct prepacked *p,
 	bz_each_command(command, preparation->job.commands)
 		error = error ?: find_result(p, preparation, command, number++, &bytes);
 	if (!error && bytes)
-		error = backend->reserve(backend, &p->block->memory, bytes, "packed weights");
+		error = backend->reserve(backend, &p->block->memory, bytes, "weights");
 	for (size_t i = 0; !error && i < p->map.count; i++) {
 		const struct write *write = &p->writes[i];
 		const struct result *result = p->results[write->command];
@@ -248,7 +248,7 @@ struct braze_error *bz_prepacked_place(struct bz_prepack_store *store,
 		error = place_shared(p, preparation);
 	else
 		error = store->backend->reserve(store->backend, &p->base.whole,
-						preparation->cache_bytes, "packed weights");
+						preparation->cache_bytes, "weights");
 	if (error)
 		bz_prepacked_free(&p->base);
 	else

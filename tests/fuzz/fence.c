@@ -168,6 +168,13 @@ static struct braze_error *dispatch(struct bz_stream *base, const struct bz_disp
 	return error;
 }
 
+static struct braze_error *finish(struct bz_stream *base, struct braze_cmd_fault *fault)
+{
+	struct bz_stream *inner = ((struct fenced_stream *)base)->inner;
+
+	return inner->finish(inner, fault);
+}
+
 struct braze_error *__wrap_bz_process_slice(struct bz_stream *stream, const struct bz_job *job,
 					    struct bz_slice *slice, struct braze_cmd_fault *fault)
 {
@@ -175,6 +182,7 @@ struct braze_error *__wrap_bz_process_slice(struct bz_stream *stream, const stru
 	struct fenced_stream fenced = { *stream, stream, job };
 
 	fenced.base.dispatch = dispatch;
+	fenced.base.finish = finish;
 	return __real_bz_process_slice(&fenced.base, job, slice, fault);
 }
 

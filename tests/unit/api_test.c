@@ -339,7 +339,8 @@ static void effects_gradients_and_hot_shapes(void **state __attribute__((unused)
 	assert_memory_equal(x, ((float[]){ 1, 2, 12, 16 }), sizeof(x));
 	expect_success(braze_model_explain(model, "shapes", &shapes));
 	assert_non_null(
-		strstr(shapes, "{\"name\":\"x\",\"shape\":[2,2],\"runs\":2,\"specialised\":true,"));
+		strstr(shapes,
+		       "{\"name\": \"x\", \"shape\": [2, 2], \"runs\": 2, \"specialised\": true,"));
 	free(shapes);
 
 	expect_success(braze_model_grad(model, (const char *[]){ "x" }, 1, NULL, &gradient));

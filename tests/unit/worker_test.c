@@ -383,7 +383,7 @@ static void bad_work_fails_and_the_worker_carries_on(void **state)
 	script.messages[4].commands[2] = command(INPUT, CACHE);
 	expect_success(serve(&script));
 	expect_failed(&script, 0, BRAZE_ERROR_MODEL, "preparation: command 0: range 0: access");
-	expect_failed(&script, 1, BRAZE_ERROR_MEMORY, "bytes for packed weights");
+	expect_failed(&script, 1, BRAZE_ERROR_MEMORY, "bytes for weights");
 	expect_failed(&script, 2, BRAZE_ERROR_MEMORY, "bytes for intermediate results");
 	expect_failed(&script, 3, BRAZE_ERROR_MODEL, "command 2: there is no kernel 1");
 	expect_failed(&script, 4, BRAZE_ERROR_MODEL, "command 2: range 1: access");
