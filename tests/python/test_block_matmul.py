@@ -123,8 +123,11 @@ def test_only_one_level_rounds(level):
 @pytest.mark.parametrize("bits", [2, 4, 8])
 def test_no_sum_saturates(bits, device):
     matrix = Matrix(bits=bits)
-    matrix.tensors["w"][:] = 255
-    x = np.repeat(np.float32([[1], [-1]]), 96, 1)
+    extremes = np.uint8([[255, 255, 0, 0], [0] * 4, [255] * 4])
+    matrix.tensors["w"][:] = np.resize(extremes, (37, 1, 4))[..., np.arange(4 * bits) % 4]
+    run = 2 * 8 // bits
+    x = np.float32([np.ones(96), np.resize([1] * run + [-1] * run, 96)])
+    x = np.concatenate([x, -x])
     matrix.check(*matrix.load(device).run({"x": x}), x)
 
 

@@ -56,6 +56,8 @@ struct bz_kir_type {
 	/* int32s: a's two int16s times b's, added up; only without VNNI. */                      \
 	/* Except on x86, each product must fit 16 bits. */                                       \
 	X(DOT_PAIRS, "dot_pairs", true)                                                           \
+	/* an x86 vector as it is; no sum is reordered across it, which would cost registers */   \
+	X(OPAQUE, "opaque", true)                                                                 \
 	/* a * 2^b for a whole float b; only where the target has it */                           \
 	X(SCALE, "scale", true)                                                                   \
 	/* to another type, for values that it can hold; to the same bits in another type */      \

@@ -6,6 +6,7 @@
  *
  * A rounded group is its bytes, then their scale, then minus their sum, both as float32. The sum
  * takes the zero point off afterwards: Σ x (field - zero) = Σ x field - zero Σ x, which is exact.
+ * For symmetric weights, that last term takes the sum's place, and the integer sums start from it.
  */
 #include "compiler/codegen/cpu/block_int8.h"
 
@@ -82,6 +83,36 @@ static bz_kir_ref peak_of(struct bz_nest *nest, bz_kir_ref x)
 	return bz_kir_max(k, peak, bz_kir_like(k, peak, BZ_LEAST_PEAK));
 }
 
+/* A group's products of narrow fields add up within 16 bits, so they are widened only once. */
+static bool adds_in_16_bits(const struct bz_block_matmul *b)
+{
+	return b->m.nest.target->llvm_small_dot && b->layout.bits < CHAR_BIT;
+}
+
+static bool is_symmetric(const struct bz_block_matmul *b)
+{
+	const struct bz_formula *zero = b->zeros.b;
+
+	return bz_has_one_zero(b) &&
+	       bz_scalar_cast(BRAZE_FLOAT64, zero->dtype, zero->literal).real ==
+		       1 << (b->layout.bits - 1);
+}
+
+/* Two 16-bit sums start from half of the term each, which keeps both of them in range. */
+static bz_kir_ref correction_of(struct bz_block_matmul *b, bz_kir_ref minus_sum)
+{
+	struct bz_kir *k = b->m.k;
+	bz_kir_ref half;
+
+	if (!is_symmetric(b))
+		return bz_kir_convert(k, minus_sum, BRAZE_FLOAT32);
+	if (!adds_in_16_bits(b))
+		return bz_kir_with(k, BZ_OP_SHL, minus_sum, b->layout.bits - 1);
+	half = bz_kir_with(k, BZ_OP_AND, bz_kir_with(k, BZ_OP_SHL, minus_sum, b->layout.bits - 2),
+			   UINT16_MAX);
+	return bz_kir_binary(k, BZ_OP_OR, half, bz_kir_with(k, BZ_OP_SHL, half, 16));
+}
+
 static void round_group(struct bz_block_matmul *b, bz_kir_ref x, bz_kir_ref offset)
 {
 	struct bz_nest *nest = &b->m.nest;
@@ -101,7 +132,7 @@ static void round_group(struct bz_block_matmul *b, bz_kir_ref x, bz_kir_ref offs
 		     in_order_of_fields(b, bz_kir_convert(k, x, BRAZE_INT8)));
 	bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, trailer, SCALE), NULL, scale);
 	bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, trailer, SUM), NULL,
-		     bz_kir_convert(k, sum, BRAZE_FLOAT32));
+		     correction_of(b, sum));
 }
 
 void bz_round_rows(struct bz_block_matmul *b, bz_kir_ref end)
@@ -123,13 +154,7 @@ void bz_round_rows(struct bz_block_matmul *b, bz_kir_ref end)
 	bz_kir_end(k);
 }
 
-/* A group's products of narrow fields add up within 16 bits, so they are widened only once. */
-static bool adds_in_16_bits(const struct bz_block_matmul *b)
-{
-	return b->m.nest.target->llvm_small_dot && b->layout.bits < CHAR_BIT;
-}
-
-/* @sum is NULL at a group's first step. */
+/* @sum may be NULL at a group's first step. */
 static bz_kir_ref accumulate(struct bz_block_matmul *b, bz_kir_ref fields, bz_kir_ref bytes,
 			     bz_kir_ref sum)
 {
@@ -143,7 +168,11 @@ static bz_kir_ref accumulate(struct bz_block_matmul *b, bz_kir_ref fields, bz_ki
 			   BZ_KIR_MULTIPLY_PAIRS,
 			   { BRAZE_INT16, 2 * fields->type.lanes },
 			   .operands = { fields, bz_kir_splat(k, bytes, fields->type.lanes) } });
-	return sum ? bz_kir_binary(k, BZ_OP_ADD, sum, pairs) : pairs;
+	if (!sum)
+		return pairs;
+	return bz_kir_add(k, (struct bz_kir_value){
+				     BZ_KIR_OPAQUE, sum->type,
+				     .operands = { bz_kir_binary(k, BZ_OP_ADD, sum, pairs) } });
 }
 
 static bz_kir_ref load_scalar(struct bz_kir *k, enum braze_dtype dtype, bz_kir_ref base,
@@ -159,6 +188,30 @@ struct tile {
 	bz_kir_ref group, left; /* The first row's group is at `left`. */
 	bz_kir_ref dots[BZ_MAX_TILE_ROWS][TILE_VECTORS];
 };
+
+static bz_kir_ref load_trailer(struct bz_block_matmul *b, const struct tile *tile, int row,
+			       int field, enum braze_dtype dtype)
+{
+	return load_scalar(b->m.k, dtype, tile->left,
+			   row * bz_rounded_row_length(b) + steps_per_group(b) + field);
+}
+
+static void start_from_corrections(struct bz_block_matmul *b, struct tile *tile)
+{
+	struct bz_kir_type halves = { BRAZE_INT16, 2 * b->m.vector.lanes };
+	struct bz_kir *k = b->m.k;
+
+	for (int i = 0; i < tile->rows; i++) {
+		bz_kir_ref start = bz_kir_splat(k, load_trailer(b, tile, i, SUM, BRAZE_INT32),
+						b->m.vector.lanes);
+
+		if (adds_in_16_bits(b))
+			start = bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST, halves,
+								     .operands = { start } });
+		for (int j = 0; j < TILE_VECTORS; j++)
+			tile->dots[i][j] = start;
+	}
+}
 
 static void multiply_word(struct bz_block_matmul *b, struct tile *tile, int word)
 {
@@ -207,16 +260,19 @@ static void scale_group(struct bz_block_matmul *b, const struct tile *tile, bz_k
 		zeros[j] = bz_load_zero(b, tile->group, j);
 	}
 	for (int i = 0; i < tile->rows; i++) {
-		int64_t trailer = i * bz_rounded_row_length(b) + steps_per_group(b);
-		bz_kir_ref scale = load_scalar(k, BRAZE_FLOAT32, tile->left, trailer + SCALE);
-		bz_kir_ref sum = load_scalar(k, BRAZE_FLOAT32, tile->left, trailer + SUM);
+		bz_kir_ref scale = load_trailer(b, tile, i, SCALE, BRAZE_FLOAT32);
+		bz_kir_ref sum =
+			is_symmetric(b) ? NULL : load_trailer(b, tile, i, SUM, BRAZE_FLOAT32);
 
-		for (int j = 0; j < TILE_VECTORS; j++)
+		for (int j = 0; j < TILE_VECTORS; j++) {
+			bz_kir_ref dot = as_floats(b, tile->dots[i][j]);
+
 			bz_add_to_sums(
 				k,
 				bz_kir_offset(k, sums, i * m->tile_columns + j * m->vector.lanes),
-				bz_kir_muladd(k, zeros[j], sum, as_floats(b, tile->dots[i][j])),
+				sum ? bz_kir_muladd(k, zeros[j], sum, dot) : dot,
 				bz_kir_binary(k, BZ_OP_MUL, scales[j], scale));
+		}
 	}
 }
 
@@ -228,6 +284,8 @@ void bz_int8_microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir
 	tile.left = group_offset(b, first, tile.group);
 	if (rows < m->tile_rows)
 		bz_prefetch_group(b, tile.group);
+	if (is_symmetric(b))
+		start_from_corrections(b, &tile);
 	for (int word = 0; word < bz_words_per_group(b); word++)
 		multiply_word(b, &tile, word);
 	scale_group(b, &tile, sums);

@@ -282,6 +282,19 @@ static LLVMValueRef move(struct bz_llvm *e, const struct bz_kir_value *value, LL
 		(LLVMValueRef[]){ address, int32(e, 1), mask, LLVMConstNull(types[0]) }, 4);
 }
 
+/* An empty piece of assembly hides from LLVM where @x came from. */
+static LLVMValueRef opaque(struct bz_llvm *e, LLVMValueRef x)
+{
+	static const char constraints[] = "=v,0";
+	LLVMTypeRef type = LLVMTypeOf(x), function = LLVMFunctionType(type, &type, 1, false);
+
+	return LLVMBuildCall2(e->builder, function,
+			      LLVMGetInlineAsm(function, "", 0, constraints,
+					       sizeof(constraints) - 1, false, false,
+					       LLVMInlineAsmDialectATT, false),
+			      &x, 1, "");
+}
+
 static LLVMValueRef prefetch(struct bz_llvm *e, LLVMValueRef address)
 {
 	LLVMValueRef arguments[] = { address, int32(e, FOR_READING), int32(e, SECOND_LEVEL),
@@ -339,6 +352,8 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 		return bz_llvm_add_pairs(e, x[0]);
 	case BZ_KIR_DOT_PAIRS:
 		return bz_llvm_dot_pairs(e, x[0], x[1]);
+	case BZ_KIR_OPAQUE:
+		return opaque(e, x[0]);
 	case BZ_KIR_SCALE:
 		return scale(e, x, 0, lanes);
 	case BZ_KIR_CONVERT:
