@@ -276,18 +276,32 @@ static void scale_group(struct bz_block_matmul *b, const struct tile *tile, bz_k
 	}
 }
 
-void bz_int8_microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_ref sums)
+static void multiply_group(struct bz_block_matmul *b, bz_kir_ref group, bz_kir_ref first, int rows,
+			   bz_kir_ref sums)
 {
-	struct bz_block_matmul *b = (struct bz_block_matmul *)m;
-	struct tile tile = { rows, .group = bz_begin_groups(b) };
+	struct tile tile = { rows, group, .left = group_offset(b, first, group) };
 
-	tile.left = group_offset(b, first, tile.group);
-	if (rows < m->tile_rows)
-		bz_prefetch_group(b, tile.group);
+	bz_prefetch_group(b, group);
 	if (is_symmetric(b))
 		start_from_corrections(b, &tile);
 	for (int word = 0; word < bz_words_per_group(b); word++)
 		multiply_word(b, &tile, word);
 	scale_group(b, &tile, sums);
+}
+
+void bz_int8_microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_ref sums)
+{
+	struct bz_block_matmul *b = (struct bz_block_matmul *)m;
+
+	multiply_group(b, bz_begin_groups(b), first, rows, sums);
 	bz_kir_end(m->k);
+}
+
+void bz_int8_row_times_panels(struct bz_block_matmul *panels, size_t count)
+{
+	bz_kir_ref group = bz_begin_groups(panels);
+
+	for (struct bz_block_matmul *b = panels; b < panels + count; b++)
+		multiply_group(b, group, b->first_row, 1, b->m.sums);
+	bz_kir_end(panels->m.k);
 }

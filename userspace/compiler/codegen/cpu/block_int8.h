@@ -16,4 +16,7 @@ void bz_round_rows(struct bz_block_matmul *b, bz_kir_ref end);
 
 bz_microkernel_fn bz_int8_microkernel;
 
+/* Adds the only row times each of the @panels to its sums, in one loop over K. */
+void bz_int8_row_times_panels(struct bz_block_matmul *panels, size_t count);
+
 #endif

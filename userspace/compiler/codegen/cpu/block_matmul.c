@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/cpu/block_matmul.h"
 
-/* A core has this many bytes of fields on their way from memory. */
-#define PREFETCH_BYTES 2048
+/* Each stream of fields has this many bytes on their way from memory. */
+#define PREFETCH_BYTES 1024
 
 bz_kir_ref bz_begin_groups(struct bz_block_matmul *b)
 {

@@ -14,6 +14,9 @@
 #define INT8_BLOCK_ROWS 32
 #define FLOAT_BLOCK_ROWS 192
 
+/* One row waits for memory, which serves a core faster from this many places at once. */
+#define STREAMS 2
+
 static bool rounds_rows(const struct bz_body *body)
 {
 	return body->group->matmul->op == BZ_OP_BLOCK_CONTRACT_INT8;
@@ -56,6 +59,14 @@ static struct bz_matmul *packed_part(struct bz_block_matmul *b, size_t number)
 	return parts[number];
 }
 
+static void enter_panel(struct bz_block_matmul *b, bz_kir_ref number)
+{
+	for (size_t i = 0; i < BZ_MAX_PREPARATIONS; i++)
+		if (packed_part(b, i))
+			bz_matmul_fetch_panel(packed_part(b, i), number, i);
+	bz_matmul_enter_panel(&b->m, number, b->fields.panel_buffer, b->fields.panel);
+}
+
 struct task {
 	struct bz_grid grid;
 	bz_kir_ref panel, first_row, end_row;
@@ -74,10 +85,7 @@ static void begin_task(struct bz_block_matmul *b, struct task *task, int64_t row
 	task->panel = task->grid.point[1];
 	task->first_row = bz_kir_with(k, BZ_OP_MUL, task->grid.point[0], (double)rows);
 	task->end_row = bz_block_end(k, task->first_row, rows, m->row_count);
-	for (size_t i = 0; i < BZ_MAX_PREPARATIONS; i++)
-		if (packed_part(b, i))
-			bz_matmul_fetch_panel(packed_part(b, i), task->panel, i);
-	bz_matmul_enter_panel(m, task->panel, b->fields.panel_buffer, b->fields.panel);
+	enter_panel(b, task->panel);
 }
 
 static void end_task(struct bz_block_matmul *b, struct task *task)
@@ -103,6 +111,48 @@ static void int8_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	bz_round_rows(&b, task.end_row);
 	bz_kir_end(k);
 	end_task(&b, &task);
+}
+
+/* Stream i has the i-th share of the panels. One that runs out repeats the last, and drops its
+ * sums. */
+static void one_int8_row(struct bz_kir *k, const struct bz_body *body,
+			 const struct bz_target *target)
+{
+	struct bz_block_matmul *b = bz_new_array(k->arena, struct bz_block_matmul, STREAMS);
+	const struct bz_expr *share, *width;
+	bz_kir_ref numbers[STREAMS], last;
+	struct bz_grid grid = { 0 };
+
+	init(b, body, target, k);
+	width = bz_expr_int(k->exprs, b->m.tile_columns);
+	share = bz_expr_ceil_div(b->m.panel_count, bz_expr_int(k->exprs, STREAMS));
+	last = bz_kir_size(k, bz_expr_offset(b->m.panel_count, -1));
+	b->first_row = bz_kir_index(k, 0);
+	b->rounded = bz_kir_size(
+		k, bz_kir_reserve(k, BRAZE_INT32, bz_expr_int(k->exprs, bz_rounded_row_length(b))));
+	bz_grid_add(&grid, b->m.row_count);
+	bz_grid_add(&grid, share);
+	bz_grid_begin(k, target, &grid, bz_expr_scale(b->m.panel_elements, 2 * STREAMS));
+	bz_unless_in_scratch(k, b->first_row);
+	bz_round_rows(b, bz_kir_index(k, 1));
+	bz_kir_end(k);
+
+	for (int i = STREAMS; i-- > 0;) {
+		b[i] = b[0];
+		numbers[i] =
+			bz_kir_advance(k, grid.point[1], bz_kir_index(k, i), bz_kir_size(k, share));
+		enter_panel(&b[i], bz_kir_min(k, numbers[i], last));
+		b[i].m.sums = bz_kir_size(k, bz_kir_reserve(k, BRAZE_FLOAT32, width));
+		bz_matmul_clear(&b[i].m, BZ_KIR_SCRATCH, b[i].m.sums, bz_kir_size(k, width));
+	}
+	bz_int8_row_times_panels(b, STREAMS);
+	for (int i = 0; i < STREAMS; i++) {
+		bz_kir_if(k, bz_kir_binary(k, BZ_OP_LE, numbers[i], last));
+		bz_nest_bind_number(&b[i].m.nest, &b[i].m.rows, b->first_row);
+		bz_matmul_finish_row(&b[i].m);
+		bz_kir_end(k);
+	}
+	bz_grid_end(k, &grid);
 }
 
 static void float_rows(struct bz_kir *k, const struct bz_body *body, const struct bz_target *target)
@@ -142,7 +192,7 @@ struct bz_schedule bz_schedule_block_matmul(const struct bz_body *body,
 			schedule.preparations[i] = bz_matmul_preparation(*packed_part(&b, i));
 	}
 	if (rounds_rows(body))
-		forms = (struct bz_forms){ .many_rows = int8_rows };
+		forms = (struct bz_forms){ int8_rows, one_int8_row, .few_rows = 1 };
 	forms.rows = b.m.row_count;
 	schedule.kernel = bz_schedule_forms(&forms, body, target);
 	return schedule;
