@@ -4,13 +4,17 @@
 
 #include <stdbool.h>
 
-/* Instruction sets, the better ones of an architecture later. */
+/* Of two instruction sets that a processor has, the later is better. It need not have all before.
+ */
 enum bz_isa {
-	BZ_ISA_BASELINE,    /* "baseline": any x86-64 */
-	BZ_ISA_AVX2,	    /* "avx2": x86-64-v3 */
-	BZ_ISA_AVX512,	    /* "avx512": x86-64-v4 */
-	BZ_ISA_AVX512_VNNI, /* "avx512vnni": that, and dot products of bytes */
-	BZ_ISA_NEON,	    /* "neon": any AArch64 */
+	BZ_ISA_BASELINE,
+	BZ_ISA_AVX2,
+	BZ_ISA_AVX_VNNI,
+	BZ_ISA_AVX512,
+	BZ_ISA_AVX512_VNNI,
+	BZ_ISA_NEON,
+	BZ_ISA_NEON_DOT,
+	BZ_ISA_NEON_I8MM,
 	BZ_ISA_COUNT
 };
 

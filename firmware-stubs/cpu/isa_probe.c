@@ -18,6 +18,7 @@ struct features {
 	uint32_t extended;   /* leaf 0x80000001, ecx */
 	uint32_t state;
 	uint32_t recent; /* leaf 7, ecx */
+	uint32_t latest; /* leaf 7, subleaf 1, eax */
 };
 
 #define V3_BASIC                                                                                  \
@@ -29,9 +30,11 @@ struct features {
 	(V3_STRUCTURED | bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL)
 
 static const struct features needed[BZ_ISA_COUNT] = {
-	[BZ_ISA_AVX2] = { V3_BASIC, V3_STRUCTURED, V3_EXTENDED, STATE_YMM, 0 },
-	[BZ_ISA_AVX512] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, 0 },
-	[BZ_ISA_AVX512_VNNI] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, bit_AVX512VNNI },
+	[BZ_ISA_AVX2] = { V3_BASIC, V3_STRUCTURED, V3_EXTENDED, STATE_YMM, 0, 0 },
+	[BZ_ISA_AVX_VNNI] = { V3_BASIC, V3_STRUCTURED, V3_EXTENDED, STATE_YMM, 0, bit_AVXVNNI },
+	[BZ_ISA_AVX512] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, 0, 0 },
+	[BZ_ISA_AVX512_VNNI] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, bit_AVX512VNNI,
+				 0 },
 };
 
 static struct features host;
@@ -46,6 +49,8 @@ static void probe_host(void)
 	if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) {
 		host.structured = ebx;
 		host.recent = ecx;
+		if (eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx))
+			host.latest = eax;
 	}
 	if (__get_cpuid(0x80000001, &eax, &ebx, &ecx, &edx))
 		host.extended = ecx;
@@ -59,15 +64,22 @@ bool bz_isa_available(enum bz_isa isa)
 	const struct features *needs = &needed[isa];
 
 	pthread_once(&probed, probe_host);
-	return isa != BZ_ISA_NEON && !(needs->basic & ~host.basic) &&
-	       !(needs->structured & ~host.structured) && !(needs->extended & ~host.extended) &&
-	       !(needs->state & ~host.state) && !(needs->recent & ~host.recent);
+	return isa < BZ_ISA_NEON && !(needs->latest & ~host.latest) &&
+	       !(needs->basic & ~host.basic) && !(needs->structured & ~host.structured) &&
+	       !(needs->extended & ~host.extended) && !(needs->state & ~host.state) &&
+	       !(needs->recent & ~host.recent);
 }
 
 #else
 
+#include <sys/auxv.h>
+
 bool bz_isa_available(enum bz_isa isa)
 {
+	if (isa == BZ_ISA_NEON_I8MM)
+		return getauxval(AT_HWCAP2) & HWCAP2_I8MM;
+	if (isa == BZ_ISA_NEON_DOT)
+		return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 	return isa == BZ_ISA_NEON;
 }
 

@@ -104,6 +104,24 @@ def test_neon_code_agrees_with_onnx_runtime(name, tmp_path):
     check(*CASES[name], "cpu:neon", tmp_path)
 
 
+@pytest.mark.parametrize("name", ["bytes", "blocks_by_int8"])
+@pytest.mark.parametrize(
+    ("target", "core"), [("cpu:neondot", "neoverse-n1"), ("cpu:neoni8mm", "max")]
+)
+def test_the_dot_instructions(target, core, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", core)
+    check(*CASES[name], target, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("core", "best"), [("cortex-a53", "neon"), ("neoverse-n1", "neondot"), ("max", "neoni8mm")]
+)
+def test_the_best_instruction_set_is_the_default(core, best, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", core)
+    devices = output_of(execute(*EMULATOR, BUILD / "arm/bin/braze", "devices"))
+    assert [f"cpu:{best}", "default"] in [line.split()[:2] for line in devices.splitlines()]
+
+
 def test_a_program_for_x86_is_compiled_again(tmp_path):
     check(*CASES["halves"], "cpu:baseline", tmp_path)
 

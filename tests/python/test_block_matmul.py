@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """MatMulNBits on every instruction set, against its definition in NumPy."""
 
+import re
 import sys
 from dataclasses import dataclass
 
@@ -195,6 +196,22 @@ def test_a_huge_activation_meets_its_scale_before_it_can_overflow(rows):
     matrix.tensors["k"] /= 1000
     x[0, 5] = 1e38
     matrix.check(*matrix.load("cpu").run({"x": x}), x)
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("cpu:avxvnni", r"{vex}\s+vpdpbusd.*ymm"),
+        ("cpu:avx512vnni", "vpdpbusd.*zmm"),
+        ("cpu:avx512", "vpmaddubsw.*zmm"),
+        ("cpu:neondot", r"\bsdot"),
+        ("cpu:neoni8mm", "usdot"),
+    ],
+)
+def test_each_target_uses_its_instruction(target, instruction, tmp_path):
+    path = tmp_path / "a.onnx"
+    path.write_bytes(Matrix().model().SerializeToString())
+    assert re.search(instruction, output_of(cli("explain", path, "--device", target, "--emit=asm")))
 
 
 def check_on(device):

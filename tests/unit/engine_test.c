@@ -203,6 +203,8 @@ static void detection_agrees_with_the_compilers(void **state)
 	(void)state;
 	assert_true(bz_isa_available(BZ_ISA_BASELINE));
 	assert_int_equal(bz_isa_available(BZ_ISA_AVX2), v3);
+	assert_int_equal(bz_isa_available(BZ_ISA_AVX_VNNI),
+			 v3 && __builtin_cpu_supports("avxvnni"));
 	assert_int_equal(bz_isa_available(BZ_ISA_AVX512), v3 && v4);
 	assert_int_equal(bz_isa_available(BZ_ISA_AVX512_VNNI),
 			 v3 && v4 && __builtin_cpu_supports("avx512vnni"));

@@ -304,9 +304,10 @@ bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_re
 		k, (struct bz_kir_value){ BZ_KIR_MULADD, a->type, .operands = { a, b, c } });
 }
 
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c, bool small)
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c,
+		      enum bz_dot_range range)
 {
-	return add_lanewise(k, (struct bz_kir_value){ BZ_KIR_DOT, c->type, .number = small,
+	return add_lanewise(k, (struct bz_kir_value){ BZ_KIR_DOT, c->type, .number = range,
 						      .operands = { a, b, c } });
 }
 

@@ -47,7 +47,7 @@ struct bz_kir_type {
 	X(APPLY, "apply", true)                                                                   \
 	X(MULADD, "muladd", true)                                                                 \
 	/* int32s: c + the four products of a's unsigned bytes with b's signed ones, */           \
-	/* which if `number` is set are at most BZ_SMALL_WEIGHT in size */                        \
+	/* within the enum bz_dot_range in `number` */                                            \
 	X(DOT, "dot", true)                                                                       \
 	/* int16s: the sums of neighbouring products of those bytes, which must not saturate; */  \
 	/* int32s: the sums of neighbouring int16s. Both need the target's llvm_small_dot. */     \
@@ -105,6 +105,12 @@ enum bz_kir_kind {
 
 /* Two products of such a signed byte with an unsigned one add up within 16 bits. */
 #define BZ_SMALL_WEIGHT 64
+
+enum bz_dot_range {
+	BZ_DOT_ANY,
+	BZ_DOT_SMALL_A, /* The unsigned bytes are below 128. */
+	BZ_DOT_SMALL_B, /* The signed ones are within BZ_SMALL_WEIGHT. This needs llvm_small_dot. */
+};
 
 /* In place of a buffer's number: scratch memory, which a task's threads share. */
 #define BZ_KIR_SCRATCH (-1)
@@ -200,7 +206,8 @@ bz_kir_ref bz_kir_unary(struct bz_kir *k, enum bz_op op, bz_kir_ref x);
 bz_kir_ref bz_kir_binary(struct bz_kir *k, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_select(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c, bool small);
+bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c,
+		      enum bz_dot_range range);
 
 /* bz_kir_binary() with a literal on the right. */
 bz_kir_ref bz_kir_with(struct bz_kir *k, enum bz_op op, bz_kir_ref a, double b);

@@ -27,6 +27,14 @@
 	CPU(64, 1024), .llvm_cpu = "x86-64-v4", .registers = 32, .has_fma = true, \
 		.has_rounding = true, .has_float16 = true, .has_scale = true
 
+#define X86_64_V3                                                                \
+	CPU(32, 512), .llvm_cpu = "x86-64-v3", .registers = 16, .has_fma = true, \
+		.has_rounding = true, .has_float16 = true
+
+#define AARCH64                                                                     \
+	CPU(16, 512), .family = BZ_AARCH64, .llvm_cpu = "generic", .registers = 32, \
+		.has_fma = true, .has_rounding = true, .has_float16 = true
+
 static const struct bz_target cpus[] = {
 	{
 		"cpu:baseline",
@@ -37,14 +45,16 @@ static const struct bz_target cpus[] = {
 	},
 	{
 		"cpu:avx2",
-		CPU(32, 512),
-		.llvm_cpu = "x86-64-v3",
+		X86_64_V3,
 		.llvm_dot = "llvm.x86.avx2.pmadd.wd",
 		.llvm_small_dot = "llvm.x86.avx2.pmadd.ub.sw",
-		.registers = 16,
-		.has_fma = true,
-		.has_rounding = true,
-		.has_float16 = true,
+	},
+	{
+		"cpu:avxvnni",
+		X86_64_V3,
+		.llvm_features = "+avxvnni",
+		.llvm_dot = "llvm.x86.avx512.vpdpbusd.256",
+		.has_int8_dot = true,
 	},
 	{
 		"cpu:avx512",
@@ -61,15 +71,24 @@ static const struct bz_target cpus[] = {
 	},
 	{
 		"cpu:neon",
-		CPU(16, 512),
-		.family = BZ_AARCH64,
-		.llvm_cpu = "generic",
+		AARCH64,
 		.llvm_features = "+neon",
 		.llvm_dot = "llvm.aarch64.neon.saddlp",
-		.registers = 32,
-		.has_fma = true,
-		.has_rounding = true,
-		.has_float16 = true,
+	},
+	{
+		"cpu:neondot",
+		AARCH64,
+		.llvm_features = "+neon,+dotprod",
+		.llvm_dot = "llvm.aarch64.neon.sdot",
+		.has_int8_dot = true,
+		.dot_is_signed = true,
+	},
+	{
+		"cpu:neoni8mm",
+		AARCH64,
+		.llvm_features = "+neon,+i8mm",
+		.llvm_dot = "llvm.aarch64.neon.usdot",
+		.has_int8_dot = true,
 	},
 };
 

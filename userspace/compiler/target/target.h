@@ -40,12 +40,13 @@ struct bz_target {
 	int64_t streaming_bytes; /* A CPU writes results this large with non-temporal stores. */
 
 	bool has_fma;
-	bool has_rounding; /* Floor, ceil and round are instructions. */
-	bool has_float16;  /* Conversions to and from float16 are instructions. */
-	bool has_bfloat16; /* Conversion to bfloat16 is an instruction. */
-	bool has_maths;	   /* Kernels can call exp, log and the rest, at every float type. */
-	bool has_scale;	   /* BZ_KIR_SCALE works on whole float32 vectors. */
-	bool has_int8_dot; /* BZ_KIR_DOT is one instruction. */
+	bool has_rounding;  /* Floor, ceil and round are instructions. */
+	bool has_float16;   /* Conversions to and from float16 are instructions. */
+	bool has_bfloat16;  /* Conversion to bfloat16 is an instruction. */
+	bool has_maths;	    /* Kernels can call exp, log and the rest, at every float type. */
+	bool has_scale;	    /* BZ_KIR_SCALE works on whole float32 vectors. */
+	bool has_int8_dot;  /* An instruction adds up four products of bytes. */
+	bool dot_is_signed; /* It takes both operands as signed. */
 
 	/* By 16-bit float type, this says whether add, sub and mul are instructions. */
 	bool has_arithmetic[BZ_DTYPE_COUNT];

@@ -35,6 +35,17 @@ static struct bz_device_name parse_cuda(const char *name)
 	return device;
 }
 
+static _Noreturn void refuse_name(const char *name)
+{
+	char cpus[BZ_ISA_COUNT * BZ_TARGET_BYTES], *end = cpus;
+
+	for (enum bz_isa isa = 0; isa < BZ_ISA_COUNT; isa++)
+		end = stpcpy(stpcpy(end, bz_isa_target(isa)), ", ");
+	bz_raise(BRAZE_ERROR_ARGUMENT,
+		 "unknown device %s; use auto, cpu, %scuda[:N] or the path of a device node", name,
+		 cpus);
+}
+
 struct bz_device_name bz_device_parse(const char *name)
 {
 	enum bz_isa isa = bz_isa_of_target(name);
@@ -49,12 +60,7 @@ struct bz_device_name bz_device_parse(const char *name)
 		return parse_cuda(name);
 	if (bz_starts_with(name, "/"))
 		return (struct bz_device_name){ .isa = best_isa(), .node = name, .gpu = -1 };
-	bz_raise(
-		BRAZE_ERROR_ARGUMENT,
-		"unknown device %s; use auto, cpu, %s, %s, %s, %s, %s, cuda[:N] or the path of a device node",
-		name, bz_isa_target(BZ_ISA_BASELINE), bz_isa_target(BZ_ISA_AVX2),
-		bz_isa_target(BZ_ISA_AVX512), bz_isa_target(BZ_ISA_AVX512_VNNI),
-		bz_isa_target(BZ_ISA_NEON));
+	refuse_name(name);
 }
 
 const char *bz_target_of_name(struct bz_arena *arena, struct bz_device_name device)
@@ -119,7 +125,8 @@ const struct bz_executable *bz_executable_for_name(struct bz_device_name device,
 		return choose_cuda(program, device.cuda);
 	if (device.exact)
 		return bz_executable_for(program, bz_isa_target(device.isa));
-	for (int isa = device.isa; !executable && isa >= 0 && bz_isa_available(isa); isa--)
-		executable = bz_executable_for(program, bz_isa_target(isa));
+	for (int isa = device.isa; !executable && isa >= 0; isa--)
+		if (bz_isa_available(isa))
+			executable = bz_executable_for(program, bz_isa_target(isa));
 	return executable;
 }

@@ -162,7 +162,8 @@ static bz_kir_ref accumulate(struct bz_block_matmul *b, bz_kir_ref fields, bz_ki
 	bz_kir_ref pairs;
 
 	if (!adds_in_16_bits(b))
-		return bz_kir_dot(k, fields, bytes, sum ?: bz_kir_like(k, fields, 0), false);
+		return bz_kir_dot(k, fields, bytes, sum ?: bz_kir_like(k, fields, 0),
+				  b->layout.bits < CHAR_BIT ? BZ_DOT_SMALL_A : BZ_DOT_ANY);
 	pairs = bz_kir_add(
 		k, (struct bz_kir_value){
 			   BZ_KIR_MULTIPLY_PAIRS,

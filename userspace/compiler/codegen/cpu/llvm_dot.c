@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* BZ_KIR_DOT: one instruction with VNNI, and otherwise by way of 16-bit numbers. */
+/* BZ_KIR_DOT: an instruction of its own where there is one, and otherwise by way of 16-bit numbers.
+ */
 #include "compiler/codegen/cpu/llvm_emit.h"
 
 #include <limits.h>
@@ -48,11 +49,16 @@ LLVMValueRef bz_llvm_dot_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRe
 	return dot_pairs(e, factors, LLVMTypeOf(left));
 }
 
+static LLVMTypeRef bytes_like(struct bz_llvm *e, LLVMValueRef words)
+{
+	return LLVMVectorType(LLVMInt8TypeInContext(e->context),
+			      BZ_INT8_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(words)));
+}
+
 /* pmaddubsw takes the bytes as they are, but would saturate on larger weights. */
 LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right)
 {
-	LLVMTypeRef bytes = LLVMVectorType(LLVMInt8TypeInContext(e->context),
-					   BZ_INT8_PER_STEP * LLVMGetVectorSize(LLVMTypeOf(left)));
+	LLVMTypeRef bytes = bytes_like(e, left);
 	LLVMValueRef factors[] = { LLVMBuildBitCast(e->builder, left, bytes, ""),
 				   LLVMBuildBitCast(e->builder, right, bytes, "") };
 
@@ -67,16 +73,44 @@ LLVMValueRef bz_llvm_add_pairs(struct bz_llvm *e, LLVMValueRef pairs)
 	return dot_pairs(e, (LLVMValueRef[]){ pairs, halves(e, LLVMGetUndef(words), 1) }, words);
 }
 
-LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
-			 bool small)
+static LLVMValueRef dot_instruction(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right,
+				    LLVMValueRef sum)
 {
-	if (small)
+	LLVMTypeRef types[] = { LLVMTypeOf(sum), bytes_like(e, sum) };
+
+	if (e->target->family == BZ_X86_64)
+		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
+					 (LLVMValueRef[]){ sum, left, right }, 3);
+	return bz_llvm_intrinsic(
+		e, e->target->llvm_dot, types, 2,
+		(LLVMValueRef[]){ sum, LLVMBuildBitCast(e->builder, left, types[1], ""),
+				  LLVMBuildBitCast(e->builder, right, types[1], "") },
+		3);
+}
+
+/* a b = (a - 128) b - (-128) b, and the rows of a tile share the last term. */
+static LLVMValueRef dot_by_signed(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right,
+				  LLVMValueRef sum)
+{
+	LLVMValueRef signs = LLVMBuildBitCast(e->builder, halves(e, left, (int16_t)0x8080),
+					      LLVMTypeOf(left), "");
+
+	sum = dot_instruction(e, LLVMBuildXor(e->builder, left, signs, ""), right, sum);
+	return LLVMBuildSub(e->builder, sum,
+			    dot_instruction(e, signs, right, LLVMConstNull(LLVMTypeOf(sum))), "");
+}
+
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
+			 enum bz_dot_range range)
+{
+	if (range == BZ_DOT_SMALL_B)
 		return LLVMBuildAdd(e->builder, sum,
 				    bz_llvm_add_pairs(e, bz_llvm_multiply_pairs(e, left, right)),
 				    "");
+	if (e->target->dot_is_signed && range == BZ_DOT_ANY)
+		return dot_by_signed(e, left, right, sum);
 	if (e->target->has_int8_dot)
-		return bz_llvm_intrinsic(e, e->target->llvm_dot, NULL, 0,
-					 (LLVMValueRef[]){ sum, left, right }, 3);
+		return dot_instruction(e, left, right, sum);
 	for (int lower = 0; lower < 2; lower++) {
 		LLVMValueRef pairs[] = { spread_byte(e, left, lower, LLVMLShr),
 					 spread_byte(e, right, lower, LLVMAShr) };

@@ -30,7 +30,7 @@ void bz_llvm_emit_kernel(struct bz_llvm *e);
 LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *value);
 
 LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
-			 bool small);
+			 enum bz_dot_range range);
 LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
 LLVMValueRef bz_llvm_dot_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
 LLVMValueRef bz_llvm_add_pairs(struct bz_llvm *e, LLVMValueRef pairs);

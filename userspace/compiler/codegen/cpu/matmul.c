@@ -218,7 +218,7 @@ bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_
 	if (!m->is_int8)
 		return bz_kir_muladd(k, a, b, sum);
 	if (!m->takes_pairs)
-		return bz_kir_dot(k, a, b, sum, m->small_weights);
+		return bz_kir_dot(k, a, b, sum, m->small_weights ? BZ_DOT_SMALL_B : BZ_DOT_ANY);
 	a = bz_kir_splat(k, a, m->vector.lanes);
 	return bz_kir_binary(k, BZ_OP_ADD, sum,
 			     bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_DOT_PAIRS, m->vector,
