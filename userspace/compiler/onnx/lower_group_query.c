@@ -7,6 +7,7 @@
 
 #include "compiler/compose/index.h"
 #include "compiler/onnx/list.h"
+#include "compiler/onnx/operators.h"
 
 enum input {
 	QUERY,
@@ -27,6 +28,8 @@ enum input {
 	K_NORM_WEIGHT,
 	QUERY_SEQLENS,
 };
+
+_Static_assert(QUERY_SEQLENS < BZ_ONNX_MAX_ARITY, "a call has a place for every input");
 
 /* Each counts an entry's tokens, as int64[batch, 1, 1, 1]. */
 struct lengths {

@@ -9,7 +9,7 @@
 #define BZ_ONNX_NEWEST_OPSET 29
 
 /* No operator but a variadic one has more inputs or outputs. */
-#define BZ_ONNX_MAX_ARITY 16
+#define BZ_ONNX_MAX_ARITY 17
 
 enum bz_onnx_precision {
 	BZ_ONNX_AS_GIVEN,
