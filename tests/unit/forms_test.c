@@ -10,6 +10,7 @@
 #define TARGET "cpu:avx2"
 #define K 64
 #define N 1024
+#define PANEL_COLUMNS 16
 #define ELEMENTS ((size_t)K * N)
 
 static const char attention[] = "input q: float32[8, n, 64]\n"
@@ -100,7 +101,8 @@ static void one_row_streams_several_of_the_same_panels(struct bz_arena *arena)
 		struct bz_blob packing = packing_kernel(plain);
 
 		assert_int_equal(tasks(both, 0), 0);
-		assert_int_equal(tasks(both, 1), tasks(plain, 1) / 4);
+		assert_int_equal(tasks(both, 1), N / (4 * PANEL_COLUMNS));
+		assert_int_not_equal(tasks(both, 1), tasks(plain, 1));
 		assert_int_equal(tasks(both, 1), tasks(fixed, 1));
 		assert_int_equal(tasks(both, 2), tasks(plain, 2));
 		for (size_t i = 0; i < BZ_COUNT_OF(others); i++) {
