@@ -102,7 +102,7 @@ static void one_row_streams_several_of_the_same_panels(struct bz_arena *arena)
 
 		assert_int_equal(tasks(both, 0), 0);
 		assert_int_equal(tasks(both, 1), N / (4 * PANEL_COLUMNS));
-		assert_int_not_equal(tasks(both, 1), tasks(plain, 1));
+		assert_int_not_equal(scratch(both, 1), scratch(plain, 1));
 		assert_int_equal(tasks(both, 1), tasks(fixed, 1));
 		assert_int_equal(tasks(both, 2), tasks(plain, 2));
 		for (size_t i = 0; i < BZ_COUNT_OF(others); i++) {
