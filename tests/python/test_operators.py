@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import braze
-from helpers import assert_same
+from helpers import assert_agrees, assert_same, build
 
 FIRST, LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
@@ -184,3 +184,12 @@ def test_table_shorter_than_the_input():
     assert_like_onnxruntime(model, [(0,), (2,), (6,)])
     with pytest.raises(braze.ArgumentError, match="seq"):
         braze.load(model).run({"x": np.zeros(7, np.float32)})
+
+
+@pytest.mark.parametrize("transform", ["half_pixel", "asymmetric"])
+@pytest.mark.parametrize("rounding", ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"])
+@pytest.mark.parametrize("scale", [0.6, 1.2])
+def test_nearest_resize_by_a_scale_that_float32_rounds(transform, rounding, scale):
+    modes = f'coordinate_transformation_mode="{transform}", nearest_mode="{rounding}"'
+    model = build("float[1, n] x", f"y = Resize<{modes}>(x, , s)", s=np.float32([1, scale]))
+    assert_agrees(model, {"n": 10}, {"n": 21}, tolerance=0)

@@ -46,6 +46,8 @@ struct stretch {
 	int axis;
 	const struct bz_expr *from, *to, *over, *under;
 	struct bz_value *scale; /* This float32 scalar is NULL if the fraction is set. */
+	float inexact_scale; /* This is a constant scale that the fraction only rounds to, or zero.
+			      */
 };
 
 struct resize {
@@ -91,6 +93,8 @@ static void set_scale(struct resize *r, struct stretch *s, float scale)
 		under = EXACT_DENOMINATOR;
 	s->over = bz_onnx_number(r->call, llround(scale * (double)under));
 	s->under = bz_onnx_number(r->call, under);
+	if (under & (under - 1))
+		s->inexact_scale = scale;
 	s->to = bz_onnx_size(r->call, scaled_size(s->from, scale));
 }
 
@@ -152,7 +156,7 @@ static void keep_aspect(struct resize *r, bool greatest)
 	for (const struct stretch *s = r->stretches; s < end; s++) {
 		const struct bz_expr *wins = bz_onnx_number(r->call, 1);
 
-		/* Of equal scales, the first wins. */
+		/* If two axes have the same scale, the first one decides. */
 		for (const struct stretch *rival = r->stretches; rival < end; rival++)
 			if (rival != s)
 				wins = bz_expr_mul(wins, greatest ? is_less(rival, s, s < rival) :
@@ -206,12 +210,20 @@ static struct bz_value *times(struct resize *r, struct bz_value *x, const struct
 	return bz_div(r->b, x, real(r, under));
 }
 
-/* Divides @x by the scale. A scale from data divides in float32, which lands on the same ties. */
+/* The nearest element depends on how a coordinate rounds, so that follows ONNX Runtime's float32.
+ */
+static bool divides_in_float32(const struct resize *r, const struct stretch *s)
+{
+	return s->scale || (s->inexact_scale && r->filter.kind == BZ_FILTER_NEAREST);
+}
+
+/* Divides @x by the scale. */
 static struct bz_value *unscaled(struct resize *r, const struct stretch *s, struct bz_value *x)
 {
-	if (!s->scale)
+	if (!divides_in_float32(r, s))
 		return times(r, x, s->under, s->over);
-	x = bz_div(r->b, bz_build_cast(r->b, x, BRAZE_FLOAT32), s->scale);
+	x = bz_build_cast(r->b, x, BRAZE_FLOAT32);
+	x = s->scale ? bz_div(r->b, x, s->scale) : bz_div_number(r->b, x, s->inexact_scale);
 	return bz_build_cast(r->b, x, BRAZE_FLOAT64);
 }
 
@@ -269,7 +281,7 @@ static struct bz_value *rounded(struct resize *r, const struct stretch *s, struc
 		bz_onnx_choice(r->call, "nearest_mode",
 			       (const char *[]){ "round_prefer_floor", "round_prefer_ceil", "floor",
 						 "ceil", NULL });
-	double half = s->scale ? 0.5 + TIE_TOLERANCE : 0.5;
+	double half = divides_in_float32(r, s) ? 0.5 + TIE_TOLERANCE : 0.5;
 
 	if (r->is_old && s->scale)
 		return bz_compose_select(r->b, bz_lt_number(r->b, s->scale, 1),
