@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-/* Of two instruction sets that a processor has, the later is better. It need not have all before.
- */
+/* Later instruction sets are preferred. A processor may have one without all the earlier ones. */
 enum bz_isa {
 	BZ_ISA_BASELINE,
 	BZ_ISA_AVX2,

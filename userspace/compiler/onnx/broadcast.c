@@ -116,7 +116,7 @@ static void broadcast_axis(const struct bz_onnx_call *call, struct operand *oper
 
 		if (!size || !may_grow(call, size, result.size))
 			continue;
-		/* Of two matmuls, only one can have the operator as its epilogue. */
+		/* If both operands are matmuls, only one can take this as its epilogue. */
 		if (!x->has_epilogue || result.has_epilogue || !bz_onnx_may_assume(call))
 			x->shape.dims[x->shape.rank - axis] = result.size;
 	}

@@ -8,7 +8,7 @@
 
 #include "compiler/codegen/formula.h"
 
-/* That many small tiles of the widest type fit in a GPU's shared memory. */
+/* A GPU's shared memory holds this many small tiles of the widest type. */
 #define BZ_MAX_TRANSPOSED 4
 
 enum {
