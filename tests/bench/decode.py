@@ -7,6 +7,8 @@ The ONNX file is what onnxruntime-genai's builder writes (MatMulNBits, GroupQuer
 the hubs. ONNX Runtime runs it through onnxruntime-genai, which keeps its cache in place.
 llama.cpp gets the same weights as Q4_0, and must be built for this processor: conda-forge's has no
 AVX code. It gives a prompt's last logits only, where the ONNX file gives them all.
+
+The last line is braze's alone: a batch of sequences of unequal lengths, against one at a time.
 """
 
 import argparse
@@ -17,16 +19,20 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from harness import QUIET, THREADS, print_line, summary
 from zoo import ZOO
 
+if TYPE_CHECKING:
+    import braze as bz
+
 PROMPTS, NEW_TOKENS = (128, 1024), 48
+BATCH = range(16, 129, 16)
 
 # A step takes the new tokens, and returns the most likely next one.
 Step: TypeAlias = Callable[[list[int]], int]
@@ -85,15 +91,17 @@ def gguf_of(repo: str) -> Path:
     return unfinished.rename(path)
 
 
+def load_in_braze(folder: Path) -> "bz.Model":
+    import braze as bz
+
+    pairs = {"present.*": "past_key_values.*"}
+    return bz.load(folder / "model.onnx", device="cpu", threads=THREADS, state=pairs)
+
+
 def braze(folder: Path) -> Callable[[], Step]:
     import braze as bz
 
-    model = bz.load(
-        folder / "model.onnx",
-        device="cpu",
-        threads=THREADS,
-        state={"present.*": "past_key_values.*"},
-    )
+    model = load_in_braze(folder)
 
     def begin() -> Step:
         state, seen = bz.State(model), []
@@ -157,6 +165,35 @@ def measure(begin: Callable[[], Step]) -> Rates:
     return rates
 
 
+def decode_together(model: "bz.Model", lengths: Sequence[int]) -> tuple[list[list[int]], float]:
+    """Return each sequence's new tokens, and the seconds of the median step."""
+    import braze as bz
+
+    state, last = bz.State(model), np.array(lengths) - 1
+    mask = (np.arange(max(lengths)) <= last[:, None]).astype(np.int64)
+    tokens, chosen, times = mask * (1000 + np.arange(max(lengths))), [], []
+    for _ in range(NEW_TOKENS + 1):
+        began = time.perf_counter()
+        (logits,) = state.run({"input_ids": tokens, "attention_mask": mask})
+        tokens = logits[np.arange(len(lengths)), last].argmax(-1)[:, None]
+        times.append(time.perf_counter() - began)
+        chosen.append(tokens)
+        mask, last = np.hstack([mask, np.ones_like(tokens)]), np.zeros_like(last)
+    return np.hstack(chosen).tolist(), statistics.median(times[1:])
+
+
+def print_batch(folder: Path) -> None:
+    model = load_in_braze(folder)
+    together, step = decode_together(model, BATCH)
+    alone = [decode_together(model, [length]) for length in BATCH]
+    equal = sum([row] == tokens for row, (tokens, _) in zip(together, alone, strict=True))
+    ours, single = len(BATCH) / step, 1 / statistics.median(step for _, step in alone)
+    print(
+        f"a batch of {len(BATCH)}: {ours:.0f} tokens a second, {ours / single:.2f}x the "
+        f"{single:.0f} of one sequence; {equal} rows have the tokens that they have alone"
+    )
+
+
 def measure_apart(runtime: str, repo: str) -> Rates:
     command = [sys.executable, __file__, "--model", repo, "--serve", runtime]
     return json.loads(subprocess.check_output(command).splitlines()[-1])
@@ -209,6 +246,7 @@ def main() -> None:
             earlier = best.get(name, rates)
             best[name] = {row: max(rate, earlier[row]) for row, rate in rates.items()}
     print_rates(best)
+    print_batch(folder)
 
 
 if __name__ == "__main__":

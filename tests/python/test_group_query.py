@@ -112,19 +112,58 @@ def test_a_state_decodes_for_any_size_of_group(heads, device):
     for new in (1, 70, 1, 2, 4, 5, 1):
         feeds = feeds_of(step(new, 0, [state.length + new]), heads * FEATURES)
         expected, caches["keys"], caches["values"] = theirs(model, feeds | caches)
-        (y,) = state.run({name: x for name, x in feeds.items() if name not in caches})
+        (y,) = state.run(without_caches(feeds))
         np.testing.assert_allclose(y, expected, atol=1e-5)
 
 
-def test_a_state_refuses_padding_in_its_cache():
+def without_caches(feeds):
+    return {name: x for name, x in feeds.items() if name not in PAIRS.values()}
+
+
+def assert_decodes_unequal_lengths(source, device):
+    state = braze.State(braze.load(source.SerializeToString(), device, state=PAIRS))
+    caches = dict.fromkeys(PAIRS.values(), np.zeros((3, 2, 0, FEATURES), np.float32))
+    lengths = np.array([60, 2, 41])
+    for new in (60, *[1] * 70):
+        feeds = feeds_of(step(new, 0, lengths))
+        feeds["k"] += lengths[0] / 100
+        expected, caches["keys"], caches["values"] = theirs(source, feeds | caches)
+        (y,) = state.run(without_caches(feeds))
+        for entry, length in enumerate(lengths):
+            np.testing.assert_allclose(y[entry, :length], expected[entry, :length], atol=1e-5)
+        lengths += 1
+    assert state.length == 130
+    for name, cache in caches.items():
+        for ours, wanted, length in zip(state[name], cache, lengths - 1, strict=True):
+            np.testing.assert_allclose(ours[:, :length], wanted[:, :length], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if "packed" not in name])
+def test_a_state_decodes_unequal_lengths(name):
+    assert_decodes_unequal_lengths(MODELS[name], "auto")
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_spare_slots_and_a_bias_in_a_model_with_state(rows):
+    source = group_query("", ", , , , bias", inputs=f", float[{rows}, 1, s, width] bias")
+    feeds = feeds_of(step(1, 6, [7, 2, 4])) | {"bias": noise(rows, 1, 1, 7)}
+    expected = theirs(source, feeds)
+    feeds["keys"][1, :, 1:] = feeds["values"][1, :, 1:] = np.nan
+    y, keys, _ = braze.load(source.SerializeToString(), state=PAIRS).run(feeds)
+    np.testing.assert_allclose(y, expected[0], atol=1e-5)
+    np.testing.assert_array_equal(keys[1, :, :2], expected[1][1, :, :2])
+
+
+@pytest.mark.parametrize(
+    ("totals", "message"), [([6, 3], "total_sequence_length must be"), ([5, -1], "seqlens_k must")]
+)
+def test_a_state_refuses_lengths_that_do_not_fit(totals, message):
     state = braze.State(braze.load(MODELS["plain"].SerializeToString(), state=PAIRS))
-    prompt, token = (
-        {name: x for name, x in feeds_of(run).items() if name not in PAIRS.values()}
-        for run in (step(4, 0, [4, 2]), step(1, 0, [5, 3]))
-    )
-    state.run(prompt)
-    with pytest.raises(braze.Error, match="cache must hold no padding"):
-        state.run(token)
+    state.run(without_caches(feeds_of(step(4, 0, [4, 2]))))
+    before = state["keys"]
+    with pytest.raises(braze.Error, match=message):
+        state.run(without_caches(feeds_of(step(1, 0, totals))))
+    np.testing.assert_array_equal(state["keys"], before)
 
 
 @pytest.mark.parametrize("bounds", [[3, 2], [3, 2, 1, 0]])

@@ -8,6 +8,13 @@
 #include <string.h>
 
 #define BZ_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define BZ_SWAP(a, b)                      \
+	do {                               \
+		__auto_type swapped = (a); \
+		(a) = (b);                 \
+		(b) = swapped;             \
+	} while (0)
+
 #define BZ_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BZ_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BZ_PRINTF(string, first) __attribute__((format(printf, string, first)))

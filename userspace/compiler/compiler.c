@@ -93,6 +93,7 @@ static struct bz_pass_setup setup_of(struct bz_arena *arena, const struct bz_sou
 	const char *verify = secure_getenv("BRAZE_VERIFY");
 
 	return (struct bz_pass_setup){ .fusion = bz_fusion_options_parse(arena, source->fusion),
+				       .orders_caches = source->orders_caches,
 				       .verify = verify && !strcmp(verify, "1") };
 }
 

@@ -34,6 +34,11 @@ static bool lacks_int8_matmul(const struct bz_graph *graph UNUSED,
 	return !setup->target->has_int8_matmul;
 }
 
+static bool orders_caches(const struct bz_graph *graph UNUSED, const struct bz_pass_setup *setup)
+{
+	return setup->orders_caches;
+}
+
 static bool place_by_groups(struct bz_graph *graph, const struct bz_pass_setup *setup)
 {
 	return bz_place_by_groups(graph, &setup->fusion);
@@ -89,6 +94,7 @@ static const struct bz_pass pipeline[] = {
 	{ PASS(OPTIMISE, hoist_elementwise) },
 	{ PASS(OPTIMISE, dce) },
 
+	{ PASS(PLACE, order_caches), .when = orders_caches },
 	{ PASS_WITH_SETUP(PLACE, place_by_groups) },
 	{ PASS(PLACE, isolate_outputs) },
 

@@ -38,6 +38,7 @@ enum bz_pipeline_part {
 struct bz_pass_setup {
 	struct bz_fusion_options fusion;
 	const struct bz_target *target; /* Only BZ_PART_SELECT needs one. */
+	bool orders_caches;		/* This is as in struct bz_source. */
 	bool verify;			/* The graph is checked after each pass that changes it. */
 };
 

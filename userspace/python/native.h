@@ -38,6 +38,11 @@ PyObject *model_plan(PyObject *self, PyObject *arguments);
 PyObject *model_new_state(PyObject *self, PyObject *original);
 PyObject *model_run_state(PyObject *self, PyObject *arguments);
 PyObject *model_state_length(PyObject *self, PyObject *capsule);
+PyObject *model_reset_state(PyObject *self, PyObject *capsule);
+PyObject *model_rewind_state(PyObject *self, PyObject *arguments);
+PyObject *model_select_rows(PyObject *self, PyObject *arguments);
+PyObject *model_get_kept(PyObject *self, PyObject *arguments);
+PyObject *model_set_kept(PyObject *self, PyObject *arguments);
 
 PyObject *run_state(PyObject *self, struct braze_state *state, PyObject *feeds);
 

@@ -69,6 +69,7 @@ struct bz_source {
 	const char *state;	     /* This is as in braze_options. */
 	const char *fusion;	     /* NULL stands for the default. */
 	int threads;
+	bool orders_caches; /* They keep the model's order of axes, which no GPU is to copy. */
 
 	bz_fixed_sizes fixed;	/* These are compiled for, in place of their names. */
 	const char *const *wrt; /* The gradient is taken for these inputs, unless it is NULL. */

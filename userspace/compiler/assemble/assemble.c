@@ -149,6 +149,9 @@ static void add_state(struct assembler *as)
 			.is_cache = kept->added != NULL,
 			.length_input = (uint32_t)kept->length_input,
 			.axis = (uint32_t)kept->axis,
+			.room_axis = (uint32_t)kept->room_axis,
+			.has_positions = kept->has_positions,
+			.positions_input = (uint32_t)kept->positions_input,
 		};
 
 		if (kept->added) {

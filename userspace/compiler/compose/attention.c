@@ -142,7 +142,8 @@ void bz_attend_within(struct bz_builder *b, struct bz_attention *a, struct bz_va
 	query = bz_compose_unsqueeze(
 		b, bz_count_up(b, a->queries->shape.dims[POSITIONS], BRAZE_INT64), 1);
 	query = bz_add(b, query, offset);
-	ahead = bz_sub(b, bz_count_up(b, a->keys->shape.dims[POSITIONS], BRAZE_INT64), query);
+	ahead = a->key_positions ?: bz_count_up(b, a->keys->shape.dims[POSITIONS], BRAZE_INT64);
+	ahead = bz_sub(b, ahead, bz_compose_cast(b, query, ahead->dtype));
 	if (right >= 0)
 		bz_attend_where(b, a, bz_le_number(b, ahead, (double)right));
 	if (left >= 0)

@@ -24,6 +24,9 @@ struct bz_attention {
 	struct bz_value *bias;
 	struct bz_value *allowed;
 
+	/* Unless it is NULL, this integer tensor has each key's position, in place of its index. */
+	struct bz_value *key_positions;
+
 	/* This may give each head one more score, which has no value. It has one axis. */
 	struct bz_value *sinks;
 

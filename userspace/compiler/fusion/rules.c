@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/fusion/rules.h"
 
+#include "compiler/eval/known.h"
+
 /* Bounds one kernel's compile time, and the work of the passes that are quadratic in a group. */
 #define MAX_MEMBERS 320
 #define WIDE_PARTS 16
@@ -88,10 +90,17 @@ const char *bz_fits_serial_work(const struct bz_candidate *c)
 	return NULL;
 }
 
+/* It fills whole rows or columns with a number, as a pad does. */
+static bool masks_lines(const struct bz_node *node)
+{
+	return node->op == BZ_OP_SELECT && bz_made_by(bz_operand(node, 0), BZ_OP_BROADCAST) &&
+	       bz_splat_element(bz_operand(node, 2));
+}
+
 const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
-	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT ||
+	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT || masks_lines(c->node) ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
 	if (op == BZ_OP_CAST && c->setup->target->converts_operands)

@@ -105,12 +105,20 @@ struct bz_state_entry {
 	size_t input;
 
 	/*
-	 * A cache is no result of the graph. Its input has room to spare on the first axis, which
-	 * is the model's `axis`, and the graph stores `added` positions after those in use.
+	 * A cache is no result of the graph. Its input has room to spare, and the graph stores
+	 * `added` positions after those in use.
 	 */
 	const struct bz_expr *added; /* This is NULL if the output is no cache. */
 	size_t length_input;	     /* Its value is the number of positions in use. */
-	int axis;
+	int axis;		     /* The model's tensor grows along this. */
+	int room_axis; /* The input has that axis here: in the same place, or first. */
+
+	/*
+	 * If the entries of a batch have lengths of their own, the graph also stores to this
+	 * int64[batch, added] the position that the runtime then moves each new row to.
+	 */
+	bool has_positions;
+	size_t positions_input;
 };
 
 /* Each dimension of an input is a constant or a plain symbol. Other symbols come from data. */

@@ -6,13 +6,21 @@
 static void check_cache(const struct bz_graph *graph, const struct bz_state_entry *cache)
 {
 	const struct bz_shape *buffer = &graph->body.parameters.items[cache->input]->shape;
+	const struct bz_value *positions = graph->body.parameters.items[cache->positions_input];
 
-	if (cache->axis >= buffer->rank || !bz_expr_is_symbol(buffer->dims[0]))
+	if (cache->axis >= buffer->rank || (cache->room_axis && cache->room_axis != cache->axis) ||
+	    !bz_expr_is_symbol(buffer->dims[cache->room_axis]))
 		bz_raise(BRAZE_ERROR_MODEL, "state %s: its input lacks the axis, or room to grow",
 			 cache->output);
 	if (!graph->inputs.items[cache->length_input].size || !bz_is_input_size(cache->added))
 		bz_raise(BRAZE_ERROR_MODEL,
 			 "state %s: inputs must give its length, and what is added to that",
+			 cache->output);
+	if (cache->has_positions &&
+	    (!cache->axis || positions->dtype != BRAZE_INT64 || positions->shape.rank != 2 ||
+	     positions->shape.dims[0] != buffer->dims[!cache->room_axis] ||
+	     positions->shape.dims[1] != cache->added))
+		bz_raise(BRAZE_ERROR_MODEL, "state %s: its positions must be int64[batch, added]",
 			 cache->output);
 }
 

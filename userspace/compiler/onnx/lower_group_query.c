@@ -31,6 +31,9 @@ enum input {
 
 _Static_assert(QUERY_SEQLENS < BZ_ONNX_MAX_ARITY, "a call has a place for every input");
 
+/* This position comes after every query's. */
+#define UNUSED_SLOT INT32_MAX
+
 /* Each counts an entry's tokens, as int64[batch, 1, 1, 1]. */
 struct lengths {
 	struct bz_value *before, *added, *total;
@@ -109,16 +112,6 @@ static void prepare_queries_and_keys(struct bz_onnx_call *call, struct bz_attent
 				 "rotary_interleaved");
 }
 
-/* A state appends to its caches in place, at one position for the whole batch. */
-static void require_full_caches(struct bz_onnx_call *call, struct lengths *n)
-{
-	struct bz_builder *b = call->builder;
-
-	n->before = bz_compose_checked(
-		b, n->before, bz_eq(b, n->before, bz_compose_size(b, past_length(call))),
-		"cache must hold no padding in a model that is loaded with a state");
-}
-
 static void require_capacity(struct bz_onnx_call *call, struct lengths *n,
 			     const struct bz_expr *capacity)
 {
@@ -160,14 +153,67 @@ static struct bz_value *insert(struct bz_onnx_call *call, struct bz_value *past,
 	return bz_build_select(b, bz_compose_broadcast(b, is_old, &shape), past, added);
 }
 
+/* Returns the position of each old slot and then each new one, as int32[batch, 1, 1, slots]. */
+static struct bz_value *number_slots(struct bz_onnx_call *call, const struct bz_expr *added,
+				     const struct lengths *n)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *parts[] = { bz_count_up(b, past_length(call), BRAZE_INT64),
+				     bz_add(b, n->before, bz_count_up(b, added, BRAZE_INT64)) };
+	struct bz_value *ends[] = { n->before, n->total };
+
+	for (size_t i = 0; i < BZ_COUNT_OF(parts); i++)
+		parts[i] = bz_compose_cast(
+			b, bz_where(b, bz_lt(b, parts[i], ends[i]), parts[i], UNUSED_SLOT),
+			BRAZE_INT32);
+	return bz_build_concat(b, parts, BZ_COUNT_OF(parts), 3);
+}
+
+static struct bz_value *is_in_use(struct bz_builder *b, const struct bz_attention *a)
+{
+	return bz_compose_with(b, BZ_OP_LT, a->key_positions, UNUSED_SLOT);
+}
+
+/*
+ * A state never copies its caches, so attention reads the old slots and the new ones where they
+ * lie, and masks those that are spare. The outputs have the form that carry_state.c looks for.
+ */
+static void extend_caches_in_place(struct bz_onnx_call *call, struct bz_attention *a,
+				   struct lengths *n)
+{
+	const struct bz_expr *count = a->keys->shape.dims[BZ_POSITIONS];
+	const struct bz_expr *capacity = bz_expr_add(past_length(call), count);
+	struct bz_builder *b = call->builder;
+	struct bz_value *added[2], *rows;
+
+	rows = bz_compose_indices(b, call->inputs[TOTAL_LENGTH]);
+	rows = bz_eq(b, bz_compose_merge_axes(b, rows, 0, rows->shape.rank),
+		     bz_compose_size(b, capacity));
+	n->before = bz_compose_checked(
+		b, n->before, bz_compose_broadcast(b, rows, &n->before->shape),
+		"total_sequence_length must be the cache's length plus the query's, with a state");
+	require_capacity(call, n, capacity);
+	prepare_queries_and_keys(call, a, n);
+	added[0] = a->keys;
+	added[1] = a->values;
+	bz_onnx_extend_cache(call, a, call->inputs[PAST_KEY], call->inputs[PAST_VALUE]);
+
+	rows = bz_add(b, n->before, bz_compose_unsqueeze(b, bz_count_up(b, count, BRAZE_INT64), 1));
+	for (int i = 0; i < 2; i++)
+		call->outputs[1 + i] = bz_compose_put_along(
+			b, BZ_OP_COPY, call->outputs[1 + i],
+			bz_compose_broadcast(b, rows, &added[i]->shape), added[i], BZ_POSITIONS);
+	a->key_positions = number_slots(call, count, n);
+	/* A spare slot may hold a NaN, which a probability of zero would not hide. */
+	a->values = bz_where(b, bz_compose_transpose_matrix(b, is_in_use(b, a)), a->values, 0);
+}
+
 static void update_caches(struct bz_onnx_call *call, struct bz_attention *a, struct lengths *n)
 {
 	const struct bz_expr *capacity;
 
 	if (call->scope->importer->source->has_state && call->inputs[PAST_KEY]) {
-		require_full_caches(call, n);
-		prepare_queries_and_keys(call, a, n);
-		bz_onnx_extend_cache(call, a, call->inputs[PAST_KEY], call->inputs[PAST_VALUE]);
+		extend_caches_in_place(call, a, n);
 		return;
 	}
 	capacity = bz_onnx_only_item(bz_onnx_sizes(call, "total_sequence_length", TOTAL_LENGTH),
@@ -187,8 +233,8 @@ static void refuse_what_is_not_supported(const struct bz_onnx_call *call)
 	if (bz_onnx_int(call, "sliding_window_cache", 0) || bz_onnx_int(call, "qk_output", 0))
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "sliding_window_cache and qk_output are not supported");
-	if (!call->inputs[SEQLENS_K])
-		bz_raise(BRAZE_ERROR_MODEL, "seqlens_k is missing");
+	if (!call->inputs[SEQLENS_K] || !call->inputs[TOTAL_LENGTH])
+		bz_raise(BRAZE_ERROR_MODEL, "seqlens_k or total_sequence_length is missing");
 	if (!call->inputs[PAST_KEY] != !call->inputs[PAST_VALUE])
 		bz_raise(BRAZE_ERROR_MODEL, "past_key and past_value must come together");
 }
@@ -203,6 +249,24 @@ static void unpack_query(struct bz_onnx_call *call)
 
 	bz_onnx_split_projection(call, x, bz_expr_scale(features, heads),
 				 bz_expr_scale(features, shared), call->inputs);
+}
+
+static struct bz_value *bias_by_slot(struct bz_onnx_call *call, const struct bz_attention *a,
+				     struct bz_value *bias)
+{
+	struct bz_builder *b = call->builder;
+	struct bz_value *positions;
+	struct bz_shape shape;
+
+	bias = bz_compose_pad_axis(b, bias, 3, bz_onnx_number(call, 0),
+				   a->keys->shape.dims[BZ_POSITIONS], (union bz_scalar){ 0 });
+	if (!a->key_positions)
+		return bias;
+	shape = bias->shape;
+	shape.dims[0] = a->keys->shape.dims[0];
+	positions = bz_where(b, is_in_use(b, a), a->key_positions, 0);
+	return bz_compose_take_along(b, bz_compose_dynamic_broadcast(b, bias, &shape),
+				     bz_compose_broadcast(b, positions, &shape), 3);
 }
 
 struct bz_value *bz_onnx_lower_group_query(struct bz_onnx_call *call)
@@ -223,12 +287,11 @@ struct bz_value *bz_onnx_lower_group_query(struct bz_onnx_call *call)
 	if (bz_onnx_int(call, "causal", 1))
 		bz_attend_within(b, &a, n.before, window > 0 ? window - 1 : -1, 0);
 	else
-		bz_attend_where(b, &a, bz_onnx_is_below(call, &a, n.total));
+		bz_attend_where(b, &a,
+				a.key_positions ? is_in_use(b, &a) :
+						  bz_onnx_is_below(call, &a, n.total));
 	if (bias)
-		bz_attend_with_bias(b, &a,
-				    bz_compose_pad_axis(b, bias, 3, bz_onnx_number(call, 0),
-							a.keys->shape.dims[BZ_POSITIONS],
-							(union bz_scalar){ 0 }));
+		bz_attend_with_bias(b, &a, bias_by_slot(call, &a, bias));
 	a.sinks = bz_onnx_input(call, HEAD_SINK, 1);
 	if (!a.sinks && bz_onnx_int(call, "smooth_softmax", 0) > 0)
 		a.sinks = bz_zeros(b, a.precision,

@@ -5,7 +5,10 @@
  *	output = concat(past, new)	->	past = transpose(slice(buffer))
  *						store(buffer, transpose(new))
  *
- * The growing axis is the buffer's first, so that more room moves no element within it.
+ * The growing axis is the buffer's first, so that a step's new rows lie side by side.
+ *
+ * If each entry of a batch has its own length, the output is scatter(concat(past, new), new). The
+ * rows are then stored at the end too, and the runtime moves them to the scatter's positions.
  */
 #include "compiler/passes/carry_state.h"
 
@@ -23,8 +26,9 @@
 
 struct carrying {
 	struct bz_graph *graph;
-	size_t *input_of; /* by output: one more than its input's number, or zero */
-	bool *is_carried; /* by input */
+	size_t *input_of;		/* by output: one more than its input's number, or zero */
+	bool *is_carried;		/* by input */
+	struct bz_map positions_inputs; /* by the value that is stored there */
 };
 
 /* The name that @to makes of @name, if that matches @from; else NULL. */
@@ -196,6 +200,40 @@ static bool settle_sizes(struct carrying *c)
 	return true;
 }
 
+/* Returns whether @index changes only along the batch and @axis. */
+static bool is_per_row(const struct bz_value *index, int axis)
+{
+	const struct bz_value *narrow =
+		bz_made_by(index, BZ_OP_BROADCAST) ? bz_operand(index->node, 0) : index;
+
+	for (int i = 0; i < narrow->shape.rank; i++) {
+		int own = narrow == index ? i : index->node->attributes.axes[i];
+
+		if (own && own != axis && !bz_expr_is(narrow->shape.dims[i], 1))
+			return false;
+	}
+	return true;
+}
+
+/* Returns the scatter that makes @next by moving the rows that a concat appended, or NULL. */
+static const struct bz_node *find_move(const struct bz_value *next)
+{
+	const struct bz_node *scatter = source_of(next)->node, *concat;
+
+	if (!scatter || scatter->op != BZ_OP_SCATTER || scatter->operand_count != 3 ||
+	    scatter->attributes.combiner != BZ_OP_COPY)
+		return NULL;
+	concat = bz_operand(scatter, 0)->node;
+	if (!concat || concat->op != BZ_OP_CONCAT || !concat->attributes.axis ||
+	    bz_operand(concat, concat->operand_count - 1) != bz_operand(scatter, 1))
+		return NULL;
+	for (int axis = 0; axis < next->shape.rank; axis++)
+		if (scatter->attributes.axes[axis] !=
+		    (axis == concat->attributes.axis ? BZ_INDEXED : axis))
+			return NULL;
+	return is_per_row(bz_operand(scatter, 2), concat->attributes.axis) ? scatter : NULL;
+}
+
 /* The concat that makes @next of @past and something new, if a cache can stand for it. */
 static const struct bz_node *find_append(const struct carrying *c, const struct bz_value *past,
 					 const struct bz_value *next)
@@ -233,6 +271,45 @@ static void make_buffer(struct bz_graph *graph, struct bz_value *input, int axis
 		bz_use_set(*use, view);
 }
 
+/* Stores @source into @input, from position @start of its first axis on. */
+static void store(struct bz_builder *b, struct bz_value *input, const struct bz_expr *start,
+		  struct bz_value *source)
+{
+	struct bz_attributes place = { 0 };
+
+	for (int i = 0; i < input->shape.rank; i++) {
+		place.starts[i] = i ? bz_expr_int(&b->graph->exprs, 0) : start;
+		place.steps[i] = 1;
+	}
+	bz_build(b, BZ_OP_STORE, (struct bz_value *[]){ input, source }, 2, &place, source->dtype,
+		 &source->shape);
+}
+
+/* Hands the indices of @scatter to the runtime, through an input that equal ones share. */
+static void store_positions(struct carrying *c, struct bz_state_entry *kept,
+			    const struct bz_node *scatter)
+{
+	struct bz_graph *graph = c->graph;
+	struct bz_value *index = bz_operand(scatter, 2), *input;
+	void **slot = bz_map_slot(graph->arena, &c->positions_inputs, &index, sizeof(index));
+	struct bz_builder b = bz_builder_at_end(graph);
+
+	if (!*slot) {
+		b.origin = scatter->origin;
+		for (int axis = index->shape.rank; axis-- > 1;)
+			if (axis != kept->axis)
+				index = bz_compose_pick(&b, index, axis, 0);
+		*slot = bz_memdup(graph->arena, &graph->inputs.count, sizeof(size_t));
+		input = bz_graph_add_input(graph,
+					   bz_format(graph->arena, "positions in %s",
+						     graph->inputs.items[kept->input].name),
+					   BRAZE_INT64, &index->shape);
+		store(&b, input, bz_expr_int(&graph->exprs, 0), index);
+	}
+	kept->has_positions = true;
+	kept->positions_input = *(const size_t *)*slot;
+}
+
 /* Makes a cache of @kept, whose output @concat would have given. */
 static void append_in_place(struct bz_graph *graph, struct bz_state_entry *kept,
 			    const struct bz_node *concat)
@@ -241,7 +318,6 @@ static void append_in_place(struct bz_graph *graph, struct bz_state_entry *kept,
 	struct bz_value *buffer = graph->body.parameters.items[kept->input], *added;
 	const struct bz_expr *length = buffer->shape.dims[concat->attributes.axis];
 	struct bz_builder b = bz_builder_at_end(graph);
-	struct bz_attributes place = { 0 };
 
 	kept->axis = concat->attributes.axis;
 	kept->length_input =
@@ -249,17 +325,12 @@ static void append_in_place(struct bz_graph *graph, struct bz_state_entry *kept,
 	make_buffer(graph, buffer, kept->axis, name);
 	b.origin = concat->origin;
 	added = bz_compose_move_axis(&b, bz_operand(concat, 1), kept->axis, 0);
-	for (int i = 0; i < buffer->shape.rank; i++) {
-		place.starts[i] = i ? bz_expr_int(&graph->exprs, 0) : length;
-		place.steps[i] = 1;
-	}
-	bz_build(&b, BZ_OP_STORE, (struct bz_value *[]){ buffer, added }, 2, &place, added->dtype,
-		 &added->shape);
+	store(&b, buffer, length, added);
 	kept->added = added->shape.dims[0];
 }
 
 /* Caches are made while the outputs are still in place, for one of those may be a cache's input. */
-static void fill_table(const struct carrying *c)
+static void fill_table(struct carrying *c)
 {
 	struct bz_graph *graph = c->graph;
 	struct bz_state_entry *table =
@@ -267,16 +338,19 @@ static void fill_table(const struct carrying *c)
 	bz_outputs outputs;
 
 	for (size_t i = 0; i < graph->outputs.count; i++) {
-		const struct bz_node *concat;
+		const struct bz_value *next = graph->body.results.items[i]->value;
+		const struct bz_node *concat, *scatter = find_move(next);
 
 		if (!c->input_of[i])
 			continue;
 		table[i] = (struct bz_state_entry){ graph->outputs.items[i],
 						    .input = c->input_of[i] - 1 };
 		concat = find_append(c, graph->body.parameters.items[table[i].input],
-				     graph->body.results.items[i]->value);
+				     scatter ? bz_operand(scatter, 0) : next);
 		if (concat)
 			append_in_place(graph, &table[i], concat);
+		if (concat && scatter)
+			store_positions(c, &table[i], scatter);
 	}
 	outputs = bz_graph_take_outputs(graph);
 	for (size_t i = 0; i < outputs.count; i++) {
@@ -289,20 +363,21 @@ static void fill_table(const struct carrying *c)
 
 struct bz_graph *bz_carry_state(struct bz_graph *graph, const char *pairs)
 {
-	/* Each cache adds an input, whose sizes no caller gives either. */
-	size_t most_inputs = graph->inputs.count + graph->outputs.count;
+	/* Each cache adds up to two inputs, whose sizes no caller gives either. */
+	size_t most_inputs = graph->inputs.count + 2 * graph->outputs.count;
 	struct carrying c = { graph, bz_new_array(graph->arena, size_t, graph->outputs.count),
-			      bz_new_array(graph->arena, bool, most_inputs) };
+			      .is_carried = bz_new_array(graph->arena, bool, most_inputs) };
 
 	if (graph->kept.count)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "state: the graph names its state already");
 	read_pairs(&c, pairs);
-	memset(c.is_carried + graph->inputs.count, true, graph->outputs.count);
+	memset(c.is_carried + graph->inputs.count, true, most_inputs - graph->inputs.count);
 	graph = c.graph = bz_resolve_state_broadcasts(graph, c.is_carried, c.input_of);
 	bz_pass_simplify(graph);
 	/* One settled size may settle another. */
 	for (int round = 0; round < SETTLING_ROUNDS && settle_sizes(&c); round++)
 		graph = c.graph;
+	bz_pass_cse(graph);
 	fill_table(&c);
 	return graph;
 }

@@ -34,6 +34,7 @@ bool bz_pass_expand_blocks(struct bz_graph *graph, const struct bz_target *targe
 bool bz_pass_expand_contract(struct bz_graph *graph);
 bool bz_pass_split_concats(struct bz_graph *graph);
 bool bz_pass_isolate_outputs(struct bz_graph *graph);
+bool bz_pass_order_caches(struct bz_graph *graph);
 
 /* @stays_half, unless it is NULL, marks the values that are to be left alone. */
 bool bz_pass_promote_half(struct bz_graph *graph, const bool *stays_half);

@@ -49,6 +49,7 @@ struct statement {
 	const char *name; /* It names an input, an output or a node's origin. */
 	struct bz_guard guard;
 	bool is_seed;
+	bool is_in_order;
 	const struct bz_expr *size; /* An input gives it, or a cache grows by it. */
 
 	enum bz_op op;
@@ -435,6 +436,9 @@ static void parse_state(struct parser *p, struct statement *st)
 	bz_scan_expect(s, "axis");
 	bz_scan_expect(s, "=");
 	st->attributes.axis = (int)bz_scan_integer(s, 0, BRAZE_MAX_RANK - 1);
+	st->is_in_order = bz_scan_accept(s, "in_order");
+	if (bz_scan_accept(s, "at"))
+		parse_kept_input(p, st);
 }
 
 static void give_value(struct definition *definition, struct bz_value *value)
@@ -523,6 +527,10 @@ static void build_state(struct parser *p, struct statement *st)
 
 	if (kept.added)
 		kept.length_input = st->operands.items[1]->input;
+	kept.room_axis = st->is_in_order ? kept.axis : 0;
+	kept.has_positions = st->operands.count > 2;
+	if (kept.has_positions)
+		kept.positions_input = st->operands.items[2]->input;
 	bz_graph_keep(p->graph, kept);
 }
 

@@ -252,7 +252,12 @@ static void print_kept(struct printer *p, const struct bz_state_entry *kept)
 		bz_expr_print(p->text, kept->added);
 		put(p, " after ");
 		print_value(p, inputs[kept->length_input]);
-		bz_text_printf(p->text, " axis=%d", kept->axis);
+		bz_text_printf(p->text, " axis=%d%s", kept->axis,
+			       kept->room_axis ? " in_order" : "");
+	}
+	if (kept->has_positions) {
+		put(p, " at ");
+		print_value(p, inputs[kept->positions_input]);
 	}
 	end_line(p, NULL);
 }

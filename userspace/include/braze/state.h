@@ -40,6 +40,26 @@ struct braze_error *braze_state_run(struct braze_state *state, const struct braz
 				    size_t input_count, struct braze_tensor *outputs,
 				    size_t output_count);
 
+/** Makes @state as it was when it was new. */
+void braze_state_reset(struct braze_state *state);
+
+/** Cuts every cache to its first @length positions. It fails if the state keeps anything else. */
+struct braze_error *braze_state_rewind(struct braze_state *state, int64_t length);
+
+/**
+ * Makes the batch of these @rows of the present one, which may repeat, as beam search needs. A
+ * tensor's batch is its first axis whose size another input gives, or else its first.
+ */
+struct braze_error *braze_state_select(struct braze_state *state, const int64_t *rows,
+				       size_t count);
+
+/** Copies the input called @name to the host. Free the data with braze_output_free(). */
+struct braze_error *braze_state_get(const struct braze_state *state, const char *name,
+				    struct braze_tensor *tensor);
+
+/** Replaces the input that @tensor names by a copy of it. The tensor is in the host's memory. */
+struct braze_error *braze_state_set(struct braze_state *state, const struct braze_tensor *tensor);
+
 #ifdef __cplusplus
 }
 #endif

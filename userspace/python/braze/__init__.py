@@ -6,13 +6,15 @@ outputs = model.run({"x": array})
 """
 
 import json
+import operator
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Self, TypedDict
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypedDict
 
+import numpy as np
 from numpy.typing import NDArray
 
 from braze import _native
@@ -215,6 +217,35 @@ class State:
         """As `Model.run`, less the inputs and outputs that the state keeps."""
         with self._lock:
             return self._model._run_state(self._state, inputs)
+
+    @property
+    def kept(self) -> list[Port]:
+        """The model's inputs that the state keeps. `state[name]` reads or sets one."""
+        return [Port(*port[:-1]) for port in self._model._ports(True) if port[-1]]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with self._lock:
+            return self._model._get_kept(self._state, name)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        with self._lock:
+            self._model._set_kept(self._state, name, value)
+
+    def reset(self) -> None:
+        """Make the state as it was when it was new."""
+        with self._lock:
+            self._model._reset_state(self._state)
+
+    def rewind(self, length: int) -> None:
+        """Cut every cache to its first `length` positions."""
+        with self._lock:
+            self._model._rewind_state(self._state, length)
+
+    def select(self, rows: Iterable[SupportsIndex]) -> None:
+        """Make the batch of these rows of the present one. They may repeat, as beams do."""
+        indices = np.array([operator.index(row) for row in rows], np.int64)
+        with self._lock:
+            self._model._select_rows(self._state, indices)
 
     def fork(self) -> Self:
         """Return a copy that shares only the model. `copy.copy` and `copy.deepcopy` do the same."""

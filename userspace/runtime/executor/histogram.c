@@ -29,7 +29,7 @@ struct bz_histogram *bz_histogram_new(struct bz_arena *arena,
 	memset(histogram->counts, true, histogram->symbol_count);
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_STATE, *kept); i++) {
 		if (kept[i].is_cache) {
-			leave_out(histogram, ports[kept[i].input].dims[0]);
+			leave_out(histogram, ports[kept[i].input].dims[kept[i].room_axis]);
 			leave_out(histogram, ports[kept[i].length_input].size);
 		}
 	}

@@ -18,6 +18,7 @@ enum bz_wish {
 struct bz_kv_cache {
 	char *data;
 	size_t capacity, valid, added;
+	size_t unchanged; /* So much is as the last run left it. */
 };
 
 /* A device that would otherwise copy these inputs in every run can keep a replica of them. */

@@ -223,6 +223,7 @@ static void obtain_code(void *context)
 	gpu = node_gpu_target(loader);
 	set_targets(model, bz_target_of_name(&model->arena, loader->name), gpu);
 	if (!own->executable || (gpu && !bz_executable_running_on(&own->program, gpu))) {
+		source->orders_caches = !loader->id.node && loader->name.gpu < 0;
 		own->program = model->compiler->compile(&model->arena, source, &model->targets);
 		own->executable = own->program.executables.items;
 	}

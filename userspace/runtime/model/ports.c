@@ -30,24 +30,26 @@ static struct braze_port describe_port(const struct bz_executable *executable,
 	return port;
 }
 
-/* Returns the port of each of the executable's inputs, or NULL for the length of a cache. */
+/* Returns the port of each of the executable's inputs, or NULL if it only serves a cache. */
 static struct braze_port **describe_inputs(struct bz_ports *ports, struct bz_arena *arena,
 					   const struct bz_executable *executable)
 {
 	const struct bz_state_port *table = executable->tables[BZ_TABLE_STATE].data;
 	size_t count = bz_input_count(executable);
 	struct braze_port **shown = bz_new_array(arena, struct braze_port *, count);
-	bool *is_length = bz_new_array(arena, bool, count);
+	bool *is_hidden = bz_new_array(arena, bool, count);
 
 	for (size_t i = 0; i < bz_record_count(executable, BZ_TABLE_STATE, *table); i++) {
 		if (table[i].is_cache) {
-			is_length[table[i].length_input] = true;
+			is_hidden[table[i].length_input] = true;
+			is_hidden[table[i].positions_input] |= table[i].has_positions != 0;
+			ports->has_ordered_caches |= table[i].room_axis != 0;
 			ports->cache_count++;
 		}
 	}
 	ports->inputs = bz_new_array(arena, struct braze_port, count);
 	for (size_t i = 0; i < count; i++) {
-		if (is_length[i])
+		if (is_hidden[i])
 			continue;
 		shown[i] = &ports->inputs[ports->input_count++];
 		*shown[i] = describe_port(executable, &bz_ports_of(executable)[i]);
@@ -62,9 +64,14 @@ static void describe_cache(struct bz_kept_port *kept, struct braze_port *input,
 	const struct bz_port *length = &bz_ports_of(executable)[record->length_input];
 
 	kept->length_name = bz_string_at(executable, length->name);
+	if (record->has_positions)
+		kept->positions_name = bz_string_at(
+			executable, bz_ports_of(executable)[record->positions_input].name);
 	kept->axis = (int)record->axis;
+	kept->room_axis = (int)record->room_axis;
 	kept->added = describe_dim(executable, record->added);
-	memmove(input->dims, input->dims + 1, record->axis * sizeof(*input->dims));
+	memmove(input->dims, input->dims + 1,
+		(record->axis - record->room_axis) * sizeof(*input->dims));
 	input->dims[record->axis] = describe_dim(executable, length->size);
 	input->written = false;
 	*output = *input;
@@ -137,12 +144,4 @@ int64_t bz_given_size(const struct bz_ports *ports, const struct braze_tensor *i
 				return BZ_MAX(BZ_MIN(inputs[i].shape[axis], BZ_MAX_SIZE), 0);
 	}
 	return dim.size;
-}
-
-void bz_cache_shape(const struct bz_kept_port *cache, struct braze_tensor *tensor)
-{
-	int64_t length = tensor->shape[cache->axis];
-
-	memmove(tensor->shape + 1, tensor->shape, (size_t)cache->axis * sizeof(length));
-	tensor->shape[0] = length;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A model's inputs and outputs as its file has them. Its executable has others if it keeps caches:
- * each is an input with the growing axis first and capacity to spare, beside one for its length.
+ * each is an input with capacity to spare, beside one for its length.
  */
 #ifndef BZ_RUNTIME_MODEL_PORTS_H
 #define BZ_RUNTIME_MODEL_PORTS_H
@@ -14,10 +14,10 @@
 struct bz_kept_port {
 	const struct braze_port *input, *output;
 
-	/* The rest is for a cache. */
-	const char *length_name; /* It names the executable's input, and is NULL for any other
-				    tensor. */
-	int axis;
+	/* The rest is for a cache, and is as in struct bz_state_port. */
+	const char *length_name;    /* This is NULL for any other tensor. */
+	const char *positions_name; /* This is NULL if the new rows stay at the end. */
+	int axis, room_axis;
 	struct braze_dim added;
 };
 
@@ -26,6 +26,7 @@ struct bz_ports {
 	size_t input_count, output_count;
 	BZ_VEC(struct bz_kept_port) kept; /* They are in the order of the outputs. */
 	size_t cache_count;
+	bool has_ordered_caches; /* Some have their room on another axis than the first. */
 };
 
 /* Raises. */
@@ -49,8 +50,5 @@ static inline const char *bz_given_name(const struct bz_ports *ports,
 /* Returns the size of @dim, or -1 if none of the @inputs gives it. A run checks that they agree. */
 int64_t bz_given_size(const struct bz_ports *ports, const struct braze_tensor *inputs, size_t count,
 		      struct braze_dim dim);
-
-/* Moves the growing axis of a cache's @tensor to the front, in its shape alone. */
-void bz_cache_shape(const struct bz_kept_port *cache, struct braze_tensor *tensor);
 
 #endif

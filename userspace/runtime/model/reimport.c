@@ -137,6 +137,7 @@ static void compile_once(void *context)
 	give_values(c);
 	bz_variant_compile(model, c->variant, c->scratch,
 			   &(struct bz_source){ c->onnx->file, .onnx = c->onnx,
+						.orders_caches = model->ports.has_ordered_caches,
 						.state = model->state, .fusion = model->fusion,
 						.threads = model->site.threads });
 }

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/model/run.h"
 
-#include "runtime/device/tensor.h"
 #include "runtime/model/execute.h"
+#include "runtime/model/kept.h"
 
 /* It stands for one cache during one run. */
 struct cache {
-	const struct bz_kept_port *port;
+	struct bz_kept_tensor kept; /* The executable takes this. */
 	size_t output;
-	int64_t length;
 	bool is_sized; /* If not, the input that extends it is wrong, and the run will say so. */
-	struct braze_tensor buffer; /* The executable takes this. */
 	struct braze_tensor result; /* The caller gets this. */
 };
 
@@ -19,72 +17,41 @@ struct run {
 	const struct bz_call *call;
 	struct bz_arena scratch;
 	BZ_VEC(struct cache) caches;
-	BZ_VEC(struct braze_tensor) inputs;
+	bz_tensors inputs;
 	struct braze_tensor *outputs; /* These are the executable's. */
 	uint8_t *wishes;
+	bool has_run;
 };
 
 static const struct bz_gpu_place nowhere = { .ordinal = -1 };
 
-/* Copies between a cache's @buffer and a @tensor that has the growing axis in its own place. */
-static void transpose(const struct cache *cache, const struct braze_tensor *tensor,
-		      bool into_buffer)
-{
-	size_t outer = 1, length = tensor->shape[cache->port->axis],
-	       bytes = bz_tensor_bytes(tensor), inner;
-
-	if (!bytes)
-		return;
-	for (int axis = 0; axis < cache->port->axis; axis++)
-		outer *= tensor->shape[axis];
-	inner = bytes / outer / length;
-	for (size_t i = 0; i < outer; i++) {
-		for (size_t position = 0; position < length; position++) {
-			char *own = (char *)tensor->data + (i * length + position) * inner;
-			char *kept = (char *)cache->buffer.data + (position * outer + i) * inner;
-
-			memcpy(into_buffer ? kept : own, into_buffer ? own : kept, inner);
-		}
-	}
-}
-
 static void take_cache(struct run *run, struct cache *cache, const struct braze_tensor *past)
 {
-	const struct bz_kept_port *port = cache->port;
+	struct bz_kept_tensor *kept = &cache->kept;
+	const struct bz_kept_port *port = kept->port;
 	const struct bz_call *call = run->call;
 	int64_t added =
 		bz_given_size(&run->model->ports, call->inputs, call->input_count, port->added);
-	struct braze_tensor expected = { port->input->name, .dtype = port->input->dtype,
-					 .rank = port->input->rank };
 
-	if (past->rank != expected.rank)
-		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: expected %d axes, got %d", expected.name,
-			 expected.rank, past->rank);
-	for (int axis = 0; axis < expected.rank; axis++)
-		expected.shape[axis] = port->input->dims[axis].size;
-	bz_raise_if(bz_check_output(&expected, past, false));
-	if (cache->buffer.name)
-		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: given twice", expected.name);
+	bz_check_kept(port, past);
+	if (kept->tensor.name)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: given twice", past->name);
 	if (!past->data && bz_tensor_bytes(past) && !call->plan)
-		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: the tensor has no data", expected.name);
+		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: the tensor has no data", past->name);
 	cache->is_sized = added >= 0;
-	cache->length = past->shape[port->axis];
 	cache->result = *past;
 	cache->result.name = port->output->name;
 	cache->result.data = NULL;
-	cache->result.shape[port->axis] = BZ_MIN(cache->length, BZ_MAX_SIZE) + BZ_MAX(added, 0);
-	cache->buffer = cache->result;
-	cache->buffer.name = expected.name;
-	bz_cache_shape(port, &cache->buffer);
+	cache->result.shape[port->axis] =
+		BZ_MIN(past->shape[port->axis], BZ_MAX_SIZE) + BZ_MAX(added, 0);
+	*kept = bz_kept_like(port, *past, cache->result.shape[port->axis]);
+	kept->added = BZ_MAX(added, 0);
 	if (!call->plan) {
-		bz_raise_if(bz_tensor_allocate(&nowhere, &cache->buffer,
-					       bz_tensor_bytes(&cache->buffer)));
-		transpose(cache, past, true);
+		bz_kept_allocate(&nowhere, kept);
+		bz_strided_copy(&nowhere, bz_kept_view(kept), bz_strided_of(past));
 	}
-	bz_vec_push(&run->scratch, &run->inputs, cache->buffer);
-	bz_vec_push(
-		&run->scratch, &run->inputs,
-		(struct braze_tensor){ port->length_name, &cache->length, .dtype = BRAZE_INT64 });
+	bz_vec_push(&run->scratch, &run->inputs, kept->tensor);
+	bz_cache_add_inputs(kept, &run->scratch, &run->inputs);
 }
 
 static void gather_inputs(struct run *run)
@@ -96,7 +63,7 @@ static void gather_inputs(struct run *run)
 		input.name = bz_given_name(&run->model->ports, run->call->inputs, i);
 		bz_require_input(&run->scratch, &run->model->ports, input.name);
 		bz_vec_each(cache, &run->caches)
-			if (!strcmp(cache->port->input->name, input.name))
+			if (!strcmp(cache->kept.port->input->name, input.name))
 				found = cache;
 		if (found)
 			take_cache(run, found, &input);
@@ -104,9 +71,9 @@ static void gather_inputs(struct run *run)
 			bz_vec_push(&run->scratch, &run->inputs, input);
 	}
 	bz_vec_each(cache, &run->caches)
-		if (!cache->buffer.name)
+		if (!cache->kept.tensor.name)
 			bz_raise(BRAZE_ERROR_ARGUMENT, "%s: this input is missing",
-				 cache->port->input->name);
+				 cache->kept.port->input->name);
 }
 
 static size_t extent_bytes(const struct braze_tensor *tensor)
@@ -176,10 +143,10 @@ static void run_with_caches(void *context)
 			BRAZE_ERROR_UNSUPPORTED,
 			"a model that was loaded with `state` keeps its caches on a GPU only in a state");
 	bz_vec_each(kept, &ports->kept)
-		if (kept->length_name)
-			bz_vec_push(
-				&run->scratch, &run->caches,
-				(struct cache){ kept, .output = kept->output - ports->outputs });
+		if (bz_is_cache(kept))
+			bz_vec_push(&run->scratch, &run->caches,
+				    (struct cache){ .kept.port = kept,
+						    .output = kept->output - ports->outputs });
 	gather_inputs(run);
 	if (!call.plan)
 		check_callers_memory(run);
@@ -195,8 +162,11 @@ static void run_with_caches(void *context)
 	exchange_outputs(run, false);
 	bz_raise_if(bz_model_execute(run->model, &call));
 
-	bz_vec_each(cache, &run->caches)
+	run->has_run = true;
+	bz_vec_each(cache, &run->caches) {
 		bz_assert(cache->is_sized);
+		bz_cache_check_positions(&cache->kept);
+	}
 
 	/* Nothing fails from here on. */
 	exchange_outputs(run, true);
@@ -205,8 +175,11 @@ static void run_with_caches(void *context)
 
 		if (wish != BZ_WISH_GIVEN || call.plan)
 			run->call->outputs[cache->output] = cache->result;
-		if (wish != BZ_WISH_NONE && !call.plan)
-			transpose(cache, &run->call->outputs[cache->output], false);
+		if (wish != BZ_WISH_NONE && !call.plan) {
+			bz_cache_take_rows(&nowhere, &cache->kept);
+			bz_strided_copy(&nowhere, bz_strided_of(&run->call->outputs[cache->output]),
+					bz_kept_view(&cache->kept));
+		}
 		cache->result.data = NULL;
 	}
 }
@@ -216,8 +189,11 @@ static struct braze_error *run_around_caches(struct braze_model *model, const st
 	struct run run = { model, .call = call };
 	struct braze_error *error = bz_try(run_with_caches, &run);
 
+	for (size_t i = 0; error && run.has_run && i < model->ports.output_count; i++)
+		if (run.wishes[i] == BZ_WISH_NEW)
+			bz_tensor_free(&nowhere, &run.outputs[i]);
 	bz_vec_each(cache, &run.caches) {
-		bz_tensor_free(&nowhere, &cache->buffer);
+		bz_tensor_free(&nowhere, &cache->kept.tensor);
 		bz_tensor_free(&nowhere, &cache->result);
 	}
 	bz_arena_release(&run.scratch);

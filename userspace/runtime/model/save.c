@@ -32,6 +32,9 @@ void bz_model_save(const struct braze_model *model, struct bz_arena *scratch, co
 
 	for (size_t i = 0; i < target_count; i++)
 		bz_vec_push(scratch, &targets, target_named(model, scratch, target_names[i]));
+	source.orders_caches = true;
+	bz_vec_each(target, &targets)
+		source.orders_caches &= bz_device_parse(*target).gpu < 0;
 	bz_vec_each(target, &targets) {
 		const struct bz_executable *executable = bz_executable_for(held, *target);
 

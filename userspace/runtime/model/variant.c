@@ -20,7 +20,8 @@ struct bz_source bz_stored_source(const struct braze_model *model, struct bz_are
 	bz_weights_borrow(model->weights, scratch);
 	return (struct bz_source){ .program = &model->own.program,
 				   .fusion = model->own.program.fusion,
-				   .threads = model->site.threads };
+				   .threads = model->site.threads,
+				   .orders_caches = model->ports.has_ordered_caches };
 }
 
 void bz_variant_release(void *object)

@@ -91,11 +91,15 @@ static void check_state(const struct bounds *bounds, const struct bz_executable 
 					  at->position < bz_output_count(executable) + caches &&
 					  (!i || at->position > at[-1].position),
 				  "state");
-		bz_program_expect(!at->is_cache || (at->length_input < bz_input_count(executable) &&
-						    ports[at->length_input].is_size &&
-						    at->axis < ports[at->input].rank &&
-						    is_input_size(bounds, at->added) &&
-						    quantity_valid(bounds, at->total)),
+		bz_program_expect(!at->is_cache ||
+					  (at->length_input < bz_input_count(executable) &&
+					   ports[at->length_input].is_size &&
+					   at->axis < ports[at->input].rank &&
+					   (!at->room_axis || at->room_axis == at->axis) &&
+					   at->positions_input < bz_input_count(executable) &&
+					   (!at->has_positions || at->axis) &&
+					   is_input_size(bounds, at->added) &&
+					   quantity_valid(bounds, at->total)),
 				  "cache");
 	}
 }

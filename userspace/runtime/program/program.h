@@ -19,7 +19,7 @@
  * Goes up with any change to the records below or to firmware-stubs/cpu/abi.h. Executables of
  * another revision are passed over, and the program's graph is compiled again.
  */
-#define BZ_EXECUTABLE_REVISION 2
+#define BZ_EXECUTABLE_REVISION 3
 
 /* Files store these numbers. */
 enum bz_table {
@@ -90,7 +90,7 @@ struct bz_port {
 
 /*
  * An output of the model that a state takes back to an input. A cache is not among the executable's
- * outputs: its input has room to spare on the first axis, and a run writes after the part in use.
+ * outputs: its input has room to spare, and a run writes after the part in use.
  */
 struct bz_state_port {
 	uint32_t name;	   /* string */
@@ -98,7 +98,11 @@ struct bz_state_port {
 	uint32_t input;
 	uint32_t is_cache;
 	uint32_t length_input; /* Its value is the number of positions in use. */
-	uint32_t axis;	       /* The model has the input's first axis there. */
+	uint32_t axis;	       /* The model's tensor grows along this. */
+	uint32_t room_axis;    /* The input has that axis here: in the same place, or first. */
+
+	/* The run may write an int64[batch, added] with the position that each new row moves to. */
+	uint32_t has_positions, positions_input;
 	struct bz_quantity added, total;
 };
 

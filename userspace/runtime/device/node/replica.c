@@ -41,9 +41,11 @@ static void lay_out(struct bz_kv_caches *caches)
 		part->capacity = caches->items[i].capacity;
 		part->offset = replica->bytes;
 		replica->bytes += bz_round_up(part->capacity, BZ_STAGING_ALIGN);
-		/* A run that failed may have appended rows that the state did not take. */
+		/* The state may have moved rows, or not have taken those of a run that failed. */
 		for (size_t stream = 0; stream < BZ_STREAM_COUNT; stream++)
-			part->synced[stream] = BZ_MIN(part->synced[stream], caches->items[i].valid);
+			part->synced[stream] =
+				BZ_MIN(part->synced[stream], caches->items[i].unchanged);
+		caches->items[i].unchanged = part->capacity;
 	}
 	for (size_t stream = 0; has_changed && stream < BZ_STREAM_COUNT; stream++)
 		bz_replica_drop(caches, stream);
