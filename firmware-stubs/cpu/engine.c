@@ -284,9 +284,9 @@ static void close_engine(struct bz_engine *base)
 
 static struct braze_error *check_runnable(const struct braze_code_header *header)
 {
-	enum bz_isa isa = bz_isa_of_target(header->target);
+	struct bz_cpu_target target;
 
-	if (isa == BZ_ISA_COUNT || !bz_isa_available(isa))
+	if (!bz_cpu_target_parse(header->target, &target) || !bz_cpu_target_runs_here(target))
 		return bz_error_new(BRAZE_ERROR_DEVICE, "this processor cannot run code for %s",
 				    header->target);
 	for (uint32_t i = 0; i < header->kernel_count; i++)

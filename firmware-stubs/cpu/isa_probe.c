@@ -35,6 +35,8 @@ static const struct features needed[BZ_ISA_COUNT] = {
 	[BZ_ISA_AVX512] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, 0, 0 },
 	[BZ_ISA_AVX512_VNNI] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, bit_AVX512VNNI,
 				 0 },
+	[BZ_ISA_AVX512_BF16] = { V3_BASIC, V4_STRUCTURED, V3_EXTENDED, STATE_ZMM, bit_AVX512VNNI,
+				 bit_AVX512BF16 },
 };
 
 static struct features host;
@@ -76,6 +78,8 @@ bool bz_isa_available(enum bz_isa isa)
 
 bool bz_isa_available(enum bz_isa isa)
 {
+	if (isa == BZ_ISA_NEON_BF16)
+		return !((HWCAP2_I8MM | HWCAP2_BF16) & ~getauxval(AT_HWCAP2));
 	if (isa == BZ_ISA_NEON_I8MM)
 		return getauxval(AT_HWCAP2) & HWCAP2_I8MM;
 	if (isa == BZ_ISA_NEON_DOT)

@@ -18,6 +18,9 @@ VOCABULARY, POSITIONS, WIDTH = 600, 16, 40
 
 LEVELS = ("none", "basic", "loop", "full")
 CPUS = [d.name for d in braze.devices() if d.usable and d.name.startswith("cpu:")]
+# These have matrix instructions or tiles that AVX2 lacks, and run here with those spelt out.
+PORTABLE = [f"cpu:{isa}+portable" for isa in ("avxvnni", "avx512", "avx512bf16", "neondot")]
+MATMUL_CPUS = CPUS + PORTABLE * ("cpu:avx2" in CPUS)
 
 Feeds = dict[str, np.ndarray]
 

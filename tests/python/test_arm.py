@@ -72,6 +72,15 @@ CASES = {
         ),
         {"x": noise(1, 35, 9, 14, dtype=np.uint8)},
     ),
+    "bfloat16": (
+        build(
+            ROWS,
+            """h = Cast<to=16>(x) r = Cast<to=1>(h) t = Transpose(r) p = MatMul(r, t)
+            g = Cast<to=16>(w) v = Cast<to=1>(g) q = MatMul(r, v) y = Concat<axis=1>(p, q)""",
+            w=noise(70, 300),
+        ),
+        X,
+    ),
     "bytes": (
         build("uint8[n, 72] x", "y = MatMulInteger(x, w)", w=noise(72, 37, dtype=np.int8)),
         {"x": noise(13, 72, dtype=np.uint8)},
@@ -113,8 +122,13 @@ def test_the_dot_instructions(target, core, name, tmp_path, monkeypatch):
     check(*CASES[name], target, tmp_path)
 
 
+def test_the_bfloat16_instruction(tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", "max")
+    check(*CASES["bfloat16"], "cpu:neonbf16", tmp_path)
+
+
 @pytest.mark.parametrize(
-    ("core", "best"), [("cortex-a53", "neon"), ("neoverse-n1", "neondot"), ("max", "neoni8mm")]
+    ("core", "best"), [("cortex-a53", "neon"), ("neoverse-n1", "neondot"), ("max", "neonbf16")]
 )
 def test_the_best_instruction_set_is_the_default(core, best, monkeypatch):
     monkeypatch.setenv("QEMU_CPU", core)

@@ -11,8 +11,8 @@ import pytest
 import braze
 from helpers import (
     BUILD,
-    CPUS,
     LEVELS,
+    MATMUL_CPUS,
     ROOT,
     anonymous_bytes,
     build,
@@ -97,7 +97,7 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize("level", [0, INT8])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_product(form, level, device):
@@ -120,7 +120,7 @@ def test_only_one_level_rounds(level):
     matrix.check(*matrix.load("cpu").run({"x": x}), x)
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize("bits", [2, 4, 8])
 def test_no_sum_saturates(bits, device):
     matrix = Matrix(bits=bits)

@@ -91,7 +91,7 @@ def test_the_manual_has_every_option_and_command(program, page):
         ("braze ex", ["explain"]),
         ("braze run m --no-f", ["--no-fallback"]),
         ("braze run m --fusion l", ["loop"]),
-        ("braze run m --device=cpu:ne", ["neoni8mm", "neondot", "neon"]),
+        ("braze run m --device=cpu:ne", ["neonbf16", "neoni8mm", "neondot", "neon"]),
         ("braze compile m --target cu", ["cuda"]),
         ("braze run m", []),
     ],

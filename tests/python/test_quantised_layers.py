@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import braze
-from helpers import BUILD, CPUS, assert_agrees, build, cli_run, noise, output_of
+from helpers import BUILD, MATMUL_CPUS, assert_agrees, build, cli_run, noise, output_of
 
 U8, I8 = np.uint8, np.int8
 NAMES = {U8: "uint8", I8: "int8"}
@@ -45,7 +45,7 @@ CONVOLUTIONS = {
 }
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize(("kind", "weight_kind"), [(U8, I8), (I8, U8)])
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 def test_integer_convolutions_are_exact(name, kind, weight_kind, device):
@@ -62,7 +62,7 @@ def test_integer_convolutions_are_exact(name, kind, weight_kind, device):
         np.testing.assert_array_equal(model.run({"x": x, "a": np.array(77, kind)})[0], expected)
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize("weight", [-128, 127, -64])
 @pytest.mark.parametrize("channels", [512, 1824, 2048])
 def test_no_sum_saturates(channels, weight, device):
@@ -71,7 +71,7 @@ def test_no_sum_saturates(channels, weight, device):
     np.testing.assert_array_equal(y, np.full((1, 32, 12, 12), 255 * weight * channels * 9))
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize("name", ["stem", "pointwise", "wide and odd", "grouped"])
 def test_weights_of_seven_bits(name, device):
     channels, shape, attributes = CONVOLUTIONS[name]
@@ -80,7 +80,7 @@ def test_weights_of_seven_bits(name, device):
     np.testing.assert_array_equal(run(model, device, x=x), convolve(x.astype(int), w, **attributes))
 
 
-@pytest.mark.skipif("cpu:baseline" not in CPUS, reason="only x86 multiplies whole int16s")
+@pytest.mark.skipif("cpu:baseline" not in MATMUL_CPUS, reason="only x86 multiplies whole int16s")
 @pytest.mark.parametrize("name", ["wide", "wide and odd"])
 def test_winograd_takes_fewer_multiplications(name):
     channels, shape, attributes = CONVOLUTIONS[name]
@@ -90,7 +90,7 @@ def test_winograd_takes_fewer_multiplications(name):
     assert sum(kernel["operations"] for kernel in kernels) < 20 * 20 * np.prod(shape) * 1.25
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize(("m", "k", "n"), [(2, 1, 2), (7, 45, 17), (301, 132, 300)])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_operands_that_arrive_with_the_run(transposed, m, k, n, device):
@@ -120,7 +120,7 @@ def multiplies_integers(model):
     return " dot " in text or " dot_pairs " in text
 
 
-@pytest.mark.parametrize("device", CPUS)
+@pytest.mark.parametrize("device", MATMUL_CPUS)
 @pytest.mark.parametrize(("kind", "weight_kind", "axis"), [(U8, I8, 0), (I8, U8, None)])
 @pytest.mark.parametrize("name", ["stem", "wide", "grouped", "depthwise"])
 def test_qdq_convolutions(name, kind, weight_kind, axis, device):
@@ -251,7 +251,7 @@ def assert_rounds_alike(body, x, constants):
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")
     [expected] = onnxruntime.InferenceSession(data, options).run(None, {"x": x})
-    for device in CPUS:
+    for device in MATMUL_CPUS:
         [y] = braze.load(data, device).run({"x": x})
         assert (y.dtype, y.shape) == (expected.dtype, expected.shape)
         errors = np.abs(y.astype(float) - expected)

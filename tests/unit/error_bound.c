@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "compiler/ir/block_contract.h"
 #include "compiler/ir/scalar.h"
 
 /* In units of the type's epsilon, times the result. */
@@ -291,7 +292,7 @@ static double accumulated_radius(const struct analysis *a, size_t index, double 
 {
 	const struct precision *own = &precisions[a->result.dtype];
 	const struct precision *working = &precisions[working_type(a->result.dtype)];
-	bool only_adds = a->node->op != BZ_OP_CONTRACT && a->node->attributes.combiner == BZ_OP_ADD;
+	bool only_adds = !bz_op_contracts(a->node->op) && a->node->attributes.combiner == BZ_OP_ADD;
 	double result = element(&a->result, index).real, radius;
 
 	if (!is_float(a->result.dtype))
@@ -369,17 +370,92 @@ static double *reduce_radii(const struct analysis *a)
 	return radii;
 }
 
+static bool holds_bfloat16(const struct bounded *x)
+{
+	for (size_t i = 0; is_float(x->tensor.dtype) && i < bz_tensor_elements(&x->tensor); i++) {
+		double value = ball_at(x, i).centre;
+
+		if (distance(cast_real(BRAZE_BFLOAT16, value).real, value) != 0)
+			return false;
+	}
+	return x->tensor.dtype == BRAZE_BFLOAT16 || x->tensor.dtype == BRAZE_FLOAT32;
+}
+
+static double radius_if_flushed(struct ball x)
+{
+	return x.radius + (fabs(x.centre) - x.radius < FLT_MIN ? fmin(magnitude(x), FLT_MIN) : 0);
+}
+
 static double *contract_radii(const struct analysis *a)
 {
 	const struct bz_tensor *x = &a->operands->tensor;
-	double *radii = contract_by(a, radius_of, magnitude);
-	const double *from_right = contract_by(a, magnitude, radius_of);
+	bool flushes = holds_bfloat16(&a->operands[0]) && holds_bfloat16(&a->operands[1]);
+	double *radii = contract_by(a, flushes ? radius_if_flushed : radius_of, magnitude);
+	const double *from_right =
+		contract_by(a, magnitude, flushes ? radius_if_flushed : radius_of);
 	const double *scales = contract_by(a, magnitude, magnitude);
+	size_t terms = x->dims[x->rank - 1];
 
 	for (size_t i = 0; i < a->count; i++)
-		radii[i] = accumulated_radius(a, i, radii[i] + from_right[i], scales[i],
-					      x->dims[x->rank - 1]);
+		radii[i] = accumulated_radius(a, i, radii[i] + from_right[i], scales[i], terms) +
+			   (flushes ? (double)terms * FLT_MIN : 0);
 	return radii;
+}
+
+static double size_at(const struct bounded *x, size_t index)
+{
+	union bz_scalar value = element(&x->tensor, index);
+
+	return x->radii[index] != 0 ?
+		       INFINITY :
+		       fabs(bz_scalar_cast(BRAZE_FLOAT64, x->tensor.dtype, value).real);
+}
+
+/* Returns the largest magnitude and the largest radius in a block of x. */
+static struct ball envelope(const struct bounded *x, size_t first, size_t count)
+{
+	struct ball most = { 0 };
+
+	for (size_t i = first; i < first + count; i++) {
+		struct ball ball = ball_at(x, i);
+
+		most.centre = isnan(ball.centre) ? INFINITY : fmax(most.centre, magnitude(ball));
+		most.radius = fmax(most.radius, ball.radius);
+	}
+	return most;
+}
+
+/*
+ * A tile scales whole blocks and takes the zero off afterwards, so its steps may round anything up
+ * to the largest field times the largest element. If x is rounded, any doubt about it may flip
+ * that.
+ */
+static double block_radius(const struct analysis *a, size_t index)
+{
+	const struct bounded *scales = &a->operands[BZ_BLOCK_SCALES];
+	const struct bounded *zeros = &a->operands[BZ_BLOCK_ZEROS];
+	struct bz_block_layout layout = bz_block_layout_of(a->node);
+	size_t columns = scales->tensor.dims[0], column = index % columns;
+	size_t blocks = layout.blocks, block = layout.block;
+	double inherited = 0, scale = 0;
+
+	for (size_t i = 0; i < blocks; i++) {
+		struct ball x =
+			envelope(a->operands, (index / columns * blocks + i) * block, block);
+		double step = size_at(scales, column * blocks + i);
+		double field =
+			(1 << layout.bits) + size_at(zeros, column * zeros->tensor.dims[1] + i);
+
+		if (a->node->op == BZ_OP_BLOCK_CONTRACT_INT8 && x.radius > 0)
+			x.radius = 2 * (x.radius + x.centre / INT8_MAX);
+		/* The factors meet in any order, and no two of them may leave the normal range. */
+		if (!(fmax(x.centre, INT8_MAX) * fmax(step, 1) * field * (double)block < FLT_MAX))
+			return INFINITY;
+		inherited += (double)block * field *
+			     (x.radius * step + FLT_TRUE_MIN * (INT8_MAX + x.centre));
+		scale += (double)block * field * x.centre * step;
+	}
+	return accumulated_radius(a, index, inherited, scale, blocks * block);
 }
 
 static double *index_map_radii(const struct analysis *a)
@@ -458,9 +534,11 @@ static double *radii_of(const struct analysis *a)
 		return settle_nans(a, reduce_radii(a));
 	if (kind == BZ_KIND_SERIAL)
 		return serial_radii(a);
-	if (kind == BZ_KIND_CONTRACTION)
+	if (a->node->op == BZ_OP_CONTRACT)
 		return settle_nans(a, contract_radii(a));
 	radii = bz_new_array(a->arena, double, a->count);
+	for (size_t i = 0; kind == BZ_KIND_CONTRACTION && i < a->count; i++)
+		radii[i] = block_radius(a, i);
 	for (size_t i = 0; kind == BZ_KIND_ELEMENTWISE && i < a->count; i++)
 		radii[i] = elementwise_radius(a, i);
 	return radii;

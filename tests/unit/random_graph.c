@@ -3,6 +3,7 @@
 #include "random_graph.h"
 
 #include "base/error.h"
+#include "compiler/compose/block_matmul.h"
 #include "compiler/compose/index.h"
 #include "compiler/compose/window.h"
 #include "random_values.h"
@@ -501,6 +502,45 @@ static struct bz_value *step_contract(struct generator *g, struct bz_value *x)
 	return x;
 }
 
+static struct bz_value *weights_of(struct generator *g, enum braze_dtype dtype,
+				   const struct bz_shape *shape)
+{
+	return random_source(g, dtype, shape, random_chance(g->random, 70));
+}
+
+static struct bz_value *step_block_contract(struct generator *g, struct bz_value *x)
+{
+	int block = 16 << random_between(g->random, 0, 2);
+	struct bz_block_matrix matrix = { .bits = 2 << random_between(g->random, 0, 2) };
+	struct bz_shape table = { 2, { fixed_size(g, random_between(g->random, 1, 40)) } }, bytes;
+	struct bz_shape product = x->shape;
+	int64_t depth;
+
+	if (!product.rank || !bz_expr_constant(product.dims[product.rank - 1], &depth) || !depth)
+		return NULL;
+	product.dims[product.rank - 1] = table.dims[0];
+	table.dims[1] = fixed_size(g, (int)((depth - 1) / block + 1));
+	bytes = with_axis(&table, 2, fixed_size(g, block * matrix.bits / 8));
+	if (!fits(g, &bytes) || !fits(g, &product))
+		return NULL;
+	matrix.bytes = weights_of(g, BRAZE_UINT8, &bytes);
+	matrix.scales = weights_of(g, BRAZE_FLOAT32, &table);
+	if (random_chance(g->random, 40))
+		matrix.zeros =
+			bz_compose_splat(g->builder, BRAZE_UINT8, &table,
+					 (union bz_scalar){ .natural = 1u << (matrix.bits - 1) });
+	else
+		matrix.zeros = weights_of(
+			g, random_chance(g->random, 50) ? BRAZE_UINT8 : BRAZE_FLOAT32, &table);
+	x = bz_compose_block_matmul(g->builder,
+				    random_chance(g->random, 50) ? BZ_OP_BLOCK_CONTRACT :
+								   BZ_OP_BLOCK_CONTRACT_INT8,
+				    bz_compose_cast(g->builder, x, BRAZE_FLOAT32), &matrix);
+	while (random_chance(g->random, 50))
+		x = step_arithmetic(g, x);
+	return x;
+}
+
 static struct bz_value *step_attention(struct generator *g, struct bz_value *x)
 {
 	int batch = x->shape.rank - (x->shape.rank > 2 && random_chance(g->random, 25) ? 3 : 2);
@@ -542,13 +582,14 @@ static const struct step {
 	struct bz_value *(*take)(struct generator *g, struct bz_value *x);
 	int percent;
 } steps[] = {
-	{ step_attention, 3 }, { step_elementwise, 13 }, { step_arithmetic, 7 },
-	{ step_cast, 5 },      { step_broadcast, 4 },	 { step_reshape, 7 },
-	{ step_transpose, 7 }, { step_slice, 6 },	 { step_pad, 3 },
-	{ step_concat, 4 },    { step_take, 3 },	 { step_gather, 2 },
-	{ step_reduce, 8 },    { step_layer, 5 },	 { step_contract, 8 },
-	{ step_restart, 2 },   { step_window, 3 },	 { step_scatter, 2 },
-	{ step_line, 2 },      { step_stack, 2 },	 { step_convolution, 4 },
+	{ step_attention, 3 },	    { step_elementwise, 11 }, { step_arithmetic, 7 },
+	{ step_cast, 5 },	    { step_broadcast, 4 },    { step_reshape, 6 },
+	{ step_transpose, 7 },	    { step_slice, 6 },	      { step_pad, 3 },
+	{ step_concat, 4 },	    { step_take, 3 },	      { step_gather, 2 },
+	{ step_reduce, 8 },	    { step_layer, 5 },	      { step_contract, 8 },
+	{ step_restart, 2 },	    { step_window, 3 },	      { step_scatter, 2 },
+	{ step_line, 2 },	    { step_stack, 2 },	      { step_convolution, 4 },
+	{ step_block_contract, 3 },
 };
 
 static void grow(struct generator *g)

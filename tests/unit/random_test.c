@@ -2,7 +2,7 @@
 /*
  * Random graphs must give what the evaluator gives for them as they were generated: after the
  * passes, and as generated code at each fusion level on each instruction set of this machine,
- * and on the GPU.
+ * as portable code for the others, and on the GPU.
  *
  * BRAZE_TEST_SEED is the first seed and BRAZE_TEST_COUNT the number of graphs. BRAZE_TEST_FILTER
  * picks tests by a pattern.
@@ -50,8 +50,20 @@ static void check_levels(struct trial *t)
 		check_model(t, "cpu", levels[i]);
 }
 
+/* The seed picks an instruction set. If this machine lacks it, its portable form stands in. */
+static const char *target_of_seed(struct trial *t)
+{
+	struct bz_cpu_target target = { .isa = ((struct series *)t)->seed % BZ_ISA_COUNT };
+	char *name = bz_alloc(t->arena, BZ_TARGET_BYTES, 1);
+
+	target.portable = !bz_isa_available(target.isa);
+	bz_cpu_target_name(target, name);
+	return bz_cpu_target_runs_here(target) ? name : "cpu";
+}
+
 static void check_code(struct trial *t)
 {
+	check_model(t, target_of_seed(t), "full");
 	check_model(t, "cpu", "basic");
 	check_model(t, "cpu", "loop");
 	for (int isa = 0; isa < BZ_ISA_COUNT; isa++) {
@@ -68,12 +80,9 @@ static void check_passes_and_one_way(struct trial *t)
 	static const char *const levels[] = { "full", "full", "full", "loop",
 					      "full", "full", "basic" };
 	uint64_t seed = ((struct series *)t)->seed;
-	int isa = (int)(seed % BZ_ISA_COUNT);
 
-	while (!bz_isa_available(isa))
-		isa--;
 	check_passes(t);
-	check_model(t, bz_isa_target(isa), levels[seed % BZ_COUNT_OF(levels)]);
+	check_model(t, target_of_seed(t), levels[seed % BZ_COUNT_OF(levels)]);
 }
 
 static void check_cuda(struct trial *t)

@@ -6,7 +6,7 @@
 
 #define KNOWN_FLAGS                                                                      \
 	(BRAZE_NO_FALLBACK | BRAZE_ALLOW_TF32 | BRAZE_COMPILE_ONLY | BRAZE_NO_PROGRAMS | \
-	 BRAZE_ISOLATED)
+	 BRAZE_ISOLATED | BRAZE_ALLOW_BF16)
 
 /* libbraze-rt is linked without it. */
 extern const struct bz_compiler bz_compiler __attribute__((weak, visibility("hidden")));

@@ -53,6 +53,7 @@ static const char usage[] =
 	"  --priority CLASS  on a node's GPU: low, normal (the default) or high\n"
 	"  --no-fallback     fail rather than fall back to the CPU\n"
 	"  --tf32            let a GPU's matrix products round float32 to TF32\n"
+	"  --precision TYPE  float32 (the default), or bf16 to let a CPU's round to that\n"
 	"  --threads N       by default, the processors that this process may use\n"
 	"  --fusion LEVEL    full (the default), loop, basic or none; add ,cpu=off or\n"
 	"                    ,gpu=off to stop fusion on that kind of device\n"
@@ -89,12 +90,13 @@ static const struct option options[] = {
 	{ "priority", required_argument, NULL, 'p' },
 	{ "no-fallback", no_argument, NULL, 'N' },
 	{ "no-programs", no_argument, NULL, 'X' },
+	{ "precision", required_argument, NULL, '6' },
 	{ "tf32", no_argument, NULL, '3' },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
 
-#define MODEL_OPTIONS "dtfDpN3wX"
+#define MODEL_OPTIONS "dtfDpN36wX"
 
 static const struct command commands[] = {
 	{ "run", cli_run, MODEL_OPTIONS "iOc", true },
@@ -156,6 +158,15 @@ static struct braze_dim parse_dim(struct bz_arena *arena, const char *text)
 				   bz_strndup(arena, text, equals - text) };
 }
 
+static uint64_t parse_precision(const char *name)
+{
+	if (!strcmp(name, "bf16"))
+		return BRAZE_ALLOW_BF16;
+	if (strcmp(name, "float32") != 0)
+		bz_raise(BRAZE_ERROR_ARGUMENT, "unknown precision %s; use float32 or bf16", name);
+	return 0;
+}
+
 static void take_option(struct cli *cli, int letter, const char *value)
 {
 	switch (letter) {
@@ -182,6 +193,10 @@ static void take_option(struct cli *cli, int letter, const char *value)
 		break;
 	case '3':
 		cli->options.flags |= BRAZE_ALLOW_TF32;
+		break;
+	case '6':
+		cli->options.flags &= ~(uint64_t)BRAZE_ALLOW_BF16;
+		cli->options.flags |= parse_precision(value);
 		break;
 	case 'D':
 		bz_vec_push(&cli->arena, &cli->dims, parse_dim(&cli->arena, value));

@@ -30,15 +30,16 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 	struct call call;
 	Py_buffer contents;
 	const char *path;
-	int fallback, tf32, programs, isolated;
+	int fallback, tf32, bf16, programs, isolated;
 	bool loaded;
 
-	if (!PyArg_ParseTuple(arguments, "yy*sLzsppzpp", &path, &contents, &options.device,
+	if (!PyArg_ParseTuple(arguments, "yy*sLzspppzpp", &path, &contents, &options.device,
 			      &options.threads, &options.fusion, &options.priority, &fallback,
-			      &tf32, &options.state, &programs, &isolated))
+			      &tf32, &bf16, &options.state, &programs, &isolated))
 		return NULL;
 	options.flags = (fallback ? 0 : BRAZE_NO_FALLBACK) | (tf32 ? BRAZE_ALLOW_TF32 : 0) |
-			(programs ? 0 : BRAZE_NO_PROGRAMS) | (isolated ? BRAZE_ISOLATED : 0);
+			(bf16 ? BRAZE_ALLOW_BF16 : 0) | (programs ? 0 : BRAZE_NO_PROGRAMS) |
+			(isolated ? BRAZE_ISOLATED : 0);
 	begin_call(&call);
 	error = *path ? braze_model_load(path, &options, &model) :
 			braze_model_load_memory(contents.buf, contents.len, &options, &model);

@@ -304,13 +304,6 @@ bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_re
 		k, (struct bz_kir_value){ BZ_KIR_MULADD, a->type, .operands = { a, b, c } });
 }
 
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c,
-		      enum bz_dot_range range)
-{
-	return add_lanewise(k, (struct bz_kir_value){ BZ_KIR_DOT, c->type, .number = range,
-						      .operands = { a, b, c } });
-}
-
 bz_kir_ref bz_kir_min(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b)
 {
 	return bz_kir_select(k, bz_kir_binary(k, BZ_OP_LT, b, a), b, a);
@@ -367,6 +360,16 @@ bz_kir_ref bz_kir_convert(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype
 bz_kir_ref bz_kir_bitcast(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype)
 {
 	return retype(k, BZ_KIR_BITCAST, x, dtype);
+}
+
+bz_kir_ref bz_kir_reinterpret(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype)
+{
+	size_t bytes = (size_t)x->type.lanes * bz_dtypes[x->type.dtype].size;
+	struct bz_kir_type type = { dtype, (int)(bytes / bz_dtypes[dtype].size) };
+
+	if (x->type.dtype == dtype)
+		return x;
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST, type, .operands = { x } });
 }
 
 bz_kir_ref bz_kir_load(struct bz_kir *k, int64_t buffer, struct bz_kir_type type, bz_kir_ref offset,

@@ -20,79 +20,71 @@ struct bz_kir_type {
 };
 
 /* X(enumerator, name, pure) */
-#define BZ_KIR_KINDS(X)                                                                           \
-	/* `literal`, in every lane */                                                            \
-	X(LITERAL, "literal", true)                                                               \
-	/* int64: size argument `number`, and the range of tasks to run */                        \
-	X(SIZE, "size", true)                                                                     \
-	X(FIRST_TASK, "first_task", true)                                                         \
-	X(END_TASK, "end_task", true)                                                             \
-	/* uint32: which of its task's `threads` this is */                                       \
-	X(THREAD, "thread", true)                                                                 \
-	/* each lane's number */                                                                  \
-	X(LANES, "lanes", true)                                                                   \
-	X(SPLAT, "splat", true)                                                                   \
-	/* lane `number` of a vector; a vector with that lane replaced */                         \
-	X(EXTRACT, "extract", true)                                                               \
-	X(INSERT, "insert", true)                                                                 \
-	/* whether any lane of a predicate holds; only on a CPU */                                \
-	X(ANY, "any", true)                                                                       \
-	/* lanes `pattern` of two vectors laid end to end; -1 is any value */                     \
-	X(SHUFFLE, "shuffle", true)                                                               \
-	/*                                                                                        \
-	 * `op` as the machine has it: no min, max, floor_div or mod, and the maths library       \
-	 * only if the target has it. A divisor must not be 0 or overflow, nor a shift pass the   \
-	 * width.                                                                                 \
-	 */                                                                                       \
-	X(APPLY, "apply", true)                                                                   \
-	X(MULADD, "muladd", true)                                                                 \
-	/* int32s: c + the four products of a's unsigned bytes with b's signed ones, */           \
-	/* within the enum bz_dot_range in `number` */                                            \
-	X(DOT, "dot", true)                                                                       \
-	/* int16s: the sums of neighbouring products of those bytes, which must not saturate; */  \
-	/* int32s: the sums of neighbouring int16s. Both need the target's llvm_small_dot. */     \
-	X(MULTIPLY_PAIRS, "multiply_pairs", true)                                                 \
-	X(ADD_PAIRS, "add_pairs", true)                                                           \
-	/* int32s: a's two int16s times b's, added up; only without VNNI. */                      \
-	/* Except on x86, each product must fit 16 bits. */                                       \
-	X(DOT_PAIRS, "dot_pairs", true)                                                           \
-	/* an x86 vector as it is; no sum is reordered across it, which would cost registers */   \
-	X(OPAQUE, "opaque", true)                                                                 \
-	/* a * 2^b for a whole float b; only where the target has it */                           \
-	X(SCALE, "scale", true)                                                                   \
-	/* to another type, for values that it can hold; to the same bits in another type */      \
-	X(CONVERT, "convert", true)                                                               \
-	X(BITCAST, "bitcast", true)                                                               \
-	/* routine `number` of two float64 scalars */                                             \
-	X(CALL, "call", true)                                                                     \
-	/*                                                                                        \
-	 * offset, mask or NULL, and for a store its value. The offset counts elements from the   \
-	 * start of buffer `number`: one for consecutive lanes, or a vector with one per lane.    \
-	 * A lane that is masked off touches no memory, and loads as zero.                        \
-	 */                                                                                       \
-	X(LOAD, "load", false)                                                                    \
-	X(STORE, "store", false)                                                                  \
-	/* offset, condition, value: a store that, if the condition holds, may pass the caches by \
-	 */                                                                                       \
-	X(STREAM, "stream", false)                                                                \
-	/* int64: read and write the `memo` of a CPU's call */                                    \
-	X(GET_MEMO, "get_memo", false)                                                            \
-	X(SET_MEMO, "set_memo", false)                                                            \
-	/* offset; the address need not be valid */                                               \
-	X(PREFETCH, "prefetch", false)                                                            \
-	/* first value | variable | variable, value */                                            \
-	X(VARIABLE, "variable", false)                                                            \
-	X(GET, "get", false)                                                                      \
-	X(SET, "set", false)                                                                      \
-	/* start, end: runs `body` in steps of `number`; its own value is the counter */          \
-	X(LOOP, "loop", false)                                                                    \
-	/* condition: runs `body`, or else `otherwise` if there is one */                         \
-	X(IF, "if", false)                                                                        \
-	/* waits until all of the task's threads are here */                                      \
-	X(BARRIER, "barrier", false)                                                              \
-	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */     \
-	X(WARP_SHUFFLE, "warp_shuffle", false)                                                    \
-	/* condition, index, extent: if true, reports check `number`; a lone thread returns */    \
+#define BZ_KIR_KINDS(X)                                                                            \
+	/* `literal`, in every lane */                                                             \
+	X(LITERAL, "literal", true)                                                                \
+	/* int64: size argument `number`, and the range of tasks to run */                         \
+	X(SIZE, "size", true)                                                                      \
+	X(FIRST_TASK, "first_task", true)                                                          \
+	X(END_TASK, "end_task", true)                                                              \
+	/* uint32: which of its task's `threads` this is */                                        \
+	X(THREAD, "thread", true)                                                                  \
+	/* each lane's number */                                                                   \
+	X(LANES, "lanes", true)                                                                    \
+	X(SPLAT, "splat", true)                                                                    \
+	/* lane `number` of a vector; a vector with that lane replaced */                          \
+	X(EXTRACT, "extract", true)                                                                \
+	X(INSERT, "insert", true)                                                                  \
+	/* whether any lane of a predicate holds; only on a CPU */                                 \
+	X(ANY, "any", true)                                                                        \
+	/* lanes `pattern` of two vectors laid end to end; -1 is any value */                      \
+	X(SHUFFLE, "shuffle", true)                                                                \
+	/*                                                                                         \
+	 * `op` as the machine has it: no min, max, floor_div or mod, and the maths library        \
+	 * only if the target has it. A divisor must not be 0 or overflow, nor a shift pass the    \
+	 * width.                                                                                  \
+	 */                                                                                        \
+	X(APPLY, "apply", true)                                                                    \
+	X(MULADD, "muladd", true)                                                                  \
+	/* matrix instruction `number`, an enum bz_dot, on two vectors of int32s; plus c if any */ \
+	X(DOT, "dot", true)                                                                        \
+	/* an x86 vector as it is; no sum is reordered across it, which would cost registers */    \
+	X(OPAQUE, "opaque", true)                                                                  \
+	/* a * 2^b for a whole float b; only where the target has it */                            \
+	X(SCALE, "scale", true)                                                                    \
+	/* to another type, for values that it can hold; to the same bits in another type */       \
+	X(CONVERT, "convert", true)                                                                \
+	X(BITCAST, "bitcast", true)                                                                \
+	/* routine `number` of two float64 scalars */                                              \
+	X(CALL, "call", true)                                                                      \
+	/*                                                                                         \
+	 * offset, mask or NULL, and for a store its value. The offset counts elements from the    \
+	 * start of buffer `number`: one for consecutive lanes, or a vector with one per lane.     \
+	 * A lane that is masked off touches no memory, and loads as zero.                         \
+	 */                                                                                        \
+	X(LOAD, "load", false)                                                                     \
+	X(STORE, "store", false)                                                                   \
+	/* offset, condition, value: a store that, if the condition holds, may pass the caches by  \
+	 */                                                                                        \
+	X(STREAM, "stream", false)                                                                 \
+	/* int64: read and write the `memo` of a CPU's call */                                     \
+	X(GET_MEMO, "get_memo", false)                                                             \
+	X(SET_MEMO, "set_memo", false)                                                             \
+	/* offset; the address need not be valid */                                                \
+	X(PREFETCH, "prefetch", false)                                                             \
+	/* first value | variable | variable, value */                                             \
+	X(VARIABLE, "variable", false)                                                             \
+	X(GET, "get", false)                                                                       \
+	X(SET, "set", false)                                                                       \
+	/* start, end: runs `body` in steps of `number`; its own value is the counter */           \
+	X(LOOP, "loop", false)                                                                     \
+	/* condition: runs `body`, or else `otherwise` if there is one */                          \
+	X(IF, "if", false)                                                                         \
+	/* waits until all of the task's threads are here */                                       \
+	X(BARRIER, "barrier", false)                                                               \
+	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */      \
+	X(WARP_SHUFFLE, "warp_shuffle", false)                                                     \
+	/* condition, index, extent: if true, reports check `number`; a lone thread returns */     \
 	X(FAIL_IF, "fail_if", false)
 
 enum bz_kir_kind {
@@ -102,15 +94,6 @@ enum bz_kir_kind {
 };
 
 #define BZ_KIR_OPERANDS 3
-
-/* Two products of such a signed byte with an unsigned one add up within 16 bits. */
-#define BZ_SMALL_WEIGHT 64
-
-enum bz_dot_range {
-	BZ_DOT_ANY,
-	BZ_DOT_SMALL_A, /* The unsigned bytes are below 128. */
-	BZ_DOT_SMALL_B, /* The signed ones are within BZ_SMALL_WEIGHT. This needs llvm_small_dot. */
-};
 
 /* In place of a buffer's number: scratch memory, which a task's threads share. */
 #define BZ_KIR_SCRATCH (-1)
@@ -206,8 +189,6 @@ bz_kir_ref bz_kir_unary(struct bz_kir *k, enum bz_op op, bz_kir_ref x);
 bz_kir_ref bz_kir_binary(struct bz_kir *k, enum bz_op op, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_select(struct bz_kir *k, bz_kir_ref condition, bz_kir_ref a, bz_kir_ref b);
 bz_kir_ref bz_kir_muladd(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c);
-bz_kir_ref bz_kir_dot(struct bz_kir *k, bz_kir_ref a, bz_kir_ref b, bz_kir_ref c,
-		      enum bz_dot_range range);
 
 /* bz_kir_binary() with a literal on the right. */
 bz_kir_ref bz_kir_with(struct bz_kir *k, enum bz_op op, bz_kir_ref a, double b);
@@ -227,6 +208,9 @@ bz_kir_ref bz_kir_offset(struct bz_kir *k, bz_kir_ref base, int64_t addend);
 
 bz_kir_ref bz_kir_convert(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype);
 bz_kir_ref bz_kir_bitcast(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype);
+
+/* The same bits as more or fewer lanes of @dtype. */
+bz_kir_ref bz_kir_reinterpret(struct bz_kir *k, bz_kir_ref x, enum braze_dtype dtype);
 
 bz_kir_ref bz_kir_load(struct bz_kir *k, int64_t buffer, struct bz_kir_type type, bz_kir_ref offset,
 		       bz_kir_ref mask);

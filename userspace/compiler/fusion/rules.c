@@ -97,13 +97,25 @@ static bool masks_lines(const struct bz_node *node)
 	       bz_splat_element(bz_operand(node, 2));
 }
 
+/* The bfloat16 tile copies both operands anyway. Attention's batches are multiplied as float32. */
+static bool is_cast_for_bfloat16_tile(const struct bz_candidate *c)
+{
+	const struct bz_node *matmul = c->group->matmul;
+
+	return c->node->op == BZ_OP_CAST && matmul && bz_operand(matmul, 1)->shape.rank == 2 &&
+	       (c->node->results->dtype == BRAZE_BFLOAT16 ||
+		bz_operand(c->node, 0)->dtype == BRAZE_BFLOAT16) &&
+	       bz_target_dots_bfloat16(c->setup->target, matmul);
+}
+
 const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
 	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT || masks_lines(c->node) ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
-	if (op == BZ_OP_CAST && c->setup->target->converts_operands)
+	if ((op == BZ_OP_CAST && c->setup->target->converts_operands) ||
+	    is_cast_for_bfloat16_tile(c))
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->part == BZ_IN_A && !bz_is_view(c->node))

@@ -129,6 +129,7 @@ enum bz_op_kind {
 	X(REDUCE, "reduce", REDUCTION, 1, ANY, 1)                                             \
 	/* [batch…, rows…, k] by [batch…, k, n] gives [batch…, rows…, n]. */                  \
 	/* The three have one type, but for uint8 by int8, which gives int32. */              \
+	/* Where all factors are bfloat16 values, subnormal ones and sums may count as 0. */  \
 	X(CONTRACT, "contract", CONTRACTION, 2, NUMBER, 1)                                    \
 	/*                                                                                    \
 	 * x [rows…, k], fields [n, bytes], scales [n, blocks], zeros [n, blocks or more].    \

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/target/target.h"
 
-#include <string.h>
-
 #include "base/error.h"
+#include "compiler/eval/known.h"
+#include "firmware-stubs/cpu/isa.h"
 #include "firmware-stubs/cuda/abi.h"
 #include "firmware-stubs/cuda/target.h"
 
 #define KIB 1024.0
+
+/* The bfloat16 tile adds up all of K in one chain, whose error stays small up to here. */
+#define LONGEST_BFLOAT16_SUM 65536
 
 /*
  * A core does about two vector operations a cycle and moves about 20 bytes a cycle to and from the
@@ -35,60 +38,48 @@
 	CPU(16, 512), .family = BZ_AARCH64, .llvm_cpu = "generic", .registers = 32, \
 		.has_fma = true, .has_rounding = true, .has_float16 = true
 
-static const struct bz_target cpus[] = {
-	{
-		"cpu:baseline",
+#define VNNI_512 [BZ_DOT_U8_S8] = "llvm.x86.avx512.vpdpbusd.512"
+#define I8MM [BZ_DOT_U8_S8] = "llvm.aarch64.neon.usdot"
+
+static const struct bz_target cpus[BZ_ISA_COUNT] = {
+	[BZ_ISA_BASELINE] = {
 		CPU(16, 256),
 		.llvm_cpu = "x86-64",
-		.llvm_dot = "llvm.x86.sse2.pmadd.wd",
+		.dots = { [BZ_DOT_S16] = "llvm.x86.sse2.pmadd.wd" },
 		.registers = 16,
 	},
-	{
-		"cpu:avx2",
+	[BZ_ISA_AVX2] = {
 		X86_64_V3,
-		.llvm_dot = "llvm.x86.avx2.pmadd.wd",
-		.llvm_small_dot = "llvm.x86.avx2.pmadd.ub.sw",
+		.dots = { [BZ_DOT_S16] = "llvm.x86.avx2.pmadd.wd",
+			  [BZ_DOT_U8_S8_TO_S16] = "llvm.x86.avx2.pmadd.ub.sw" },
 	},
-	{
-		"cpu:avxvnni",
+	[BZ_ISA_AVX_VNNI] = {
 		X86_64_V3,
 		.llvm_features = "+avxvnni",
-		.llvm_dot = "llvm.x86.avx512.vpdpbusd.256",
-		.has_int8_dot = true,
+		.dots = { [BZ_DOT_U8_S8] = "llvm.x86.avx512.vpdpbusd.256" },
 	},
-	{
-		"cpu:avx512",
+	[BZ_ISA_AVX512] = {
 		X86_64_V4,
-		.llvm_dot = "llvm.x86.avx512.pmaddw.d.512",
-		.llvm_small_dot = "llvm.x86.avx512.pmaddubs.w.512",
+		.dots = { [BZ_DOT_S16] = "llvm.x86.avx512.pmaddw.d.512",
+			  [BZ_DOT_U8_S8_TO_S16] = "llvm.x86.avx512.pmaddubs.w.512" },
 	},
-	{
-		"cpu:avx512vnni",
+	[BZ_ISA_AVX512_VNNI] = { X86_64_V4, .llvm_features = "+avx512vnni", .dots = { VNNI_512 } },
+	[BZ_ISA_AVX512_BF16] = {
 		X86_64_V4,
-		.llvm_features = "+avx512vnni",
-		.llvm_dot = "llvm.x86.avx512.vpdpbusd.512",
-		.has_int8_dot = true,
+		.llvm_features = "+avx512vnni,+avx512bf16",
+		.dots = { VNNI_512, [BZ_DOT_BF16] = "llvm.x86.avx512bf16.dpbf16ps.512" },
 	},
-	{
-		"cpu:neon",
-		AARCH64,
-		.llvm_features = "+neon",
-		.llvm_dot = "llvm.aarch64.neon.saddlp",
-	},
-	{
-		"cpu:neondot",
+	[BZ_ISA_NEON] = { AARCH64, .llvm_features = "+neon" },
+	[BZ_ISA_NEON_DOT] = {
 		AARCH64,
 		.llvm_features = "+neon,+dotprod",
-		.llvm_dot = "llvm.aarch64.neon.sdot",
-		.has_int8_dot = true,
-		.dot_is_signed = true,
+		.dots = { [BZ_DOT_S8_S8] = "llvm.aarch64.neon.sdot" },
 	},
-	{
-		"cpu:neoni8mm",
+	[BZ_ISA_NEON_I8MM] = { AARCH64, .llvm_features = "+neon,+i8mm", .dots = { I8MM } },
+	[BZ_ISA_NEON_BF16] = {
 		AARCH64,
-		.llvm_features = "+neon,+i8mm",
-		.llvm_dot = "llvm.aarch64.neon.usdot",
-		.has_int8_dot = true,
+		.llvm_features = "+neon,+i8mm,+bf16",
+		.dots = { I8MM, [BZ_DOT_BF16] = "llvm.aarch64.neon.bfdot" },
 	},
 };
 
@@ -131,15 +122,29 @@ static bool find_gpu(const char *name, struct bz_target *target)
 	return true;
 }
 
+static bool find_cpu(const char *name, struct bz_target *target)
+{
+	const struct bz_target *host = &cpus[BZ_ISA_AVX2];
+	struct bz_cpu_target cpu;
+
+	if (!bz_cpu_target_parse(name, &cpu))
+		return false;
+	*target = cpus[cpu.isa];
+	target->name = name;
+	target->allows_bf16 = cpu.bf16;
+	target->is_portable = cpu.portable;
+	if (cpu.portable) {
+		target->family = host->family;
+		target->llvm_cpu = host->llvm_cpu;
+		target->llvm_features = host->llvm_features;
+		target->has_scale = host->has_scale;
+	}
+	return true;
+}
+
 bool bz_target_find(const char *name, struct bz_target *target)
 {
-	for (size_t i = 0; i < BZ_COUNT_OF(cpus); i++) {
-		if (!strcmp(cpus[i].name, name)) {
-			*target = cpus[i];
-			return true;
-		}
-	}
-	return find_gpu(name, target);
+	return find_cpu(name, target) || find_gpu(name, target);
 }
 
 const struct bz_target *bz_target_named(struct bz_arena *arena, const char *name)
@@ -148,4 +153,25 @@ const struct bz_target *bz_target_named(struct bz_arena *arena, const char *name
 
 	bz_assert(bz_target_find(name, target));
 	return target;
+}
+
+static bool holds_bfloat16(const struct bz_value *x)
+{
+	while (x->node && bz_ops[x->node->op].kind == BZ_KIND_INDEX_MAP &&
+	       (x->node->operand_count == 1 ||
+		(x->node->op == BZ_OP_PAD && bz_is_all_zeros(bz_operand(x->node, 1)))))
+		x = bz_operand(x->node, 0);
+	return bz_made_by(x, BZ_OP_CAST) && bz_operand(x->node, 0)->dtype == BRAZE_BFLOAT16;
+}
+
+bool bz_target_dots_bfloat16(const struct bz_target *target, const struct bz_node *node)
+{
+	const struct bz_value *a = bz_operand(node, 0), *b = bz_operand(node, 1);
+	int64_t depth;
+
+	return target->dots[BZ_DOT_BF16] && node->op == BZ_OP_CONTRACT &&
+	       a->dtype == BRAZE_FLOAT32 &&
+	       bz_expr_constant(a->shape.dims[a->shape.rank - 1], &depth) && depth &&
+	       depth % bz_dots[BZ_DOT_BF16].k == 0 && depth <= LONGEST_BFLOAT16_SUM &&
+	       (target->allows_bf16 || (holds_bfloat16(a) && holds_bfloat16(b)));
 }

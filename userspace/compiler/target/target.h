@@ -8,6 +8,7 @@
 #define BZ_COMPILER_TARGET_TARGET_H
 
 #include "compiler/ir/graph.h"
+#include "compiler/target/dot.h"
 
 enum bz_cpu_family {
 	BZ_X86_64,
@@ -40,13 +41,11 @@ struct bz_target {
 	int64_t streaming_bytes; /* A CPU writes results this large with non-temporal stores. */
 
 	bool has_fma;
-	bool has_rounding;  /* Floor, ceil and round are instructions. */
-	bool has_float16;   /* Conversions to and from float16 are instructions. */
-	bool has_bfloat16;  /* Conversion to bfloat16 is an instruction. */
-	bool has_maths;	    /* Kernels can call exp, log and the rest, at every float type. */
-	bool has_scale;	    /* BZ_KIR_SCALE works on whole float32 vectors. */
-	bool has_int8_dot;  /* An instruction adds up four products of bytes. */
-	bool dot_is_signed; /* It takes both operands as signed. */
+	bool has_rounding; /* Floor, ceil and round are instructions. */
+	bool has_float16;  /* Conversions to and from float16 are instructions. */
+	bool has_bfloat16; /* Conversion to bfloat16 is an instruction. */
+	bool has_maths;	   /* Kernels can call exp, log and the rest, at every float type. */
+	bool has_scale;	   /* BZ_KIR_SCALE works on whole float32 vectors. */
 
 	/* By 16-bit float type, this says whether add, sub and mul are instructions. */
 	bool has_arithmetic[BZ_DTYPE_COUNT];
@@ -58,13 +57,14 @@ struct bz_target {
 	bool converts_operands;	   /* A matmul converts its operands' type at no cost. */
 	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */
 	bool allows_tf32;	   /* The BLAS library may round float32 operands to TF32. */
+	bool allows_bf16;	   /* A matmul may round float32 operands to bfloat16. */
 	double library_work;	   /* BLAS gets matmuls of this many multiplications; 0 is none. */
 	int64_t nested_reduce_limit; /* A nested reduction has at most this many terms; 0 is any. */
 
 	/* These tell LLVM about a CPU. */
 	const char *llvm_cpu, *llvm_features;
-	const char *llvm_dot;	    /* This intrinsic is at the heart of BZ_KIR_DOT. */
-	const char *llvm_small_dot; /* This one, if any, adds pairs of products and saturates. */
+	const char *dots[BZ_DOT_COUNT]; /* Each matrix instruction that it has is this intrinsic. */
+	bool is_portable;		/* They are spelt out all the same. */
 };
 
 /* Returns false if no target is called @name. The description keeps the pointer @name. */
@@ -80,6 +80,14 @@ static inline bool bz_target_computes_in_half(const struct bz_target *target, en
 	return (op == BZ_OP_ADD || op == BZ_OP_SUB || op == BZ_OP_MUL) &&
 	       target->has_arithmetic[dtype];
 }
+
+static inline bool bz_target_dots_bytes(const struct bz_target *target)
+{
+	return target->dots[BZ_DOT_U8_S8] || target->dots[BZ_DOT_S8_S8];
+}
+
+/* Returns whether @target may and can do the contraction @node with its bfloat16 instruction. */
+bool bz_target_dots_bfloat16(const struct bz_target *target, const struct bz_node *node);
 
 /* Returns how many float32 elements a vector register holds. */
 static inline int bz_target_lanes(const struct bz_target *target)

@@ -52,6 +52,8 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 #define BRAZE_NO_PROGRAMS (1U << 3)
 /** Share no memory, driver client or GPU worker with the process's other models. */
 #define BRAZE_ISOLATED (1U << 4)
+/** A CPU's matrix products may round float32 factors to bfloat16, which has 8 significant bits. */
+#define BRAZE_ALLOW_BF16 (1U << 5)
 
 /**
  * Start from BRAZE_OPTIONS_INIT. Wherever options are taken, NULL means the defaults.

@@ -271,6 +271,7 @@ def load(
     priority: Literal["low", "normal", "high"] = "normal",
     fallback: bool = True,
     tf32: bool = False,
+    precision: Literal["float32", "bf16"] = "float32",
     state: Mapping[str, str] | None = None,
     programs: bool = True,
     isolated: bool = False,
@@ -281,13 +282,27 @@ def load(
     "basic" or "none", and ",cpu=off" or ",gpu=off" may follow; it defaults to "full", or to what a
     .bzp program was compiled with. `priority` is the class of its jobs on a device node's GPU.
     Without `fallback`, a run that was meant for a GPU fails rather than use the CPU. With
-    `tf32`, a GPU's matrix products may round float32 to TF32. `state` maps outputs to the inputs
+    `tf32`, a GPU's matrix products may round float32 to TF32, and with the `precision` "bf16", a
+    CPU's may round it to bfloat16. `state` maps outputs to the inputs
     that a `State` takes them back to, as in {"present.*": "past_key_values.*"}. Without `programs`,
     a .bzp program is refused: it holds machine code, so a stranger's must never be loaded.
     An `isolated` model shares no memory, driver client or GPU worker with the process's others.
     """
+    if precision not in ("float32", "bf16"):
+        raise ArgumentError(f"unknown precision {precision}; use float32 or bf16")
     pairs = ",".join(map("=".join, state.items())) if state else None
-    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs, programs, isolated)
+    rounding = (tf32, precision == "bf16")
+    options = (
+        device,
+        threads or 0,
+        fusion,
+        priority,
+        fallback,
+        *rounding,
+        pairs,
+        programs,
+        isolated,
+    )
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

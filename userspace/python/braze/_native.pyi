@@ -36,6 +36,7 @@ class Model:
         priority: str,
         fallback: bool,
         tf32: bool,
+        bf16: bool,
         state: str | None,
         programs: bool,
         isolated: bool,

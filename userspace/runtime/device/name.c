@@ -24,7 +24,7 @@ static struct bz_device_name parse_cuda(const char *name)
 {
 	const char *ordinal = name[strlen("cuda")] ? name + strlen("cuda:") : "0";
 	size_t digits = strspn(ordinal, "0123456789");
-	struct bz_device_name device = { .isa = best_isa() };
+	struct bz_device_name device = { .cpu.isa = best_isa() };
 
 	if (digits && digits <= MAX_ORDINAL_DIGITS && !ordinal[digits])
 		device.gpu = (int)strtol(ordinal, NULL, 10);
@@ -48,18 +48,18 @@ static _Noreturn void refuse_name(const char *name)
 
 struct bz_device_name bz_device_parse(const char *name)
 {
-	enum bz_isa isa = bz_isa_of_target(name);
+	struct bz_cpu_target cpu;
 
-	if (isa != BZ_ISA_COUNT)
-		return (struct bz_device_name){ .isa = isa, .exact = true, .gpu = -1 };
+	if (bz_cpu_target_parse(name, &cpu))
+		return (struct bz_device_name){ cpu, .exact = true, .gpu = -1 };
 	if (!strcmp(name, "auto") || !strcmp(name, "cpu"))
-		return (struct bz_device_name){ .isa = best_isa(),
+		return (struct bz_device_name){ .cpu.isa = best_isa(),
 						.automatic = !strcmp(name, "auto"),
 						.gpu = -1 };
 	if (!strcmp(name, "cuda") || bz_starts_with(name, "cuda:"))
 		return parse_cuda(name);
 	if (bz_starts_with(name, "/"))
-		return (struct bz_device_name){ .isa = best_isa(), .node = name, .gpu = -1 };
+		return (struct bz_device_name){ .cpu.isa = best_isa(), .node = name, .gpu = -1 };
 	refuse_name(name);
 }
 
@@ -67,10 +67,11 @@ const char *bz_target_of_name(struct bz_arena *arena, struct bz_device_name devi
 {
 	char name[BZ_TARGET_BYTES];
 
-	if (device.gpu < 0)
-		return bz_isa_target(device.isa);
 	device.cuda.sm = device.cuda.sm ?: BZ_CUDA_OLDEST_SM;
-	bz_cuda_target_name(device.cuda, name);
+	if (device.gpu < 0)
+		bz_cpu_target_name(device.cpu, name);
+	else
+		bz_cuda_target_name(device.cuda, name);
 	return bz_strdup(arena, name);
 }
 
@@ -116,6 +117,15 @@ const struct bz_executable *bz_executable_running_on(const struct bz_program *pr
 						     bz_executable_for(program, target);
 }
 
+static const struct bz_executable *choose_cpu(const struct bz_program *program,
+					      struct bz_cpu_target target)
+{
+	char name[BZ_TARGET_BYTES];
+
+	bz_cpu_target_name(target, name);
+	return bz_executable_for(program, name);
+}
+
 const struct bz_executable *bz_executable_for_name(struct bz_device_name device,
 						   const struct bz_program *program)
 {
@@ -124,9 +134,11 @@ const struct bz_executable *bz_executable_for_name(struct bz_device_name device,
 	if (device.gpu >= 0)
 		return choose_cuda(program, device.cuda);
 	if (device.exact)
-		return bz_executable_for(program, bz_isa_target(device.isa));
-	for (int isa = device.isa; !executable && isa >= 0; isa--)
+		return choose_cpu(program, device.cpu);
+	for (int isa = device.cpu.isa; !executable && isa >= 0; isa--) {
+		device.cpu.isa = isa;
 		if (bz_isa_available(isa))
-			executable = bz_executable_for(program, bz_isa_target(isa));
+			executable = choose_cpu(program, device.cpu);
+	}
 	return executable;
 }

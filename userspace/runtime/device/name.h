@@ -8,7 +8,7 @@
 #include "runtime/program/program.h"
 
 struct bz_device_name {
-	enum bz_isa isa;  /* to compile for */
+	struct bz_cpu_target cpu; /* to compile for */
 	bool exact;	  /* the name gave the instruction set, so lesser code will not do */
 	bool automatic;	  /* a GPU is better, if there is one */
 	const char *node; /* the path of the node that the name gave, or NULL */

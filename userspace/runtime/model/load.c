@@ -76,7 +76,8 @@ static void choose_device(struct loader *loader, const char *name)
 
 	loader->name = bz_device_parse(name);
 	model->tf32 = loader->name.cuda.tf32 |= has_flag(loader, BRAZE_ALLOW_TF32);
-	if (!has_flag(loader, BRAZE_COMPILE_ONLY) && !bz_isa_available(loader->name.isa))
+	model->bf16 = loader->name.cpu.bf16 |= has_flag(loader, BRAZE_ALLOW_BF16);
+	if (!has_flag(loader, BRAZE_COMPILE_ONLY) && !bz_cpu_target_runs_here(loader->name.cpu))
 		bz_raise(BRAZE_ERROR_DEVICE, "%s: this processor lacks that instruction set", name);
 	if (loader->name.node) {
 		loader->id.node = bz_strdup(&model->arena, loader->name.node);

@@ -28,7 +28,7 @@ struct braze_model {
 	/* Variants are compiled with these. A second target is for a node's GPU. */
 	bz_targets targets;
 	const char *fusion, *state;
-	bool tf32;
+	bool tf32, bf16;
 
 	/* BZ_LOCK_LISTS covers these. Variants share the pools, unless their own differ. */
 	struct bz_variant *variants; /* The most recently used is first. */

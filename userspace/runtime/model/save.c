@@ -19,6 +19,7 @@ static const char *target_named(const struct braze_model *model, struct bz_arena
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: a GPU is no target; use cuda or cuda:sm_NN",
 			 name);
 	device.cuda.tf32 |= model->tf32;
+	device.cpu.bf16 |= model->bf16;
 	return bz_target_of_name(arena, device);
 }
 

@@ -10,7 +10,7 @@
 /* A stage that is placed on the CPU has code for that, whatever its program's target. */
 static bool is_for_cpu(const struct bz_executable *executable)
 {
-	return bz_isa_of_target(bz_executable_target(executable)) != BZ_ISA_COUNT;
+	return bz_cpu_target_parse(bz_executable_target(executable), &(struct bz_cpu_target){ 0 });
 }
 
 static void check_commands(struct bz_arena *arena, const struct bz_program *program,

@@ -12,6 +12,8 @@
 
 #include <limits.h>
 
+#include "compiler/codegen/cpu/dot.h"
+
 #define TILE_VECTORS 2
 
 /* These hold the words, their fields, a row's bytes, the mask and a product. */
@@ -86,7 +88,7 @@ static bz_kir_ref peak_of(struct bz_nest *nest, bz_kir_ref x)
 /* A group's products of narrow fields add up within 16 bits, so they are widened only once. */
 static bool adds_in_16_bits(const struct bz_block_matmul *b)
 {
-	return b->m.nest.target->llvm_small_dot && b->layout.bits < CHAR_BIT;
+	return b->m.nest.target->dots[BZ_DOT_U8_S8_TO_S16] && b->layout.bits < CHAR_BIT;
 }
 
 static bool is_symmetric(const struct bz_block_matmul *b)
@@ -159,16 +161,13 @@ static bz_kir_ref accumulate(struct bz_block_matmul *b, bz_kir_ref fields, bz_ki
 			     bz_kir_ref sum)
 {
 	struct bz_kir *k = b->m.k;
+	const struct bz_target *target = b->m.nest.target;
 	bz_kir_ref pairs;
 
 	if (!adds_in_16_bits(b))
-		return bz_kir_dot(k, fields, bytes, sum ?: bz_kir_like(k, fields, 0),
-				  b->layout.bits < CHAR_BIT ? BZ_DOT_SMALL_A : BZ_DOT_ANY);
-	pairs = bz_kir_add(
-		k, (struct bz_kir_value){
-			   BZ_KIR_MULTIPLY_PAIRS,
-			   { BRAZE_INT16, 2 * fields->type.lanes },
-			   .operands = { fields, bz_kir_splat(k, bytes, fields->type.lanes) } });
+		return bz_dot_bytes(k, target, fields, bytes, sum,
+				    b->layout.bits < CHAR_BIT ? BZ_SMALL_A : BZ_ANY_BYTES);
+	pairs = bz_dot(k, target, BZ_DOT_U8_S8_TO_S16, fields, bytes, NULL);
 	if (!sum)
 		return pairs;
 	return bz_kir_add(k, (struct bz_kir_value){
@@ -199,7 +198,6 @@ static bz_kir_ref load_trailer(struct bz_block_matmul *b, const struct tile *til
 
 static void start_from_corrections(struct bz_block_matmul *b, struct tile *tile)
 {
-	struct bz_kir_type halves = { BRAZE_INT16, 2 * b->m.vector.lanes };
 	struct bz_kir *k = b->m.k;
 
 	for (int i = 0; i < tile->rows; i++) {
@@ -207,8 +205,7 @@ static void start_from_corrections(struct bz_block_matmul *b, struct tile *tile)
 						b->m.vector.lanes);
 
 		if (adds_in_16_bits(b))
-			start = bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST, halves,
-								     .operands = { start } });
+			start = bz_kir_reinterpret(k, start, BRAZE_INT16);
 		for (int j = 0; j < TILE_VECTORS; j++)
 			tile->dots[i][j] = start;
 	}
@@ -245,8 +242,7 @@ static bz_kir_ref as_floats(struct bz_block_matmul *b, bz_kir_ref dot)
 	struct bz_kir *k = b->m.k;
 
 	if (adds_in_16_bits(b))
-		dot = bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_ADD_PAIRS, b->fields.vector,
-							   .operands = { dot } });
+		dot = bz_add_pairs(k, b->m.nest.target, dot, NULL);
 	return bz_kir_convert(k, dot, BRAZE_FLOAT32);
 }
 

@@ -39,32 +39,9 @@ int bz_gemv_columns(const struct bz_matmul *m)
 	return REGISTERS * m->vector.lanes;
 }
 
-static const bool *find_what_feeds_b(const struct bz_matmul *m)
-{
-	const struct bz_body *body = m->nest.body;
-	bool *read = bz_body_marks(body);
-
-	read[m->b->id] = true;
-	for (size_t i = m->b->id + 1; i-- > 0;)
-		if (read[i])
-			bz_formula_mark_operands(body->formulas.items[i], read);
-	return read;
-}
-
 static bool loads_b(const struct gemv *g, const struct bz_formula *f)
 {
 	return g->feeds_b[f->id] && f->kind == BZ_FORMULA_LOAD;
-}
-
-static double cost_of_loading_along(const struct gemv *g, const struct bz_axis *axis)
-{
-	double cost = 0;
-
-	bz_vec_each(f, &g->m->nest.body->formulas)
-		if (loads_b(g, *f))
-			cost += bz_stride_cost(bz_index_stride((*f)->index, axis),
-					       g->m->vector.lanes);
-	return cost;
 }
 
 /* Returns the widest vector that fits in registers, and leaves no more lanes idle than one would.
@@ -273,9 +250,9 @@ static void finish_rows(struct gemv *g)
 
 void bz_gemv(struct bz_matmul *m, struct bz_gemv_rows rows, bz_kir_ref first, int columns)
 {
-	struct gemv g = { m, rows, m->k_axes.axes[0], .feeds_b = find_what_feeds_b(m),
+	struct gemv g = { m, rows, m->k_axes.axes[0], .feeds_b = bz_matmul_feeds_b(m),
 			  .columns = columns };
-	bool is_dot = cost_of_loading_along(&g, g.k_axis) < cost_of_loading_along(&g, m->columns);
+	bool is_dot = bz_matmul_b_runs_along_k(m);
 	int *lanes = m->nest.lanes;
 	struct bz_kir *k = m->k;
 

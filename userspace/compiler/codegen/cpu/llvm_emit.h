@@ -29,11 +29,8 @@ void bz_llvm_emit_kernel(struct bz_llvm *e);
 /* Any instruction but those of variables and control flow. */
 LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *value);
 
-LLVMValueRef bz_llvm_dot(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right, LLVMValueRef sum,
-			 enum bz_dot_range range);
-LLVMValueRef bz_llvm_multiply_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
-LLVMValueRef bz_llvm_dot_pairs(struct bz_llvm *e, LLVMValueRef left, LLVMValueRef right);
-LLVMValueRef bz_llvm_add_pairs(struct bz_llvm *e, LLVMValueRef pairs);
+/* @x holds both factors, and the sum or NULL. The result has that @type. */
+LLVMValueRef bz_llvm_dot(struct bz_llvm *e, enum bz_dot dot, LLVMTypeRef type, LLVMValueRef *x);
 
 /* Where a load or a store begins. */
 LLVMValueRef bz_llvm_address(struct bz_llvm *e, const struct bz_kir_value *access);

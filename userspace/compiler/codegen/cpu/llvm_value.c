@@ -345,15 +345,9 @@ LLVMValueRef bz_llvm_emit_value(struct bz_llvm *e, const struct bz_kir_value *va
 	case BZ_KIR_MULADD:
 		return muladd(e, x);
 	case BZ_KIR_DOT:
-		return bz_llvm_dot(e, x[0], x[1], x[2], value->number);
-	case BZ_KIR_MULTIPLY_PAIRS:
-		return bz_llvm_multiply_pairs(e, x[0], x[1]);
-	case BZ_KIR_ADD_PAIRS:
-		return bz_llvm_add_pairs(e, x[0]);
-	case BZ_KIR_DOT_PAIRS:
-		return bz_llvm_dot_pairs(e, x[0], x[1]);
+		return bz_llvm_dot(e, value->number, type_of(e, value->type), x);
 	case BZ_KIR_OPAQUE:
-		return opaque(e, x[0]);
+		return e->target->is_portable ? x[0] : opaque(e, x[0]);
 	case BZ_KIR_SCALE:
 		return scale(e, x, 0, lanes);
 	case BZ_KIR_CONVERT:

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "compiler/codegen/cpu/dot.h"
 #include "compiler/codegen/cpu/tasks.h"
 #include "compiler/codegen/nest/cast.h"
 
@@ -95,10 +96,10 @@ void bz_matmul_init(struct bz_matmul *m, const struct bz_body *body, const struc
 	m->nest.lanes[m->columns->number] = m->vector.lanes;
 	m->row_count = bz_numbering_extent(m->k->exprs, &m->rows);
 	m->steps = bz_numbering_extent(m->k->exprs, &m->k_axes);
-	if (m->is_int8)
-		m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, BZ_INT8_PER_STEP));
-	m->small_weights = target->llvm_small_dot && bz_matmul_has_small_weights(m);
-	m->widens = m->is_int8 && !m->small_weights && !target->has_int8_dot;
+	m->per_step = m->is_int8 ? BZ_INT8_PER_STEP : 1;
+	m->steps = bz_expr_floor_div(m->steps, bz_expr_int(m->k->exprs, m->per_step));
+	m->small_weights = target->dots[BZ_DOT_U8_S8_TO_S16] && bz_matmul_has_small_weights(m);
+	m->widens = m->is_int8 && !m->small_weights && !bz_target_dots_bytes(target);
 	choose_tile(m);
 	block_k(m);
 }
@@ -148,7 +149,7 @@ static void prefetch(struct bz_matmul *m, bz_kir_ref step, int rows)
 /* K has a loop for each of its axes, unless the operands are found by the step's number alone. */
 static bool is_flat(const struct bz_matmul *m)
 {
-	return m->is_int8 || m->scratch_a;
+	return m->per_step > 1 || m->scratch_a;
 }
 
 static size_t count_loops(const struct bz_matmul *m)
@@ -213,23 +214,20 @@ static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz
 bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
 				bz_kir_ref sum)
 {
-	struct bz_kir *k = m->k;
+	const struct bz_target *target = m->nest.target;
 
-	if (!m->is_int8)
-		return bz_kir_muladd(k, a, b, sum);
-	if (!m->takes_pairs)
-		return bz_kir_dot(k, a, b, sum, m->small_weights ? BZ_DOT_SMALL_B : BZ_DOT_ANY);
-	a = bz_kir_splat(k, a, m->vector.lanes);
-	return bz_kir_binary(k, BZ_OP_ADD, sum,
-			     bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_DOT_PAIRS, m->vector,
-								  .operands = { a, b } }));
+	if (m->per_step == 1)
+		return bz_kir_muladd(m->k, a, b, sum);
+	if (!m->is_int8 || m->takes_pairs)
+		return bz_dot(m->k, target, m->is_int8 ? BZ_DOT_S16 : BZ_DOT_BF16, a, b, sum);
+	return bz_dot_bytes(m->k, target, a, b, sum, m->small_weights ? BZ_SMALL_B : BZ_ANY_BYTES);
 }
 
 static bz_kir_ref vector_of_b(struct bz_matmul *m, bz_kir_ref offset)
 {
-	return bz_lower_cast(m->k, m->nest.target,
-			     bz_kir_load(m->k, m->panel_buffer, m->packed, offset, NULL),
-			     m->vector.dtype);
+	bz_kir_ref b = bz_kir_load(m->k, m->panel_buffer, m->packed, offset, NULL);
+
+	return m->per_step > 1 ? b : bz_lower_cast(m->k, m->nest.target, b, m->vector.dtype);
 }
 
 static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref step)
@@ -244,7 +242,7 @@ static bz_kir_ref element_of_a(struct bz_matmul *m, bz_kir_ref row, bz_kir_ref s
 				   bz_kir_binary(k, BZ_OP_ADD, x, step), NULL);
 	}
 	outside = bz_nest_bind_number(&m->nest, &m->rows, row);
-	x = m->is_int8 ? bz_matmul_operand(m, m->a, step) : bz_nest_value(&m->nest, m->a);
+	x = m->per_step > 1 ? bz_matmul_operand(m, m->a, step) : bz_nest_value(&m->nest, m->a);
 	m->nest.scope = outside;
 	return x;
 }

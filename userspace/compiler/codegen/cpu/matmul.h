@@ -32,7 +32,8 @@ struct bz_matmul {
 	struct bz_kir_type vector;
 	struct bz_kir_type packed; /* A panel holds these, and they are widened to `vector`. */
 	int tile_rows, tile_vectors, tile_columns;
-	bool is_int8;	    /* A step takes four elements of K, as one int32. */
+	int per_step; /* A step takes so many elements of K. Several are packed into one int32. */
+	bool is_int8;
 	bool small_weights; /* All weights are within ±64, so vpmaddubsw cannot saturate. */
 	bool widens;	    /* The target multiplies these bytes as int16s. */
 	bool takes_pairs;   /* Both operands have been widened, so a step takes two int16s. */
@@ -72,21 +73,36 @@ void bz_matmul_reshape(struct bz_matmul *m, int64_t rows, int64_t steps);
 /* Returns whether B is the same in every run, and so can be prepacked. */
 bool bz_matmul_has_fixed_weights(const struct bz_matmul *m);
 
-/* If B is fixed 16-bit floats that are only widened, makes its panels hold those as they are. */
-void bz_matmul_pack_halves(struct bz_matmul *m);
+/*
+ * Makes the matmul use the target's bfloat16 instruction, if it may. Otherwise, if B is fixed
+ * 16-bit floats that are only widened, makes its panels hold those as they are.
+ */
+void bz_matmul_take_halves(struct bz_matmul *m);
+
+/* Returns the type of A's elements in a word. */
+static inline enum braze_dtype bz_matmul_factor(const struct bz_matmul *m)
+{
+	return m->is_int8 ? BRAZE_UINT8 : BRAZE_BFLOAT16;
+}
 
 /* Makes panel @number, which lies at @offset in @buffer, the current one. */
 void bz_matmul_enter_panel(struct bz_matmul *m, bz_kir_ref number, int64_t buffer,
 			   bz_kir_ref offset);
 
-/* Returns whether the operand @f is plain memory that is contiguous along K. */
-bool bz_matmul_is_dense(const struct bz_matmul *m, const struct bz_formula *f);
+/* Returns which formulas B depends on, itself included. */
+const bool *bz_matmul_feeds_b(const struct bz_matmul *m);
+
+/* Returns whether K has one axis, along which B loads faster than along the columns. */
+bool bz_matmul_b_runs_along_k(const struct bz_matmul *m);
 
 /* Returns whether B is constant int8 within BZ_SMALL_WEIGHT. This reads all of B. */
 bool bz_matmul_has_small_weights(const struct bz_matmul *m);
 
 /* Returns the operand @f at @step of K. Its other axes must be bound. */
 bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz_kir_ref step);
+
+/* Returns the elements @x along K as whole steps. */
+bz_kir_ref bz_matmul_as_steps(struct bz_matmul *m, bz_kir_ref x);
 
 /* Returns @sum plus the products of one step. */
 bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,

@@ -76,11 +76,12 @@ static const struct bz_panels *describe_panels(const struct bz_matmul *m)
 	struct bz_panels panels = {
 		.element_bytes = (uint32_t)bz_dtypes[b->dtype].size,
 		.width = (uint32_t)m->tile_columns,
-		.group = m->is_int8 ? BZ_INT8_PER_STEP : 1,
+		.group = (uint32_t)m->per_step,
 		.k_rank = (uint16_t)m->k_axes.count,
 	};
 
 	if (b->kind != BZ_FORMULA_LOAD || b->operands[BZ_SHIFT] || b->operands[BZ_GUARD] ||
+	    (m->per_step > 1 && !m->is_int8 && b->dtype != BRAZE_BFLOAT16) ||
 	    1 + m->k_axes.count + batches.count > BRAZE_MAX_RANK)
 		return NULL;
 	describe_axis(&panels, m, m->columns);

@@ -29,10 +29,11 @@ static struct bz_matmul part_of(struct bz_matmul m, size_t operand)
 
 	m.b = m.nest.body->matmul->operands[operand];
 	m.is_int8 = operand == BZ_BLOCK_FIELDS;
+	m.per_step = m.is_int8 ? BZ_INT8_PER_STEP : 1;
 	m.vector.dtype = m.is_int8 ? BRAZE_INT32 : m.b->dtype;
 	m.k_axes = bz_number_axes(loop, bz_loop_axes(loop));
 	m.steps = bz_expr_floor_div(bz_numbering_extent(m.k->exprs, &m.k_axes),
-				    bz_expr_int(m.k->exprs, m.is_int8 ? BZ_INT8_PER_STEP : 1));
+				    bz_expr_int(m.k->exprs, m.per_step));
 	bz_matmul_set_tile(&m, m.tile_rows, m.tile_vectors);
 	return m;
 }

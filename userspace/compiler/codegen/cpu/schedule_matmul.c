@@ -10,8 +10,8 @@
 
 #include "compiler/codegen/cpu/forms.h"
 #include "compiler/codegen/cpu/gemv.h"
-#include "compiler/codegen/cpu/matmul_int8.h"
 #include "compiler/codegen/cpu/matmul_panels.h"
+#include "compiler/codegen/cpu/matmul_words.h"
 
 #define MIN_BLOCK_ROWS 64
 #define MAX_BLOCK_ROWS 512
@@ -24,7 +24,7 @@ static void begin(struct bz_matmul *m, const struct bz_body *body, const struct 
 		  struct bz_kir *k)
 {
 	bz_matmul_init(m, body, target, k);
-	bz_matmul_pack_halves(m);
+	bz_matmul_take_halves(m);
 }
 
 /* Returns how many rows of A stay in the core's cache beside two panels of B. */
@@ -50,8 +50,8 @@ static void many_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	int64_t rows;
 
 	begin(&m, body, target, k);
-	if (m.is_int8 && !bz_expr_is(m.row_count, 1)) {
-		bz_int8_matmul(&m);
+	if (m.per_step > 1 && !bz_expr_is(m.row_count, 1)) {
+		bz_multiply_words(&m);
 		return;
 	}
 	rows = block_rows(&m);
@@ -105,7 +105,7 @@ static void one_row_unpacked(struct bz_kir *k, const struct bz_body *body,
 	struct bz_matmul m;
 	int columns;
 
-	begin(&m, body, target, k);
+	bz_matmul_init(&m, body, target, k);
 	columns = bz_gemv_columns(&m);
 	bz_matmul_begin_tasks(&m, &grid, m.row_count, columns, work_of_one_row(&m, columns));
 	bz_gemv(&m, (struct bz_gemv_rows){ &m.rows, bz_kir_index(k, 0), 1 },

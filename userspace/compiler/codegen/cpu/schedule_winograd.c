@@ -20,8 +20,8 @@
 
 #include <math.h>
 
-#include "compiler/codegen/cpu/matmul_int8.h"
 #include "compiler/codegen/cpu/matmul_panels.h"
+#include "compiler/codegen/cpu/matmul_words.h"
 
 #define TAPS 3
 #define SIDE 2
@@ -140,7 +140,7 @@ static void store_square(const struct winograd *w, int64_t buffer, bz_kir_ref of
 
 		/* Transformed bytes are int16s, but offsets count the int32s that results are. */
 		if (w->m.is_int8 && side == PATCH)
-			value = bz_pairs_as_words(w->k, value);
+			value = bz_kir_reinterpret(w->k, value, BRAZE_INT32);
 		bz_kir_store(w->k, buffer, bz_kir_offset(w->k, offset, i * pitch), NULL, value);
 	}
 }
@@ -176,14 +176,14 @@ static bool find_windows(struct winograd *w)
 	return w->axes[DOWN] && w->axes[ACROSS] && w->axes[DOWN] != w->axes[ACROSS];
 }
 
-/* Only x86 multiplies whole int16s in one instruction. With VNNI, plain bytes are as fast. */
+/* With an instruction for bytes, a plain convolution is as fast. */
 static bool suits_type(const struct winograd *w)
 {
 	const struct bz_target *target = w->m.nest.target;
 
 	if (!w->m.is_int8)
 		return w->m.vector.dtype == BRAZE_FLOAT32;
-	return target->family == BZ_X86_64 && !target->has_int8_dot &&
+	return target->dots[BZ_DOT_S16] && !bz_target_dots_bytes(target) &&
 	       w->channels % BZ_INT8_PER_STEP == 0 && w->channels <= MOST_INT8_CHANNELS;
 }
 

@@ -62,6 +62,16 @@ void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid)
 	bz_kir_end(k);
 }
 
+bz_kir_ref bz_grid_number(struct bz_kir *k, const struct bz_grid *grid, int rank)
+{
+	bz_kir_ref number = bz_kir_index(k, 0);
+
+	for (int i = 0; i < rank; i++)
+		number =
+			bz_kir_advance(k, grid->point[i], number, bz_kir_size(k, grid->extents[i]));
+	return number;
+}
+
 void bz_unless_in_scratch(struct bz_kir *k, bz_kir_ref number)
 {
 	bz_kir_ref memo = bz_kir_offset(k, number, 1);

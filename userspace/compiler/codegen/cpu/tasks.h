@@ -24,6 +24,9 @@ void bz_grid_begin(struct bz_kir *k, const struct bz_target *target, struct bz_g
 		   const struct bz_expr *work);
 void bz_grid_end(struct bz_kir *k, const struct bz_grid *grid);
 
+/* Numbers the current point among those of the first @rank axes of @grid. */
+bz_kir_ref bz_grid_number(struct bz_kir *k, const struct bz_grid *grid, int rank);
+
 /*
  * Neighbouring tasks often share an operand, which the first of them packs into scratch memory.
  * This opens a region that runs unless the thread's last task has packed the one with this @number.

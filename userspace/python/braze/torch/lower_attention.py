@@ -45,13 +45,13 @@ def _scores(
 @lowers("_scaled_dot_product_flash_attention_for_cpu")
 def _attend(_: Call, query: Value, key: Value, value: Value, *options: Operand) -> list[Value]:
     scores = _scores(query.widen(), key.widen(), *options)
-    # A fully masked row gives zeros.
     top = scores.reduce("max", [3])
-    top = top.unless(top.equals(-math.inf), 0)
-    weights = (scores - top).apply("exp")
-    total = weights.reduce("add", [3])
-    total = total.unless(total.equals(0), 1)
-    return [_product(weights * (total.like(1) / total), value.widen()), top + total.apply("log")]
+    powers = (scores - top).apply("exp")
+    total = powers.reduce("add", [3])
+    # A fully masked row gives zeros. Fusion knows this form of softmax, and skips what is masked.
+    weights = (powers / total).unless(top.equals(-math.inf), 0)
+    log_total = (top + total.apply("log")).unless(top.equals(-math.inf), 0)
+    return [_product(weights, value.widen()), log_total]
 
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu_backward")

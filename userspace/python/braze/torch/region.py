@@ -32,6 +32,10 @@ _SCALAR_TYPES = {
 _Feeds: TypeAlias = list[tuple[str, int | None, layout.Feed]]
 
 
+def _allows_bf16() -> bool:
+    return bool(torch.backends.mkldnn.matmul.fp32_precision == "bf16")  # type: ignore[attr-defined]
+
+
 class _Compiled(NamedTuple):
     model: braze.Model
     planner: Planner
@@ -114,6 +118,7 @@ class Region:
             "device": str(self.device),
             "threads": torch.get_num_threads(),
             "tf32": self._is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32",
+            "precision": "bf16" if _allows_bf16() else "float32",
             **options,
         }
         self._weights = {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/codegen/cpu/matmul_int8.h"
+#include "compiler/codegen/cpu/matmul_words.h"
 
 #include <limits.h>
 
 #include "compiler/codegen/cpu/matmul_panels.h"
+#include "compiler/codegen/nest/cast.h"
 
 /* These many rows and columns make the copies of B and of A cheap beside the products. */
 #define FEWEST_ROWS 56
@@ -14,7 +15,7 @@
 /* A task takes more than the fewest columns only while this many tasks remain. */
 #define FEWEST_TASKS 16
 
-struct int8_matmul {
+struct word_matmul {
 	struct bz_matmul m;	 /* This comes first, so that the microkernel finds the rest. */
 	enum braze_dtype copied; /* The copy of A has this type. */
 	int words;		 /* A step of K takes this many int32s of a row or a column. */
@@ -23,19 +24,19 @@ struct int8_matmul {
 	bz_kir_ref run; /* The elements along K's fastest axis are being copied to here. */
 };
 
-static const struct bz_expr *row_words(const struct int8_matmul *t)
+static const struct bz_expr *row_words(const struct word_matmul *t)
 {
 	return bz_expr_scale(t->m.steps, t->words);
 }
 
 /* Returns the offset @words, which counts int32s, in elements of the copy of A. */
-static bz_kir_ref in_elements(const struct int8_matmul *t, bz_kir_ref words)
+static bz_kir_ref in_elements(const struct word_matmul *t, bz_kir_ref words)
 {
 	return bz_kir_binary(t->m.k, BZ_OP_MUL, words,
-			     bz_kir_index(t->m.k, BZ_INT8_PER_STEP / t->words));
+			     bz_kir_index(t->m.k, t->m.per_step / t->words));
 }
 
-static bz_kir_ref copy_of_row(const struct int8_matmul *t, bz_kir_ref row)
+static bz_kir_ref copy_of_row(const struct word_matmul *t, bz_kir_ref row)
 {
 	struct bz_kir *k = t->m.k;
 
@@ -45,10 +46,11 @@ static bz_kir_ref copy_of_row(const struct int8_matmul *t, bz_kir_ref row)
 }
 
 /* Masked loads of bytes are slow, so a fixed axis takes a vector that divides it. */
-static int lanes_to_copy(const struct int8_matmul *t, const struct bz_axis *axis)
+static int lanes_to_copy(const struct word_matmul *t, const struct bz_axis *axis)
 {
-	int lanes = BZ_MIN(t->m.nest.target->vector_bytes / t->words, BZ_MAX_LANES);
-	int64_t extent = BZ_INT8_PER_STEP;
+	int lanes = BZ_MIN(t->m.nest.target->vector_bytes / (int)bz_dtypes[t->copied].size,
+			   BZ_MAX_LANES);
+	int64_t extent = t->m.per_step;
 
 	bz_expr_constant(axis->extent, &extent);
 	while (extent % lanes)
@@ -58,16 +60,16 @@ static int lanes_to_copy(const struct int8_matmul *t, const struct bz_axis *axis
 
 static void copy_vector(struct bz_nest *nest, void *context)
 {
-	const struct int8_matmul *t = context;
+	const struct word_matmul *t = context;
 	int axis = t->m.k_axes.axes[0]->number;
 	struct bz_kir *k = nest->kir;
 	bz_kir_ref x = bz_kir_splat(k, bz_nest_value(nest, t->m.a), nest->lanes[axis]);
 
 	bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_binary(k, BZ_OP_ADD, t->run, nest->counters[axis]),
-		     nest->scope.mask, bz_kir_convert(k, x, t->copied));
+		     nest->scope.mask, bz_lower_cast(k, nest->target, x, t->copied));
 }
 
-static void copy_rows(struct int8_matmul *t, bz_kir_ref end)
+static void copy_rows(struct word_matmul *t, bz_kir_ref end)
 {
 	struct bz_matmul *m = &t->m;
 	struct bz_kir *k = m->k;
@@ -93,19 +95,10 @@ static void copy_rows(struct int8_matmul *t, bz_kir_ref end)
 		bz_kir_end(k);
 }
 
-bz_kir_ref bz_pairs_as_words(struct bz_kir *k, bz_kir_ref pairs)
-{
-	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST,
-						    { BRAZE_INT32, pairs->type.lanes / 2 },
-						    .operands = { pairs } });
-}
-
 bz_kir_ref bz_widen_pair(struct bz_kir *k, bz_kir_ref words, int pair)
 {
 	int lanes = 2 * words->type.lanes, pattern[BZ_MAX_LANES];
-	bz_kir_ref halves = bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BITCAST,
-								 { BRAZE_INT16, lanes },
-								 .operands = { words } });
+	bz_kir_ref halves = bz_kir_reinterpret(k, words, BRAZE_INT16);
 
 	/* Both halves of a lane take the pair. The lower one then moves its lower byte up. */
 	for (int i = 0; i < lanes; i++)
@@ -118,7 +111,7 @@ bz_kir_ref bz_widen_pair(struct bz_kir *k, bz_kir_ref words, int pair)
 	return bz_kir_with(k, BZ_OP_SHR, halves, CHAR_BIT);
 }
 
-static void widen_panel(struct int8_matmul *t)
+static void widen_panel(struct word_matmul *t)
 {
 	struct bz_matmul *m = &t->m;
 	struct bz_kir *k = m->k;
@@ -132,16 +125,18 @@ static void widen_panel(struct int8_matmul *t)
 					       bz_kir_offset(k, from, column), NULL);
 
 		for (int pair = 0; pair < 2; pair++)
-			bz_kir_store(k, BZ_KIR_SCRATCH,
-				     bz_kir_offset(k, to, (int64_t)pair * m->tile_columns + column),
-				     NULL, bz_pairs_as_words(k, bz_widen_pair(k, words, pair)));
+			bz_kir_store(
+				k, BZ_KIR_SCRATCH,
+				bz_kir_offset(k, to, (int64_t)pair * m->tile_columns + column),
+				NULL,
+				bz_kir_reinterpret(k, bz_widen_pair(k, words, pair), BRAZE_INT32));
 	}
 	bz_kir_end(k);
 }
 
 static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_ref tile)
 {
-	const struct int8_matmul *t = (const struct int8_matmul *)m;
+	const struct word_matmul *t = (const struct word_matmul *)m;
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * BZ_MAX_TILE_VECTORS] = { 0 }, b[BZ_MAX_TILE_VECTORS];
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
 	struct bz_kir *k = m->k;
@@ -153,7 +148,7 @@ static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_
 	at = bz_kir_advance(k, m->widens ? bz_kir_size(k, t->wide_panel) : m->panel, word,
 			    bz_kir_index(k, m->tile_columns));
 	for (int j = 0; j < vectors; j++)
-		b[j] = bz_kir_load(k, m->widens ? BZ_KIR_SCRATCH : m->panel_buffer, m->vector,
+		b[j] = bz_kir_load(k, m->widens ? BZ_KIR_SCRATCH : m->panel_buffer, m->packed,
 				   bz_kir_offset(k, at, (int64_t)j * lanes), NULL);
 	if (m->prefetches)
 		bz_kir_prefetch(k, m->panel_buffer, m->vector.dtype,
@@ -175,7 +170,7 @@ static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_
 }
 
 /* Returns how many copied rows stay in the core's cache beside a panel. */
-static int64_t block_rows(const struct int8_matmul *t)
+static int64_t block_rows(const struct word_matmul *t)
 {
 	double row_bytes = BZ_MAX(bz_expr_estimate(row_words(t)), 1) * sizeof(int32_t);
 	double rows = t->m.nest.target->costs.cache_bytes * 0.4 / row_bytes;
@@ -193,9 +188,9 @@ static int panels_per_task(const struct bz_matmul *m, const struct bz_expr *bloc
 	return (int)(columns + m->tile_columns - 1) / m->tile_columns;
 }
 
-void bz_int8_matmul(struct bz_matmul *begun)
+void bz_multiply_words(struct bz_matmul *begun)
 {
-	struct int8_matmul t = { *begun, begun->widens ? BRAZE_INT16 : BRAZE_UINT8,
+	struct word_matmul t = { *begun, begun->widens ? BRAZE_INT16 : bz_matmul_factor(begun),
 				 .words = begun->widens ? 2 : 1 };
 	struct bz_matmul *m = &t.m;
 	struct bz_kir *k = m->k;
@@ -220,7 +215,9 @@ void bz_int8_matmul(struct bz_matmul *begun)
 					  bz_expr_offset(block, BZ_MAX_TILE_ROWS)));
 	t.first_row = bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 2], (double)rows);
 	end = bz_block_end(k, t.first_row, rows, m->row_count);
+	bz_unless_in_scratch(k, bz_grid_number(k, &grid, grid.rank - 1));
 	copy_rows(&t, end);
+	bz_kir_end(k);
 
 	panel = bz_kir_with(k, BZ_OP_MUL, grid.point[grid.rank - 1], panels);
 	panel = bz_kir_loop(k, panel, bz_block_end(k, panel, panels, m->panel_count), 1);

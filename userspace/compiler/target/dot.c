@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/target/dot.h"
+
+const struct bz_dot_info bz_dots[BZ_DOT_COUNT] = {
+	[BZ_DOT_U8_S8] = { BRAZE_UINT8, BRAZE_INT8, BRAZE_INT32, 4 },
+	[BZ_DOT_S8_S8] = { BRAZE_INT8, BRAZE_INT8, BRAZE_INT32, 4 },
+	[BZ_DOT_U8_S8_TO_S16] = { BRAZE_UINT8, BRAZE_INT8, BRAZE_INT16, 2 },
+	[BZ_DOT_S16] = { BRAZE_INT16, BRAZE_INT16, BRAZE_INT32, 2 },
+	[BZ_DOT_BF16] = { BRAZE_BFLOAT16, BRAZE_BFLOAT16, BRAZE_FLOAT32, 2 },
+};
