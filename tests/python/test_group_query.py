@@ -143,6 +143,22 @@ def test_a_state_decodes_unequal_lengths(name):
     assert_decodes_unequal_lengths(MODELS[name], "auto")
 
 
+@pytest.mark.parametrize("device", CPUS)
+def test_each_entry_has_the_bits_that_it_has_alone(device):
+    model = braze.load(MODELS["packed and capped"].SerializeToString(), device, state=PAIRS)
+    lengths = np.array([150, 7, 64, 97])
+    together, alone = braze.State(model), [braze.State(model) for _ in lengths]
+    for new in (150, *[1] * 20):
+        feeds = without_caches(feeds_of(step(new, 0, lengths), 128))
+        feeds["q"] += lengths[0] / 100
+        (y,) = together.run(feeds)
+        for entry, (state, length) in enumerate(zip(alone, lengths, strict=True)):
+            own = without_caches(feeds_of(step(min(new, length), 0, [length])))
+            (expected,) = state.run(own | {"q": feeds["q"][entry : entry + 1, :length]})
+            np.testing.assert_array_equal(y[entry, :length], expected[0])
+        lengths += 1
+
+
 @pytest.mark.parametrize("rows", [1, 3])
 def test_spare_slots_and_a_bias_in_a_model_with_state(rows):
     source = group_query("", ", , , , bias", inputs=f", float[{rows}, 1, s, width] bias")

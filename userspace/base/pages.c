@@ -40,8 +40,10 @@ bool bz_pages_reserve(struct bz_pages *pages, size_t size)
 	if (size > PTRDIFF_MAX / 2)
 		return false;
 
-	unit = size >= HUGE_PAGE / 2 ? HUGE_PAGE : page_size();
-	size = bz_round_up(size, unit);
+	/* A huge page is cleared whole, so an end that would fill little of one gets small pages.
+	 */
+	unit = size >= HUGE_PAGE / 4 * 3 ? HUGE_PAGE : page_size();
+	size = bz_round_up(size, size % HUGE_PAGE >= HUGE_PAGE / 2 ? unit : page_size());
 	pages->data = map_aligned(size + page_size(), unit);
 	if (!pages->data)
 		return false;

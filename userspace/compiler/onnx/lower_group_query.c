@@ -153,7 +153,27 @@ static struct bz_value *insert(struct bz_onnx_call *call, struct bz_value *past,
 	return bz_build_select(b, bz_compose_broadcast(b, is_old, &shape), past, added);
 }
 
-/* Returns the position of each old slot and then each new one, as int32[batch, 1, 1, slots]. */
+/*
+ * Returns the slots in the order in which attention reads them: the first new one, the old ones,
+ * and then the other new ones. In decoding, all that is spare then comes last and adds only zeros,
+ * so an entry's result is the same to the bit in any batch.
+ */
+static struct bz_value *join_slots(struct bz_onnx_call *call, struct bz_value *past,
+				   struct bz_value *added, int axis)
+{
+	const struct bz_expr *count = added->shape.dims[axis];
+	const struct bz_expr *first = bz_expr_min(count, bz_onnx_number(call, 1));
+	struct bz_builder *b = call->builder;
+	struct bz_value *parts[] = {
+		bz_compose_narrow(b, added, axis, bz_onnx_number(call, 0), first),
+		past,
+		bz_compose_narrow(b, added, axis, first, bz_expr_sub(count, first)),
+	};
+
+	return bz_build_concat(b, parts, BZ_COUNT_OF(parts), axis);
+}
+
+/* Returns the position of each slot, as int32[batch, 1, 1, slots]. */
 static struct bz_value *number_slots(struct bz_onnx_call *call, const struct bz_expr *added,
 				     const struct lengths *n)
 {
@@ -166,7 +186,7 @@ static struct bz_value *number_slots(struct bz_onnx_call *call, const struct bz_
 		parts[i] = bz_compose_cast(
 			b, bz_where(b, bz_lt(b, parts[i], ends[i]), parts[i], UNUSED_SLOT),
 			BRAZE_INT32);
-	return bz_build_concat(b, parts, BZ_COUNT_OF(parts), 3);
+	return join_slots(call, parts[0], parts[1], 3);
 }
 
 static struct bz_value *is_in_use(struct bz_builder *b, const struct bz_attention *a)
@@ -203,6 +223,8 @@ static void extend_caches_in_place(struct bz_onnx_call *call, struct bz_attentio
 		call->outputs[1 + i] = bz_compose_put_along(
 			b, BZ_OP_COPY, call->outputs[1 + i],
 			bz_compose_broadcast(b, rows, &added[i]->shape), added[i], BZ_POSITIONS);
+	a->keys = join_slots(call, call->inputs[PAST_KEY], added[0], BZ_POSITIONS);
+	a->values = join_slots(call, call->inputs[PAST_VALUE], added[1], BZ_POSITIONS);
 	a->key_positions = number_slots(call, count, n);
 	/* A spare slot may hold a NaN, which a probability of zero would not hide. */
 	a->values = bz_where(b, bz_compose_transpose_matrix(b, is_in_use(b, a)), a->values, 0);

@@ -4,7 +4,7 @@
 
 #include "runtime/model/execute.h"
 
-/* A new cache has at least so many positions. Its capacity doubles from there. */
+/* A new cache has at least so many positions. Its capacity grows by half from there. */
 #define FIRST_CAPACITY 64
 
 struct step {
@@ -39,7 +39,7 @@ static void start(struct step *step, struct bz_kept_tensor *kept)
 	memset(kept->tensor.data, 0, bz_tensor_bytes(&kept->tensor));
 }
 
-/* Pages that are never written cost nothing on a host, and doubling makes moves rare. */
+/* Pages that are never written cost nothing on a host, and growing by a factor makes moves rare. */
 static void reserve(struct step *step, struct bz_kept_tensor *cache, int64_t added)
 {
 	const struct braze_state *state = step->state;
@@ -47,7 +47,7 @@ static void reserve(struct step *step, struct bz_kept_tensor *cache, int64_t add
 
 	if (needed > bz_kept_capacity(cache)) {
 		bz_state_copy(state, &step->grown, cache, bz_state_is_on_gpu(state),
-			      BZ_MAX(2 * needed, FIRST_CAPACITY));
+			      BZ_MAX(needed + needed / 2, FIRST_CAPACITY));
 		BZ_SWAP(*cache, step->grown);
 		bz_tensor_free(&state->place, &step->grown.tensor);
 	}

@@ -6,6 +6,7 @@
 #include "compiler/codegen/cpu/gemv.h"
 
 #include "compiler/codegen/cpu/tasks.h"
+#include "compiler/codegen/nest/seam.h"
 
 /* A vector spans up to this many registers, which hides the latency of the additions. */
 #define REGISTERS 4
@@ -65,52 +66,46 @@ static struct bz_scope bind_row(struct gemv *g, int row)
 				   bz_kir_offset(g->m->k, g->rows.first, row));
 }
 
-/*
- * Returns whether @f tests the position along @axis against a seam. If so, it is @before at all the
- * positions below @seam.
- */
-static bool tests_seam(const struct bz_formula *f, const struct bz_axis *axis,
-		       const struct bz_expr **seam, bool *before)
+/* Returns a guarded load of B, from an input of the graph if there is one, or NULL. */
+static const struct bz_formula *find_cache(const struct gemv *g)
 {
-	struct bz_linear linear;
+	const struct bz_formula *cache = NULL;
 
-	if (f->kind != BZ_FORMULA_CONDITION || f->axes != bz_axis_bit(axis) ||
-	    f->operands[BZ_SHIFT] || f->operands[BZ_GUARD])
-		return false;
-	bz_index_linear(f->index, &linear);
-	*before = bz_expr_is(linear.strides[0].step, -1);
-	*seam = *before ? bz_expr_offset(linear.base, 1) : bz_expr_scale(linear.base, -1);
-	return *before || bz_expr_is(linear.strides[0].step, 1);
+	bz_vec_each(f, &g->m->nest.body->formulas)
+		if (loads_b(g, *f) && (*f)->operands[BZ_GUARD] && (!cache || !(*f)->memory->node))
+			cache = *f;
+	return cache;
 }
 
 /*
  * In decoding, B is a long cache with a few new rows concatenated. So the loop along the strided
- * axis is split at the first seam, and up to there it has no tests.
+ * axis is split at the cache's seams, and between them it has no tests.
  */
 static void walk(struct gemv *g, const struct bz_axis *axis, bz_kir_ref start, bz_kir_ref end,
 		 bz_nest_fn *emit)
 {
+	const struct bz_formula *cache = axis == g->strided ? find_cache(g) : NULL;
 	struct bz_nest *nest = &g->m->nest;
-	struct bz_scope outside = bz_nest_bind(nest, NULL, NULL);
 	struct bz_kir *k = nest->kir;
-	bz_kir_ref middle = end;
+	bz_kir_ref first = start, last = end;
+	struct bz_interval interval;
+	struct bz_scope outside;
 
-	bz_vec_each(f, &nest->body->formulas) {
-		const struct bz_expr *seam;
-		bool before;
-
-		if (axis != g->strided || !g->feeds_b[(*f)->id] ||
-		    !tests_seam(*f, axis, &seam, &before))
-			continue;
-		middle = bz_kir_min(k, middle, bz_kir_max(k, start, bz_kir_size(k, seam)));
-		nest->scope.values[(*f)->id] =
-			bz_kir_literal(k, (struct bz_kir_type){ BRAZE_BOOL, 1 },
-				       (union bz_scalar){ .natural = before });
+	if (!cache) {
+		bz_nest_along(nest, axis, start, end, emit, g);
+		return;
 	}
-	bz_nest_along(nest, axis, start, middle, emit, g);
+	interval = bz_interval_of(cache, axis);
+	if (!bz_expr_is(interval.start, 0))
+		first = bz_kir_min(k, end, bz_kir_max(k, start, bz_kir_size(k, interval.start)));
+	if (interval.end != axis->extent)
+		last = bz_kir_min(k, end, bz_kir_max(k, first, bz_kir_size(k, interval.end)));
+	bz_nest_along(nest, axis, start, first, emit, g);
+	outside = bz_nest_bind(nest, NULL, NULL);
+	bz_nest_assume_within(nest, interval);
+	bz_nest_along(nest, axis, first, last, emit, g);
 	nest->scope = outside;
-	if (middle != end)
-		bz_nest_along(nest, axis, middle, end, emit, g);
+	bz_nest_along(nest, axis, last, end, emit, g);
 }
 
 static bool is_surely_read(const struct bz_nest *nest, const struct bz_formula *load)
