@@ -182,3 +182,15 @@ def test_cuda_tensors(models):
         step(x, y)
         assert_close(x, want)
     assert all(model.placement.on_gpu for model in models)
+
+
+@pytest.mark.parametrize("key_heads", [4, 2])
+def test_causal_attention_is_one_kernel(key_heads, models):
+    def attend(*tensors):
+        return torch.nn.functional.scaled_dot_product_attention(
+            *tensors, is_causal=True, enable_gqa=True
+        )
+
+    assert_as_eager(attend, lambda: [torch.randn(2, n, 70, 16) for n in (4, key_heads, key_heads)])
+    names = [kernel["name"] for kernel in models[0].explain()["kernels"]]
+    assert [name.count("amax") for name in names if "contract" in name] == [1]

@@ -208,6 +208,9 @@ static void detection_agrees_with_the_compilers(void **state)
 	assert_int_equal(bz_isa_available(BZ_ISA_AVX512), v3 && v4);
 	assert_int_equal(bz_isa_available(BZ_ISA_AVX512_VNNI),
 			 v3 && v4 && __builtin_cpu_supports("avx512vnni"));
+	assert_int_equal(bz_isa_available(BZ_ISA_AVX512_BF16),
+			 bz_isa_available(BZ_ISA_AVX512_VNNI) &&
+				 __builtin_cpu_supports("avx512bf16"));
 }
 
 int main(void)
