@@ -91,22 +91,57 @@ static struct bz_value *lower_root_mean_square(struct bz_onnx_call *call)
 	return bz_compose_cast(b, per_feature(b, BZ_OP_MUL, normalised.value, scale), scale->dtype);
 }
 
+/* Gives each of the @channels the element of its group, on the last axis of @x. */
+static struct bz_value *by_channel(struct bz_builder *b, struct bz_value *x,
+				   const struct bz_expr *channels)
+{
+	int last = x->shape.rank - 1;
+	struct bz_value *size =
+		bz_compose_size(b, bz_expr_floor_div(channels, x->shape.dims[last]));
+
+	return bz_compose_take(b, x, bz_div(b, bz_count_up(b, channels, BRAZE_INT64), size), last);
+}
+
+static struct bz_value *mean_of_groups(struct bz_onnx_call *call, struct bz_value *x,
+				       int64_t groups)
+{
+	struct bz_builder *b = call->builder;
+
+	x = bz_compose_mean(b, x, bz_onnx_axes_from(CHANNEL_AXIS + 1, x->shape.rank), false);
+	return bz_compose_mean(b, bz_onnx_divide_axis(call, x, CHANNEL_AXIS, groups),
+			       1u << (CHANNEL_AXIS + 1), false);
+}
+
+/*
+ * Only the small tensors of statistics know of the groups. So @x may stay in the layout of the
+ * convolutions around it, where a group's channels are no whole vector.
+ */
+static struct bz_value *normalise_groups(struct bz_onnx_call *call, struct bz_value *x,
+					 int64_t groups, bool has_weights_per_group)
+{
+	const struct bz_expr *channels =
+		x->shape.dims[bz_normalise_axis(CHANNEL_AXIS, x->shape.rank)];
+	struct bz_value *weights[] = { call->inputs[1], call->inputs[2] }, *statistic;
+	struct bz_builder *b = call->builder;
+
+	for (size_t i = 0; has_weights_per_group && i < BZ_COUNT_OF(weights); i++) {
+		weights[i] = bz_compose_reshape(
+			b, weights[i], &(struct bz_shape){ 1, { bz_onnx_number(call, groups) } });
+		weights[i] = by_channel(b, weights[i], channels);
+	}
+	statistic = by_channel(b, mean_of_groups(call, x, groups), channels);
+	x = bz_sub(b, x, bz_compose_broadcast_at(b, statistic, &x->shape, 0));
+	statistic = inverse_deviation(call, mean_of_groups(call, bz_mul(b, x, x), groups));
+	x = bz_mul(b, x,
+		   bz_compose_broadcast_at(b, by_channel(b, statistic, channels), &x->shape, 0));
+	return per_channel(b, BZ_OP_ADD, per_channel(b, BZ_OP_MUL, x, weights[0]), weights[1]);
+}
+
 /* Before opset 21 the scale and the bias were per group. */
 static struct bz_value *lower_group(struct bz_onnx_call *call)
 {
-	struct bz_builder *b = call->builder;
-	const struct bz_shape *shape = &call->inputs[0]->shape;
-	struct bz_value *x = bz_onnx_divide_axis(call, call->inputs[0],
-						 bz_normalise_axis(CHANNEL_AXIS, shape->rank),
-						 bz_onnx_count(call, "num_groups", 0));
-
-	x = bz_compose_normalise(b, x, bz_onnx_axes_from(CHANNEL_AXIS + 1, x->shape.rank),
-				 epsilon_of(call))
-		    .value;
-	if (call->opset >= 21)
-		x = bz_compose_reshape(b, x, shape);
-	x = per_channel(b, BZ_OP_MUL, x, call->inputs[1]);
-	return bz_compose_reshape(b, per_channel(b, BZ_OP_ADD, x, call->inputs[2]), shape);
+	return normalise_groups(call, call->inputs[0], bz_onnx_count(call, "num_groups", 0),
+				call->opset < 21);
 }
 
 static struct bz_value *lower_mean_variance(struct bz_onnx_call *call)
@@ -139,13 +174,32 @@ static struct bz_value *lower_lp(struct bz_onnx_call *call)
 	return bz_where(b, bz_compose_with(b, BZ_OP_NE, norm, 0), bz_div(b, x, norm), 0);
 }
 
+/* PyTorch exports a group normalisation as that of an image reshaped to [batch, @groups, -1]. */
+static struct bz_value *image_in_groups(const struct bz_value *x, int64_t *groups)
+{
+	struct bz_value *image = bz_made_by(x, BZ_OP_RESHAPE) ? bz_operand(x->node, 0) : NULL;
+	int64_t channels;
+
+	if (!image || image->shape.rank < 3 || x->shape.rank != 3 ||
+	    image->shape.dims[0] != x->shape.dims[0] ||
+	    !bz_expr_constant(image->shape.dims[CHANNEL_AXIS], &channels) ||
+	    !bz_expr_constant(x->shape.dims[CHANNEL_AXIS], groups))
+		return NULL;
+	return *groups && channels && channels % *groups == 0 ? image : NULL;
+}
+
 static struct bz_value *lower_instance(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	struct bz_value *x = call->inputs[0];
 	int rank = x->shape.rank;
 	uint32_t axes = bz_onnx_axes_from(bz_normalise_axis(CHANNEL_AXIS, rank) + 1, rank);
+	int64_t groups;
+	struct bz_value *image = image_in_groups(x, &groups);
 
+	if (image)
+		return bz_compose_reshape(b, normalise_groups(call, image, groups, true),
+					  &x->shape);
 	x = bz_compose_normalise(b, x, axes, epsilon_of(call)).value;
 	x = per_channel(b, BZ_OP_MUL, x, call->inputs[1]);
 	return per_channel(b, BZ_OP_ADD, x, call->inputs[2]);

@@ -276,13 +276,29 @@ static const struct bz_node *find_transpose(const marks *m, const struct bz_node
 	return NULL;
 }
 
+/* Returns the value that @node only reshapes back, or NULL. The first reshape may stop a transpose.
+ */
+static struct bz_value *undoes_reshape(const struct bz_node *node)
+{
+	const struct bz_node *first = node->op == BZ_OP_RESHAPE ?
+					      bz_look_through(bz_operand(node, 0), BZ_OP_RESHAPE) :
+					      NULL;
+
+	return first && bz_shape_equal(&bz_operand(first, 0)->shape, &node->results->shape) ?
+		       bz_operand(first, 0) :
+		       NULL;
+}
+
 static struct bz_value *visit(struct bz_builder *b, const struct bz_node *node, const void *context)
 {
 	marks *m = *(marks *const *)context;
 	const struct bz_node *transpose = find_transpose(m, node);
+	struct bz_value *restored = undoes_reshape(node);
 	struct bz_value *result = NULL;
 	struct sunk sunk = { 0 };
 
+	if (restored)
+		return restored;
 	if (has_channels_last(m, node))
 		mark(b->graph, m, node->results);
 	if (!transpose || bz_ops[node->op].kind > BZ_KIND_REDUCTION)
