@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "compiler/codegen/generator.h"
 #include "compiler/codegen/in_place.h"
+#include "compiler/codegen/share.h"
 
 struct generation {
 	const struct bz_generator *generator;
@@ -154,9 +155,31 @@ static struct bz_storage *prepack(struct generation *g, const struct bz_preparat
 	return *prepacked;
 }
 
-static void generate_group(struct generation *g, struct bz_group *group)
+/* Returns a schedule for each group, of which those that feed another have none. */
+static struct bz_schedule *schedule_groups(struct generation *g, const struct bz_fusion *fusion)
 {
-	struct bz_schedule schedule = g->generator->schedule(bz_body_of(group), g->options);
+	struct bz_schedule *schedules =
+		bz_new_array(g->arena, struct bz_schedule, fusion->groups.count);
+	BZ_VEC(struct bz_kir *) kernels = { 0 };
+
+	for (size_t i = 0; i < fusion->groups.count; i++) {
+		if (fusion->groups.items[i]->feeds)
+			continue;
+		schedules[i] =
+			g->generator->schedule(bz_body_of(fusion->groups.items[i]), g->options);
+		if (!g->options->target->shares_kernels)
+			continue;
+		bz_vec_push(g->arena, &kernels, schedules[i].kernel);
+		for (size_t j = 0; j < BZ_MAX_PREPARATIONS; j++)
+			if (schedules[i].preparations[j].kernel)
+				bz_generalise_kernel(schedules[i].preparations[j].kernel);
+	}
+	bz_share_kernels(g->arena, kernels.items, kernels.count);
+	return schedules;
+}
+
+static void launch_group(struct generation *g, struct bz_group *group, struct bz_schedule schedule)
+{
 	struct bz_storage *packed[BZ_MAX_PREPARATIONS] = { 0 };
 	struct bz_launch launch;
 
@@ -199,6 +222,7 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 	const struct bz_generator *generator = generator_of(options->target);
 	struct bz_graph *graph = fusion->graph;
 	struct bz_text listing = { .arena = graph->arena };
+	struct bz_schedule *schedules;
 	struct generation g = {
 		.generator = generator,
 		.options = options,
@@ -212,9 +236,10 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 	g.module->fusion = fusion;
 	g.homes = bz_store_in_place(fusion);
 	place_ports(&g);
-	bz_vec_each(group, &fusion->groups)
-		if (!(*group)->feeds)
-			generate_group(&g, *group);
+	schedules = schedule_groups(&g, fusion);
+	for (size_t i = 0; i < fusion->groups.count; i++)
+		if (schedules[i].kernel)
+			launch_group(&g, fusion->groups.items[i], schedules[i]);
 
 	generator->compile(graph->arena, g.units.items, g.units.count, options);
 	bz_vec_each(unit, &g.units) {

@@ -19,7 +19,7 @@ enum bz_formula_kind {
 	BZ_FORMULA_POSITION,  /* operand 0 made an index below `index`, or the run fails */
 	BZ_FORMULA_CHECKED,   /* operand 0, once the position in operand 1 has been checked */
 	BZ_FORMULA_CHECK,     /* operand 0; where the guard holds, it must pass the check `op` */
-	BZ_FORMULA_LOAD,      /* element `index` + shift of `memory`; anything if the guard fails */
+	BZ_FORMULA_LOAD,      /* element `index` + shift of `memory`; zero if the guard fails */
 	BZ_FORMULA_APPLY,     /* the elementwise primitive `op` */
 	BZ_FORMULA_MULADD,    /* a * b + c, rounded once or twice */
 	BZ_FORMULA_REDUCE,    /* operand 0, folded over `loop` with `op` */

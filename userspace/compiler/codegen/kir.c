@@ -432,6 +432,17 @@ static struct bz_kir_region *open_region(struct bz_kir *k, bz_kir_ref owner)
 	return region;
 }
 
+static struct bz_range range_of(const struct bz_kir *k, const struct bz_kir_value *x)
+{
+	int64_t value;
+
+	if (bz_kir_known(x, &value))
+		return (struct bz_range){ value, value };
+	if (x->kind == BZ_KIR_SIZE)
+		return bz_expr_range(k->sizes.items[x->number]);
+	return (struct bz_range){ INT64_MIN, INT64_MAX };
+}
+
 bz_kir_ref bz_kir_loop(struct bz_kir *k, bz_kir_ref start, bz_kir_ref end, int64_t step)
 {
 	struct bz_kir_value model = { BZ_KIR_LOOP, index_type, .number = step,
@@ -439,6 +450,7 @@ bz_kir_ref bz_kir_loop(struct bz_kir *k, bz_kir_ref start, bz_kir_ref end, int64
 	bz_kir_ref loop = create(k, model, k->current);
 
 	loop->region = loop->body = open_region(k, loop);
+	loop->is_entered = range_of(k, start).high < range_of(k, end).low;
 	return loop;
 }
 
@@ -457,6 +469,12 @@ static bz_kir_ref close_region(struct bz_kir *k)
 	region->closed = true;
 	k->current = region->parent;
 	return region->owner;
+}
+
+void bz_kir_if_likely(struct bz_kir *k, bz_kir_ref condition)
+{
+	bz_kir_if(k, condition);
+	k->current->owner->number = 1;
 }
 
 void bz_kir_else(struct bz_kir *k)

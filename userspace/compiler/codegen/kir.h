@@ -48,7 +48,7 @@ struct bz_kir_type {
 	X(MULADD, "muladd", true)                                                                  \
 	/* matrix instruction `number`, an enum bz_dot, on two vectors of int32s; plus c if any */ \
 	X(DOT, "dot", true)                                                                        \
-	/* an x86 vector as it is; no sum is reordered across it, which would cost registers */    \
+	/* an integer or an x86 vector as it is, of whose origin LLVM may make no use */           \
 	X(OPAQUE, "opaque", true)                                                                  \
 	/* a * 2^b for a whole float b; only where the target has it */                            \
 	X(SCALE, "scale", true)                                                                    \
@@ -78,7 +78,7 @@ struct bz_kir_type {
 	X(SET, "set", false)                                                                       \
 	/* start, end: runs `body` in steps of `number`; its own value is the counter */           \
 	X(LOOP, "loop", false)                                                                     \
-	/* condition: runs `body`, or else `otherwise` if there is one */                          \
+	/* condition: runs `body`, or else any `otherwise`; `number` is 1 if it mostly holds */    \
 	X(IF, "if", false)                                                                         \
 	/* waits until all of the task's threads are here */                                       \
 	X(BARRIER, "barrier", false)                                                               \
@@ -113,6 +113,7 @@ struct bz_kir_value {
 	int64_t number;
 	union bz_scalar literal;
 	const int *pattern;
+	bool is_entered; /* A loop is known to have a trip. */
 	struct bz_kir_value *operands[BZ_KIR_OPERANDS];
 
 	size_t id;
@@ -225,6 +226,7 @@ void bz_kir_set(struct bz_kir *k, bz_kir_ref variable, bz_kir_ref value);
 /* Each opens a region, which bz_kir_end() closes. A loop returns its counter. */
 bz_kir_ref bz_kir_loop(struct bz_kir *k, bz_kir_ref start, bz_kir_ref end, int64_t step);
 void bz_kir_if(struct bz_kir *k, bz_kir_ref condition);
+void bz_kir_if_likely(struct bz_kir *k, bz_kir_ref condition);
 void bz_kir_else(struct bz_kir *k);
 void bz_kir_end(struct bz_kir *k);
 

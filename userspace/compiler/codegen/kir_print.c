@@ -39,6 +39,8 @@ static void print_instruction(struct bz_text *text, const struct bz_kir_value *v
 	for (int i = 0; value->pattern && i < value->type.lanes; i++)
 		bz_text_printf(text, " %d", value->pattern[i]);
 
+	if (value->is_entered)
+		bz_text_printf(text, " entered");
 	if (value->body) {
 		bz_text_printf(text, " {\n");
 		print_region(text, value->body);

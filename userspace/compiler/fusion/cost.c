@@ -97,6 +97,17 @@ struct bz_estimate *bz_estimate_values(struct bz_graph *graph)
 	return estimates;
 }
 
+/* If so, the matmul's kernel can store @value in place of its own result. */
+static bool could_end_epilogue(struct bz_exprs *exprs, const struct bz_value *value,
+			       const struct bz_estimate *estimate)
+{
+	const struct bz_value *source = estimate->source;
+
+	return bz_ops[value->node->op].kind == BZ_KIND_ELEMENTWISE && source && source->node &&
+	       bz_op_contracts(source->node->op) && !source->uses->next &&
+	       bz_shape_elements(exprs, &source->shape) == bz_shape_elements(exprs, &value->shape);
+}
+
 bool bz_recomputing_pays(const struct bz_cost_model *costs, struct bz_exprs *exprs,
 			 const struct bz_value *value, const struct bz_estimate *estimate,
 			 const struct bz_demand *demand)
@@ -108,6 +119,8 @@ bool bz_recomputing_pays(const struct bz_cost_model *costs, struct bz_exprs *exp
 
 	if (demand->evaluations <= elements || estimate->quantised)
 		return true;
+	if (demand->groups == 1 && could_end_epilogue(exprs, value, estimate))
+		return false;
 	/* An index map answers for itself: if its operand is dear, that is the place to store. */
 	if (bz_ops[value->node->op].kind == BZ_KIND_INDEX_MAP) {
 		alone.operations += bz_ops[value->node->op].cost;

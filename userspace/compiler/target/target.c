@@ -24,7 +24,7 @@
 		   .cache_bytes = (cache_kib) * KIB },                                  \
 	.parallelism = { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 },   \
 	.streaming_bytes = 24 << 20, .has_int8_matmul = true, .has_block_matmul = true, \
-	.prepacks_weights = true
+	.prepacks_weights = true, .shares_kernels = true
 
 #define X86_64_V4                                                                 \
 	CPU(64, 1024), .llvm_cpu = "x86-64-v4", .registers = 32, .has_fma = true, \

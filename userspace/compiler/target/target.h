@@ -53,6 +53,7 @@ struct bz_target {
 	bool has_int8_matmul;	   /* The matmul schedule takes uint8 by int8. */
 	bool has_block_matmul;	   /* A schedule takes block contractions as they are. */
 	bool prepacks_weights;	   /* Constant weights are packed into panels on loading. */
+	bool shares_kernels;	   /* Kernels that differ only in their sizes are compiled once. */
 	bool merges_matmuls;	   /* One wide matmul is faster than several that share A. */
 	bool converts_operands;	   /* A matmul converts its operands' type at no cost. */
 	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */

@@ -170,6 +170,7 @@ static bz_kir_ref accumulate(struct bz_block_matmul *b, bz_kir_ref fields, bz_ki
 	pairs = bz_dot(k, target, BZ_DOT_U8_S8_TO_S16, fields, bytes, NULL);
 	if (!sum)
 		return pairs;
+	/* Reordering the sum would cost registers. */
 	return bz_kir_add(k, (struct bz_kir_value){
 				     BZ_KIR_OPAQUE, sum->type,
 				     .operands = { bz_kir_binary(k, BZ_OP_ADD, sum, pairs) } });

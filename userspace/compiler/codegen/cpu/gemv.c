@@ -127,7 +127,6 @@ static void prefetch_ahead(struct gemv *g, const struct bz_formula *load)
 	int64_t length, size = (int64_t)bz_dtypes[load->dtype].size, ahead = AXPY_BLOCK;
 	struct bz_nest *nest = &g->m->nest;
 	const struct bz_expr *index = load->index;
-	struct bz_place place;
 
 	if (!bz_expr_constant(g->dense->extent, &length) || !length ||
 	    length > SHORT_ROW_BYTES / size || !bz_expr_is(bz_index_stride(index, g->dense), 1))
@@ -139,10 +138,7 @@ static void prefetch_ahead(struct gemv *g, const struct bz_formula *load)
 		length = nest->lanes[g->dense->number];
 	}
 	index = bz_expr_add(index, bz_expr_scale(bz_index_stride(index, g->strided), ahead));
-	place = bz_nest_locate(nest, bz_nest_place(nest, 0, index), load->memory, false);
-	for (int64_t i = 0; i < length; i += BZ_CACHE_LINE / size)
-		bz_kir_prefetch(nest->kir, place.buffer, load->dtype,
-				bz_kir_offset(nest->kir, place.offset, i));
+	bz_nest_prefetch(nest, load->memory, false, index, length);
 }
 
 static void prefetch(struct gemv *g)

@@ -15,6 +15,8 @@ static struct bz_schedule schedule(const struct bz_body *body,
 	if (body->matmul && bz_op_contracts_blocks(body->group->matmul->op))
 		return bz_schedule_block_matmul(body, target);
 	special = (body->matmul ? bz_schedule_winograd : bz_schedule_transpose)(body, target);
+	if (!special.kernel && !body->matmul)
+		special = bz_schedule_stencil(body, target);
 	if (special.kernel)
 		return special;
 	return body->matmul ? bz_schedule_matmul(body, target, options->decodes) :

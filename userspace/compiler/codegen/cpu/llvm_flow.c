@@ -6,6 +6,8 @@
 
 #include "firmware-stubs/cpu/abi.h"
 
+#define LIKELY_ODDS 30
+
 /* What a loop's or branch's variables hold at the end of one way into a block. */
 struct edge {
 	LLVMBasicBlockRef from;
@@ -62,10 +64,9 @@ static void emit_loop(struct bz_llvm *e, const struct bz_kir_value *loop)
 	struct edge before, again, phis;
 	LLVMValueRef counter, next;
 	int64_t first, limit;
-	bool runs = bz_kir_known(loop->operands[0], &first) &&
-		    bz_kir_known(loop->operands[1], &limit) && first < limit;
 
-	if (runs && limit - first <= loop->number) {
+	if (loop->is_entered && bz_kir_known(loop->operands[0], &first) &&
+	    bz_kir_known(loop->operands[1], &limit) && limit - first <= loop->number) {
 		e->values[loop->id] = start;
 		emit_region(e, loop->body);
 		return;
@@ -73,7 +74,7 @@ static void emit_loop(struct bz_llvm *e, const struct bz_kir_value *loop)
 	body = new_block(e);
 	done = new_block(e);
 	before = here(e, loop);
-	if (runs)
+	if (loop->is_entered)
 		LLVMBuildBr(e->builder, body);
 	else
 		LLVMBuildCondBr(e->builder, LLVMBuildICmp(e->builder, LLVMIntSLT, start, end, ""),
@@ -93,7 +94,7 @@ static void emit_loop(struct bz_llvm *e, const struct bz_kir_value *loop)
 
 	enter(e, done);
 	phis = join(e, loop, &again);
-	if (!runs)
+	if (!loop->is_entered)
 		connect(loop, &phis, &before);
 }
 
@@ -108,10 +109,33 @@ static struct edge emit_arm(struct bz_llvm *e, const struct bz_kir_value *branch
 	return here(e, branch);
 }
 
+static LLVMMetadataRef metadata_number(struct bz_llvm *e, unsigned int number)
+{
+	return LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(e->context), number, false));
+}
+
+static void annotate(struct bz_llvm *e, LLVMValueRef instruction, const char *kind,
+		     LLVMMetadataRef *items, size_t count)
+{
+	LLVMSetMetadata(
+		instruction, LLVMGetMDKindIDInContext(e->context, kind, (unsigned int)strlen(kind)),
+		LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, items, count)));
+}
+
+static void mark_likely(struct bz_llvm *e, LLVMValueRef jump)
+{
+	static const char name[] = "branch_weights";
+	LLVMMetadataRef weights[] = { LLVMMDStringInContext2(e->context, name, strlen(name)),
+				      metadata_number(e, LIKELY_ODDS), metadata_number(e, 1) };
+
+	annotate(e, jump, "prof", weights, BZ_COUNT_OF(weights));
+}
+
 static void emit_branch(struct bz_llvm *e, const struct bz_kir_value *branch)
 {
 	struct edge before = here(e, branch), taken, skipped, phis;
 	LLVMBasicBlockRef yes, no, done;
+	LLVMValueRef jump;
 	int64_t holds;
 
 	if (bz_kir_known(branch->operands[0], &holds)) {
@@ -122,7 +146,9 @@ static void emit_branch(struct bz_llvm *e, const struct bz_kir_value *branch)
 	yes = new_block(e);
 	no = new_block(e);
 	done = new_block(e);
-	LLVMBuildCondBr(e->builder, e->values[branch->operands[0]->id], yes, no);
+	jump = LLVMBuildCondBr(e->builder, e->values[branch->operands[0]->id], yes, no);
+	if (branch->number)
+		mark_likely(e, jump);
 	taken = emit_arm(e, branch, branch->body, yes, done);
 	for (size_t i = 0; i < branch->assigned.count; i++)
 		e->values[branch->assigned.items[i]->id] = before.values[i];
@@ -181,8 +207,7 @@ static void emit_stream(struct bz_llvm *e, const struct bz_kir_value *stream)
 			   e->target->vector_bytes);
 	LLVMValueRef low = bz_llvm_index(e, bytes - 1), passes;
 	LLVMBasicBlockRef past = new_block(e), through = new_block(e), done = new_block(e);
-	LLVMMetadataRef hint =
-		LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(e->context), 1, false));
+	LLVMMetadataRef hint = metadata_number(e, 1);
 
 	low = LLVMBuildAnd(
 		e->builder,
@@ -191,10 +216,7 @@ static void emit_stream(struct bz_llvm *e, const struct bz_kir_value *stream)
 	passes = LLVMBuildAnd(e->builder, e->values[stream->operands[1]->id],
 			      LLVMBuildIsNull(e->builder, low, ""), "");
 	LLVMBuildCondBr(e->builder, passes, past, through);
-	LLVMSetMetadata(
-		store_in(e, past, stream, (unsigned int)bytes, done),
-		LLVMGetMDKindIDInContext(e->context, "nontemporal", strlen("nontemporal")),
-		LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, &hint, 1)));
+	annotate(e, store_in(e, past, stream, (unsigned int)bytes, done), "nontemporal", &hint, 1);
 	store_in(e, through, stream, 1, done);
 	enter(e, done);
 	e->has_streamed = true;

@@ -285,13 +285,12 @@ static LLVMValueRef move(struct bz_llvm *e, const struct bz_kir_value *value, LL
 /* An empty piece of assembly hides from LLVM where @x came from. */
 static LLVMValueRef opaque(struct bz_llvm *e, LLVMValueRef x)
 {
-	static const char constraints[] = "=v,0";
 	LLVMTypeRef type = LLVMTypeOf(x), function = LLVMFunctionType(type, &type, 1, false);
+	const char *constraints = LLVMGetTypeKind(type) == LLVMVectorTypeKind ? "=v,0" : "=r,0";
 
 	return LLVMBuildCall2(e->builder, function,
-			      LLVMGetInlineAsm(function, "", 0, constraints,
-					       sizeof(constraints) - 1, false, false,
-					       LLVMInlineAsmDialectATT, false),
+			      LLVMGetInlineAsm(function, "", 0, constraints, strlen(constraints),
+					       false, false, LLVMInlineAsmDialectATT, false),
 			      &x, 1, "");
 }
 

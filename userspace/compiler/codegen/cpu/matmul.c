@@ -8,6 +8,9 @@
 #include "compiler/codegen/cpu/tasks.h"
 #include "compiler/codegen/nest/cast.h"
 
+/* Two pipes that take four cycles each need this many independent sums. */
+#define SUMS_IN_FLIGHT 8
+
 /* Returns the registers that A and B leave free. Without VNNI, a product needs one too. */
 static int registers_for_sums(const struct bz_matmul *m, int vectors)
 {
@@ -164,6 +167,16 @@ static void clear_sums(struct bz_matmul *m, bz_kir_ref *sums, int count)
 					  bz_kir_literal(m->k, m->vector, (union bz_scalar){ 0 }));
 }
 
+/* The loop counts blocks, for kernels whose loops have different steps could not be shared. */
+static bz_kir_ref begin_blocks(struct bz_kir *k, bz_kir_ref end, int64_t block)
+{
+	bz_kir_ref count =
+		bz_kir_with(k, BZ_OP_DIV, bz_kir_offset(k, end, block - 1), (double)block);
+
+	return bz_kir_with(k, BZ_OP_MUL, bz_kir_loop(k, bz_kir_index(k, 0), count, 1),
+			   (double)block);
+}
+
 /* Opens the loops over K, with new @sums for each of its blocks, and returns the step's number. */
 static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
 {
@@ -178,7 +191,7 @@ static bz_kir_ref begin_steps(struct bz_matmul *m, bz_kir_ref *sums, int count)
 		bz_kir_ref start = zero, end = axis ? bz_nest_end(&m->nest, axis) : extent;
 
 		if (m->block_extent && i == m->blocked_axis) {
-			start = bz_kir_loop(k, zero, end, m->block_extent);
+			start = begin_blocks(k, end, m->block_extent);
 			end = bz_kir_min(k, bz_kir_offset(k, start, m->block_extent), end);
 			clear_sums(m, sums, count);
 		}
@@ -209,6 +222,19 @@ static void end_steps(struct bz_matmul *m, const bz_kir_ref *sums, int count, bz
 	}
 	for (size_t i = within; i < loops + (m->block_extent != 0); i++)
 		bz_kir_end(k);
+}
+
+bz_kir_ref bz_matmul_row(const struct bz_matmul *m, bz_kir_ref first, int number)
+{
+	bz_kir_ref row = bz_kir_offset(m->k, first, number);
+
+	if (!number)
+		return row;
+	if (m->last_row)
+		return bz_kir_min(m->k, row, m->last_row);
+	/* Otherwise LLVM gets from row to row by additions, in every step, to save registers. */
+	return bz_kir_add(m->k,
+			  (struct bz_kir_value){ BZ_KIR_OPAQUE, row->type, .operands = { row } });
 }
 
 bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,
@@ -268,7 +294,7 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	if (m->prefetches)
 		prefetch(m, step, rows);
 	for (int i = 0; i < rows; i++) {
-		bz_kir_ref a = element_of_a(m, bz_kir_offset(k, first, i), step);
+		bz_kir_ref a = element_of_a(m, bz_matmul_row(m, first, i), step);
 		bz_kir_ref *row = &sums[(ptrdiff_t)i * vectors];
 
 		for (int j = 0; j < vectors; j++)
@@ -279,7 +305,37 @@ static void multiply(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref slot, int
 	end_steps(m, sums, rows * vectors, bz_kir_advance(k, m->sums, slot, width));
 }
 
-/* A last tile of unknown height is made of smaller ones, each a power of two high. */
+/* A lower tile would only wait for the latency of its sums. */
+static int low_tile_rows(const struct bz_matmul *m)
+{
+	return BZ_MIN((SUMS_IN_FLIGHT + m->tile_vectors - 1) / m->tile_vectors, m->tile_rows);
+}
+
+/* The last of these tiles may reach past the @rows. It then repeats the last row. */
+static void multiply_by_low_tiles(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+	int height = low_tile_rows(m);
+
+	m->last_row = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_ADD, first, rows), -1);
+	multiply(m, first, bz_kir_loop(k, bz_kir_index(k, 0), rows, height), height);
+	bz_kir_end(k);
+	m->last_row = NULL;
+}
+
+static void multiply_by_powers_of_two(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	struct bz_kir *k = m->k;
+
+	for (int part = 1; part < m->tile_rows; part *= 2) {
+		bz_kir_if(k, bz_kir_with(k, BZ_OP_NE, bz_kir_with(k, BZ_OP_AND, rows, part), 0));
+		multiply(m, first, bz_kir_with(k, BZ_OP_AND, rows, part - 1), part);
+		bz_kir_end(k);
+	}
+}
+
+/* A last tile of unknown height is made of lower ones. One such height compiles sooner than
+ * several. */
 static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 {
 	struct bz_kir *k = m->k;
@@ -296,11 +352,10 @@ static void multiply_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows
 	bz_kir_else(k);
 	if (fixed)
 		multiply(m, first, zero, (int)(count % m->tile_rows));
-	for (int part = 1; !fixed && part < m->tile_rows; part *= 2) {
-		bz_kir_if(k, bz_kir_with(k, BZ_OP_NE, bz_kir_with(k, BZ_OP_AND, rows, part), 0));
-		multiply(m, first, bz_kir_with(k, BZ_OP_AND, rows, part - 1), part);
-		bz_kir_end(k);
-	}
+	else if (m->exact_rows)
+		multiply_by_powers_of_two(m, first, rows);
+	else
+		multiply_by_low_tiles(m, first, rows);
 	bz_kir_end(k);
 }
 
@@ -352,6 +407,28 @@ static void finish_tile(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
 	bz_kir_end(k);
 }
 
+/* A tile's rows lie far apart, so what its epilogue touches is fetched while it multiplies. */
+static void prefetch_epilogue(struct bz_matmul *m, bz_kir_ref first, bz_kir_ref rows)
+{
+	const struct bz_body *body = m->nest.body;
+	struct bz_kir *k = m->k;
+	bz_kir_ref row = bz_kir_loop(k, first, bz_kir_binary(k, BZ_OP_ADD, first, rows), 1);
+	struct bz_scope outside = bz_nest_bind_number(&m->nest, &m->rows, row);
+
+	bz_nest_bind(&m->nest, m->columns, m->first_column);
+	bz_vec_each(store, &body->stores)
+		bz_nest_prefetch(&m->nest, store->memory, true, store->index, m->tile_columns);
+	bz_vec_each(at, &body->formulas) {
+		const struct bz_formula *f = *at;
+
+		if (f->kind == BZ_FORMULA_LOAD && f->axes == body->matmul->axes &&
+		    !f->operands[BZ_SHIFT] && bz_expr_is(bz_index_stride(f->index, m->columns), 1))
+			bz_nest_prefetch(&m->nest, f->memory, false, f->index, m->tile_columns);
+	}
+	m->nest.scope = outside;
+	bz_kir_end(k);
+}
+
 void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_kir_ref elements)
 {
 	struct bz_kir *k = m->k;
@@ -366,6 +443,10 @@ void bz_matmul_clear(struct bz_matmul *m, int64_t buffer, bz_kir_ref offset, bz_
 void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 {
 	struct bz_kir *k = m->k;
+	int64_t room =
+		BZ_MAX((int64_t)bz_round_up((size_t)m->tile_rows - 1, (size_t)low_tile_rows(m)),
+		       m->tile_rows) *
+		m->tile_columns;
 	bz_kir_ref first, rows, tiles, tile;
 
 	tiles = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, end, start), m->tile_rows - 1);
@@ -384,12 +465,12 @@ void bz_matmul_multiply(struct bz_matmul *m, bz_kir_ref start, bz_kir_ref end)
 		m->sums = bz_kir_advance(k, m->result, first, bz_kir_index(k, m->tile_columns));
 	else
 		m->sums = bz_kir_size(
-			k, bz_kir_reserve(
-				   k, m->vector.dtype,
-				   bz_expr_int(k->exprs, (int64_t)m->tile_rows * m->tile_columns)));
+			k, bz_kir_reserve(k, m->vector.dtype, bz_expr_int(k->exprs, room)));
 	if (m->block_extent || (m->microkernel && !m->sets_sums))
 		bz_matmul_clear(m, BZ_KIR_SCRATCH, m->sums,
-				bz_kir_with(k, BZ_OP_MUL, rows, m->tile_columns));
+				bz_kir_index(k, (int64_t)m->tile_rows * m->tile_columns));
+	if (!m->scratch_a && !m->is_int8 && !m->nest.held_result.memory)
+		prefetch_epilogue(m, first, rows);
 	multiply_tile(m, first, rows);
 	if (!m->scratch_a)
 		finish_tile(m, first, rows);

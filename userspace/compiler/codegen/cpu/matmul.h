@@ -51,12 +51,14 @@ struct bz_matmul {
 
 	/* A schedule may also bring the innermost loop, if its operands are no plain matrices. */
 	bz_microkernel_fn *microkernel;
-	bool sets_sums; /* The microkernel overwrites the sums, so they need no clearing. */
+	bool exact_rows; /* It does not use bz_matmul_row(). */
+	bool sets_sums;	 /* The microkernel overwrites the sums, so they need no clearing. */
 
 	/* These describe the current panel. */
 	int64_t panel_buffer;
 	bz_kir_ref panel, first_column, end_column;
 	bz_kir_ref sums; /* The tile's sums, or its current row's, are here in scratch memory. */
+	bz_kir_ref last_row;	      /* This is NULL unless the tile may reach past it. */
 	bz_kir_ref ahead, ahead_step; /* The current tile prefetches from here. */
 };
 
@@ -103,6 +105,9 @@ bz_kir_ref bz_matmul_operand(struct bz_matmul *m, const struct bz_formula *f, bz
 
 /* Returns the elements @x along K as whole steps. */
 bz_kir_ref bz_matmul_as_steps(struct bz_matmul *m, bz_kir_ref x);
+
+/* Returns row @number of the tile that begins at @first. */
+bz_kir_ref bz_matmul_row(const struct bz_matmul *m, bz_kir_ref first, int number);
 
 /* Returns @sum plus the products of one step. */
 bz_kir_ref bz_matmul_accumulate(const struct bz_matmul *m, bz_kir_ref a, bz_kir_ref b,

@@ -140,7 +140,7 @@ static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_
 	bz_kir_ref sums[BZ_MAX_TILE_ROWS * BZ_MAX_TILE_VECTORS] = { 0 }, b[BZ_MAX_TILE_VECTORS];
 	int vectors = m->tile_vectors, lanes = m->vector.lanes;
 	struct bz_kir *k = m->k;
-	bz_kir_ref word, at, row = copy_of_row(t, first), stride = bz_kir_size(k, row_words(t));
+	bz_kir_ref word, at, stride = bz_kir_size(k, row_words(t));
 
 	for (int i = 0; i < rows * vectors; i++)
 		sums[i] = bz_kir_variable(k, bz_kir_literal(k, m->vector, (union bz_scalar){ 0 }));
@@ -154,7 +154,7 @@ static void microkernel(struct bz_matmul *m, bz_kir_ref first, int rows, bz_kir_
 		bz_kir_prefetch(k, m->panel_buffer, m->vector.dtype,
 				bz_kir_advance(k, m->ahead, word, m->ahead_step));
 	for (int i = 0; i < rows; i++) {
-		bz_kir_ref a = bz_kir_advance(k, row, bz_kir_index(k, i), stride);
+		bz_kir_ref a = copy_of_row(t, bz_matmul_row(m, first, i));
 		bz_kir_ref *own = &sums[(ptrdiff_t)i * vectors];
 
 		a = bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ BRAZE_INT32, 1 },

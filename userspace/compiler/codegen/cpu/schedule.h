@@ -12,6 +12,9 @@ struct bz_schedule bz_schedule_loops(const struct bz_body *body, const struct bz
 struct bz_schedule bz_schedule_transpose(const struct bz_body *body,
 					 const struct bz_target *target);
 
+/* For a row group that is a depthwise convolution or a pool. Has no kernel for any other. */
+struct bz_schedule bz_schedule_stencil(const struct bz_body *body, const struct bz_target *target);
+
 /* For serial groups. */
 struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target);
 

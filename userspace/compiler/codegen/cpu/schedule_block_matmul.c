@@ -104,6 +104,7 @@ static void int8_rows(struct bz_kir *k, const struct bz_body *body, const struct
 	init(&b, body, target, k);
 	rows = bz_expr_min(b.m.row_count, bz_expr_int(k->exprs, INT8_BLOCK_ROWS));
 	b.m.microkernel = bz_int8_microkernel;
+	b.m.exact_rows = true;
 	b.rounded = bz_kir_size(
 		k, bz_kir_reserve(k, BRAZE_INT32, bz_expr_scale(rows, bz_rounded_row_length(&b))));
 	begin_task(&b, &task, INT8_BLOCK_ROWS);

@@ -143,7 +143,7 @@ bz_kir_ref bz_lower_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_pla
 	}
 	if (guard) {
 		result = bz_kir_variable(k, bz_kir_literal(k, type, (union bz_scalar){ 0 }));
-		bz_kir_if(k, guard);
+		bz_kir_if_likely(k, guard);
 		bz_kir_set(k, result, load_unguarded(k, type.dtype, &place));
 		bz_kir_end(k);
 		result = bz_kir_get(k, result);

@@ -110,6 +110,10 @@ struct bz_place bz_nest_place(struct bz_nest *nest, int64_t buffer, const struct
 struct bz_place bz_nest_locate(struct bz_nest *nest, struct bz_place place, struct bz_value *memory,
 			       bool written);
 
+/* Prefetches @count consecutive elements of @memory, from @index on. */
+void bz_nest_prefetch(struct bz_nest *nest, struct bz_value *memory, bool written,
+		      const struct bz_expr *index, int64_t count);
+
 /* The lanes in which @place's offset is zero or more. */
 bz_kir_ref bz_lanes_not_negative(struct bz_kir *k, const struct bz_place *place);
 

@@ -65,6 +65,18 @@ struct bz_place bz_nest_locate(struct bz_nest *nest, struct bz_place place, stru
 	return place;
 }
 
+void bz_nest_prefetch(struct bz_nest *nest, struct bz_value *memory, bool written,
+		      const struct bz_expr *index, int64_t count)
+{
+	struct bz_place place =
+		bz_nest_locate(nest, bz_nest_place(nest, 0, index), memory, written);
+	enum braze_dtype dtype = memory->dtype == BRAZE_BOOL ? BRAZE_UINT8 : memory->dtype;
+
+	for (int64_t i = 0; i < count; i += BZ_CACHE_LINE / (int64_t)bz_dtypes[dtype].size)
+		bz_kir_prefetch(nest->kir, place.buffer, dtype,
+				bz_kir_offset(nest->kir, place.offset, i));
+}
+
 static bz_kir_ref index_value(struct bz_kir *k, const struct bz_place *place)
 {
 	int64_t stride;
@@ -180,6 +192,25 @@ static bz_kir_ref positions_exist(struct bz_kir *k, const struct bz_formula *shi
 	return all;
 }
 
+static bool fills_with_zero(const struct bz_formula *f)
+{
+	return f->kind == BZ_FORMULA_APPLY && f->op == BZ_OP_SELECT &&
+	       f->operands[2]->kind == BZ_FORMULA_LITERAL && !f->operands[2]->literal.natural;
+}
+
+/* A load gives zero where its guard fails, which is all that padding with zeros asks. */
+static bool is_zero_unless(const struct bz_formula *f, const struct bz_formula *condition)
+{
+	while (fills_with_zero(f))
+		f = f->operands[1];
+	if (f->kind != BZ_FORMULA_LOAD)
+		return false;
+	do {
+		f = f->operands[BZ_GUARD];
+	} while (f && f != condition);
+	return f;
+}
+
 bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 {
 	bz_kir_ref operands[BZ_FORMULA_OPERANDS] = { 0 };
@@ -216,6 +247,8 @@ bz_kir_ref bz_nest_evaluate(struct bz_nest *nest, const struct bz_formula *f)
 		return bz_kir_muladd(k, operands[0], operands[1], operands[2]);
 	default:
 		bz_assert(f->kind == BZ_FORMULA_APPLY);
+		if (fills_with_zero(f) && is_zero_unless(f->operands[1], f->operands[0]))
+			return operands[1];
 		if (f->op == BZ_OP_CAST)
 			return bz_lower_cast(k, nest->target, operands[0], f->dtype);
 		if (f->op == BZ_OP_BITCAST)
