@@ -33,7 +33,12 @@ def onnx_model(text: str) -> onnx.ModelProto:
 
 
 def assert_same(actual, expected, rtol, atol):
-    for got, wanted in zip(actual, map(np.asarray, expected), strict=True):
+    for got, value in zip(actual, expected, strict=True):
+        if value is None or isinstance(got, list):
+            assert type(got) is type(value)
+            assert_same(got or [], value or [], rtol, atol)
+            continue
+        wanted = np.asarray(value)
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind in "biu":
             np.testing.assert_array_equal(got, wanted)
@@ -81,6 +86,15 @@ def assert_agrees(model: onnx.ModelProto, *runs: dict, tolerance=1e-4, levels=("
                 for port in ours.inputs
             }
             assert_same(ours.run(feeds), theirs.run(None, feeds), tolerance, tolerance)
+
+
+def assert_agrees_on(model: onnx.ModelProto, *feeds: dict) -> braze.Model:
+    """As `assert_agrees`, on inputs that are given in full."""
+    theirs = onnxruntime.InferenceSession(model.SerializeToString())
+    ours = braze.load(model.SerializeToString())
+    for feed in feeds:
+        assert_same(ours.run(feed), theirs.run(None, feed), 1e-4, 1e-4)
+    return ours
 
 
 def small_encoder() -> onnx.ModelProto:

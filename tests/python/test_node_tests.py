@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""The onnx package's node tests on plain numeric tensors, through `braze.onnx_backend`."""
+"""The onnx package's node tests on numeric tensors, and on sequences and optionals of them.
+
+They run through `braze.onnx_backend`.
+"""
 
 import re
 import warnings
@@ -44,13 +47,20 @@ DIFFERENT = {
 }
 
 
+def element_type(proto):
+    kind = proto.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return element_type(getattr(proto, kind).elem_type)
+    return proto.tensor_type.elem_type
+
+
 def plain_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     for case in cases:
         ports = [*case.model.graph.input, *case.model.graph.output]
-        if all(port.type.tensor_type.elem_type in PLAIN for port in ports):
+        if all(element_type(port.type) in PLAIN for port in ports):
             yield case
 
 
@@ -63,6 +73,8 @@ def listed(table, case):
 
 def data_of(case):
     def as_array(value):
+        if value is None or isinstance(value, list):
+            return value
         is_proto = isinstance(value, onnx.TensorProto)
         return onnx.numpy_helper.to_array(value) if is_proto else np.asarray(value)
 

@@ -62,6 +62,11 @@ const struct braze_port *braze_model_output(const struct braze_model *model, siz
 	return index < model->ports.output_count ? &model->ports.outputs[index] : NULL;
 }
 
+const struct braze_metadata *braze_model_metadata(const struct braze_model *model, size_t index)
+{
+	return index < model->onnx->metadata.count ? &model->onnx->metadata.items[index] : NULL;
+}
+
 const char *braze_model_device(const struct braze_model *model)
 {
 	return model->device_name;

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/printable.h"
 
@@ -12,6 +13,7 @@ struct braze_error {
 	enum braze_error_code code;
 	char *message;
 	bool wants_sizes;
+	char *guess;
 };
 
 struct trap {
@@ -19,7 +21,7 @@ struct trap {
 	struct braze_error *volatile error;
 };
 
-static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, "out of memory", false };
+static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, .message = "out of memory" };
 static _Thread_local struct trap *innermost;
 
 /* Paths and a file's strings end up in messages, and those in logs. NULL without memory. */
@@ -40,7 +42,7 @@ static BZ_PRINTF(2, 0) struct braze_error *error_from_list(enum braze_error_code
 		free(message);
 		return &no_memory;
 	}
-	*error = (struct braze_error){ code, message, false };
+	*error = (struct braze_error){ code, .message = message };
 	return error;
 }
 
@@ -92,6 +94,18 @@ bool bz_error_wants_sizes(const struct braze_error *error)
 	return error && error->wants_sizes;
 }
 
+struct braze_error *bz_error_from_guess(struct braze_error *error, const char *origin)
+{
+	if (error != &no_memory)
+		error->guess = strdup(origin);
+	return error;
+}
+
+const char *bz_error_guess(const struct braze_error *error)
+{
+	return error ? error->guess : NULL;
+}
+
 enum braze_error_code braze_error_code(const struct braze_error *error)
 {
 	return error->code;
@@ -107,6 +121,7 @@ void braze_error_free(struct braze_error *error)
 	if (!error || error == &no_memory)
 		return;
 	free(error->message);
+	free(error->guess);
 	free(error);
 }
 

@@ -27,6 +27,13 @@ struct braze_error *bz_error_wrap(struct braze_error *error, const char *format,
 struct braze_error *bz_error_wanting_sizes(struct braze_error *error);
 bool bz_error_wants_sizes(const struct braze_error *error);
 
+/* The origin of a guard has these words if the guard holds a guess at a rank. */
+#define BZ_GUESS ", by its guess at the rank for "
+
+/* Marks @error as the failure of the guess with this @origin. The second returns that, or NULL. */
+struct braze_error *bz_error_from_guess(struct braze_error *error, const char *origin);
+const char *bz_error_guess(const struct braze_error *error);
+
 /* Calls @body, and returns what it raised or NULL. Calls nest, per thread. */
 struct braze_error *bz_try(void (*body)(void *context), void *context);
 

@@ -92,6 +92,24 @@ static PyObject *model_ports(PyObject *self, PyObject *wants_inputs)
 	return list;
 }
 
+static PyObject *model_metadata(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+	const struct braze_metadata *entry;
+	PyObject *list = PyList_New(0);
+
+	for (size_t i = 0; list && (entry = braze_model_metadata(model_of(self), i)); i++) {
+		PyObject *item = Py_BuildValue(
+			"NNN", decode(entry->key),
+			PyUnicode_DecodeUTF8(entry->value, (Py_ssize_t)entry->size, "replace"),
+			PyBool_FromLong(entry->custom));
+
+		if (!item || PyList_Append(list, item))
+			Py_CLEAR(list);
+		Py_XDECREF(item);
+	}
+	return list;
+}
+
 static PyObject *model_device(PyObject *self, PyObject *Py_UNUSED(arguments))
 {
 	return decode(braze_model_device(model_of(self)));
@@ -214,6 +232,7 @@ static PyMethodDef model_methods[] = {
 	{ "_set_kept", model_set_kept, METH_VARARGS, NULL },
 	{ "_grad", model_grad, METH_VARARGS, NULL },
 	{ "_ports", model_ports, METH_O, NULL },
+	{ "_metadata", model_metadata, METH_NOARGS, NULL },
 	{ "_device", model_device, METH_NOARGS, NULL },
 	{ "_placement", model_placement, METH_NOARGS, NULL },
 	{ "_explain", model_explain, METH_VARARGS, NULL },

@@ -44,6 +44,37 @@ static void note_device(struct run *run, const struct braze_tensor *tensor)
 		run->request.flags |= BRAZE_ON_STREAM;
 }
 
+/* Python's own lists and numbers have no element type, so they take that of their port. */
+static PyObject *with_element_type(struct braze_model *model, PyObject *name, PyObject *value)
+{
+	const struct braze_port *port;
+	const char *text;
+
+	if (!PyList_Check(value) && !PyTuple_Check(value) && !PyLong_Check(value) &&
+	    !PyFloat_CheckExact(value))
+		return Py_NewRef(value);
+	text = name_text(name);
+	for (size_t i = 0; text && (port = braze_model_input(model, i)); i++)
+		if (!strcmp(port->name, text) && !port->written)
+			return PyObject_CallMethod(support_module, "as_type", "OOs", name, value,
+						   braze_dtype_name(port->dtype));
+	return text ? Py_NewRef(value) : NULL;
+}
+
+static bool borrow_typed_input(struct run *run, PyObject *name, PyObject *value,
+			       struct braze_tensor *tensor, struct loan *loan)
+{
+	/* Python code that runs meanwhile could drop the dict's reference. */
+	PyObject *typed = with_element_type(run->model, Py_NewRef(name), value);
+	bool borrowed;
+
+	*loan = (struct loan){ 0 };
+	borrowed = typed && borrow_input(name, typed, run->request.stream, tensor, loan);
+	Py_XDECREF(typed);
+	Py_DECREF(name);
+	return borrowed;
+}
+
 static bool borrow_inputs(struct run *run, PyObject *feeds)
 {
 	struct braze_request *request = &run->request;
@@ -56,7 +87,7 @@ static bool borrow_inputs(struct run *run, PyObject *feeds)
 		struct braze_tensor *tensor = &run->tensors[run->loan_count];
 		struct loan *loan = &run->loans[run->loan_count++];
 
-		if (!borrow_input(name, value, request->stream, tensor, loan) ||
+		if (!borrow_typed_input(run, name, value, tensor, loan) ||
 		    !is_fit_to_write(run->model, tensor, loan))
 			return false;
 		note_device(run, tensor);

@@ -6,6 +6,7 @@
 #include <braze/braze.h>
 
 #include "base/tensor.h"
+#include "base/text.h"
 #include "runtime/program/program.h"
 
 struct bz_graph;
@@ -32,6 +33,19 @@ enum bz_import_mode {
 
 typedef BZ_VEC(struct braze_dim) bz_fixed_sizes;
 
+/* It says how a run's input differs from what the file declares for it. */
+struct bz_departure {
+	const char *name;
+	int rank;
+	uint32_t own_axes; /* These have other sizes than the axes that share their names. */
+};
+
+/* Returns the name of the symbol that only this @axis of the input @name has. */
+static inline const char *bz_own_symbol(struct bz_arena *arena, const char *name, int axis)
+{
+	return bz_format(arena, "%s[%d]", name, axis);
+}
+
 struct bz_onnx_source {
 	struct bz_span
 		file;	  /* It is not trusted. Weights point into it, so it outlives the graph. */
@@ -48,6 +62,11 @@ struct bz_onnx_source {
 	bool lacks_pin;
 	BZ_VEC(const char *) given; /* These inputs do not take their default values. */
 
+	/* These are set for a variant, which the run at hand needs. */
+	bool is_for_run;
+	BZ_VEC(struct bz_departure) departures;
+	BZ_VEC(const char *) wrong_guesses; /* These are origins of guards. See bz_error_guess(). */
+
 	/* These symbolic dimensions are taken as numbers. If an error wants sizes, a pin lacks. */
 	bz_fixed_sizes sizes;
 	bool is_specialisable; /* Importing sets it if sizes or short lists are left to fix. */
@@ -56,6 +75,8 @@ struct bz_onnx_source {
 	 */
 	BZ_VEC(struct braze_port) ports;
 	size_t input_count;
+
+	BZ_VEC(struct braze_metadata) metadata; /* The first import reads it. */
 };
 
 /* One of the first three is set. The memory behind it outlives the program that it becomes. */

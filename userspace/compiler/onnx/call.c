@@ -76,8 +76,13 @@ bool bz_onnx_may_assume(const struct bz_onnx_call *call)
 {
 	struct bz_onnx_source *source = call->scope->importer->source;
 
-	source->has_assumptions = source->mode == BZ_IMPORT_OPTIMISTIC;
-	return source->has_assumptions;
+	source->has_assumptions |= source->mode == BZ_IMPORT_OPTIMISTIC;
+	return source->mode == BZ_IMPORT_OPTIMISTIC;
+}
+
+bool bz_onnx_is_from_data(const struct bz_onnx_call *call, const struct bz_expr *size)
+{
+	return !bz_expr_predates(size, call->scope->importer->input_atoms);
 }
 
 const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct bz_expr *size)
@@ -121,6 +126,28 @@ struct bz_value *bz_onnx_input(const struct bz_onnx_call *call, size_t index, in
 		bz_raise(BRAZE_ERROR_MODEL, "input %zu ('%s') must have %d axes, but has %d", index,
 			 call->node->inputs.items[index], rank, input->shape.rank);
 	return input;
+}
+
+struct bz_value *bz_onnx_tensor_input(const struct bz_onnx_call *call, size_t index)
+{
+	const struct bz_onnx_container *container = bz_onnx_container(call->inputs[index]);
+
+	if (container)
+		bz_raise(BRAZE_ERROR_MODEL, "input %zu ('%s') must be a tensor, but is %s", index,
+			 call->node->inputs.items[index],
+			 container->present ? "an optional" : "a sequence");
+	return call->inputs[index];
+}
+
+const struct bz_onnx_container *bz_onnx_sequence_input(const struct bz_onnx_call *call,
+						       size_t index)
+{
+	const struct bz_onnx_container *container = bz_onnx_container(call->inputs[index]);
+
+	if (!container || !container->is_sequence)
+		bz_raise(BRAZE_ERROR_MODEL, "input %zu ('%s') must be a sequence", index,
+			 call->node->inputs.items[index]);
+	return bz_onnx_container(bz_onnx_unwrap(call->builder, call->inputs[index]));
 }
 
 void bz_onnx_refuse_inputs(const struct bz_onnx_call *call, size_t first)

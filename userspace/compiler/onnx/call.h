@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "compiler/compose/arithmetic.h"
+#include "compiler/onnx/container.h"
 #include "compiler/onnx/scope.h"
 
 struct bz_onnx_call {
@@ -56,6 +57,13 @@ bool bz_onnx_wants(const struct bz_onnx_call *call, size_t index);
 /* Returns input @index, or NULL. Raises unless it has @rank axes. */
 struct bz_value *bz_onnx_input(const struct bz_onnx_call *call, size_t index, int rank);
 
+/* Returns input @index, or NULL. Raises if it is a sequence or an optional. */
+struct bz_value *bz_onnx_tensor_input(const struct bz_onnx_call *call, size_t index);
+
+/* Raises unless input @index is a sequence, or an optional one. */
+const struct bz_onnx_container *bz_onnx_sequence_input(const struct bz_onnx_call *call,
+						       size_t index);
+
 /* Raises if the node has any input from @first on. */
 void bz_onnx_refuse_inputs(const struct bz_onnx_call *call, size_t first);
 
@@ -74,6 +82,9 @@ void bz_onnx_require(const struct bz_onnx_call *call, const struct bz_expr *left
  * faster. If so, a run that fails a guard tries the general import, in which this returns false.
  */
 bool bz_onnx_may_assume(const struct bz_onnx_call *call);
+
+/* Returns whether the shapes of the model's inputs do not suffice to work @size out. */
+bool bz_onnx_is_from_data(const struct bz_onnx_call *call, const struct bz_expr *size);
 
 /* Returns @size, behind a guard that it is not negative. */
 const struct bz_expr *bz_onnx_size(const struct bz_onnx_call *call, const struct bz_expr *size);

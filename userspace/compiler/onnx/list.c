@@ -179,6 +179,25 @@ static bool *find_inputs(const struct bz_graph *graph, const struct bz_value *va
 	return is_read;
 }
 
+bool bz_onnx_follows_from_flags(const struct bz_onnx_call *call, size_t input)
+{
+	const struct bz_graph *graph = call->builder->graph;
+	const bool *is_read = find_inputs(graph, call->inputs[input]);
+	bool reads_any = false;
+
+	for (size_t i = 0; is_read && i < graph->inputs.count; i++) {
+		const struct bz_value *flag = graph->body.parameters.items[i];
+
+		if (!is_read[i])
+			continue;
+		if (bz_dtype_is(flag->dtype, BZ_CLASS_FLOAT) ||
+		    flag == call->scope->importer->seed || fixed_count(flag) > BRAZE_MAX_RANK)
+			return false;
+		reads_any = true;
+	}
+	return reads_any;
+}
+
 /* Ends the import, asking for pins of this @kind on the inputs that @is_read marks. */
 static _Noreturn void raise_unpinned(const struct bz_onnx_call *call, const char *name,
 				     size_t input, const bool *is_read, enum bz_pin_kind kind)

@@ -60,6 +60,9 @@ struct bz_shape bz_onnx_shape(const struct bz_onnx_call *call, struct bz_onnx_li
 bool bz_onnx_known_float(const struct bz_onnx_call *call, const struct bz_value *value,
 			 size_t index, double *element);
 
+/* Returns whether input @input follows from constants and from lists of integers or bools. */
+bool bz_onnx_follows_from_flags(const struct bz_onnx_call *call, size_t input);
+
 /* Ends the import, asking for the pins that would make input @input known, if any would. */
 _Noreturn void bz_onnx_raise_unknown(const struct bz_onnx_call *call, const char *name,
 				     size_t input);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* If, Loop and Scan. */
+/* The operators that have subgraphs. */
 #include "compiler/compose/loop.h"
 #include "compiler/ir/control.h"
+#include "compiler/onnx/container.h"
+#include "compiler/onnx/flow.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/sequence.h"
 
 /* It holds a subgraph while that is lowered into a block of its own. */
 struct body {
@@ -40,18 +43,6 @@ static void check_outputs(const struct body *body, size_t count)
 			 body->graph.outputs.count, count);
 }
 
-static void yield(struct body *body, struct bz_value *value)
-{
-	bz_block_add_result(body->scope.builder.graph, body->scope.builder.block, value);
-}
-
-/* A block that no node gets must stop reading the values around it. */
-static void discard(struct body *body)
-{
-	bz_each_node_reverse(node, body->scope.builder.block)
-		bz_node_remove(node);
-}
-
 static struct bz_value *take_results(struct bz_onnx_call *call, struct bz_value *results)
 {
 	for (size_t i = 0; i < call->output_count; i++)
@@ -77,54 +68,58 @@ static struct bz_value *inline_branch(struct bz_onnx_call *call, bool taken)
 	return call->outputs[0];
 }
 
-/*
- * A value has one rank, so one branch must be chosen now. Exporters write this for "squeeze if the
- * size is 1", and there a guard rules that size out.
- */
-static struct bz_value *choose_branch(struct bz_onnx_call *call)
+/* Returns how far apart the two sizes are that the condition compares, or NULL if it does not. */
+static const struct bz_expr *compared_sizes(struct bz_onnx_call *call)
 {
 	const struct bz_value *condition = call->inputs[0];
-	const struct bz_expr *left = NULL, *right = NULL, *gap;
+	const struct bz_expr *left, *right;
 
 	while (bz_made_by(condition, BZ_OP_RESHAPE))
 		condition = bz_operand(condition->node, 0);
-	if (bz_made_by(condition, BZ_OP_EQ)) {
-		left = bz_onnx_known_item(call, bz_operand(condition->node, 0), 0);
-		right = bz_onnx_known_item(call, bz_operand(condition->node, 1), 0);
-	}
-	if (!left || !right)
+	if (!bz_made_by(condition, BZ_OP_EQ))
+		return NULL;
+	left = bz_onnx_known_item(call, bz_operand(condition->node, 0), 0);
+	right = bz_onnx_known_item(call, bz_operand(condition->node, 1), 0);
+	return left && right ? bz_expr_distance(left, right) : NULL;
+}
+
+/*
+ * A value has one rank, so where the arms differ one must be chosen now. Exporters write this for
+ * "squeeze if the size is 1", and there a guard rules that size out. A flag among the inputs is
+ * pinned. Returns NULL if the choice is left to a guess.
+ */
+static struct bz_value *choose_branch(struct bz_onnx_call *call, struct bz_onnx_branch *branch)
+{
+	const struct bz_expr *gap = compared_sizes(call);
+
+	if (!gap && bz_onnx_follows_from_flags(call, 0))
 		bz_onnx_raise_unknown(call, "the rank of a result", 0);
-	gap = bz_expr_sub(left, right);
-	bz_onnx_require(call, bz_onnx_number(call, 1), BZ_AT_MOST,
-			bz_expr_max(gap, bz_expr_scale(gap, -1)));
+	if (!gap || bz_onnx_is_from_data(call, gap))
+		return NULL;
+	bz_onnx_discard(&branch->arms[false].builder);
+	bz_onnx_discard(&branch->arms[true].builder);
+	bz_onnx_require(call, bz_onnx_number(call, 1), BZ_AT_MOST, gap);
 	return inline_branch(call, false);
 }
 
 static struct bz_value *lower_if(struct bz_onnx_call *call)
 {
-	const struct bz_expr *known = bz_onnx_known_item(call, call->inputs[0], 0);
-	struct bz_builder *b = call->builder;
-	struct body yes, no;
-	bool ranks_agree = true;
+	const struct bz_expr *known = bz_onnx_known_item(call, bz_onnx_tensor_input(call, 0), 0);
+	struct bz_onnx_branch branch = { .count = call->output_count,
+					 .first_atom = call->builder->graph->exprs.atom_count };
 
 	if (known && bz_expr_constant(known, &(int64_t){ 0 }))
 		return inline_branch(call, !bz_expr_is(known, 0));
-	yes = lower_branch(call, true, bz_builder_inside(b));
-	no = lower_branch(call, false, bz_builder_inside(b));
-	for (size_t i = 0; i < call->output_count; i++)
-		ranks_agree &= yes.outputs[i]->shape.rank == no.outputs[i]->shape.rank;
-	if (!ranks_agree) {
-		discard(&yes);
-		discard(&no);
-		return choose_branch(call);
+	for (int side = true; side >= false; side--) {
+		struct body body = lower_branch(call, side, bz_builder_inside(call->builder));
+
+		branch.arms[side] = (struct bz_onnx_arm){ body.scope.builder, body.outputs };
 	}
-	for (size_t i = 0; i < call->output_count; i++) {
-		yield(&yes, yes.outputs[i]);
-		yield(&no, no.outputs[i]);
+	if (bz_onnx_ranks_agree(branch.arms, branch.count) || !choose_branch(call, &branch)) {
+		branch.condition = bz_onnx_scalar(call, call->inputs[0]);
+		bz_onnx_build_branch(call, &branch);
 	}
-	return take_results(call, bz_build_if(b, bz_onnx_scalar(call, call->inputs[0]),
-					      yes.scope.builder.block, no.scope.builder.block)
-					  ->results);
+	return call->outputs[0];
 }
 
 /* A body may declare its counter or its condition as a tensor of one element, of any rank. */
@@ -142,95 +137,173 @@ static struct bz_value *as_declared(struct body *body, size_t input, struct bz_v
 	return bz_compose_broadcast(b, scalar, &shape);
 }
 
-/* A body's inputs are in the order of the loop's: counter, condition, carried values. */
-static struct body open_loop_body(struct bz_onnx_call *call, const struct bz_shape *shapes)
+static struct bz_value *truth(struct bz_builder *b)
 {
-	struct bz_builder inside = bz_builder_inside(call->builder);
-	struct body body = open_body(call, "body", &inside);
-	const struct bz_shape scalar = { 0 };
+	return bz_compose_splat(b, BRAZE_BOOL, &(struct bz_shape){ 0 },
+				(union bz_scalar){ .natural = true });
+}
 
-	body.scope.trip = bz_block_add_parameter(inside.graph, inside.block, BRAZE_INT64, &scalar);
+struct loop_body {
+	struct bz_onnx_call *call;
+	int skipped; /* So many trips come before the loop. */
+};
+
+/* A body's inputs are in the order of the loop's: counter, condition, carried values. */
+static void lower_loop_trip(struct bz_onnx_trip *trip, void *context)
+{
+	const struct loop_body *loop = context;
+	struct bz_onnx_call *call = loop->call;
+	struct bz_builder *b = &trip->builder;
+	struct body body = open_body(call, "body", b);
+
+	body.scope.trip =
+		loop->skipped ? bz_add_number(b, trip->number, loop->skipped) : trip->number;
 	body.inputs[BZ_LOOP_LIMIT] = as_declared(&body, BZ_LOOP_LIMIT, body.scope.trip);
-	body.inputs[BZ_LOOP_CONDITION] =
-		as_declared(&body, BZ_LOOP_CONDITION,
-			    bz_compose_splat(&inside, BRAZE_BOOL, &scalar,
-					     (union bz_scalar){ .natural = true }));
+	body.inputs[BZ_LOOP_CONDITION] = as_declared(&body, BZ_LOOP_CONDITION, truth(b));
 	for (size_t i = BZ_LOOP_FIRST_CARRIED; i < call->input_count; i++)
-		body.inputs[i] = bz_block_add_parameter(inside.graph, inside.block,
-							call->inputs[i]->dtype, &shapes[i]);
+		body.inputs[i] = trip->carried[i - BZ_LOOP_FIRST_CARRIED];
 	body.input_count = call->input_count;
 	check_outputs(&body, BZ_MAX(call->output_count + 1, call->input_count - 1));
-	return body;
+	lower_body(&body);
+	if (bz_onnx_container(body.outputs[0]))
+		bz_raise(BRAZE_ERROR_MODEL, "the condition must be a tensor");
+	body.outputs[0] = call->inputs[BZ_LOOP_CONDITION] ?
+				  bz_compose_reshape(b, body.outputs[0], &(struct bz_shape){ 0 }) :
+				  truth(b);
+	trip->results = body.outputs;
+	trip->result_count = body.graph.outputs.count;
 }
 
-/* Gives a symbol to each loop-carried size that @next changes. Returns false if there is none. */
-static bool loosen(struct bz_onnx_call *call, struct bz_shape *shapes, struct bz_value *const *next)
+static bool is_known_to_skip(struct bz_onnx_call *call, const struct bz_onnx_loop *loop)
 {
-	bool changed = false;
+	const struct bz_expr *limit = bz_onnx_known_item(call, loop->limit, 0);
+	const struct bz_expr *condition = bz_onnx_known_item(call, loop->condition, 0);
 
-	for (size_t i = BZ_LOOP_FIRST_CARRIED; i < call->input_count; i++) {
-		const struct bz_shape *first = &call->inputs[i]->shape;
-
-		if (next[i - 1]->shape.rank != first->rank)
-			bz_raise(BRAZE_ERROR_UNSUPPORTED, "the body changes the rank of '%s'",
-				 call->node->inputs.items[i]);
-		for (int axis = 0; axis < first->rank; axis++) {
-			if (shapes[i].dims[axis] != first->dims[axis] ||
-			    next[i - 1]->shape.dims[axis] == first->dims[axis])
-				continue;
-			shapes[i].dims[axis] = bz_graph_fresh_symbol(call->builder->graph);
-			changed = true;
-		}
-	}
-	return changed;
+	return (limit && bz_expr_range(limit).high <= 0) || (condition && bz_expr_is(condition, 0));
 }
 
-/* Lowers the body for the loop's first shapes, and again while they prove too narrow. */
-static struct body lower_loop_body(struct bz_onnx_call *call)
+/* A running sum may start as a scalar. Its first trip then comes before the loop, in a branch. */
+static void peel_loop(struct bz_onnx_call *call, const struct bz_onnx_loop *loop)
 {
-	struct bz_shape *shapes =
-		bz_new_array(call->builder->graph->arena, struct bz_shape, call->input_count);
+	struct bz_builder *b = call->builder;
+	struct bz_onnx_branch branch = {
+		.condition = bz_and(b, loop->condition,
+				    bz_lt(b, bz_compose_like(b, loop->limit, 0), loop->limit)),
+		.count = call->output_count,
+		.first_atom = b->graph->exprs.atom_count,
+		.likely = !is_known_to_skip(call, loop),
+	};
+	struct bz_onnx_trip trip = { bz_builder_inside(b), .carried = loop->first };
+	struct bz_onnx_arm *runs = &branch.arms[true], *skips = &branch.arms[false];
+	struct bz_onnx_loop rest = *loop;
 
-	for (size_t i = BZ_LOOP_FIRST_CARRIED; i < call->input_count; i++) {
-		if (!call->inputs[i])
-			bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", i);
-		shapes[i] = call->inputs[i]->shape;
-	}
-	for (;;) {
-		struct body body = open_loop_body(call, shapes);
+	trip.number = bz_compose_like(&trip.builder, loop->limit, 0);
+	lower_loop_trip(&trip, loop->context);
+	runs->builder = trip.builder;
+	rest.limit = bz_sub_number(&runs->builder, loop->limit, 1);
+	rest.condition = trip.results[0];
+	rest.first = trip.results + 1;
+	rest.context = &(struct loop_body){ call, 1 };
+	runs->results = bz_onnx_build_loop(&runs->builder, &rest);
+	if (!runs->results)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "the body changes the rank of a value after the first trip too");
 
-		lower_body(&body);
-		if (!loosen(call, shapes, body.outputs))
-			return body;
-		discard(&body);
+	*skips = (struct bz_onnx_arm){
+		bz_builder_inside(b), bz_new_array(b->graph->arena, struct bz_value *, branch.count)
+	};
+	for (size_t i = 0; i < BZ_MIN(loop->count, branch.count); i++)
+		skips->results[i] = loop->first[i];
+	for (size_t i = loop->count; i < branch.count; i++) {
+		struct bz_value *rows[] = { bz_compose_unsqueeze(&runs->builder, rest.first[i], 0),
+					    runs->results[i] };
+		struct bz_shape none = rows[0]->shape;
+
+		runs->results[i] = bz_build_concat(&runs->builder, rows, 2, 0);
+		for (int axis = 0; axis < none.rank; axis++)
+			if (!axis || !bz_expr_predates(none.dims[axis], branch.first_atom))
+				none.dims[axis] = bz_onnx_number(call, 0);
+		skips->results[i] = bz_zeros(&skips->builder, rows[0]->dtype, &none);
 	}
+	bz_onnx_build_branch(call, &branch);
 }
 
 static struct bz_value *lower_loop(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value **operands = call->inputs, *again;
-	bool has_condition = operands[BZ_LOOP_CONDITION];
-	struct body body;
+	struct bz_value *limit = bz_onnx_tensor_input(call, BZ_LOOP_LIMIT), **results;
+	struct bz_value *condition = bz_onnx_tensor_input(call, BZ_LOOP_CONDITION);
+	struct bz_onnx_loop loop = {
+		.limit = limit ? bz_onnx_scalar(call, limit) :
+				 bz_compose_size(b, bz_onnx_number(call, BZ_MAX_SIZE)),
+		.condition = condition ? bz_onnx_scalar(call, condition) : truth(b),
+		.first = call->inputs + BZ_LOOP_FIRST_CARRIED,
+		.count = call->input_count - BZ_LOOP_FIRST_CARRIED,
+		.lower = lower_loop_trip,
+		.context = &(struct loop_body){ call, 0 },
+	};
 
 	if (call->input_count < BZ_LOOP_FIRST_CARRIED)
 		bz_raise(BRAZE_ERROR_MODEL, "it needs 2 inputs, even if they are left out");
-	body = lower_loop_body(call);
-	again = has_condition ? body.outputs[0] : body.inputs[BZ_LOOP_CONDITION];
-	yield(&body, bz_compose_reshape(&body.scope.builder, again, &(struct bz_shape){ 0 }));
-	for (size_t i = 1; i < body.graph.outputs.count; i++)
-		yield(&body, body.outputs[i]);
+	for (size_t i = BZ_LOOP_FIRST_CARRIED; i < call->input_count; i++)
+		if (!call->inputs[i])
+			bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", i);
+	results = bz_onnx_build_loop(b, &loop);
+	if (!results)
+		peel_loop(call, &loop);
+	for (size_t i = 0; results && i < call->output_count; i++)
+		call->outputs[i] = results[i];
+	return call->outputs[0];
+}
 
-	operands[BZ_LOOP_LIMIT] = operands[BZ_LOOP_LIMIT] ?
-					  bz_onnx_scalar(call, operands[BZ_LOOP_LIMIT]) :
-					  bz_compose_size(b, bz_onnx_number(call, BZ_MAX_SIZE));
-	operands[BZ_LOOP_CONDITION] =
-		has_condition ? bz_onnx_scalar(call, operands[BZ_LOOP_CONDITION]) :
-				bz_compose_splat(b, BRAZE_BOOL, &(struct bz_shape){ 0 },
-						 (union bz_scalar){ .natural = true });
-	return take_results(
-		call,
-		bz_build_loop(b, operands, call->input_count, body.scope.builder.block)->results);
+static void map_element(struct bz_onnx_trip *trip, void *context)
+{
+	struct bz_onnx_call *call = context;
+	struct bz_builder *b = &trip->builder;
+	struct body body = open_body(call, "body", b);
+
+	body.scope.trip = trip->number;
+	body.input_count = call->input_count;
+	for (size_t i = 0; i < call->input_count; i++)
+		body.inputs[i] = bz_onnx_container(call->inputs[i]) ?
+					 bz_onnx_sequence_at(b, bz_onnx_sequence_input(call, i),
+							     trip->number) :
+					 call->inputs[i];
+	check_outputs(&body, call->output_count);
+	lower_body(&body);
+	trip->result_count = 1 + call->output_count;
+	trip->results = bz_new_array(b->graph->arena, struct bz_value *, trip->result_count);
+	trip->results[0] = truth(b);
+	for (size_t i = 0; i < call->output_count; i++)
+		trip->results[1 + i] = bz_onnx_sequence_insert(
+			b, bz_onnx_container(trip->carried[i]), body.outputs[i], NULL);
+}
+
+static struct bz_value *lower_sequence_map(struct bz_onnx_call *call)
+{
+	struct bz_builder *b = call->builder;
+	const struct bz_expr *length = bz_onnx_sequence_length(b, bz_onnx_sequence_input(call, 0));
+	struct bz_onnx_loop loop = { bz_compose_size(b, length), truth(b),    call->outputs,
+				     call->output_count,	 map_element, call };
+	struct body body = open_body(call, "body", b);
+	struct bz_value **results;
+
+	for (size_t i = 1; i < call->input_count; i++)
+		if (bz_onnx_container(call->inputs[i]))
+			bz_onnx_require(call,
+					bz_onnx_sequence_length(b, bz_onnx_sequence_input(call, i)),
+					BZ_EQUAL, length);
+	check_outputs(&body, call->output_count);
+	for (size_t i = 0; i < call->output_count; i++) {
+		struct bz_onnx_value_info info =
+			bz_onnx_read_value_info(b->graph->arena, body.graph.outputs.items[i]);
+
+		loop.first[i] = bz_onnx_sequence(b, bz_onnx_dtype(info.element_type), NULL, 0);
+	}
+	results = bz_expr_is(length, 0) ? loop.first : bz_onnx_build_loop(b, &loop);
+	for (size_t i = 0; i < call->output_count; i++)
+		call->outputs[i] = results[i];
+	return call->outputs[0];
 }
 
 /* Returns item @index of the attribute @name, or zero if that is absent. */
@@ -257,7 +330,7 @@ static struct bz_value *lower_scan(struct bz_onnx_call *call)
 		bz_raise(BRAZE_ERROR_MODEL, "num_scan_inputs is more than its %zu inputs",
 			 call->input_count);
 	for (size_t i = 0; i < call->input_count; i++)
-		if (!call->inputs[i])
+		if (!bz_onnx_tensor_input(call, i))
 			bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", i);
 	for (size_t i = 0; i < scanned; i++) {
 		struct bz_value **x = &call->inputs[states + i];
@@ -280,6 +353,10 @@ static struct bz_value *lower_scan(struct bz_onnx_call *call)
 					 bz_compose_take(&loop.body, call->inputs[i], loop.trip, 0);
 	check_outputs(&body, BZ_MAX(call->output_count, states));
 	lower_body(&body);
+	for (size_t i = 0; i < body.graph.outputs.count; i++)
+		if (bz_onnx_container(body.outputs[i]))
+			bz_raise(BRAZE_ERROR_MODEL, "output %zu of the subgraph must be a tensor",
+				 i);
 	loop.carried = body.outputs;
 	take_results(call,
 		     bz_loop_end(&loop, body.outputs + states, body.graph.outputs.count - states));
@@ -297,8 +374,9 @@ static struct bz_value *lower_scan(struct bz_onnx_call *call)
 }
 
 const struct bz_onnx_operator bz_onnx_control[] = {
-	{ "If", 1, 1, lower_if, 0, BZ_ONNX_SUBGRAPHS },
-	{ "Loop", 0, BZ_VARIADIC, lower_loop, 0, BZ_ONNX_SUBGRAPHS },
-	{ "Scan", 0, BZ_VARIADIC, lower_scan, 0, BZ_ONNX_SUBGRAPHS },
+	{ "If", 1, 1, lower_if, 0, BZ_ONNX_PASSES_ON },
+	{ "Loop", 0, BZ_VARIADIC, lower_loop, 0, BZ_ONNX_PASSES_ON },
+	{ "Scan", 0, BZ_VARIADIC, lower_scan, 0, BZ_ONNX_PASSES_ON },
+	{ "SequenceMap", 1, BZ_VARIADIC, lower_sequence_map, 0, BZ_ONNX_PASSES_ON },
 	{ 0 },
 };

@@ -222,11 +222,6 @@ static struct bz_value *lower_cast_like(struct bz_onnx_call *call)
 	return bz_compose_cast(call->builder, call->inputs[0], call->inputs[1]->dtype);
 }
 
-static struct bz_value *lower_identity(struct bz_onnx_call *call)
-{
-	return call->inputs[0];
-}
-
 static struct bz_value *lower_bit_cast(struct bz_onnx_call *call)
 {
 	enum braze_dtype dtype = bz_onnx_dtype(bz_onnx_required_int(call, "to"));
@@ -260,7 +255,6 @@ const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Floor", 1, 1, lower_unary, BZ_OP_FLOOR, BZ_ONNX_AS_GIVEN },
 	{ "Greater", 2, 2, lower_swapped, BZ_OP_LT, BZ_ONNX_AS_GIVEN },
 	{ "GreaterOrEqual", 2, 2, lower_swapped, BZ_OP_LE, BZ_ONNX_AS_GIVEN },
-	{ "Identity", 1, 1, lower_identity, 0, BZ_ONNX_AS_GIVEN },
 	{ "IsInf", 1, 1, lower_is_inf, 0, BZ_ONNX_AS_GIVEN },
 	{ "IsNaN", 1, 1, lower_is_nan, 0, BZ_ONNX_AS_GIVEN },
 	{ "Less", 2, 2, lower_binary, BZ_OP_LT, BZ_ONNX_AS_GIVEN },
@@ -273,7 +267,6 @@ const struct bz_onnx_operator bz_onnx_elementwise[] = {
 	{ "Mul", 2, 2, lower_binary, BZ_OP_MUL, BZ_ONNX_AS_GIVEN },
 	{ "Neg", 1, 1, lower_unary, BZ_OP_NEG, BZ_ONNX_AS_GIVEN },
 	{ "Not", 1, 1, lower_unary, BZ_OP_NOT, BZ_ONNX_AS_GIVEN },
-	{ "OptionalGetElement", 1, 1, lower_identity, 0, BZ_ONNX_AS_GIVEN },
 	{ "Or", 2, 2, lower_binary, BZ_OP_OR, BZ_ONNX_AS_GIVEN },
 	{ "Pow", 2, 2, lower_pow, 0, BZ_ONNX_WIDENED },
 	{ "Reciprocal", 1, 1, lower_reciprocal, 0, BZ_ONNX_AS_GIVEN },

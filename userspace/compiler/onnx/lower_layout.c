@@ -6,6 +6,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/ir/scope.h"
 #include "compiler/onnx/broadcast.h"
+#include "compiler/onnx/flow.h"
 #include "compiler/onnx/operators.h"
 
 static const struct bz_expr *product_of(struct bz_onnx_call *call, const struct bz_shape *shape,
@@ -152,6 +153,24 @@ static struct bz_value *lower_flatten(struct bz_onnx_call *call)
 	return bz_compose_reshape(call->builder, x, &shape);
 }
 
+/* With no axes listed, a size that is 1 at run time changes the rank. */
+static bool is_squeezed(struct bz_onnx_call *call, const struct bz_expr *size, int axis)
+{
+	const struct bz_expr *one = bz_onnx_number(call, 1);
+	struct bz_guard guard = { one, BZ_AT_MOST, bz_expr_distance(size, one),
+				  call->builder->origin };
+	struct bz_range range = bz_expr_range(size);
+	struct bz_graph *graph = call->builder->graph;
+
+	if (range.low > 1 || range.high < 1 || range.low == range.high)
+		return range.low == 1;
+	if (bz_onnx_is_from_data(call, size) &&
+	    bz_onnx_guess(call, bz_format(graph->arena, "axis %d", axis), &guard.origin))
+		guard = (struct bz_guard){ size, BZ_EQUAL, one, guard.origin };
+	bz_graph_require(graph, call->builder->block, guard);
+	return guard.relation == BZ_EQUAL;
+}
+
 static struct bz_value *lower_squeeze(struct bz_onnx_call *call)
 {
 	struct bz_onnx_list list = bz_onnx_list(call, "axes", 1);
@@ -161,16 +180,10 @@ static struct bz_value *lower_squeeze(struct bz_onnx_call *call)
 
 	for (int i = 0; i < x->shape.rank; i++) {
 		const struct bz_expr *size = x->shape.dims[i];
-		int64_t fixed;
 
-		if (axes >> i & 1) {
+		if (axes >> i & 1)
 			bz_onnx_require(call, size, BZ_EQUAL, bz_onnx_number(call, 1));
-			continue;
-		}
-		/* With no axes listed, a size of 1 at run time would change the rank. */
-		if (!list.count && !bz_expr_constant(size, &fixed))
-			bz_onnx_require(call, bz_onnx_number(call, 2), BZ_AT_MOST, size);
-		if (list.count || !bz_expr_is(size, 1))
+		else if (list.count || !is_squeezed(call, size, i))
 			bz_shape_append(&shape, size);
 	}
 	return bz_compose_reshape(call->builder, x, &shape);

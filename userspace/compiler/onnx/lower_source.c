@@ -10,11 +10,15 @@
 static struct bz_value *tensor_attribute(struct bz_onnx_call *call)
 {
 	const struct bz_onnx_attribute *value = bz_onnx_attribute(call, "value", BZ_ONNX_TENSOR);
+	const struct bz_onnx_attribute *sparse =
+		bz_onnx_attribute(call, "sparse_value", BZ_ONNX_SPARSE_TENSOR);
+	struct bz_onnx_files *files = &call->scope->importer->files;
 	struct bz_onnx_tensor tensor;
 
-	if (!value)
+	if (!value && !sparse)
 		return NULL;
-	tensor = bz_onnx_read_tensor(&call->scope->importer->files, value->bytes);
+	tensor = value ? bz_onnx_read_tensor(files, value->bytes) :
+			 bz_onnx_read_sparse_tensor(files, sparse->bytes);
 	if (tensor.nibbles)
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "4-bit elements are supported only in initializers");
@@ -88,13 +92,6 @@ static struct bz_value *lower_size(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 
 	return bz_compose_size(b, bz_shape_elements(&b->graph->exprs, &call->inputs[0]->shape));
-}
-
-/* No value has an optional type here, so an element is there if the input is. */
-static struct bz_value *lower_has_element(struct bz_onnx_call *call)
-{
-	return bz_compose_splat(call->builder, BRAZE_BOOL, &(struct bz_shape){ 0 },
-				(union bz_scalar){ .natural = call->inputs[0] != NULL });
 }
 
 static struct bz_value *lower_eye_like(struct bz_onnx_call *call)
@@ -199,7 +196,6 @@ const struct bz_onnx_operator bz_onnx_sources[] = {
 	{ "Constant", 0, 0, lower_constant, 0, BZ_ONNX_AS_GIVEN },
 	{ "ConstantOfShape", 1, 1, lower_constant_of_shape, 0, BZ_ONNX_AS_GIVEN },
 	{ "EyeLike", 1, 1, lower_eye_like, 0, BZ_ONNX_AS_GIVEN },
-	{ "OptionalHasElement", 0, 1, lower_has_element, 0, BZ_ONNX_AS_GIVEN },
 	{ "Range", 3, 3, lower_range, 0, BZ_ONNX_AS_GIVEN },
 	{ "Shape", 1, 1, lower_shape, 0, BZ_ONNX_AS_GIVEN },
 	{ "Size", 1, 1, lower_size, 0, BZ_ONNX_AS_GIVEN },

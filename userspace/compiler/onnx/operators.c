@@ -28,7 +28,10 @@ const struct bz_onnx_family bz_onnx_families[] = {
 	{ "Signals", bz_onnx_signals },
 	{ "Random numbers", bz_onnx_random },
 	{ "Control flow", bz_onnx_control },
-	{ "Fused layers of ONNX Runtime", bz_onnx_microsoft },
+	{ "Sequences and optionals", bz_onnx_containers },
+	{ "Retired from ONNX", bz_onnx_retired },
+	{ "Transformer layers of ONNX Runtime", bz_onnx_transformer_layers },
+	{ "Other fused layers of ONNX Runtime", bz_onnx_fused_layers },
 	{ "Quantised layers of ONNX Runtime", bz_onnx_qlinear },
 	{ 0 },
 };
@@ -50,6 +53,27 @@ const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *
 			if (names(entry->name, node))
 				return entry;
 	return NULL;
+}
+
+struct bz_value *bz_onnx_apply(const struct bz_onnx_call *call, const char *name,
+			       const bz_onnx_attributes *attributes, struct bz_value *const *inputs,
+			       size_t count)
+{
+	struct bz_value *operands[BZ_ONNX_MAX_ARITY] = { 0 }, *results[BZ_ONNX_MAX_ARITY] = { 0 };
+	struct bz_onnx_node node = { .op_type = name,
+				     .domain = "",
+				     .attributes =
+					     attributes ? *attributes : call->node->attributes };
+	const struct bz_onnx_operator *entry = bz_onnx_find_operator(&node);
+	struct bz_onnx_call step = { call->builder,   call->scope, &node,   BZ_ONNX_NEWEST_OPSET,
+				     entry->selector, operands,	   results, .input_count = count };
+
+	for (size_t i = 0; i < count; i++) {
+		operands[i] = inputs[i];
+		bz_vec_push(call->builder->graph->arena, &node.inputs,
+			    i < call->input_count ? call->node->inputs.items[i] : "");
+	}
+	return entry->lower(&step);
 }
 
 struct lack {
@@ -80,11 +104,22 @@ static void count_lack(struct census *census, const struct bz_onnx_node *node)
 	(*lack)->count++;
 }
 
+static void list_sparse_tensor(struct census *census, struct bz_span span)
+{
+	struct bz_onnx_sparse_parts parts = bz_onnx_read_sparse_parts(span);
+
+	bz_vec_push(census->arena, &census->tensors, parts.values);
+	bz_vec_push(census->arena, &census->tensors, parts.indices);
+}
+
 static void list_tensors(struct census *census, const struct bz_onnx_node *node)
 {
-	bz_vec_each(attribute, &node->attributes)
+	bz_vec_each(attribute, &node->attributes) {
 		if (attribute->type == BZ_ONNX_TENSOR)
 			bz_vec_push(census->arena, &census->tensors, attribute->bytes);
+		else if (attribute->type == BZ_ONNX_SPARSE_TENSOR)
+			list_sparse_tensor(census, attribute->bytes);
+	}
 }
 
 static size_t survey(struct census *census, const struct bz_onnx_graph *graph, int depth);
@@ -122,6 +157,8 @@ static size_t survey(struct census *census, const struct bz_onnx_graph *graph, i
 	bz_onnx_check_depth(depth);
 	bz_vec_each(span, &graph->initializers)
 		bz_vec_push(census->arena, &census->tensors, *span);
+	bz_vec_each(span, &graph->sparse_initializers)
+		list_sparse_tensor(census, *span);
 	bz_vec_each(node, &graph->nodes) {
 		count += survey_node(census, node, depth);
 		bz_onnx_check_expansion(count);

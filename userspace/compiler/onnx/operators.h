@@ -18,7 +18,8 @@ enum bz_onnx_precision {
 	BZ_ONNX_ALL_WIDENED, /* Every output is rounded back. */
 	BZ_ONNX_INT4,	     /* int4 constants arrive as 8-bit values. */
 	BZ_ONNX_CAST,	     /* It really rounds: see float16.h. */
-	BZ_ONNX_SUBGRAPHS,   /* The operators in its subgraphs have precisions of their own. */
+	/* It does no arithmetic of its own, and its inputs may be sequences or optionals. */
+	BZ_ONNX_PASSES_ON,
 };
 
 struct bz_onnx_operator {
@@ -38,9 +39,10 @@ struct bz_onnx_family {
 	const struct bz_onnx_operator *operators;
 };
 
-extern const struct bz_onnx_operator bz_onnx_activations[], bz_onnx_attention[], bz_onnx_control[],
+extern const struct bz_onnx_operator bz_onnx_activations[], bz_onnx_attention[],
+	bz_onnx_containers[], bz_onnx_control[], bz_onnx_retired[], bz_onnx_fused_layers[],
 	bz_onnx_elementwise[], bz_onnx_functions[], bz_onnx_indexing[], bz_onnx_layouts[],
-	bz_onnx_losses[], bz_onnx_microsoft[], bz_onnx_normalisations[], bz_onnx_orders[],
+	bz_onnx_losses[], bz_onnx_transformer_layers[], bz_onnx_normalisations[], bz_onnx_orders[],
 	bz_onnx_packing[], bz_onnx_matmuls[], bz_onnx_qlinear[], bz_onnx_quantised[],
 	bz_onnx_random[], bz_onnx_recurrent[], bz_onnx_reductions[], bz_onnx_sampling[],
 	bz_onnx_scatters[], bz_onnx_signals[], bz_onnx_sources[], bz_onnx_windows[];
@@ -50,6 +52,14 @@ extern const struct bz_onnx_family bz_onnx_families[];
 
 /* Returns the operator of @node, or NULL if braze lacks it. */
 const struct bz_onnx_operator *bz_onnx_find_operator(const struct bz_onnx_node *node);
+
+/*
+ * Returns the first output of the standard operator @name on the @count @inputs, for a lowering
+ * that has it as a step. It gets these @attributes, or for NULL those of @call.
+ */
+struct bz_value *bz_onnx_apply(const struct bz_onnx_call *call, const char *name,
+			       const bz_onnx_attributes *attributes, struct bz_value *const *inputs,
+			       size_t count);
 
 typedef BZ_VEC(struct bz_span) bz_onnx_tensors;
 

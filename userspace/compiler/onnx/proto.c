@@ -59,15 +59,22 @@ enum {
 	ATTRIBUTE_INTS = 8,
 	ATTRIBUTE_STRINGS = 9,
 	ATTRIBUTE_GRAPHS = 11,
+	ATTRIBUTE_TP = 14,
 	ATTRIBUTE_TYPE = 20,
 	ATTRIBUTE_REFERENCE = 21,
+	ATTRIBUTE_SPARSE_TENSOR = 22,
 };
 enum {
 	VALUE_INFO_NAME = 1,
 	VALUE_INFO_TYPE = 2
 };
 enum {
-	TYPE_TENSOR = 1
+	TYPE_TENSOR = 1,
+	TYPE_SEQUENCE = 4,
+	TYPE_OPTIONAL = 9,
+};
+enum {
+	CONTAINER_ELEMENT = 1
 };
 enum {
 	TENSOR_TYPE_ELEMENT = 1,
@@ -134,6 +141,8 @@ static struct bz_onnx_attribute read_attribute(struct bz_arena *arena, struct bz
 			break;
 		case ATTRIBUTE_S:
 		case ATTRIBUTE_T:
+		case ATTRIBUTE_TP:
+		case ATTRIBUTE_SPARSE_TENSOR:
 			attribute.bytes = bz_wire_bytes(&wire);
 			break;
 		case ATTRIBUTE_G:
@@ -326,13 +335,14 @@ struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span s
 			bz_vec_push(arena, &graph.outputs, bz_wire_bytes(&wire));
 			break;
 		case GRAPH_SPARSE_INITIALIZER:
-			graph.has_sparse_initializers = true;
+			bz_vec_push(arena, &graph.sparse_initializers, bz_wire_bytes(&wire));
 			break;
 		default:
 			break;
 		}
 		check_count(graph.nodes.count, BZ_ONNX_MAX_NODES, "nodes");
-		check_count(graph.initializers.count + graph.inputs.count + graph.outputs.count,
+		check_count(graph.initializers.count + graph.sparse_initializers.count +
+				    graph.inputs.count + graph.outputs.count,
 			    MAX_ITEMS, "initializers, inputs and outputs");
 	}
 	return graph;
@@ -378,13 +388,33 @@ static void read_tensor_type(struct bz_arena *arena, struct bz_span span,
 	}
 }
 
-static void read_type(struct bz_arena *arena, struct bz_span span, struct bz_onnx_value_info *info)
+static void read_container_type(struct bz_arena *arena, struct bz_span span,
+				struct bz_onnx_value_info *info)
 {
 	struct bz_wire wire = bz_wire_open("TypeProto", span);
 
 	while (bz_wire_next(&wire))
-		if (wire.field == TYPE_TENSOR)
+		if (wire.field == CONTAINER_ELEMENT)
+			bz_onnx_read_type(arena, bz_wire_bytes(&wire), info);
+}
+
+/* Only an optional may hold a sequence, which bounds the recursion. */
+void bz_onnx_read_type(struct bz_arena *arena, struct bz_span span, struct bz_onnx_value_info *info)
+{
+	struct bz_wire wire = bz_wire_open("TypeProto", span);
+
+	while (bz_wire_next(&wire)) {
+		if (wire.field == TYPE_TENSOR) {
 			read_tensor_type(arena, bz_wire_bytes(&wire), info);
+		} else if (wire.field == TYPE_SEQUENCE && !info->is_sequence) {
+			info->is_sequence = true;
+			read_container_type(arena, bz_wire_bytes(&wire), info);
+		} else if (wire.field == TYPE_OPTIONAL && !info->is_sequence &&
+			   !info->is_optional) {
+			info->is_optional = true;
+			read_container_type(arena, bz_wire_bytes(&wire), info);
+		}
+	}
 }
 
 struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct bz_span span)
@@ -396,7 +426,7 @@ struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct
 		if (wire.field == VALUE_INFO_NAME)
 			info.name = bz_wire_name(arena, &wire);
 		else if (wire.field == VALUE_INFO_TYPE)
-			read_type(arena, bz_wire_bytes(&wire), &info);
+			bz_onnx_read_type(arena, bz_wire_bytes(&wire), &info);
 	}
 	if (!*info.name)
 		bz_raise(BRAZE_ERROR_MODEL, "an input or output of the graph has no name");

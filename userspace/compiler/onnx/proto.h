@@ -18,6 +18,8 @@ enum bz_onnx_attribute_type {
 	BZ_ONNX_FLOATS = 6,
 	BZ_ONNX_INTS = 7,
 	BZ_ONNX_STRINGS = 8,
+	BZ_ONNX_SPARSE_TENSOR = 11,
+	BZ_ONNX_TYPE = 13,
 };
 
 struct bz_onnx_attribute {
@@ -27,7 +29,7 @@ struct bz_onnx_attribute {
 	int64_t type;
 	float real;
 	int64_t integer;
-	struct bz_span bytes; /* a string or a TensorProto */
+	struct bz_span bytes; /* a string, a tensor or a TypeProto */
 	struct bz_span graph; /* one of the enclosing graph's subgraphs */
 	BZ_VEC(float) reals;
 	BZ_VEC(int64_t) integers;
@@ -45,10 +47,10 @@ struct bz_onnx_node {
 
 struct bz_onnx_graph {
 	BZ_VEC(struct bz_onnx_node) nodes;
-	BZ_VEC(struct bz_span) initializers;	/* TensorProtos */
-	BZ_VEC(struct bz_span) inputs, outputs; /* ValueInfoProtos */
-	BZ_VEC(struct bz_span) subgraphs;	/* the GraphProtos in the nodes' attributes */
-	bool has_sparse_initializers;
+	BZ_VEC(struct bz_span) initializers;	    /* TensorProtos */
+	BZ_VEC(struct bz_span) inputs, outputs;	    /* ValueInfoProtos */
+	BZ_VEC(struct bz_span) subgraphs;	    /* the GraphProtos in the nodes' attributes */
+	BZ_VEC(struct bz_span) sparse_initializers; /* SparseTensorProtos */
 };
 
 struct bz_onnx_function {
@@ -72,7 +74,8 @@ struct bz_onnx_dimension {
 
 struct bz_onnx_value_info {
 	const char *name;
-	int64_t element_type; /* This is zero unless the value is declared as a tensor. */
+	bool is_sequence, is_optional; /* The rest is then about the tensors in it. */
+	int64_t element_type; /* This is zero unless it is declared as a tensor, or to hold them. */
 	bool has_shape;
 	BZ_VEC(struct bz_onnx_dimension) dims;
 };
@@ -80,6 +83,8 @@ struct bz_onnx_value_info {
 struct bz_onnx_model bz_onnx_read_model(struct bz_arena *arena, struct bz_span span);
 struct bz_onnx_graph bz_onnx_read_graph(struct bz_arena *arena, struct bz_span span);
 struct bz_onnx_value_info bz_onnx_read_value_info(struct bz_arena *arena, struct bz_span span);
+void bz_onnx_read_type(struct bz_arena *arena, struct bz_span span,
+		       struct bz_onnx_value_info *info);
 
 /* Returns the model's own function that @node calls, or NULL. */
 const struct bz_onnx_function *bz_onnx_find_function(struct bz_arena *arena,

@@ -8,18 +8,19 @@
 #include "compiler/ir/control.h"
 #include "compiler/onnx/float16.h"
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/order.h"
 #include "compiler/onnx/qdq.h"
 
 /* It says what a name stands for. */
 struct definition {
 	struct bz_value *value;
 	const struct bz_span *initializer;
-	bool is_int4;
+	bool is_sparse, is_int4;
 };
 
 struct reading {
 	struct bz_onnx_files *files;
-	const struct bz_span *initializer;
+	const struct definition *definition;
 	struct bz_onnx_tensor tensor;
 };
 
@@ -79,8 +80,10 @@ void bz_onnx_define(struct bz_onnx_scope *scope, const char *name, struct bz_val
 
 void bz_onnx_define_initializers(struct bz_onnx_scope *scope, const struct bz_onnx_graph *graph)
 {
-	if (graph->has_sparse_initializers)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED, "sparse initializers are not supported");
+	bz_vec_each(span, &graph->sparse_initializers)
+		*define(scope, bz_onnx_read_tensor_name(arena_of(scope),
+							bz_onnx_read_sparse_parts(*span).values)) =
+			(struct definition){ .initializer = span, .is_sparse = true };
 	bz_vec_each(span, &graph->initializers)
 		define(scope, bz_onnx_read_tensor_name(arena_of(scope), *span))->initializer = span;
 }
@@ -89,14 +92,14 @@ static void read_tensor(void *context)
 {
 	struct reading *r = context;
 
-	r->tensor = bz_onnx_read_tensor(r->files, *r->initializer);
+	r->tensor = (r->definition->is_sparse ? bz_onnx_read_sparse_tensor : bz_onnx_read_tensor)(
+		r->files, *r->definition->initializer);
 }
 
 static struct bz_onnx_tensor read_initializer(struct bz_onnx_scope *scope, const char *name,
 					      const struct definition *definition)
 {
-	struct reading reading = { &scope->importer->files,
-				   .initializer = definition->initializer };
+	struct reading reading = { &scope->importer->files, .definition = definition };
 
 	bz_raise_if(bz_error_wrap(bz_try(read_tensor, &reading), "initializer '%s'", name));
 	return reading.tensor;
@@ -180,7 +183,7 @@ static struct bz_value *input_named(const struct step *step, const char *name,
 			if (!strcmp(*output, name))
 				bz_raise(
 					BRAZE_ERROR_MODEL,
-					"'%s' is made only later, by node '%s': the graph has a cycle or is out of order",
+					"'%s' is made only later, by node '%s': the graph has a cycle",
 					name, origin_of(arena_of(step->scope), node));
 	raise_undefined(name);
 }
@@ -197,6 +200,8 @@ static void check_inputs(const struct bz_onnx_operator *entry, const struct bz_o
 	for (size_t i = 0; i < required; i++)
 		if (!call->inputs[i])
 			bz_raise(BRAZE_ERROR_MODEL, "input %zu is missing", i);
+	for (size_t i = 0; entry->precision != BZ_ONNX_PASSES_ON && i < call->input_count; i++)
+		bz_onnx_tensor_input(call, i);
 }
 
 /* Only the first output is rounded back, unless @all. */
@@ -256,7 +261,7 @@ static void lower_operator(const struct bz_onnx_operator *entry, struct bz_onnx_
 		lower_widened(entry, call, entry->precision == BZ_ONNX_ALL_WIDENED);
 	else
 		call->outputs[0] = entry->lower(call);
-	if (entry->precision != BZ_ONNX_SUBGRAPHS)
+	if (entry->precision != BZ_ONNX_PASSES_ON)
 		bz_onnx_defer_rounding(call, last, entry->precision == BZ_ONNX_CAST);
 	fold_new_nodes(last, call);
 	if (call->dequantises)
@@ -367,9 +372,11 @@ static void lower_node(void *context)
 
 void bz_onnx_lower_nodes(struct bz_onnx_scope *scope, const struct bz_onnx_graph *graph)
 {
+	const size_t *order = bz_onnx_order_nodes(arena_of(scope), graph);
 	const char *caller = scope->builder.origin;
 
-	bz_vec_each(node, &graph->nodes) {
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		const struct bz_onnx_node *node = &graph->nodes.items[order[i]];
 		const char *origin = origin_of(arena_of(scope), node);
 
 		/* A function's nodes have the same names in every call. */

@@ -14,6 +14,7 @@ struct bz_onnx_importer {
 	struct bz_onnx_files files;
 	struct bz_value *seed; /* This is the input BZ_ONNX_SEED, once it is needed. */
 	size_t lowered_nodes;
+	size_t input_atoms; /* The symbols of the inputs are among so many first atoms. */
 	bool has_new_pin;
 	struct bz_map unrounded; /* It maps value ids to their float32 forms. See float16.h. */
 	struct bz_map tables; /* It names sliced constants, by the slice's end and their length. */

@@ -29,7 +29,16 @@ enum {
 	ENTRY_VALUE = 2,
 };
 
+enum {
+	SPARSE_VALUES = 1,
+	SPARSE_INDICES = 2,
+	SPARSE_DIMS = 3,
+};
+
 #define LOCATION_EXTERNAL 1
+
+/* A few bytes of a file can ask for any size. This is as much as a dense tensor in it can have. */
+#define MAX_SPARSE_BYTES ((size_t)1 << 31)
 
 /*
  * It is indexed by TensorProto.DataType. Only a constant can have a type that braze lacks, and only
@@ -235,6 +244,76 @@ struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz
 			 needed);
 	tensor.data = elements.data;
 	return tensor;
+}
+
+struct bz_onnx_sparse_parts bz_onnx_read_sparse_parts(struct bz_span span)
+{
+	struct bz_wire wire = bz_wire_open("SparseTensorProto", span);
+	struct bz_onnx_sparse_parts parts = { 0 };
+
+	while (bz_wire_next(&wire)) {
+		if (wire.field == SPARSE_VALUES)
+			parts.values = bz_wire_bytes(&wire);
+		else if (wire.field == SPARSE_INDICES)
+			parts.indices = bz_wire_bytes(&wire);
+	}
+	return parts;
+}
+
+static int64_t fixed(const struct bz_expr *size)
+{
+	int64_t value = 0;
+
+	bz_expr_constant(size, &value);
+	return value;
+}
+
+/* Each element has either one position among the @count, or one for each axis of @shape. */
+static size_t sparse_position(const struct bz_onnx_tensor *indices, size_t element,
+			      const struct bz_shape *shape, int64_t count)
+{
+	int axes = indices->shape.rank == 1 ? 1 : shape->rank;
+	int64_t position = 0;
+
+	for (int axis = 0; axis < axes; axis++) {
+		int64_t size = indices->shape.rank == 1 ? count : fixed(shape->dims[axis]);
+		int64_t index = bz_scalar_load(indices->dtype, indices->data, element * axes + axis)
+					.integer;
+
+		if (index < 0 || index >= size)
+			bz_raise(BRAZE_ERROR_MODEL, "its index %" PRId64 " is out of range", index);
+		position = position * size + index;
+	}
+	return (size_t)position;
+}
+
+struct bz_onnx_tensor bz_onnx_read_sparse_tensor(struct bz_onnx_files *files, struct bz_span span)
+{
+	struct bz_onnx_sparse_parts parts = bz_onnx_read_sparse_parts(span);
+	struct bz_onnx_tensor values = bz_onnx_read_tensor(files, parts.values);
+	struct bz_onnx_tensor indices = bz_onnx_read_tensor(files, parts.indices);
+	struct bz_wire wire = bz_wire_open("SparseTensorProto", span);
+	struct bz_onnx_tensor dense = { .dtype = values.dtype };
+	size_t size = bz_dtypes[values.dtype].size;
+	const struct bz_shape *listed = &indices.shape;
+	int64_t count = 1;
+	char *data;
+
+	while (bz_wire_next(&wire))
+		if (wire.field == SPARSE_DIMS)
+			read_dims(files->graph, &wire, &dense.shape, &count);
+	if (values.nibbles || indices.nibbles || !bz_dtype_is(indices.dtype, BZ_CLASS_INTEGER) ||
+	    values.shape.rank != 1 || !listed->rank || listed->rank > 2 ||
+	    listed->dims[0] != values.shape.dims[0] ||
+	    (listed->rank == 2 && fixed(listed->dims[1]) != dense.shape.rank))
+		bz_raise(BRAZE_ERROR_MODEL, "its values and indices do not fit together");
+	if ((size_t)count > MAX_SPARSE_BYTES / size)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED, "a sparse tensor may stand for 2 GiB at most");
+	dense.data = data = bz_new_array(files->graph->arena, char, (size_t)count *size);
+	for (size_t i = 0; i < (size_t)fixed(values.shape.dims[0]); i++)
+		memcpy(data + sparse_position(&indices, i, &dense.shape, count) * size,
+		       (const char *)values.data + i * size, size);
+	return dense;
 }
 
 struct bz_value *bz_onnx_build_tensor(struct bz_builder *b, const struct bz_onnx_tensor *tensor)

@@ -23,6 +23,16 @@ const char *bz_onnx_read_tensor_location(struct bz_arena *arena, struct bz_span 
 
 struct bz_onnx_tensor bz_onnx_read_tensor(struct bz_onnx_files *files, struct bz_span span);
 
+/* These are the two TensorProtos in a SparseTensorProto. The first has its name. */
+struct bz_onnx_sparse_parts {
+	struct bz_span values, indices;
+};
+
+struct bz_onnx_sparse_parts bz_onnx_read_sparse_parts(struct bz_span span);
+
+/* Returns the dense tensor. */
+struct bz_onnx_tensor bz_onnx_read_sparse_tensor(struct bz_onnx_files *files, struct bz_span span);
+
 /* Builds a constant. int4 elements stay packed in memory, behind the nodes that unpack them. */
 struct bz_value *bz_onnx_build_tensor(struct bz_builder *b, const struct bz_onnx_tensor *tensor);
 

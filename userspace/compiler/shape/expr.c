@@ -409,3 +409,18 @@ struct bz_atom *bz_expr_atom(const struct bz_expr *e)
 		return NULL;
 	return e->terms[0].factors[0];
 }
+
+bool bz_expr_predates(const struct bz_expr *e, size_t limit)
+{
+	for (size_t i = 0; i < e->term_count; i++) {
+		for (int64_t k = 0; k < e->terms[i].degree; k++) {
+			const struct bz_atom *atom = e->terms[i].factors[k];
+
+			if (atom->id >= limit &&
+			    (atom->kind == BZ_ATOM_SYMBOL || !bz_expr_predates(atom->left, limit) ||
+			     !bz_expr_predates(atom->right, limit)))
+				return false;
+		}
+	}
+	return true;
+}

@@ -118,6 +118,9 @@ static inline bool bz_expr_is_symbol(const struct bz_expr *e)
 	return atom && atom->kind == BZ_ATOM_SYMBOL;
 }
 
+/* Returns whether every symbol in @e was made before atom number @limit. */
+bool bz_expr_predates(const struct bz_expr *e, size_t limit);
+
 struct bz_range bz_expr_range(const struct bz_expr *e);
 
 /* Returns the range of an atom that is no symbol, from the ranges of its operands. */
@@ -134,6 +137,13 @@ double bz_expr_estimate(const struct bz_expr *e);
 /* Prints @e, as in "2*n*m + min(n, 512) + floor_div(n, 2) - 1". */
 void bz_expr_print(struct bz_text *text, const struct bz_expr *e);
 const char *bz_expr_string(const struct bz_expr *e);
+
+/* Returns |@a - @b|. */
+static inline const struct bz_expr *bz_expr_distance(const struct bz_expr *a,
+						     const struct bz_expr *b)
+{
+	return bz_expr_max(bz_expr_sub(a, b), bz_expr_sub(b, a));
+}
 
 /* Returns @then where @condition is one, and @otherwise where it is zero. */
 static inline const struct bz_expr *bz_expr_choose(const struct bz_expr *condition,

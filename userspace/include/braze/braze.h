@@ -119,12 +119,34 @@ struct braze_port {
 	bool seed;     /**< An optional input for which each run draws a random number. */
 };
 
+/**
+ * A sequence NAME is two ports. NAME has its tensors, padded at their ends to one shape and
+ * stacked. NAME#shapes has an int64 row for each, with its sizes, and -1 for any axis that it
+ * lacks.
+ */
+#define BRAZE_SHAPES_SUFFIX "#shapes"
+/** An optional NAME also has the bool port NAME#present. If that is false, NAME is ignored. */
+#define BRAZE_PRESENT_SUFFIX "#present"
+
 size_t braze_model_input_count(const struct braze_model *model);
 size_t braze_model_output_count(const struct braze_model *model);
 
 /** NULL past the last. */
 const struct braze_port *braze_model_input(const struct braze_model *model, size_t index);
 const struct braze_port *braze_model_output(const struct braze_model *model, size_t index);
+
+/** Something that an ONNX file says about itself. Valid until the model is freed. */
+struct braze_metadata {
+	/** Unless `custom`: producer_name, producer_version, domain, version, description,
+	 *  graph_name or graph_description. */
+	const char *key;
+	const char *value; /**< As in the file, with a null byte after it. */
+	size_t size;	   /**< Of the value, without that byte. */
+	bool custom;	   /**< It is one of the file's metadata_props. */
+};
+
+/** NULL past the last. A .bzp program and a text graph have none. */
+const struct braze_metadata *braze_model_metadata(const struct braze_model *model, size_t index);
 
 /** What the model runs on, such as "cpu:avx2", "cuda:0" or "/dev/accel/accel0". */
 const char *braze_model_device(const struct braze_model *model);

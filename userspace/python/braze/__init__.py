@@ -12,13 +12,15 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypedDict
+from typing import Any, Literal, NamedTuple, Protocol, Self, SupportsIndex, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from braze import _native
+from braze import _containers, _native
+from braze._containers import PRESENT, SHAPES
 from braze._native import GpuArray
+from braze._support import numpy_dtype
 from braze.errors import (
     ArgumentError,
     BadIndexError,
@@ -48,6 +50,7 @@ __all__ = [
     "GpuArray",
     "InternalError",
     "Kernel",
+    "Metadata",
     "Model",
     "ModelError",
     "OutOfMemoryError",
@@ -86,6 +89,19 @@ class Port(NamedTuple):
     shape: tuple[int | str, ...]
     optional: bool
     written: bool
+
+
+class Metadata(NamedTuple):
+    """What an ONNX file says about itself. `custom` has its metadata_props."""
+
+    custom: dict[str, str]
+    version: int = 0
+    producer_name: str = ""
+    producer_version: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_name: str = ""
+    graph_description: str = ""
 
 
 class PlannedOutput(NamedTuple):
@@ -158,6 +174,13 @@ class Model(_native.Model):
         return [Port(*port[:-1]) for port in self._ports(False)]
 
     @property
+    def metadata(self) -> Metadata:
+        entries = self._metadata()
+        own = {key: value for key, value, is_custom in entries if not is_custom}
+        custom = {key: value for key, value, is_custom in entries if is_custom}
+        return Metadata(custom, int(own.pop("version", 0)), **own)
+
+    @property
     def device(self) -> str:
         return self._device()
 
@@ -189,6 +212,73 @@ class Model(_native.Model):
     def save(self, path: str | os.PathLike[str], targets: Iterable[str] = ()) -> None:
         """Write a .bzp program with code for `targets`, or for the device in use."""
         self._save(os.fsencode(path), (targets,) if isinstance(targets, str) else tuple(targets))
+
+
+def _whole_ports(ports: list[Port]) -> list[Port]:
+    """Return one port for each sequence or optional, with a type such as "sequence(float32)"."""
+    names = {port.name for port in ports}
+    whole = []
+    for part in ports:
+        port, name = part, part.name
+        if name + SHAPES in names:
+            port = port._replace(dtype=f"sequence({port.dtype})", shape=port.shape[1:])
+        if name + PRESENT in names:
+            port = port._replace(dtype=f"optional({port.dtype})")
+        if not any(name.endswith(end) and name[: -len(end)] in names for end in (SHAPES, PRESENT)):
+            whole.append(port)
+    return whole
+
+
+class _ContainerModel(Model):
+    """A model that takes or gives sequences, as lists, or optionals, which may be None."""
+
+    @property
+    def inputs(self) -> list[Port]:
+        return _whole_ports(super().inputs)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return _whole_ports(super().outputs)
+
+    def _to_tensors(self, inputs: Mapping[str, object]) -> dict[str, object]:
+        ports = {port.name: port for port in super().inputs}
+        tensors = dict(inputs)
+        for name, dtype, shape, *_ in ports.values():
+            value = inputs.get(name)
+            is_absent = value is None and name + PRESENT in ports
+            if name + PRESENT in ports:
+                tensors[name + PRESENT] = not is_absent
+            if name + SHAPES in ports and (is_absent or name in inputs):
+                items = [] if is_absent else value
+                tensors |= _containers.pad_and_stack(name, items, dtype, len(shape) - 1)
+            elif is_absent:
+                sizes = [size if isinstance(size, int) else 0 for size in shape]
+                tensors[name] = np.zeros(sizes, numpy_dtype(dtype))
+        return tensors
+
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        /,
+        outputs: Iterable[str] | None = None,
+        *,
+        out: Mapping[str, object] | None = None,
+        workspace: object = None,
+    ) -> list[Any]:
+        outputs = [port.name for port in self.outputs] if outputs is None else outputs
+        wanted = [outputs] if isinstance(outputs, str) else list(outputs)
+        parts = {port.name for port in super().outputs}
+        names = wanted + [n + end for n in wanted for end in (SHAPES, PRESENT) if n + end in parts]
+        results = super().run(self._to_tensors(inputs), names, out=out, workspace=workspace)
+        tensors = dict(zip(names, results, strict=True))
+
+        def whole(name: str) -> object:
+            if not tensors.get(name + PRESENT, True):
+                return None
+            shapes = tensors.get(name + SHAPES)
+            return tensors[name] if shapes is None else _containers.unstack(tensors[name], shapes)
+
+        return [whole(name) for name in wanted]
 
 
 class State:
@@ -304,10 +394,15 @@ def load(
         isolated,
     )
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(b"", source, *options)
-    if not os.fspath(source):
+        model = Model(b"", source, *options)
+    elif os.fspath(source):
+        model = Model(os.fsencode(source), b"", *options)
+    else:
         raise FileError("the model's path is empty")
-    return Model(os.fsencode(source), b"", *options)
+    # Other models keep the extension's own `run`, which costs less.
+    if any(port.name.endswith((SHAPES, PRESENT)) for port in model.inputs + model.outputs):
+        model.__class__ = _ContainerModel
+    return model
 
 
 def grad(
@@ -327,8 +422,12 @@ def grad(
     return model._grad(names, device or model.device, threads or 0, fusion)
 
 
+class _Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
 @contextmanager
-def watch(timeout: float | None = None, cancel: threading.Event | None = None) -> Iterator[None]:
+def watch(timeout: float | None = None, cancel: _Flag | None = None) -> Iterator[None]:
     """Stop this thread's loads and runs in the block after `timeout` seconds, or on `cancel`.
 
     Within another block, the earlier deadline holds, and the outer event unless one is given.

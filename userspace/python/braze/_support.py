@@ -61,6 +61,21 @@ def refuse_stray(out: Mapping[object, object], names: tuple[object, ...]) -> NoR
     raise errors.ArgumentError(f"{stray}: it is in `out`, but is not among the outputs to compute")
 
 
+def as_type(name: str, value: object, dtype: str) -> NDArray[Any]:
+    """Return Python's own lists or numbers as an array of `dtype`. Only floats may be rounded."""
+    try:
+        given = np.asarray(value)
+    except ValueError as error:
+        raise errors.ArgumentError(f"{name}: not usable as an array on the CPU: {error}") from error
+    if given.dtype.kind not in "biuf":
+        return given
+    with np.errstate(invalid="ignore"):
+        typed = given.astype(numpy_dtype(dtype))
+    if typed.dtype.kind in "biu" and not np.array_equal(typed, given):
+        raise errors.ArgumentError(f"{name}: expected {dtype}, got numbers that it cannot hold")
+    return typed
+
+
 def densify(name: str, value: Any) -> tuple[NDArray[Any], bool, bool]:
     """Return `value` dense and in native byte order.
 

@@ -26,8 +26,7 @@ class BrazeRep(BackendRep):
         if not isinstance(inputs, Mapping):
             listed = inputs if isinstance(inputs, list | tuple) else [inputs]
             inputs = dict(zip(self._names, listed, strict=True))
-        feeds = {name: np.asarray(value) for name, value in inputs.items()}
-        return tuple.__new__(self._outputs, self.model.run(feeds))
+        return tuple.__new__(self._outputs, self.model.run(inputs))
 
 
 class BrazeBackend(Backend):

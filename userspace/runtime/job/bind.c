@@ -281,9 +281,13 @@ static struct braze_error *evaluate_and_guard(struct bz_binder *binder)
 	for (size_t i = 0; i < bz_record_count(binder->executable, BZ_TABLE_GUARDS, *guards); i++) {
 		int64_t left = binder->parameters[guards[i].left.parameter];
 		int64_t right = binder->parameters[guards[i].right.parameter];
+		const char *origin = string_at(binder, guards[i].origin);
 
 		if (bz_relation_holds(guards[i].relation, left, right))
 			continue;
+		/* After a wrong guess, other guards may fail for no fault of the caller's. */
+		if (strstr(origin, BZ_GUESS))
+			return bz_error_from_guess(guard_failure(binder, &guards[i]), origin);
 		if (!broken || wordiness(binder, &guards[i]) < wordiness(binder, broken))
 			broken = &guards[i];
 		/* Only a size that is known to be 1 is broadcast or squeezed. */

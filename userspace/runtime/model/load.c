@@ -246,7 +246,7 @@ static void obtain_code_or_wait(struct loader *loader)
 
 	*onnx = (struct bz_onnx_source){ loader->source.file, loader->load->path,
 					 .lasting = &model->arena, .has_state = model->state };
-	loader->source.onnx = onnx;
+	model->onnx = loader->source.onnx = onnx;
 	error = bz_try(obtain_code, loader);
 	if (error && (!onnx->lacks_pin || model->state))
 		bz_raise_error(error);

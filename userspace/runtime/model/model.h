@@ -24,6 +24,7 @@ struct braze_model {
 	struct bz_compiled own;	    /* Its executable is NULL if every run needs a variant. */
 	struct bz_weights *weights; /* This is NULL if the segments stay whole. */
 	struct bz_reimport *reimport;
+	const struct bz_onnx_source *onnx; /* It is empty unless the file was ONNX. */
 
 	/* Variants are compiled with these. A second target is for a node's GPU. */
 	bz_targets targets;

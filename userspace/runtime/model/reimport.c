@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/model/reimport.h"
 
+#include "base/map.h"
 #include "runtime/model/variant.h"
 
 /* An input whose value a variant is made for has at most so many elements. */
@@ -28,6 +29,11 @@ struct run {
 	enum level level;
 	bz_fixed_sizes sizes;
 	struct bz_arena scratch;
+
+	/* Unlike the above, these last from one attempt to the next. */
+	struct bz_arena *findings;
+	BZ_VEC(struct bz_departure) departures;
+	BZ_VEC(const char *) wrong_guesses;
 };
 
 struct compilation {
@@ -75,16 +81,73 @@ static bool agrees(const struct run *run, const struct bz_onnx_pin *pin)
 		!memcmp(x->data, y->data, bz_tensor_bytes(x)));
 }
 
+/* Returns the axes of @x that cannot share a symbol with the @earlier ones, and adds the rest. */
+static uint32_t own_axes(struct run *run, const struct braze_port *port,
+			 const struct braze_tensor *x, struct bz_map *earlier)
+{
+	const uint32_t all = (1u << x->rank) - 1;
+	uint32_t own = 0;
+
+	if (x->rank != port->rank)
+		return all;
+	for (int axis = 0; axis < port->rank; axis++) {
+		const struct braze_dim *dim = &port->dims[axis];
+		void **size = dim->name ? bz_map_slot(run->findings, earlier, dim->name,
+						      strlen(dim->name)) :
+					  NULL;
+
+		/* An optional port has the shape of its default value. */
+		if (!size && port->optional && dim->size != x->shape[axis])
+			return all;
+		if (size && !*size)
+			*size = (void *)&x->shape[axis];
+		if (size && *(const int64_t *)*size != x->shape[axis])
+			own |= 1u << axis;
+	}
+	return own;
+}
+
+/* Declared shapes are only hints. Those of caches are not, for a state goes by them. */
+static void find_departures(void *context)
+{
+	struct run *run = context;
+	const struct bz_ports *ports = &run->model->ports;
+	struct bz_map sizes = { 0 };
+
+	for (size_t i = 0; !ports->cache_count && i < ports->input_count; i++) {
+		const struct braze_port *port = &ports->inputs[i];
+		const struct braze_tensor *x = given(run->model, run->call, port->name);
+		struct bz_departure departure = { .name = port->name };
+
+		if (!x || x->rank < 0 || x->rank > BRAZE_MAX_RANK || x->dtype != port->dtype)
+			continue;
+		departure.rank = x->rank;
+		departure.own_axes = own_axes(run, port, x, &sizes);
+		if (departure.own_axes || x->rank != port->rank)
+			bz_vec_push(run->findings, &run->departures, departure);
+	}
+}
+
 /* They are in the order of the ports. Tensors of a wrong rank or size are for the run to refuse. */
 static void choose_sizes(struct run *run)
 {
+	const struct bz_departure *next = run->departures.items;
+	size_t left = run->departures.count;
+
 	for (size_t i = 0; run->level >= FIXED_ONES && i < run->model->ports.input_count; i++) {
 		const struct braze_port *port = &run->model->ports.inputs[i];
 		const struct braze_tensor *x = given(run->model, run->call, port->name);
+		uint32_t own = 0;
 
-		for (int axis = 0; x && x->rank == port->rank && axis < port->rank; axis++) {
+		if (left && next->name == port->name) {
+			own = next++->own_axes;
+			left--;
+		}
+		for (int axis = 0; x && (own || x->rank == port->rank) && axis < x->rank; axis++) {
 			struct braze_dim size = { x->shape[axis], port->dims[axis].name };
 
+			if (own >> axis & 1)
+				size.name = bz_own_symbol(&run->scratch, port->name, axis);
 			if (size.name && size.size >= 0 && size.size <= BZ_MAX_SIZE &&
 			    (size.size == 1 || run->level == FIXED_ALL))
 				bz_vec_push(&run->scratch, &run->sizes, size);
@@ -92,12 +155,31 @@ static void choose_sizes(struct run *run)
 	}
 }
 
+static bool has_findings(const struct bz_onnx_source *onnx, const struct run *run)
+{
+	if (onnx->departures.count != run->departures.count ||
+	    onnx->wrong_guesses.count != run->wrong_guesses.count)
+		return false;
+	for (size_t i = 0; i < run->departures.count; i++) {
+		const struct bz_departure *a = &onnx->departures.items[i],
+					  *b = &run->departures.items[i];
+
+		if (a->name != b->name || a->rank != b->rank || a->own_axes != b->own_axes)
+			return false;
+	}
+	for (size_t i = 0; i < run->wrong_guesses.count; i++)
+		if (strcmp(onnx->wrong_guesses.items[i], run->wrong_guesses.items[i]) != 0)
+			return false;
+	return true;
+}
+
 static bool fits(const void *key, const void *context)
 {
 	const struct bz_onnx_source *onnx = key;
 	const struct run *run = context;
 
-	if (onnx->mode != modes[run->level] || onnx->sizes.count != run->sizes.count)
+	if (onnx->mode != modes[run->level] || onnx->sizes.count != run->sizes.count ||
+	    !has_findings(onnx, run))
 		return false;
 	for (size_t i = 0; i < run->sizes.count; i++)
 		if (onnx->sizes.items[i].size != run->sizes.items[i].size ||
@@ -153,10 +235,12 @@ static struct bz_variant *compile(struct run *run)
 	struct braze_error *error = NULL;
 	size_t known;
 
-	*c.onnx =
-		(struct bz_onnx_source){ original->file, .lasting = arena,
-					 .external = original->external, .mode = modes[run->level],
-					 .has_state = original->has_state };
+	*c.onnx = (struct bz_onnx_source){ original->file,
+					   .lasting = arena,
+					   .external = original->external,
+					   .mode = modes[run->level],
+					   .has_state = original->has_state,
+					   .is_for_run = true };
 	bz_vec_each(pin, &original->pins)
 		if (pin->kind != BZ_PIN_DEFAULT)
 			bz_vec_push(arena, &c.onnx->pins, *pin);
@@ -165,7 +249,12 @@ static struct bz_variant *compile(struct run *run)
 			arena, &c.onnx->given,
 			bz_strdup(arena, bz_given_name(&run->model->ports, run->call->inputs, i)));
 	bz_vec_each(size, &run->sizes)
-		bz_vec_push(arena, &c.onnx->sizes, *size);
+		bz_vec_push(arena, &c.onnx->sizes,
+			    (struct braze_dim){ size->size, bz_strdup(arena, size->name) });
+	bz_vec_each(departure, &run->departures)
+		bz_vec_push(arena, &c.onnx->departures, *departure);
+	bz_vec_each(origin, &run->wrong_guesses)
+		bz_vec_push(arena, &c.onnx->wrong_guesses, bz_strdup(arena, *origin));
 	do {
 		braze_error_free(error);
 		known = c.onnx->pins.count;
@@ -173,6 +262,10 @@ static struct bz_variant *compile(struct run *run)
 	} while (error && c.onnx->pins.count > known);
 	bz_arena_release(c.scratch);
 	bz_raise_if(error);
+	if (bz_output_count(variant->code.executable) + run->model->ports.cache_count !=
+	    run->model->ports.output_count)
+		bz_raise(BRAZE_ERROR_UNSUPPORTED,
+			 "an output that is a sequence or an optional must be declared as one");
 	variant->key = c.onnx;
 	bz_variant_add(run->model, variant);
 	return variant;
@@ -225,7 +318,8 @@ static struct braze_error *attempt(struct run run, enum level level)
 {
 	struct braze_error *error;
 
-	if (level == OPTIMISTIC && !needs_other_code(run.model, run.call))
+	if (level == OPTIMISTIC && !run.departures.count && !run.wrong_guesses.count &&
+	    !needs_other_code(run.model, run.call))
 		return bz_runner_run(run.model->own.runner, run.call, run.placement);
 	run.level = level;
 	error = bz_try(run_variant, &run);
@@ -239,7 +333,8 @@ static bool may_help(const struct run *run, enum level level)
 	const struct bz_onnx_source *onnx = model->reimport->onnx;
 
 	if (level == GENERAL)
-		return onnx->has_assumptions || needs_other_code(model, run->call);
+		return onnx->has_assumptions || run->departures.count ||
+		       needs_other_code(model, run->call);
 	/* Which tensors are caches follows from which dimensions are symbolic. */
 	return onnx->is_specialisable && !model->ports.cache_count;
 }
@@ -272,12 +367,80 @@ static struct braze_error *retry(struct run run, struct braze_error *first)
 	return error;
 }
 
+static struct braze_error *climb_levels(const struct run *run)
+{
+	bool wants_sizes = run->model->reimport->wants_sizes;
+	struct braze_error *error = attempt(*run, wants_sizes ? FIXED_ALL : OPTIMISTIC);
+
+	return bz_error_wants_sizes(error) && !wants_sizes ? retry(*run, error) : error;
+}
+
+struct guessing {
+	struct run *run;
+	struct braze_error *error;
+};
+
+/* A guess that is wrong both ways, as from one trip of a loop to the next, ends the run. */
+static void guess_again(void *context)
+{
+	struct guessing *g = context;
+	struct run *run = g->run;
+	const char *origin;
+
+	while ((origin = bz_error_guess(g->error))) {
+		bz_vec_each(wrong, &run->wrong_guesses)
+			if (!strcmp(*wrong, origin))
+				bz_raise(
+					BRAZE_ERROR_UNSUPPORTED,
+					"node %.*s gives results of different ranks within one run",
+					(int)(strstr(origin, BZ_GUESS) - origin), origin);
+		bz_vec_push(run->findings, &run->wrong_guesses, bz_strdup(run->findings, origin));
+		braze_error_free(g->error);
+		g->error = climb_levels(run);
+	}
+}
+
+static struct braze_error *run_until_guessed(struct run *run)
+{
+	struct guessing g = { run, climb_levels(run) };
+	struct braze_error *error = bz_error_guess(g.error) ? bz_try(guess_again, &g) : NULL;
+
+	if (error)
+		braze_error_free(g.error);
+	return error ?: g.error;
+}
+
+static bool blames_input(const struct braze_error *error)
+{
+	return error && (braze_error_code(error) == BRAZE_ERROR_ARGUMENT ||
+			 braze_error_code(error) == BRAZE_ERROR_MODEL);
+}
+
+/* Consumes @first, which stands unless the inputs as they are make sense to the model. */
+static struct braze_error *run_as_fed(struct run *run, struct braze_error *first)
+{
+	struct braze_error *error = bz_try(find_departures, run);
+
+	if (!error && first && !run->departures.count)
+		return first;
+	error = error ?: run_until_guessed(run);
+	if (first && blames_input(error)) {
+		braze_error_free(error);
+		return first;
+	}
+	braze_error_free(first);
+	return error;
+}
+
 struct braze_error *bz_reimport_run(struct braze_model *model, const struct bz_call *call,
 				    const struct braze_placement **placement)
 {
-	struct run run = { model, call, .placement = placement };
-	bool wants_sizes = model->reimport->wants_sizes;
-	struct braze_error *error = attempt(run, wants_sizes ? FIXED_ALL : OPTIMISTIC);
+	struct bz_arena findings = { 0 };
+	struct run run = { model, call, placement, .findings = &findings };
+	struct braze_error *error = model->own.executable ? run_until_guessed(&run) : NULL;
 
-	return bz_error_wants_sizes(error) && !wants_sizes ? retry(run, error) : error;
+	if (!model->own.executable || blames_input(error))
+		error = run_as_fed(&run, error);
+	bz_arena_release(&findings);
+	return error;
 }

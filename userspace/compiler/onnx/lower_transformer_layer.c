@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What ONNX Runtime's optimiser leaves in place of plain operators. braze fuses these itself. */
+/* What ONNX Runtime's optimiser leaves in transformers. braze fuses these itself. */
 #include "compiler/compose/index.h"
 #include "compiler/onnx/broadcast.h"
 #include "compiler/onnx/operators.h"
@@ -97,7 +97,7 @@ static struct bz_value *lower_embed_normalisation(struct bz_onnx_call *call)
 	return bz_compose_cast(b, normalise(call, sum, true, 5), dtype);
 }
 
-const struct bz_onnx_operator bz_onnx_microsoft[] = {
+const struct bz_onnx_operator bz_onnx_transformer_layers[] = {
 	{ "com.microsoft.BiasGelu", 2, 2, lower_gelu, false, BZ_ONNX_WIDENED },
 	{ "com.microsoft.EmbedLayerNormalization", 1, 9, lower_embed_normalisation, 0,
 	  BZ_ONNX_AS_GIVEN },
