@@ -24,6 +24,7 @@ struct bz_dispatch {
 	int64_t tasks, grain; /* both positive */
 	size_t scratch_bytes;
 	void *const *buffers;
+	const size_t *buffer_bytes;
 	const int64_t *sizes;
 	uint32_t buffer_count, size_count;
 	uint32_t command; /* its position in the job */

@@ -54,7 +54,7 @@ static struct braze_error *resolve_range(const struct bz_job *job,
 
 static struct braze_error *find_addresses(const struct bz_stream *stream, const struct bz_job *job,
 					  const struct braze_cmd_dispatch *command,
-					  void **addresses)
+					  void **addresses, size_t *bytes)
 {
 	for (uint32_t i = 0; i < command->range_count; i++) {
 		struct bz_buffer part;
@@ -67,6 +67,7 @@ static struct braze_error *find_addresses(const struct bz_stream *stream, const 
 			return bz_error_new(BRAZE_ERROR_ARGUMENT,
 					    "range %u is not in the memory that kernels use", i);
 		addresses[i] = in_reach ? part.data : NULL;
+		bytes[i] = part.size;
 	}
 	return NULL;
 }
@@ -77,6 +78,7 @@ static struct braze_error *issue_dispatch(struct bz_stream *stream, const struct
 {
 	int64_t scratch_bytes = job->parameters[command->scratch];
 	void *addresses[BRAZE_CMD_MAX_RANGES];
+	size_t bytes[BRAZE_CMD_MAX_RANGES];
 	struct braze_error *error;
 	struct bz_dispatch dispatch = {
 		.kernel = command->kernel,
@@ -84,6 +86,7 @@ static struct braze_error *issue_dispatch(struct bz_stream *stream, const struct
 		.grain = job->parameters[command->grain],
 		.scratch_bytes = (size_t)scratch_bytes,
 		.buffers = addresses,
+		.buffer_bytes = bytes,
 		.sizes = job->parameters + command->first_size,
 		.buffer_count = command->range_count,
 		.size_count = command->size_count,
@@ -98,7 +101,7 @@ static struct braze_error *issue_dispatch(struct bz_stream *stream, const struct
 				    "cannot run %" PRId64 " tasks of grain %" PRId64
 				    " with %" PRId64 " bytes of scratch",
 				    dispatch.tasks, dispatch.grain, scratch_bytes);
-	error = find_addresses(stream, job, command, addresses);
+	error = find_addresses(stream, job, command, addresses, bytes);
 	return error ?: stream->dispatch(stream, &dispatch, fault);
 }
 

@@ -102,7 +102,24 @@ static void close_backend(struct bz_backend *backend)
 		bz_cuda_leave();
 		bz_cuda.cuDevicePrimaryCtxRelease_v2(context->device);
 	}
+	free(context->choices);
 	free(context);
+}
+
+void bz_cuda_set_policy(struct bz_backend *backend, struct bz_cuda_policy policy)
+{
+	context_of(backend)->policy = policy;
+}
+
+char *bz_cuda_list_choices(struct bz_backend *backend)
+{
+	struct bz_cuda_context *context = context_of(backend);
+	char *copy;
+
+	pthread_mutex_lock(&context->lock);
+	copy = strdup(context->choices ?: "");
+	pthread_mutex_unlock(&context->lock);
+	return copy;
 }
 
 struct braze_error *bz_cuda_count(int *count)

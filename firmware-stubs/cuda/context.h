@@ -17,6 +17,7 @@ struct bz_cuda_context {
 	int release, max_blocks;
 	bz_cuda_compile_fn *compile;
 	void *compile_context;
+	struct bz_cuda_policy policy;
 
 	CUdevice device;
 	CUcontext handle;
@@ -27,6 +28,7 @@ struct bz_cuda_context {
 	CUmemoryPool pool;
 	cublasLtHandle_t blas;
 	const struct braze_placement *lacks_blas; /* It says why cuBLASLt did not start. */
+	char *choices; /* It has a line for each choice among a kernel's forms, or is NULL. */
 };
 
 /* Makes @context current on this thread, unless it fails. Calls nest. */
@@ -35,6 +37,12 @@ void bz_cuda_leave(void);
 
 /* As bz_cuda_enter(), for giving things back. If it fails, there is nothing to give them to. */
 bool bz_cuda_try_enter(struct bz_cuda_context *context);
+
+/* As bz_cuda_enter(), for a context that braze has not opened. */
+CUresult bz_cuda_push(CUcontext context);
+
+/* Whether the application is capturing a graph on @stream. The default stream never is. */
+bool bz_stream_is_capturing(CUstream stream);
 
 /* As bz_cuda_error(), and notes a sticky @result. */
 struct braze_error *bz_cuda_check(struct bz_cuda_context *context, CUresult result,

@@ -3,6 +3,20 @@
 #include "firmware-stubs/cuda/context.h"
 #include "firmware-stubs/cuda/transfer.h"
 
+/* The pool keeps one part in so many of the GPU's memory. The rest goes back at the next wait. */
+#define POOL_SHARE 32
+
+bool bz_cuda_is_capturing(struct bz_backend *backend, void *foreign)
+{
+	bool is_capturing = false;
+
+	if (foreign && bz_cuda_try_enter((struct bz_cuda_context *)backend)) {
+		is_capturing = bz_stream_is_capturing(foreign);
+		bz_cuda_leave();
+	}
+	return is_capturing;
+}
+
 bool bz_cuda_holds(struct bz_backend *backend, const void *data)
 {
 	struct bz_cuda_context *context = (struct bz_cuda_context *)backend;
@@ -22,11 +36,11 @@ static CUresult make_pool(struct bz_cuda_context *context)
 	CUmemPoolProps properties = { .allocation_type = CU_MEM_ALLOCATION_TYPE_PINNED,
 				      .location_type = CU_MEM_LOCATION_TYPE_DEVICE,
 				      .location_id = context->gpu.ordinal };
-	uint64_t keep_all = UINT64_MAX;
+	uint64_t kept_bytes = context->gpu.memory_bytes / POOL_SHARE;
 
 	return bz_cuda.cuMemPoolCreate(&context->pool, &properties) ?:
-		       bz_cuda.cuMemPoolSetAttribute(context->pool,
-						     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
+								      bz_cuda.cuMemPoolSetAttribute(
+				      context->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
 }
 
 struct braze_error *bz_cuda_allocate(struct bz_backend *backend, void *foreign, size_t size,
@@ -65,7 +79,7 @@ static CUresult enter_primary(int ordinal, CUdevice *device)
 		result = bz_cuda.cuDevicePrimaryCtxRetain(&context, *device);
 	if (result)
 		return result;
-	result = bz_cuda.cuCtxPushCurrent_v2(context);
+	result = bz_cuda_push(context);
 	if (result)
 		bz_cuda.cuDevicePrimaryCtxRelease_v2(*device);
 	return result;
@@ -96,6 +110,12 @@ struct braze_error *bz_cuda_copy(int ordinal, void *foreign, struct bz_buffer to
 
 	if (result)
 		return bz_cuda_error(result, "use the GPU");
+	if (!(to.on_gpu && from.on_gpu) && bz_stream_is_capturing(foreign)) {
+		leave_primary(device);
+		return bz_error_new(
+			BRAZE_ERROR_UNSUPPORTED,
+			"the stream is capturing a graph, and the model has a condition, a size or a stage that the host must work out");
+	}
 	result = bz_copy_directly(to, from, foreign);
 	if (!result && !(to.on_gpu && from.on_gpu))
 		result = bz_cuda.cuStreamSynchronize(foreign);

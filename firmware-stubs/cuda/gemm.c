@@ -31,6 +31,7 @@ struct matrix {
 struct problem {
 	struct matrix matrices[BZ_GEMM_ROLES];
 	int64_t batches;
+	size_t workspace_bytes;
 	int32_t compute, epilogue;
 };
 
@@ -208,13 +209,12 @@ static bool set_bias(const struct plan *plan, const char *bias)
 }
 
 /* The other reduction schemes round partial sums to the result's type. */
-static bool set_preferences(cublasLtMatmulPreference_t preference, const struct problem *problem,
-			    size_t workspace_bytes)
+static bool set_preferences(cublasLtMatmulPreference_t preference, const struct problem *problem)
 {
 	const struct matrix *matrices = problem->matrices;
 
 	return SET(MatmulPreference, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t,
-		   workspace_bytes) &&
+		   problem->workspace_bytes) &&
 	       SET(MatmulPreference, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
 		   uint32_t, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) &&
 	       SET(MatmulPreference, preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
@@ -236,7 +236,7 @@ static cublasStatus_t choose_algorithm(const struct bz_multiplier *multiplier, s
 
 	if (status)
 		return status;
-	if (!set_preferences(preference, &plan->problem, multiplier->workspace.size))
+	if (!set_preferences(preference, &plan->problem))
 		status = CUBLAS_STATUS_INVALID_VALUE;
 	else
 		status = bz_blas.cublasLtMatmulAlgoGetHeuristic(
@@ -302,50 +302,50 @@ static cublasStatus_t launch(const struct bz_multiplier *multiplier, const struc
 		layouts[BZ_GEMM_RIGHT], data[BZ_GEMM_LEFT], layouts[BZ_GEMM_LEFT], zero,
 		data[BZ_GEMM_RESULT], layouts[BZ_GEMM_RESULT], data[BZ_GEMM_RESULT],
 		layouts[BZ_GEMM_RESULT], &plan->choice.algorithm, multiplier->workspace.data,
-		multiplier->workspace.size, stream);
+		plan->problem.workspace_bytes, stream);
 }
 
-/* Returns why nothing was launched, or NULL. */
-static const struct braze_placement *try_multiply(struct bz_multiplier *multiplier,
-						  const struct bz_cuda_kernel *kernel,
-						  const uint64_t *buffers, const int64_t *sizes,
-						  CUstream stream)
+/* An application's graph may run beside any later run, so it gets no share of the workspace. */
+static const struct plan *find_plan(struct bz_multiplier *multiplier,
+				    const struct bz_gemm_call *call, char **data)
 {
+	const struct bz_cuda_kernel *kernel = call->kernel;
 	struct problem problem = {
-		.batches = sizes[kernel->gemm.batches],
+		.batches = call->sizes[kernel->gemm.batches],
+		.workspace_bytes = call->is_captured ? 0 : multiplier->workspace.size,
 		.compute = compute_type(kernel),
 		.epilogue = kernel->flags & BZ_CUDA_HAS_BIAS ? CUBLASLT_EPILOGUE_BIAS :
 							       CUBLASLT_EPILOGUE_DEFAULT,
 	};
-	char *data[BZ_GEMM_ROLES] = { 0 };
-	const struct plan *plan;
 
 	for (int role = 0; role < role_count(kernel); role++) {
-		data[role] = first_element(&kernel->gemm.matrices[role], buffers, sizes);
-		problem.matrices[role] = describe_matrix(&kernel->gemm, role, data[role], sizes);
+		data[role] =
+			first_element(&kernel->gemm.matrices[role], call->buffers, call->sizes);
+		problem.matrices[role] =
+			describe_matrix(&kernel->gemm, role, data[role], call->sizes);
 	}
-	plan = plan_for(multiplier, &problem, data[BZ_GEMM_BIAS]);
+	return plan_for(multiplier, &problem, data[BZ_GEMM_BIAS]);
+}
+
+const struct braze_placement *bz_multiplier_refusal(struct bz_multiplier *multiplier,
+						    const struct bz_gemm_call *call)
+{
+	char *data[BZ_GEMM_ROLES] = { 0 };
+
+	return multiplier->lacks_blas ?: find_plan(multiplier, call, data)->refusal;
+}
+
+const struct braze_placement *bz_multiply(struct bz_multiplier *multiplier,
+					  const struct bz_gemm_call *call, CUstream stream)
+{
+	char *data[BZ_GEMM_ROLES] = { 0 };
+	const struct plan *plan = find_plan(multiplier, call, data);
+
 	if (plan->refusal)
 		return plan->refusal;
 	if (!set_bias(plan, data[BZ_GEMM_BIAS]))
 		return without_blas("it refused the address of a bias");
 	return failure_of("cublasLtMatmul", launch(multiplier, plan, data, stream));
-}
-
-bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
-		 const uint64_t *buffers, const int64_t *sizes, CUstream stream,
-		 const struct braze_placement **slow_path)
-{
-	const struct braze_placement *refusal;
-
-	/* With K = 0 the generated kernel only stores the bias, and loses no time. */
-	if (!sizes[kernel->gemm.depth])
-		return false;
-	refusal =
-		multiplier->lacks_blas ?: try_multiply(multiplier, kernel, buffers, sizes, stream);
-	if (!*slow_path)
-		*slow_path = refusal;
-	return !refusal;
 }
 
 /* Returns why @context has no cuBLASLt handle, or NULL. */

@@ -18,12 +18,19 @@ struct braze_error *bz_multiplier_open(struct bz_cuda_context *context,
 				       struct bz_multiplier **multiplier);
 void bz_multiplier_close(struct bz_multiplier *multiplier);
 
-/*
- * Returns false if nothing was launched, and then sets *@slow_path to say why, unless the matmul is
- * empty or it is set already. @buffers and @sizes are the dispatch's.
- */
-bool bz_multiply(struct bz_multiplier *multiplier, const struct bz_cuda_kernel *kernel,
-		 const uint64_t *buffers, const int64_t *sizes, CUstream stream,
-		 const struct braze_placement **slow_path);
+struct bz_gemm_call {
+	const struct bz_cuda_kernel *kernel;
+	const uint64_t *buffers; /* These and the sizes are the dispatch's. */
+	const int64_t *sizes;
+	bool is_captured; /* It goes into a graph that the application is capturing. */
+};
+
+/* Returns the slow path that says why cuBLASLt will not take @call, or NULL if it will. */
+const struct braze_placement *bz_multiplier_refusal(struct bz_multiplier *multiplier,
+						    const struct bz_gemm_call *call);
+
+/* Launches a @call that was not refused. Returns why nothing was launched after all, or NULL. */
+const struct braze_placement *bz_multiply(struct bz_multiplier *multiplier,
+					  const struct bz_gemm_call *call, CUstream stream);
 
 #endif

@@ -13,9 +13,9 @@ enum {
 
 /* Enumerations, in NVIDIA's headers */
 typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attribute,
-	CUmemPool_attribute, CUstreamCaptureMode, nvrtcResult, cudaDataType_t, cublasStatus_t,
-	cublasComputeType_t, cublasLtMatmulDescAttributes_t, cublasLtMatrixLayoutAttribute_t,
-	cublasLtMatmulPreferenceAttributes_t;
+	CUmemPool_attribute, CUstreamCaptureMode, CUstreamCaptureStatus, nvrtcResult,
+	cudaDataType_t, cublasStatus_t, cublasComputeType_t, cublasLtMatmulDescAttributes_t,
+	cublasLtMatrixLayoutAttribute_t, cublasLtMatmulPreferenceAttributes_t;
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
@@ -26,6 +26,7 @@ typedef struct nvidia_function *CUfunction;
 typedef struct nvidia_stream *CUstream;
 typedef struct nvidia_event *CUevent;
 typedef struct nvidia_graph *CUgraph, *CUgraphExec;
+typedef struct nvidia_node *CUgraphNode;
 typedef struct nvidia_program *nvrtcProgram;
 typedef struct nvidia_blas *cublasLtHandle_t;
 typedef struct nvidia_matmul *cublasLtMatmulDesc_t;
@@ -36,6 +37,13 @@ typedef struct {
 	int allocation_type, handle_types, location_type, location_id;
 	uint64_t zero[9];
 } CUmemPoolProps;
+
+typedef struct {
+	CUfunction function;
+	unsigned int blocks[3], threads[3], shared_bytes;
+	void **parameters;
+	void *zero[3];
+} CUDA_KERNEL_NODE_PARAMS;
 
 typedef struct {
 	uint64_t data[8];
@@ -51,6 +59,9 @@ typedef struct {
 
 _Static_assert(sizeof(CUmemPoolProps) == BZ_POOL_PROPERTIES_BYTES, "NVIDIA's layout");
 _Static_assert(sizeof(cublasLtMatmulHeuristicResult_t) == BZ_HEURISTIC_RESULT_BYTES, "likewise");
+_Static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS) == BZ_KERNEL_NODE_BYTES, "likewise");
+_Static_assert(offsetof(CUDA_KERNEL_NODE_PARAMS, parameters) == BZ_KERNEL_NODE_PARAMETERS_OFFSET,
+	       "likewise");
 
 #define BZ_NVIDIA_POINTER(name, ...) int (*name)(__VA_ARGS__);
 

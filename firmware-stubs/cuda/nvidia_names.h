@@ -42,6 +42,7 @@
 	X(cuModuleUnload, CUmodule module) \
 	X(cuModuleGetFunction, CUfunction *function, CUmodule module, const char *name) \
 	X(cuFuncGetAttribute, int *value, CUfunction_attribute attribute, CUfunction function) \
+	X(cuFuncSetAttribute, CUfunction function, CUfunction_attribute attribute, int value) \
 	X(cuLaunchKernel, CUfunction function, unsigned int grid_x, unsigned int grid_y, \
 	  unsigned int grid_z, unsigned int block_x, unsigned int block_y, unsigned int block_z, \
 	  unsigned int shared_bytes, CUstream stream, void **parameters, void **extra) \
@@ -49,13 +50,18 @@
 	X(cuStreamDestroy_v2, CUstream stream) \
 	X(cuStreamSynchronize, CUstream stream) \
 	X(cuStreamWaitEvent, CUstream stream, CUevent event, unsigned int flags) \
-	X(cuStreamBeginCapture_v2, CUstream stream, CUstreamCaptureMode mode) \
-	X(cuStreamEndCapture, CUstream stream, CUgraph *graph) \
+	X(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus *status) \
+	X(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *mode) \
 	X(cuEventCreate, CUevent *event, unsigned int flags) \
 	X(cuEventDestroy_v2, CUevent event) \
 	X(cuEventRecord, CUevent event, CUstream stream) \
 	X(cuEventSynchronize, CUevent event) \
 	X(cuEventElapsedTime, float *milliseconds, CUevent start, CUevent end) \
+	X(cuGraphCreate, CUgraph *graph, unsigned int flags) \
+	X(cuGraphAddKernelNode_v2, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, \
+	  size_t after_count, const CUDA_KERNEL_NODE_PARAMS *launch) \
+	X(cuGraphExecKernelNodeSetParams_v2, CUgraphExec executable, CUgraphNode node, \
+	  const CUDA_KERNEL_NODE_PARAMS *launch) \
 	X(cuGraphInstantiateWithFlags, CUgraphExec *executable, CUgraph graph, \
 	  unsigned long long flags) \
 	X(cuGraphDestroy, CUgraph graph) \
@@ -142,6 +148,7 @@
 	X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
 	X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
 	X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0) \
+	X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
 	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
 	X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
 	X(CU_MEMORYTYPE_HOST, 1) \
@@ -150,7 +157,11 @@
 	X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
 	X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4) \
 	X(CU_STREAM_NON_BLOCKING, 1) \
+	X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0) \
 	X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
+	X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
+	X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
+	X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2) \
 	X(CU_EVENT_DISABLE_TIMING, 2) \
 	X(NVRTC_SUCCESS, 0) \
 	X(NVRTC_ERROR_OUT_OF_MEMORY, 1) \
@@ -192,6 +203,8 @@
 
 /* The sizes of the structs that cross the interface */
 #define BZ_POOL_PROPERTIES_BYTES 88
+#define BZ_KERNEL_NODE_BYTES 72
+#define BZ_KERNEL_NODE_PARAMETERS_OFFSET 40
 #define BZ_HEURISTIC_RESULT_BYTES 96
 
 #endif

@@ -19,7 +19,8 @@ struct entry {
 static const struct braze_placement *intern(const char text[TEXT_BYTES])
 {
 	static const struct braze_placement overflow = { true, NULL,
-							 PREFIX "cuBLASLt or a CUDA graph" };
+							 PREFIX
+							 "cuBLASLt, a CUDA graph or a fast form" };
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	static struct entry entries[MAX_ENTRIES];
 	struct entry *entry = entries, *end = entries + MAX_ENTRIES;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * When cuBLASLt or a CUDA graph fails, a run takes a slower path to the same result. That is no
- * error, so the run's placement says what was given up, and why.
+ * When cuBLASLt, a CUDA graph or a kernel's fast form fails, a run takes a slower path to the same
+ * result. That is no error, so the run's placement says what was given up, and why.
  */
 #ifndef BZ_FIRMWARE_CUDA_SLOW_PATH_H
 #define BZ_FIRMWARE_CUDA_SLOW_PATH_H

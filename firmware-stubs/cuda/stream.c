@@ -15,6 +15,7 @@ struct stream {
 	struct bz_stream base;
 	struct bz_cuda_context *context;
 	CUstream own, current;
+	bool is_capturing; /* The application is capturing `current`. */
 	struct bz_batch *batch;
 	struct bz_slots staging;
 
@@ -46,44 +47,49 @@ static CUresult follow_detached_work(struct stream *stream)
 	return result;
 }
 
-static CUresult flush(struct stream *stream)
+/* A captured graph can follow no event from outside it. Its owner orders its launches. */
+static struct braze_error *flush(struct stream *stream)
 {
-	CUresult result = follow_detached_work(stream);
-
-	if (result)
-		bz_batch_discard(stream->batch);
-	return result ?: bz_batch_launch(stream->batch, stream->current);
-}
-
-static CUresult stop_timer(struct stream *stream, struct bz_timing *timing)
-{
-	CUresult result = flush(stream) ?: bz_cuda.cuEventRecord(stream->end, stream->current);
-	float milliseconds;
+	CUresult result = stream->is_capturing ? CUDA_SUCCESS : follow_detached_work(stream);
 
 	if (!result)
-		result = bz_cuda.cuEventSynchronize(stream->end);
+		return bz_batch_launch(stream->batch, stream->current, stream->is_capturing);
+	bz_batch_discard(stream->batch);
+	return bz_cuda_check(stream->context, result, "follow earlier work on the GPU");
+}
+
+static struct braze_error *record(struct stream *stream, CUevent event)
+{
+	return bz_cuda_check(stream->context, bz_cuda.cuEventRecord(event, stream->current),
+			     "launch on the GPU");
+}
+
+static struct braze_error *read_timer(struct stream *stream, struct bz_timing *timing)
+{
+	CUresult result = bz_cuda.cuEventSynchronize(stream->end);
+	float milliseconds;
+
 	if (!result)
 		result = bz_cuda.cuEventElapsedTime(&milliseconds, stream->start, stream->end);
 	if (!result)
 		bz_timing_add(timing, (int64_t)(milliseconds * 1e6));
-	return result;
+	return bz_cuda_check(stream->context, result, "run a kernel");
 }
 
 static struct braze_error *measure(struct stream *stream, const struct bz_dispatch *dispatch,
 				   struct bz_timing *timing)
 {
 	struct braze_error *error = bz_cuda_enter(stream->context);
-	CUresult result;
 
 	if (error)
 		return error;
-	result = flush(stream) ?: bz_cuda.cuEventRecord(stream->start, stream->current);
-	if (!result)
-		error = bz_batch_add(stream->batch, dispatch);
-	if (!result && !error)
-		result = stop_timer(stream, timing);
+	error = flush(stream) ?: record(stream, stream->start);
+	error = error ?: bz_batch_add(stream->batch, dispatch);
+	error = error ?: flush(stream);
+	error = error ?: record(stream, stream->end);
+	error = error ?: read_timer(stream, timing);
 	bz_cuda_leave();
-	return error ?: bz_cuda_check(stream->context, result, "run a kernel");
+	return error;
 }
 
 static struct braze_error *add_timed(struct stream *stream, const struct bz_dispatch *dispatch)
@@ -106,22 +112,25 @@ static struct braze_error *dispatch(struct bz_stream *base, const struct bz_disp
 
 	(void)fault;
 	stream->may_have_faulted = true;
-	return dispatch->timed ? add_timed(stream, dispatch) :
-				 bz_batch_add(stream->batch, dispatch);
+	return dispatch->timed && !stream->is_capturing ? add_timed(stream, dispatch) :
+							  bz_batch_add(stream->batch, dispatch);
 }
 
 static struct braze_error *copy(struct bz_stream *base, struct bz_buffer to, struct bz_buffer from)
 {
 	struct stream *stream = stream_of(base);
 	struct braze_error *error = bz_cuda_enter(stream->context);
-	CUresult result;
 
 	if (error)
 		return error;
-	result = flush(stream) ?: bz_transfer(&stream->staging, to, from, stream->current);
+	error = flush(stream);
+	if (!error)
+		error = bz_cuda_check(stream->context,
+				      bz_transfer(&stream->staging, to, from, stream->current),
+				      "copy to or from the GPU");
 	bz_cuda_leave();
 	stream->clock += (int64_t)(to.size / COPIED_BYTES_PER_NS);
-	return bz_cuda_check(stream->context, result, "copy to or from the GPU");
+	return error;
 }
 
 static CUresult clear_fault(struct stream *stream)
@@ -132,14 +141,14 @@ static CUresult clear_fault(struct stream *stream)
 
 static CUresult complete(struct stream *stream, struct braze_cmd_fault *fault)
 {
-	CUresult launched = flush(stream), waited, drained;
+	CUresult launched = CUDA_SUCCESS, waited, drained;
 
-	if (!launched && stream->may_have_faulted)
+	if (stream->may_have_faulted)
 		launched = bz_cuda.cuMemcpyDtoHAsync_v2(stream->reported,
 							bz_cuda_address(stream->fault.data),
 							sizeof(*fault), stream->current);
 	waited = bz_cuda.cuStreamSynchronize(stream->current);
-	drained = bz_slots_drain(&stream->staging);
+	drained = bz_slots_drain(&stream->staging, !waited);
 	if (waited || launched || drained) {
 		clear_fault(stream);
 		return waited ?: launched ?: drained;
@@ -150,18 +159,37 @@ static CUresult complete(struct stream *stream, struct braze_cmd_fault *fault)
 	return clear_fault(stream) ?: bz_cuda.cuStreamSynchronize(stream->current);
 }
 
+static void let_go(struct stream *stream)
+{
+	stream->current = stream->own;
+	stream->is_capturing = false;
+}
+
+static struct braze_error *flush_and_wait(struct stream *stream, struct braze_cmd_fault *fault)
+{
+	struct braze_error *error = flush(stream);
+	struct braze_error *later =
+		bz_cuda_check(stream->context, complete(stream, fault), "run on the GPU");
+
+	if (!error)
+		return later;
+	braze_error_free(later);
+	return error;
+}
+
+/* Only a run that has failed finishes during a capture, and a wait would spoil that too. */
 static struct braze_error *finish(struct bz_stream *base, struct braze_cmd_fault *fault)
 {
 	struct stream *stream = stream_of(base);
 	struct braze_error *error = bz_cuda_enter(stream->context);
 
 	if (!error) {
-		error = bz_cuda_check(stream->context, complete(stream, fault), "run on the GPU");
+		error = stream->is_capturing ? NULL : flush_and_wait(stream, fault);
 		bz_cuda_leave();
 	}
 	bz_batch_discard(stream->batch);
 	stream->may_have_faulted = false;
-	stream->current = stream->own;
+	let_go(stream);
 	return error;
 }
 
@@ -179,24 +207,28 @@ const struct braze_placement *bz_cuda_stream_take_placement(struct bz_stream *ba
 
 void bz_cuda_stream_attach(struct bz_stream *base, void *foreign)
 {
-	stream_of(base)->current = foreign;
+	struct stream *stream = stream_of(base);
+
+	stream->current = foreign;
+	stream->is_capturing = bz_cuda_is_capturing(&stream->context->base, foreign);
 }
 
 struct braze_error *bz_cuda_stream_detach(struct bz_stream *base)
 {
 	struct stream *stream = stream_of(base);
 	struct braze_error *error = bz_cuda_enter(stream->context);
-	CUresult result;
 
 	if (error)
 		return error;
-	result = flush(stream) ?: bz_cuda.cuEventRecord(stream->detached, stream->current);
-	bz_cuda_leave();
-	if (!result) {
-		stream->has_detached_work = true;
-		stream->current = stream->own;
+	error = flush(stream);
+	if (!error && !stream->is_capturing) {
+		error = record(stream, stream->detached);
+		stream->has_detached_work = !error;
 	}
-	return bz_cuda_check(stream->context, result, "launch on the GPU");
+	bz_cuda_leave();
+	if (!error)
+		let_go(stream);
+	return error;
 }
 
 static void release_handles(struct stream *stream)
@@ -248,7 +280,7 @@ static CUresult create_handles(struct stream *stream)
 	return result ?: bz_cuda.cuStreamSynchronize(stream->own);
 }
 
-static struct braze_error *set_up(struct stream *stream, const struct bz_cuda_engine *engine)
+static struct braze_error *set_up(struct stream *stream, struct bz_cuda_engine *engine)
 {
 	struct bz_backend *backend = &stream->context->base;
 	struct braze_error *error =
@@ -260,15 +292,14 @@ static struct braze_error *set_up(struct stream *stream, const struct bz_cuda_en
 		return error;
 	error = bz_cuda_check(stream->context, create_handles(stream), "open a stream");
 	if (!error)
-		error = bz_batch_open(engine, bz_cuda_address(stream->fault.data), stream->own,
-				      &stream->batch);
+		error = bz_batch_open(engine, bz_cuda_address(stream->fault.data), &stream->batch);
 	bz_cuda_leave();
 	return error;
 }
 
 struct braze_error *bz_cuda_stream_open(struct bz_engine *base, struct bz_stream **result)
 {
-	const struct bz_cuda_engine *engine = (struct bz_cuda_engine *)base;
+	struct bz_cuda_engine *engine = (struct bz_cuda_engine *)base;
 	struct stream *stream = malloc(sizeof(*stream));
 	struct braze_error *error;
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define SLOT_BYTES ((size_t)1 << 20)
+#define SLOT_BYTES ((size_t)256 << 10)
 
 static bool is_pinned_byte(const char *data)
 {
@@ -42,13 +42,14 @@ static CUresult vacate(struct bz_slots *staging, size_t index)
 	return result;
 }
 
-CUresult bz_slots_drain(struct bz_slots *staging)
+CUresult bz_slots_drain(struct bz_slots *staging, bool idle)
 {
 	CUresult first = CUDA_SUCCESS;
 
 	for (size_t age = 0; age < BZ_STAGING_SLOTS; age++) {
 		size_t index = (staging->next + age) % BZ_STAGING_SLOTS;
 
+		staging->slots[index].busy &= !idle;
 		if (staging->slots[index].owed.size) {
 			CUresult result = vacate(staging, index);
 
@@ -95,7 +96,7 @@ CUresult bz_transfer(struct bz_slots *staging, struct bz_buffer to, struct bz_bu
 		     CUstream stream)
 {
 	/* The source may be what an earlier download is owed to. */
-	CUresult result = from.on_gpu ? CUDA_SUCCESS : bz_slots_drain(staging);
+	CUresult result = from.on_gpu ? CUDA_SUCCESS : bz_slots_drain(staging, false);
 
 	if (result)
 		return result;

@@ -9,7 +9,8 @@
 #include "firmware-stubs/cuda/nvidia.h"
 #include "firmware-stubs/engine.h"
 
-#define BZ_STAGING_SLOTS 4
+/* A decoding step takes one for each input and output, and must not wait for any. */
+#define BZ_STAGING_SLOTS 16
 
 /* A zeroed one is ready. The calls need the context to be current. */
 struct bz_slots {
@@ -28,8 +29,11 @@ CUresult bz_copy_directly(struct bz_buffer to, struct bz_buffer from, CUstream s
 CUresult bz_transfer(struct bz_slots *staging, struct bz_buffer to, struct bz_buffer from,
 		     CUstream stream);
 
-/* Completes the downloads. Even if it fails, none is owed afterwards. */
-CUresult bz_slots_drain(struct bz_slots *staging);
+/*
+ * Completes the downloads. Even if it fails, none is owed afterwards. @idle says that the caller
+ * has just waited for all of the copies.
+ */
+CUresult bz_slots_drain(struct bz_slots *staging, bool idle);
 
 /* The stream must be idle. */
 void bz_slots_release(struct bz_slots *staging);

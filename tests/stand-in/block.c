@@ -10,18 +10,28 @@
 
 #include "tests/stand-in/driver.h"
 
-#define WARP 32
 #define MAX_THREADS 1024
 #define STACK_BYTES ((size_t)256 << 10)
 #define GUARD_BYTES 4096
 #define SAVED_REGISTERS 6
+#define COPY_BYTES 16
+#define MAX_COPIES 128
+#define SHARED_ALIGNMENT 128
+#define GARBAGE 0xff
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
 enum state {
 	READY,
 	AT_SHUFFLE,
+	AT_COLLECTIVE,
 	AT_BARRIER,
 	DONE,
+};
+
+struct copy {
+	void *to;
+	const void *from; /* It is NULL for zeros. */
+	unsigned int group;
 };
 
 struct fibre {
@@ -31,6 +41,11 @@ struct fibre {
 	int line, partner_bits;
 	unsigned int mask;
 	unsigned long long offered, received;
+	struct stand_in_lane *operands;
+
+	/* These copies have begun, and no wait has covered them. */
+	struct copy *copies;
+	unsigned int copy_count, committed_groups;
 };
 
 static const int fault_signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE };
@@ -85,10 +100,83 @@ static UNCHECKED void run_thread(void)
 	suspend(DONE);
 }
 
-static void barrier(int line)
+static int barrier(int line, int vote)
 {
 	running->line = line;
+	running->offered = vote != 0;
 	suspend(AT_BARRIER);
+	return (int)running->received;
+}
+
+static CUresult misuse(const struct fibre *fibre, const char *what)
+{
+	complain("%s, line %d, block %u, thread %td: %s", grid->name, fibre->line,
+		 grid->module->block.x, fibre - fibres, what);
+	return CUDA_ERROR_LAUNCH_FAILED;
+}
+
+/* The running thread goes no further unless @holds. */
+static void demand(bool holds, const char *complaint)
+{
+	if (holds)
+		return;
+	scheduler.fault = misuse(running, complaint);
+	suspend(DONE);
+}
+
+static bool is_shared_row(const void *address)
+{
+	uintptr_t offset = (uintptr_t)address - (uintptr_t)grid->module->dynamic_shared;
+
+	return offset % COPY_BYTES == 0 && offset < grid->shared_bytes &&
+	       offset + COPY_BYTES <= grid->shared_bytes;
+}
+
+static void collective(int line, struct stand_in_lane *operands)
+{
+	running->line = line;
+	running->operands = operands;
+	demand(operands->opcode < STAND_IN_LDMATRIX || is_shared_row(operands->row),
+	       "ldmatrix is given a row that is misaligned, or outside shared memory");
+	suspend(AT_COLLECTIVE);
+}
+
+/* The target is garbage from now until the wait, which shows an early read and an early copy alike.
+ */
+static void copy_async(int line, void *to, const void *from, int bytes)
+{
+	running->line = line;
+	demand(is_shared_row(to) && (uintptr_t)from % COPY_BYTES == 0 && bytes % COPY_BYTES == 0 &&
+		       bytes <= COPY_BYTES,
+	       "cp.async is misaligned, or outside shared memory");
+	demand(running->copy_count < MAX_COPIES, "too many copies are in flight");
+	if (!running->copies)
+		running->copies = allocated(calloc(MAX_COPIES, sizeof(*running->copies)));
+	running->copies[running->copy_count++] =
+		(struct copy){ to, bytes ? from : NULL, running->committed_groups };
+	memset(to, GARBAGE, COPY_BYTES);
+}
+
+static void commit_copies(void)
+{
+	running->committed_groups++;
+}
+
+/* It completes all groups but the latest @pending. A copy that is not committed is in none. */
+static void wait_copies(int pending)
+{
+	static const char zeros[COPY_BYTES];
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < running->copy_count; i++) {
+		struct copy copy = running->copies[i];
+
+		if (copy.group + pending < running->committed_groups)
+			memcpy(copy.to, copy.from ?: zeros, COPY_BYTES);
+		else
+			running->copies[kept++] = copy;
+	}
+	running->copy_count = kept;
 }
 
 static unsigned long long shuffle(int line, unsigned int mask, unsigned long long value,
@@ -118,13 +206,31 @@ static UNCHECKED void start_fibre(struct fibre *fibre)
 	top[-2] = run_thread;
 	fibre->stack_pointer = top - 2 - SAVED_REGISTERS;
 	fibre->state = READY;
+	fibre->copy_count = fibre->committed_groups = 0;
 }
 
-static CUresult misuse(const struct fibre *fibre, const char *what)
+static const struct fibre *first_at_collective(const struct fibre *warp, int lanes)
 {
-	complain("%s, line %d, block %u, thread %td: %s", grid->name, fibre->line,
-		 grid->module->block.x, fibre - fibres, what);
-	return CUDA_ERROR_LAUNCH_FAILED;
+	for (int lane = 0; lane < lanes; lane++)
+		if (warp[lane].state == AT_COLLECTIVE)
+			return &warp[lane];
+	return NULL;
+}
+
+static CUresult join_lanes(struct fibre *warp, int lanes, const struct fibre *first)
+{
+	struct stand_in_lane *operands[WARP];
+
+	for (int lane = 0; lane < WARP; lane++) {
+		if (lane >= lanes || warp[lane].state != AT_COLLECTIVE ||
+		    warp[lane].line != first->line)
+			return misuse(first,
+				      "not all of a warp's lanes reach a matrix instruction");
+		operands[lane] = warp[lane].operands;
+		warp[lane].state = READY;
+	}
+	run_collective(operands);
+	return CUDA_SUCCESS;
 }
 
 /* The lanes that have exited, or wait at the same shuffle as @fibre. */
@@ -178,11 +284,13 @@ static CUresult run_warp(struct fibre *warp, int lanes, bool backwards)
 			    !(waiting->mask & ~lanes_with(waiting, warp, lanes)))
 				complete = waiting;
 		}
+		if (waiting && !complete)
+			return misuse(waiting, "the lanes at a shuffle are not those of its mask");
+		waiting = waiting ?: first_at_collective(warp, lanes);
 		if (!waiting)
 			return CUDA_SUCCESS;
-		if (!complete)
-			return misuse(waiting, "the lanes at a shuffle are not those of its mask");
-		result = exchange(warp, lanes, complete->mask);
+		result = complete ? exchange(warp, lanes, complete->mask) :
+				    join_lanes(warp, lanes, waiting);
 		if (result)
 			return result;
 	}
@@ -207,6 +315,18 @@ static CUresult run_to_barrier(bool backwards)
 	return result;
 }
 
+static void open_barrier(void)
+{
+	bool any = false;
+
+	for (unsigned int i = 0; i < grid->threads; i++)
+		any |= fibres[i].offered;
+	for (unsigned int i = 0; i < grid->threads; i++) {
+		fibres[i].received = any;
+		fibres[i].state = READY;
+	}
+}
+
 static CUresult run_block(bool backwards)
 {
 	CUresult result;
@@ -214,8 +334,7 @@ static CUresult run_block(bool backwards)
 	for (unsigned int i = 0; i < grid->threads; i++)
 		start_fibre(&fibres[i]);
 	while (!(result = run_to_barrier(backwards)) && fibres->state != DONE)
-		for (unsigned int i = 0; i < grid->threads; i++)
-			fibres[i].state = READY;
+		open_barrier();
 	return result;
 }
 
@@ -224,7 +343,7 @@ static UNCHECKED void spoil_shared_memory(void)
 {
 	for (volatile unsigned char *byte = grid->module->shared_start;
 	     byte < grid->module->shared_end; byte++)
-		*byte = 0xff;
+		*byte = GARBAGE;
 }
 
 static CUresult run_blocks(void)
@@ -232,12 +351,19 @@ static CUresult run_blocks(void)
 	static unsigned int launches;
 	bool backwards = launches++ % 2;
 	CUresult result = CUDA_SUCCESS;
+	void *shared;
 
+	if (posix_memalign(&shared, SHARED_ALIGNMENT, BZ_MAX(grid->shared_bytes, 1)))
+		forbid("out of memory");
+	grid->module->dynamic_shared = shared;
 	spoil_shared_memory();
 	for (unsigned int i = 0; i < grid->blocks && !result; i++) {
 		grid->module->block.x = backwards ? grid->blocks - 1 - i : i;
+		memset(shared, GARBAGE, grid->shared_bytes);
 		result = run_block((i + backwards) % 2);
 	}
+	free(shared);
+	stand_in_counts.blocks = grid->blocks;
 	return result;
 }
 
@@ -260,6 +386,10 @@ CUresult run_grid(const struct grid *launched)
 	scheduler.fault = CUDA_SUCCESS;
 	grid->module->barrier = barrier;
 	grid->module->shuffle = shuffle;
+	grid->module->collective = collective;
+	grid->module->copy_async = copy_async;
+	grid->module->commit_copies = commit_copies;
+	grid->module->wait_copies = wait_copies;
 	for (size_t i = 0; i < BZ_COUNT_OF(fault_signals); i++)
 		sigaction(fault_signals[i], &action, &saved[i]);
 	result = run_blocks();

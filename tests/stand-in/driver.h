@@ -9,6 +9,10 @@
 
 BZ_DRIVER_CALLS(DECLARE_CALL)
 
+/* braze never captures, but tests do, as its callers would. */
+DECLARE_CALL(cuStreamBeginCapture_v2, CUstream stream, CUstreamCaptureMode mode)
+DECLARE_CALL(cuStreamEndCapture, CUstream stream, CUgraph *graph)
+
 extern EXPORT struct stand_in_counts stand_in_counts;
 
 /* context.c */
@@ -72,6 +76,36 @@ CUresult enqueue(CUstream stream, const struct operation *operation);
 CUresult run_stream(CUstream stream);
 bool is_capturing(CUstream stream);
 
+/* Fails, and spoils them, if there are captures that forbid this thread to allocate or wait. */
+CUresult check_unsafe_call(void);
+
+struct nvidia_node {
+	struct nvidia_node *next;
+	_Alignas(16) struct operation operation; /* and the rest of it */
+};
+
+struct list {
+	struct nvidia_node *first, *last;
+};
+
+void append(struct list *list, const struct operation *operation);
+
+/* graph.c */
+
+struct nvidia_graph {
+	struct object object;
+	struct list nodes;
+	CUgraph original; /* An executable graph was made from this one. */
+};
+
+void append_all(struct list *list, const struct list *source);
+CUresult destroy_graph(CUgraph graph, enum kind kind);
+
+/* module.c */
+
+/* On success, the caller frees *@operation. */
+CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *launch, struct operation **operation);
+
 /* These take the lock, for cuBLASLt. */
 EXPORT CUresult stand_in_enqueue(CUstream stream, const struct operation *operation);
 EXPORT bool stand_in_has_context(void);
@@ -83,9 +117,24 @@ struct grid {
 	struct stand_in_module *module;
 	const struct stand_in_kernel *kernel;
 	const unsigned long long *arguments;
-	unsigned int blocks, threads;
+	unsigned int blocks, threads, shared_bytes;
 };
 
 CUresult run_grid(const struct grid *grid);
+
+/* matrix.c */
+
+#define WARP 32
+
+/* Runs one instruction for a warp. ldmatrix's rows have been checked. */
+void run_collective(struct stand_in_lane *const lanes[WARP]);
+
+/*
+ * The tables that it goes by, for a test to compare with another source. The first returns where
+ * element @i of a lane's fragment of @matrix, which is 'a', 'b' or 'c', lies in row-major order.
+ * The second returns which 16-bit element ldmatrix gives as @i, counting through the 32 rows.
+ */
+EXPORT int stand_in_fragment_position(enum stand_in_opcode opcode, char matrix, int lane, int i);
+EXPORT int stand_in_ldmatrix_source(enum stand_in_opcode opcode, int lane, int i);
 
 #endif

@@ -15,6 +15,8 @@
 enum origin {
 	DEVICE,
 	POOLED,
+	CAPTURED, /* A graph's memory is kept for as long as the process lasts, and is not counted.
+		   */
 	PINNED,
 	REGISTERED,
 };
@@ -90,7 +92,7 @@ static void add_region(CUdeviceptr start, size_t size, enum origin origin)
 
 static CUresult allocate(CUdeviceptr *address, size_t size, enum origin origin)
 {
-	size_t charge = origin == PINNED ? 0 : size;
+	size_t charge = origin == PINNED || origin == CAPTURED ? 0 : size;
 	void *data;
 
 	if (!size)
@@ -119,7 +121,7 @@ static CUresult dispose(struct region *region)
 	if (!region)
 		return CUDA_ERROR_INVALID_VALUE;
 	tdelete(region, &regions, by_range);
-	if (region->start & DEVICE_BIT)
+	if (region->start & DEVICE_BIT && region->origin != CAPTURED)
 		current()->used_bytes -= region->size;
 	if (region->origin != REGISTERED)
 		free(on_host(region->start));
@@ -131,13 +133,13 @@ static CUresult dispose(struct region *region)
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
 	ENTER();
-	return allocate(address, size, DEVICE);
+	return check_unsafe_call() ?: allocate(address, size, DEVICE);
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
 	ENTER();
-	return dispose(starting_at(address, DEVICE));
+	return check_unsafe_call() ?: dispose(starting_at(address, DEVICE));
 }
 
 CUresult cuMemHostAlloc(void **data, size_t size, unsigned int flags)
@@ -146,7 +148,8 @@ CUresult cuMemHostAlloc(void **data, size_t size, unsigned int flags)
 	CUresult result;
 
 	ENTER();
-	result = flags ? CUDA_ERROR_INVALID_VALUE : allocate(&address, size, PINNED);
+	result = flags ? CUDA_ERROR_INVALID_VALUE : check_unsafe_call();
+	result = result ?: allocate(&address, size, PINNED);
 	if (!result)
 		*data = on_host(address);
 	return result;
@@ -202,6 +205,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 	if (memcmp(properties, &expected, sizeof(expected)) != 0)
 		return CUDA_ERROR_INVALID_VALUE;
 	*pool = object_new(POOL, sizeof(struct object));
+	stand_in_counts.pools++;
 	return CUDA_SUCCESS;
 }
 
@@ -229,14 +233,17 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
 	ENTER();
 	if (!object_is(pool, POOL) || (stream && !object_is(stream, STREAM)))
 		return CUDA_ERROR_INVALID_VALUE;
-	return allocate(address, size, POOLED);
+	return allocate(address, size, is_capturing(stream) ? CAPTURED : POOLED);
 }
 
 /* It runs @stream and no other, so a use that is not ordered before it is found out. */
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
 	ENTER();
-	return run_stream(stream) ?: dispose(starting_at(address, POOLED));
+	if (is_capturing(stream))
+		return starting_at(address, CAPTURED) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+	return run_stream(stream) ?:
+		       dispose(starting_at(address, POOLED) ?: starting_at(address, CAPTURED));
 }
 
 static bool is_reachable(const struct copy *copy, CUdeviceptr address)

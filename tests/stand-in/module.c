@@ -10,10 +10,16 @@
 
 #define MAX_PARAMETER_BYTES 32764
 
+/* A function must ask for more shared memory than the first, and sm_86 has no more than the last.
+ */
+#define DEFAULT_SHARED_BYTES (48 * 1024)
+#define MAX_SHARED_BYTES (99 * 1024)
+
 struct nvidia_function {
 	CUmodule module;
 	const struct stand_in_kernel *kernel;
 	CUfunction next;
+	unsigned int most_shared_bytes;
 	char name[];
 };
 
@@ -105,7 +111,8 @@ CUresult cuModuleGetFunction(CUfunction *result, CUmodule module, const char *na
 	if (!kernel)
 		return CUDA_ERROR_NOT_FOUND;
 	function = allocated(malloc(sizeof(*function) + strlen(name) + 1));
-	*function = (struct nvidia_function){ module, kernel, module->functions };
+	*function =
+		(struct nvidia_function){ module, kernel, module->functions, DEFAULT_SHARED_BYTES };
 	memcpy(function->name, name, strlen(name) + 1);
 	*result = module->functions = function;
 	return CUDA_SUCCESS;
@@ -117,6 +124,16 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 	if (attribute != CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
 		return CUDA_ERROR_INVALID_VALUE;
 	*value = function->kernel->most_threads;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+	ENTER();
+	if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 ||
+	    value > MAX_SHARED_BYTES)
+		return CUDA_ERROR_INVALID_VALUE;
+	function->most_shared_bytes = value;
 	return CUDA_SUCCESS;
 }
 
@@ -138,43 +155,69 @@ static CUresult run_launch(const struct operation *operation)
 	return run_grid(&grid);
 }
 
-static CUresult enqueue_launch(CUfunction function, struct grid grid, CUstream stream,
-			       void **parameters)
+/* braze's kernels have one axis, so nothing else is taken. */
+static bool is_valid(const CUDA_KERNEL_NODE_PARAMS *node)
 {
-	const char *kinds = function->kernel->parameters;
-	size_t size = sizeof(struct launch) + strlen(kinds) * sizeof(unsigned long long), bytes = 0;
-	struct launch *launch = allocated(calloc(1, size));
-	CUresult result;
+	const unsigned int *blocks = node->blocks, *threads = node->threads;
 
-	*launch = (struct launch){ { run_launch, size }, function->module, grid };
+	return blocks[0] && blocks[0] <= INT32_MAX && blocks[1] == 1 && blocks[2] == 1 &&
+	       threads[0] && threads[0] <= (unsigned int)node->function->kernel->most_threads &&
+	       threads[1] == 1 && threads[2] == 1 &&
+	       node->shared_bytes <= node->function->most_shared_bytes && node->parameters &&
+	       !node->zero[0] && !node->zero[1] && !node->zero[2];
+}
+
+CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *node, struct operation **operation)
+{
+	CUfunction function = node->function;
+	size_t size, bytes = 0;
+	struct launch *launch;
+	const char *kinds;
+
+	if (!function || !object_is(function->module, MODULE))
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!is_valid(node))
+		return CUDA_ERROR_INVALID_VALUE;
+	kinds = function->kernel->parameters;
+	size = sizeof(struct launch) + strlen(kinds) * sizeof(unsigned long long);
+	launch = allocated(calloc(1, size));
+	*launch =
+		(struct launch){ { run_launch, size },
+				 function->module,
+				 { function->name, function->module->shared, function->kernel, NULL,
+				   node->blocks[0], node->threads[0], node->shared_bytes } };
 	for (size_t i = 0; kinds[i]; i++) {
 		size_t width = kinds[i] == 'p' ? sizeof(void *) : (size_t)(kinds[i] - '0');
 
-		memcpy(&launch->arguments[i], parameters[i], width);
+		memcpy(&launch->arguments[i], node->parameters[i], width);
 		bytes = bz_round_up(bytes, width) + BZ_MAX(width, sizeof(int));
 	}
-	result = bytes > MAX_PARAMETER_BYTES ? CUDA_ERROR_INVALID_VALUE :
-					       enqueue(stream, &launch->base);
-	free(launch);
-	return result;
+	if (bytes > MAX_PARAMETER_BYTES) {
+		free(launch);
+		return CUDA_ERROR_INVALID_VALUE;
+	}
+	*operation = &launch->base;
+	return CUDA_SUCCESS;
 }
 
-/* braze's kernels have one axis and no dynamic shared memory, so nothing else is taken. */
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
 			unsigned int grid_z, unsigned int block_x, unsigned int block_y,
 			unsigned int block_z, unsigned int shared_bytes, CUstream stream,
 			void **parameters, void **extra)
 {
+	CUDA_KERNEL_NODE_PARAMS node = {
+		function,   { grid_x, grid_y, grid_z }, { block_x, block_y, block_z }, shared_bytes,
+		parameters, { (void *)extra }
+	};
+	struct operation *operation;
+	CUresult result;
+
 	ENTER();
-	if (!function || !object_is(function->module, MODULE))
-		return CUDA_ERROR_INVALID_HANDLE;
-	if (!grid_x || grid_x > INT32_MAX || grid_y != 1 || grid_z != 1 || !block_x ||
-	    block_x > (unsigned int)function->kernel->most_threads || block_y != 1 ||
-	    block_z != 1 || shared_bytes || !parameters || extra)
-		return CUDA_ERROR_INVALID_VALUE;
+	result = make_launch(&node, &operation);
+	if (result)
+		return result;
 	stand_in_counts.kernel_launches += !is_capturing(stream);
-	return enqueue_launch(function,
-			      (struct grid){ function->name, function->module->shared,
-					     function->kernel, NULL, grid_x, block_x },
-			      stream, parameters);
+	result = enqueue(stream, operation);
+	free(operation);
+	return result;
 }

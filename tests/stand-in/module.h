@@ -10,6 +10,22 @@ struct stand_in_kernel {
 	int most_threads;
 };
 
+/* These instructions take all 32 lanes of a warp. */
+enum stand_in_opcode {
+	STAND_IN_MMA_FLOAT16,
+	STAND_IN_MMA_BFLOAT16,
+	STAND_IN_MMA_INT8,
+	STAND_IN_LDMATRIX,
+	STAND_IN_LDMATRIX_TRANS,
+};
+
+/* One lane's operands. The results replace `c`. */
+struct stand_in_lane {
+	enum stand_in_opcode opcode;
+	unsigned int a[4], b[2], c[4];
+	const void *row;
+};
+
 /* Exported as stand_in_module. */
 struct stand_in_module {
 	int sm; /* zero if it suits any */
@@ -19,7 +35,12 @@ struct stand_in_module {
 	struct {
 		unsigned int x;
 	} thread, block;
-	void (*barrier)(int line);
+	unsigned char *dynamic_shared;
+	int (*barrier)(int line, int vote); /* It returns whether any thread's vote is not zero. */
+	void (*collective)(int line, struct stand_in_lane *lane);
+	void (*copy_async)(int line, void *to, const void *from, int bytes);
+	void (*commit_copies)(void);
+	void (*wait_copies)(int pending);
 	unsigned long long (*shuffle)(int line, unsigned int mask, unsigned long long value,
 				      int partner_bits);
 };

@@ -9,7 +9,8 @@
 #define __shared__ static __attribute__((section("shared_memory")))
 #define threadIdx stand_in_module.thread
 #define blockIdx stand_in_module.block
-#define __syncthreads() stand_in_module.barrier(__LINE__)
+#define __syncthreads() stand_in_module.barrier(__LINE__, 0)
+#define __syncthreads_or(vote) stand_in_module.barrier(__LINE__, vote)
 #define __shfl_xor_sync(mask, value, bits) stand_in::shuffle(__LINE__, mask, value, bits)
 
 #define STAND_IN_EXPORT extern "C" __attribute__((visibility("default")))
@@ -62,6 +63,28 @@ template <typename... P, void function(P...)> struct kernel<function> {
 	}
 };
 
+template <typename T>
+static inline void mma(int line, stand_in_opcode opcode, T &c0, T &c1, T &c2, T &c3, unsigned int a0,
+		       unsigned int a1, unsigned int a2, unsigned int a3, unsigned int b0,
+		       unsigned int b1)
+{
+	stand_in_lane lane = { opcode, { a0, a1, a2, a3 }, { b0, b1 } };
+	T *c = (T *)lane.c;
+
+	c[0] = c0, c[1] = c1, c[2] = c2, c[3] = c3;
+	stand_in_module.collective(line, &lane);
+	c0 = c[0], c1 = c[1], c2 = c[2], c3 = c[3];
+}
+
+static inline void load_matrices(int line, stand_in_opcode opcode, unsigned int &r0,
+				 unsigned int &r1, unsigned int &r2, unsigned int &r3, const void *row)
+{
+	stand_in_lane lane = { opcode, {}, {}, {}, row };
+
+	stand_in_module.collective(line, &lane);
+	r0 = lane.c[0], r1 = lane.c[1], r2 = lane.c[2], r3 = lane.c[3];
+}
+
 template <typename T> static inline T shuffle(int line, unsigned int mask, T value, int bits)
 {
 	unsigned long long word = 0;
@@ -113,3 +136,22 @@ static inline unsigned short bz_to_bfloat16(float x)
 					      symbol __uint_as_float((unsigned int)b << 16));      \
 	}
 STAND_IN_HALF_OP(add, +) STAND_IN_HALF_OP(sub, -) STAND_IN_HALF_OP(mul, *)
+
+#define bz_pair_float16(low, high) (bz_to_float16(low) | (unsigned int)bz_to_float16(high) << 16)
+#define bz_pair_bfloat16(low, high) (bz_to_bfloat16(low) | (unsigned int)bz_to_bfloat16(high) << 16)
+
+// As ex2.approx.ftz does, it flushes a subnormal result to zero.
+static inline float bz_exp2(float x)
+{
+	return x < -126 ? 0 : exp2f(x);
+}
+
+#define BZ_DYNAMIC_SHARED(name) unsigned char *const name = stand_in_module.dynamic_shared
+#define bz_mma_float16(...) stand_in::mma(__LINE__, STAND_IN_MMA_FLOAT16, __VA_ARGS__)
+#define bz_mma_bfloat16(...) stand_in::mma(__LINE__, STAND_IN_MMA_BFLOAT16, __VA_ARGS__)
+#define bz_mma_int8(...) stand_in::mma(__LINE__, STAND_IN_MMA_INT8, __VA_ARGS__)
+#define bz_ldmatrix(...) stand_in::load_matrices(__LINE__, STAND_IN_LDMATRIX, __VA_ARGS__)
+#define bz_ldmatrix_trans(...) stand_in::load_matrices(__LINE__, STAND_IN_LDMATRIX_TRANS, __VA_ARGS__)
+#define bz_copy_async(...) stand_in_module.copy_async(__LINE__, __VA_ARGS__)
+#define bz_commit_copies() stand_in_module.commit_copies()
+#define bz_wait_copies(pending) stand_in_module.wait_copies(pending)

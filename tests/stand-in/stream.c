@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Streams, events and graphs. Work runs as late as CUDA allows, when someone waits for it, so a
+ * Streams, events and captures. Work runs as late as CUDA allows, when someone waits for it, so a
  * missing wait gives a wrong result every time.
  */
 #include <string.h>
@@ -8,25 +8,12 @@
 #include "base/clock.h"
 #include "tests/stand-in/driver.h"
 
-struct node {
-	struct node *next;
-	_Alignas(16) struct operation operation; /* and the rest of it */
-};
-
-struct list {
-	struct node *first, *last;
-};
-
 struct nvidia_stream {
 	struct object object;
 	struct list queue;
 	CUgraph capture;
 	bool capture_failed;
-};
-
-struct nvidia_graph {
-	struct object object;
-	struct list nodes;
+	CUstream next_strict; /* It is in the list of those that capture in the global mode. */
 };
 
 /* One recording of an event. */
@@ -48,6 +35,8 @@ struct mark_operation {
 };
 
 static struct nvidia_stream default_streams[MAX_GPUS];
+static CUstream strict_captures;
+static __thread CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 /* NULL if @handle is no stream. */
 static CUstream stream_of(CUstream handle)
@@ -57,25 +46,20 @@ static CUstream stream_of(CUstream handle)
 	return object_is(handle, STREAM) ? handle : NULL;
 }
 
-static void append(struct list *list, const struct operation *operation)
+void append(struct list *list, const struct operation *operation)
 {
-	struct node *node = allocated(malloc(offsetof(struct node, operation) + operation->size));
+	struct nvidia_node *node =
+		allocated(malloc(offsetof(struct nvidia_node, operation) + operation->size));
 
 	node->next = NULL;
-	memcpy((char *)node + offsetof(struct node, operation), operation, operation->size);
+	memcpy((char *)node + offsetof(struct nvidia_node, operation), operation, operation->size);
 	*(list->first ? &list->last->next : &list->first) = node;
 	list->last = node;
 }
 
-static void append_all(struct list *list, const struct list *source)
-{
-	for (const struct node *node = source->first; node; node = node->next)
-		append(list, &node->operation);
-}
-
 static void run_first(CUstream stream)
 {
-	struct node *node = stream->queue.first;
+	struct nvidia_node *node = stream->queue.first;
 
 	stream->queue.first = node->next;
 	if (!current()->sticky)
@@ -152,7 +136,7 @@ CUresult cuStreamSynchronize(CUstream stream)
 {
 	ENTER();
 	stand_in_counts.waits++;
-	return run_stream(stream);
+	return check_unsafe_call() ?: run_stream(stream);
 }
 
 static void drop_mark(struct mark *mark)
@@ -253,7 +237,7 @@ CUresult cuEventSynchronize(CUevent event)
 		return CUDA_ERROR_INVALID_HANDLE;
 	stand_in_counts.waits++;
 	reach(event->mark);
-	return current()->sticky;
+	return check_unsafe_call() ?: current()->sticky;
 }
 
 static bool has_time(CUevent event)
@@ -272,16 +256,36 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 	return CUDA_SUCCESS;
 }
 
-static CUresult destroy_graph(CUgraph graph, enum kind kind)
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-	if (!object_is(graph, kind))
+	CUstreamCaptureMode before = thread_mode;
+
+	if (*mode < 0 || *mode > CU_STREAM_CAPTURE_MODE_RELAXED)
 		return CUDA_ERROR_INVALID_VALUE;
-	for (struct node *node = graph->nodes.first, *next; node; node = next) {
-		next = node->next;
-		free(node);
-	}
-	object_retire(graph);
-	free(graph);
+	thread_mode = *mode;
+	*mode = before;
+	return CUDA_SUCCESS;
+}
+
+CUresult check_unsafe_call(void)
+{
+	if (!strict_captures || thread_mode != CU_STREAM_CAPTURE_MODE_GLOBAL)
+		return CUDA_SUCCESS;
+	for (CUstream stream = strict_captures; stream; stream = stream->next_strict)
+		stream->capture_failed = true;
+	return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status)
+{
+	ENTER();
+	if (!stream_of(handle))
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (stream_of(handle)->capture_failed)
+		*status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+	else
+		*status = is_capturing(handle) ? CU_STREAM_CAPTURE_STATUS_ACTIVE :
+						 CU_STREAM_CAPTURE_STATUS_NONE;
 	return CUDA_SUCCESS;
 }
 
@@ -295,6 +299,11 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
 	if (stream->capture)
 		return CUDA_ERROR_ILLEGAL_STATE;
 	stream->capture = object_new(GRAPH, sizeof(*stream->capture));
+	if (mode == CU_STREAM_CAPTURE_MODE_GLOBAL) {
+		stream->next_strict = strict_captures;
+		strict_captures = stream;
+	}
+	stand_in_counts.captures++;
 	return CUDA_SUCCESS;
 }
 
@@ -303,6 +312,12 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 	ENTER();
 	if (!stream || !is_capturing(stream))
 		return CUDA_ERROR_ILLEGAL_STATE;
+	for (CUstream *link = &strict_captures; *link; link = &(*link)->next_strict) {
+		if (*link == stream) {
+			*link = stream->next_strict;
+			break;
+		}
+	}
 	*graph = stream->capture;
 	stream->capture = NULL;
 	if (!stream->capture_failed)
@@ -311,29 +326,6 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 	destroy_graph(*graph, GRAPH);
 	*graph = NULL;
 	return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-				     unsigned long long flags)
-{
-	ENTER();
-	if (!object_is(graph, GRAPH) || flags)
-		return CUDA_ERROR_INVALID_VALUE;
-	*executable = object_new(EXECUTABLE_GRAPH, sizeof(**executable));
-	append_all(&(*executable)->nodes, &graph->nodes);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph graph)
-{
-	ENTER();
-	return destroy_graph(graph, GRAPH);
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec executable)
-{
-	ENTER();
-	return destroy_graph(executable, EXECUTABLE_GRAPH);
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)

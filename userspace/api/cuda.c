@@ -19,3 +19,10 @@ struct braze_error *braze_cuda_wait(int gpu, void *stream, void *earlier)
 {
 	return bz_cuda_order(gpu, stream, earlier);
 }
+
+struct braze_error *braze_cuda_list_choices(const struct braze_model *model, char **text)
+{
+	*text = braze_model_gpu(model) < 0 ? strdup("") :
+					     bz_cuda_list_choices(model->site.device->backend);
+	return *text ? NULL : bz_error_no_memory();
+}

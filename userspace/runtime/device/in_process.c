@@ -128,14 +128,30 @@ static struct braze_error *check_callers_memory(const struct bz_device *device,
 	return error;
 }
 
+static bool uses_host_memory(const struct loaded *loaded, const struct bz_binder *binder)
+{
+	for (size_t i = BZ_BUFFER_FIRST_PORT; i < bz_first_segment(binder->executable); i++)
+		if (loaded->access[i] && binder->buffers[i].size && !binder->buffers[i].on_gpu)
+			return true;
+	return false;
+}
+
 /* The caller may reuse the host's memory as soon as the run returns, and must hear of a bad index.
  */
 static bool can_detach(const struct loaded *loaded, const struct bz_binder *binder)
 {
-	for (size_t i = BZ_BUFFER_FIRST_PORT; i < bz_first_segment(binder->executable); i++)
-		if (loaded->access[i] && binder->buffers[i].size && !binder->buffers[i].on_gpu)
-			return false;
-	return binder->call->on_stream && !binder->executable->tables[BZ_TABLE_BLAME].size;
+	return binder->call->on_stream && !uses_host_memory(loaded, binder) &&
+	       !binder->executable->tables[BZ_TABLE_BLAME].size;
+}
+
+/* Memory that a graph allocates does not exist until that runs, so pointers cannot be checked. */
+static struct braze_error *check_capturable(const struct loaded *loaded,
+					    const struct bz_binder *binder)
+{
+	if (!uses_host_memory(loaded, binder))
+		return NULL;
+	return bz_wrong_argument(
+		"the stream is capturing a graph, so all tensors must be on the GPU");
 }
 
 /* @memory holds the intermediate results, and after them the staging copies. */
@@ -192,13 +208,15 @@ static struct braze_error *run_on_gpu(struct bz_queue *base, const struct bz_bin
 	struct bz_staging_copies copies = { binder->buffers, loaded->access, queue->buffers,
 					    loaded->buffer_count };
 	size_t bytes = bz_staging_end(&copies, workspace_bytes(binder));
-	struct braze_error *error = check_callers_memory(loaded->base.device, binder);
+	bool is_captured = bz_cuda_is_capturing(loaded->base.device->backend, binder->call->stream);
+	struct braze_error *error = is_captured ? check_capturable(loaded, binder) :
+						  check_callers_memory(loaded->base.device, binder);
 	struct bz_workspace *borrowed = NULL;
 	struct bz_buffer memory;
 
 	if (error)
 		return error;
-	if (can_detach(loaded, binder))
+	if (is_captured || can_detach(loaded, binder))
 		error = launch_detached(queue, binder, &copies, bytes);
 	else
 		error = find_workspace(queue, binder->call, bytes, &borrowed, &memory) ?:
@@ -321,12 +339,34 @@ static struct bz_span compile_with_cache(void *context, struct bz_arena *arena,
 	return bz_nvrtc_compile((void *)bz_cache_open(arena), arena, source);
 }
 
+static struct braze_error *open_gpu(int ordinal, struct bz_backend **backend)
+{
+	static const char *const names[] = {
+		[BZ_FORMS_UNTUNED] = "untuned",
+		[BZ_FORMS_TUNED] = "tuned",
+		[BZ_FORMS_PLAIN] = "plain",
+	};
+	struct bz_cuda_policy policy = { .compiles_on_demand = true, .open_cache = bz_cache_open };
+	const char *setting = secure_getenv("BRAZE_CUDA_FORMS");
+	const char *name = setting && *setting ? setting : names[BZ_FORMS_TUNED];
+	struct braze_error *error;
+
+	while (strcmp(name, names[policy.forms]) != 0)
+		if (++policy.forms == BZ_COUNT_OF(names))
+			return bz_wrong_argument(
+				"BRAZE_CUDA_FORMS: expected tuned, untuned or plain, got \"%s\"",
+				name);
+	error = bz_cuda_backend_open(ordinal, compile_with_cache, NULL, backend);
+	if (!error)
+		bz_cuda_set_policy(*backend, policy);
+	return error;
+}
+
 struct braze_error *bz_in_process_device_open(struct bz_device_id id, struct bz_device **result)
 {
-	struct bz_backend *backend;
+	struct bz_backend *backend = NULL;
 	struct braze_error *error =
-		id.gpu < 0 ? bz_cpu_backend_open(1, &backend) :
-			     bz_cuda_backend_open(id.gpu, compile_with_cache, NULL, &backend);
+		id.gpu < 0 ? bz_cpu_backend_open(1, &backend) : open_gpu(id.gpu, &backend);
 	struct device *device;
 
 	if (error)

@@ -68,8 +68,10 @@ static struct braze_error *bind_output(struct bz_binder *binder, const struct bz
 	struct braze_error *error = NULL;
 
 	if (bz_wish_of(binder->call, output) != BZ_WISH_GIVEN) {
+		bool to_host = binder->call->to_host && binder->call->to_host[output];
+
 		*tensor = bz_port_tensor(binder, port);
-		tensor->flags = binder->call->on_stream ? BRAZE_TENSOR_ON_GPU : 0;
+		tensor->flags = binder->call->on_stream && !to_host ? BRAZE_TENSOR_ON_GPU : 0;
 		if (is_needed)
 			error = bz_tensor_allocate(place, tensor, bytes);
 	}

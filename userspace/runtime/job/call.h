@@ -39,6 +39,8 @@ struct bz_call {
 	/* The run is on this CUDA stream. Its tensors may be on the GPU, and the new ones are. */
 	bool on_stream;
 	void *stream;
+	const bool
+		*to_host; /* By output, a new one may as well be in the host's memory; or NULL. */
 
 	struct bz_kv_caches *caches; /* It may be NULL. */
 

@@ -296,6 +296,19 @@ static size_t result_count(const struct braze_state *state)
 	return state->model->ports.output_count - state->caches.count;
 }
 
+/* Marks the results that the caller gets, so that a GPU's run brings them along in its one wait. */
+static const bool *callers_results(struct step *step)
+{
+	const struct bz_ports *ports = &step->state->model->ports;
+	bool *marks = bz_new_array(&step->scratch, bool, ports->output_count), *next = marks;
+	const struct kept *kept = step->state->kept.items;
+
+	for (size_t i = 0; i < ports->output_count; i++)
+		if (!ports->outputs[i].kept || !is_cache(kept++))
+			*next++ = !ports->outputs[i].kept;
+	return marks;
+}
+
 static void take_step(void *context)
 {
 	struct step *step = context;
@@ -303,6 +316,7 @@ static void take_step(void *context)
 	struct bz_call call = {
 		.outputs = bz_new_array(&step->scratch, struct braze_tensor, result_count(state)),
 		.on_stream = is_on_gpu(state),
+		.to_host = callers_results(step),
 		.caches = &state->caches,
 	};
 
