@@ -163,6 +163,9 @@ static void generate_group(struct generation *g, struct bz_group *group)
 	for (size_t i = 0; i < BZ_MAX_PREPARATIONS; i++)
 		if (schedule.preparations[i].kernel)
 			packed[i] = prepack(g, &schedule.preparations[i]);
+	if (schedule.workspace_bytes)
+		packed[0] = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_TEMPORARY,
+								.bytes = schedule.workspace_bytes });
 	launch = launch_of(g, schedule.kernel, bz_group_name(group), packed);
 	if (!can_prepare(&launch)) {
 		bz_vec_push(g->arena, &g->module->launches, launch);

@@ -21,6 +21,8 @@ struct bz_preparation {
 struct bz_schedule {
 	struct bz_kir *kernel;
 	struct bz_preparation preparations[BZ_MAX_PREPARATIONS]; /* Unused ones have no kernel. */
+	/* Unless this is NULL, a temporary of so many bytes takes the first preparation's place. */
+	const struct bz_expr *workspace_bytes;
 };
 
 /* One of a module's distinct kernels. */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "firmware-stubs/cuda/abi.h"
+#include "compiler/codegen/cuda/instructions.h"
 
 /* Indents by the braces that begin and end the line. */
 void bz_emit_line(struct bz_emitter *e, const char *format, ...)
@@ -81,6 +81,16 @@ static bool repeats_lane(struct bz_emitter *e, const struct bz_kir_value *value,
 	return true;
 }
 
+/* A load or a matrix instruction assigns to its lanes in a statement that follows. */
+static const char *first_value(struct bz_emitter *e, const struct bz_kir_value *value, int lane)
+{
+	if (value->kind == BZ_KIR_MMA)
+		return bz_emit_operand(e, value, 2, lane);
+	if (value->kind == BZ_KIR_LOAD || value->kind == BZ_KIR_LOAD_MATRIX)
+		return "0";
+	return bz_emit_expression(e, value, lane);
+}
+
 static void define(struct bz_emitter *e, const struct bz_kir_value *value)
 {
 	const char **lanes = e->lanes[value->id];
@@ -93,8 +103,28 @@ static void define(struct bz_emitter *e, const struct bz_kir_value *value)
 			continue;
 		lanes[lane] = name_of(e, value, lane);
 		bz_emit_line(e, "%s %s = %s;", bz_cuda_type(value->type.dtype), lanes[lane],
-			     value->kind == BZ_KIR_LOAD ? "0" : bz_emit_expression(e, value, lane));
+			     first_value(e, value, lane));
 	}
+}
+
+/* Returns all lanes of @value, as arguments of a call. */
+static const char *arguments_of(struct bz_emitter *e, const struct bz_kir_value *value)
+{
+	struct bz_text list = { .arena = e->arena };
+
+	for (int lane = 0; lane < value->type.lanes; lane++)
+		bz_text_printf(&list, "%s%s", lane ? ", " : "", e->lanes[value->id][lane]);
+	return bz_text_string(&list);
+}
+
+/* A copy of no bytes reads nothing, but is given a valid address all the same. */
+static void emit_copy(struct bz_emitter *e, const struct bz_kir_value *copy)
+{
+	const char *holds = copy->operands[2] ? bz_emit_operand(e, copy, 2, 0) : "true";
+
+	bz_emit_line(e, "bz_copy_async(shared + %s, buffer%" PRId64 " + (%s ? %s : 0), %s ? %d : 0);",
+		     bz_emit_operand(e, copy, 0, 0), copy->number, holds,
+		     bz_emit_operand(e, copy, 1, 0), holds, BZ_CUDA_ALIGN);
 }
 
 static void emit_region(struct bz_emitter *e, const struct bz_kir_region *region);
@@ -153,6 +183,26 @@ static void emit_instruction(struct bz_emitter *e, const struct bz_kir_value *va
 	case BZ_KIR_STORE:
 		bz_emit_access(e, value);
 		break;
+	case BZ_KIR_MMA:
+		define(e, value);
+		bz_emit_line(e, "%s(%s, %s, %s);", bz_mma_instructions[value->number].function,
+			     arguments_of(e, value), arguments_of(e, value->operands[0]),
+			     arguments_of(e, value->operands[1]));
+		break;
+	case BZ_KIR_LOAD_MATRIX:
+		define(e, value);
+		bz_emit_line(e, "bz_ldmatrix%s(%s, shared + %s);", value->number ? "_trans" : "",
+			     arguments_of(e, value), bz_emit_operand(e, value, 0, 0));
+		break;
+	case BZ_KIR_COPY_ASYNC:
+		emit_copy(e, value);
+		break;
+	case BZ_KIR_COMMIT_COPIES:
+		bz_emit_line(e, "bz_commit_copies();");
+		break;
+	case BZ_KIR_WAIT_COPIES:
+		bz_emit_line(e, "bz_wait_copies(%" PRId64 ");", value->number);
+		break;
 	default:
 		define(e, value);
 	}
@@ -172,23 +222,26 @@ static void emit_region(struct bz_emitter *e, const struct bz_kir_region *region
 	}
 }
 
-static void emit_signature(struct bz_text *text, const struct bz_kir *k, const char *name)
+static void emit_signature(struct bz_text *text, const struct bz_kir *k, const char *name,
+			   const struct bz_cuda_kernel *kernel)
 {
 	bz_text_printf(text, "extern \"C\" __global__ void __launch_bounds__(%d)\n", k->threads);
 	bz_text_printf(text, "%s(braze_cmd_fault *fault, u32 command", name);
 	bz_vec_each(buffer, &k->buffers) {
-		enum braze_dtype dtype = buffer->value->dtype;
+		ptrdiff_t number = buffer - k->buffers.items;
+		enum braze_dtype dtype = buffer->value ? buffer->value->dtype : kernel->buffers[number].dtype;
 
 		bz_text_printf(text, ",\n\t%s%s *%sbuffer%td", buffer->written ? "" : "const ",
 			       bz_cuda_type(dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype),
-			       k->in_place ? "" : "__restrict__ ", buffer - k->buffers.items);
+			       k->in_place ? "" : "__restrict__ ", number);
 	}
 	for (size_t i = 0; i < k->sizes.count; i++)
 		bz_text_printf(text, ",\n\ti64 size%zu", i);
 	bz_text_printf(text, ")\n");
 }
 
-void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name)
+void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name,
+ const struct bz_cuda_kernel *kernel)
 {
 	struct bz_emitter e = {
 		.text = text,
@@ -202,9 +255,12 @@ void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name
 
 	bz_assert(bz_expr_constant(k->scratch_bytes, &shared));
 	mark_live(&e, &k->top);
-	emit_signature(text, k, name);
+	emit_signature(text, k, name, kernel);
 	bz_emit_line(&e, "{");
-	if (shared)
+	/* Only the plain form has a descriptor. */
+	if (shared && !k->descriptor.data)
+		bz_emit_line(&e, "BZ_DYNAMIC_SHARED(shared);");
+	else if (shared)
 		bz_emit_line(&e, "__shared__ __align__(%d) u8 shared[%" PRId64 "];", BZ_CUDA_ALIGN,
 			     shared);
 	emit_region(&e, &k->top);

@@ -7,12 +7,17 @@
 #define BZ_CODEGEN_CUDA_EMIT_H
 
 #include "compiler/codegen/kir.h"
+#include "firmware-stubs/cuda/abi.h"
 
 /* What every kernel needs before it. */
 extern const char bz_cuda_prelude[];
 
-/* Appends the function @name, as firmware-stubs/cuda/abi.h describes it. */
-void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name);
+/* What a fast form needs after that. */
+extern const char bz_cuda_form_prelude[];
+
+/* Appends the function @name. @k is @kernel's plain form, or a phase of a fast one. */
+void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name,
+		  const struct bz_cuda_kernel *kernel);
 
 /* The rest is shared by the emitter's own files. */
 struct bz_emitter {

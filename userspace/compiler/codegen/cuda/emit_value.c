@@ -154,7 +154,16 @@ const char *bz_emit_expression(struct bz_emitter *e, const struct bz_kir_value *
 		return "threadIdx.x";
 	case BZ_KIR_APPLY:
 		return apply(e, value, from, x);
+	case BZ_KIR_PAIR:
+		return bz_format(e->arena, "bz_pair_%s(%s, %s)", bz_dtypes[value->number].name, x[0],
+				 x[1]);
+	case BZ_KIR_EXP2:
+		return bz_format(e->arena, "bz_exp2(%s)", x[0]);
+	case BZ_KIR_BARRIER_ANY:
+		return bz_format(e->arena, "__syncthreads_or(%s)", x[0]);
 	case BZ_KIR_MULADD:
+		if (dtype == BRAZE_INT32)
+			return bz_format(e->arena, "(u32)%s * %s + %s", x[0], x[1], x[2]);
 		return bz_format(e->arena, "fma%s(%s, %s, %s)", dtype == BRAZE_FLOAT32 ? "f" : "",
 				 x[0], x[1], x[2]);
 	case BZ_KIR_CONVERT:

@@ -7,15 +7,31 @@
 #include "compiler/codegen/cuda/emit.h"
 #include "compiler/codegen/cuda/schedule.h"
 
+static void offer_forms(struct bz_forms *forms)
+{
+	const struct bz_body *body = forms->body;
+
+	if (body->feeder) {
+		if (!bz_cuda_offer_flash(forms))
+			bz_cuda_offer_split_attention(forms);
+	} else if (body->matmul) {
+		bz_cuda_offer_gemv(forms);
+		bz_cuda_offer_mma(forms);
+	} else if (body->group->kind == BZ_GROUP_SERIAL) {
+		bz_cuda_offer_scan(forms);
+	}
+}
+
 static struct bz_schedule schedule(const struct bz_body *body,
 				   const struct bz_codegen_options *options)
 {
 	struct bz_cuda_kernel kernel = { .source_offset = sizeof(kernel) };
+	struct bz_forms forms = { body, options->target, .kernel = &kernel };
 	struct bz_nest nest;
 	struct bz_kir *k;
 
 	bz_nest_init(&nest, body, options->target);
-	k = nest.kir;
+	k = forms.plain = forms.claimed = forms.last = nest.kir;
 	if (body->feeder) {
 		bz_cuda_schedule_attention(&nest);
 	} else if (body->matmul) {
@@ -26,13 +42,36 @@ static struct bz_schedule schedule(const struct bz_body *body,
 	} else if (!bz_cuda_schedule_transpose(&nest)) {
 		bz_cuda_schedule_loops(&nest);
 	}
-	kernel.threads = (uint32_t)k->threads;
-	kernel.buffer_count = (uint32_t)k->buffers.count;
-	kernel.size_count = (uint32_t)k->sizes.count;
+	if (bz_forms_have_room(&forms))
+		offer_forms(&forms);
+	bz_forms_finish(&forms);
 	k->descriptor =
 		(struct bz_span){ bz_memdup(k->arena, &kernel, sizeof(kernel)), sizeof(kernel) };
 	k->grain = bz_expr_int(k->exprs, 1);
-	return (struct bz_schedule){ .kernel = k };
+	return (struct bz_schedule){ .kernel = k, .workspace_bytes = forms.workspace_bytes };
+}
+
+/* Appends each fast form to @code as a program of its own, and its functions alone to @listing. */
+static void write_forms(struct bz_text *code, struct bz_text *listing,
+			const struct bz_cuda_kernel *kernel, const struct bz_kir *k)
+{
+	for (const struct bz_cuda_form *form = kernel->forms; form < kernel->forms + kernel->form_count; form++) {
+		size_t start;
+
+		bz_text_append(code, "", 1);
+		bz_text_printf(code, "%s%s", bz_cuda_prelude, bz_cuda_form_prelude);
+		start = code->length;
+		for (uint32_t phase = 0; phase < form->phase_count; phase++) {
+			k = k->next_form;
+			bz_cuda_emit(code, k,
+				     bz_format(code->arena, "%s_%s%s", kernel->name, form->name,
+					       phase ? BZ_CUDA_FINISH_SUFFIX : ""),
+				     kernel);
+		}
+		if (listing)
+			bz_text_printf(listing, "\n// This fast form runs once it has passed its check.\n%s",
+				       code->data + start);
+	}
 }
 
 /* The code is source. The engine compiles it, for the GPU that it finds. */
@@ -40,26 +79,28 @@ static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t numb
 		       enum bz_listing listing)
 {
 	struct bz_cuda_kernel kernel = *(const struct bz_cuda_kernel *)unit->kir->descriptor.data;
-	struct bz_text code = { .arena = arena }, ir = { .arena = arena };
+	struct bz_text code = { .arena = arena }, text = { .arena = arena };
+	size_t start;
 
 	(void)snprintf(kernel.name, sizeof(kernel.name), "k%zu_%s", number, unit->blob.name);
 	bz_text_append(&code, &kernel, sizeof(kernel));
 	if (!number)
 		bz_text_printf(&code, "%s", bz_cuda_prelude);
-	bz_cuda_emit(&code, unit->kir, kernel.name);
+	start = code.length;
+	bz_cuda_emit(&code, unit->kir, kernel.name, &kernel);
+	if (listing == BZ_LIST_CUDA) {
+		if (!number)
+			bz_text_printf(&text, "%s%s", bz_cuda_prelude, bz_cuda_form_prelude);
+		if (kernel.flags & BZ_CUDA_HAS_GEMM)
+			bz_text_printf(&text, "// cuBLASLt runs in its place, where present.\n");
+		bz_text_printf(&text, "%s", code.data + start);
+	} else if (listing == BZ_LIST_KERNEL) {
+		bz_kir_print(&text, unit->kir);
+	}
+	write_forms(&code, listing == BZ_LIST_CUDA ? &text : NULL, &kernel, unit->kir);
 	unit->blob.code = code.data;
 	unit->blob.size = code.length;
-
-	if (listing == BZ_LIST_CUDA) {
-		unit->listing = code.data + sizeof(kernel);
-		if (kernel.flags & BZ_CUDA_HAS_GEMM)
-			unit->listing = bz_format(
-				arena, "// cuBLASLt runs in its place, where present.\n%s",
-				unit->listing);
-	} else if (listing == BZ_LIST_KERNEL) {
-		bz_kir_print(&ir, unit->kir);
-		unit->listing = bz_text_string(&ir);
-	}
+	unit->listing = text.length ? bz_text_string(&text) : NULL;
 }
 
 static void compile(struct bz_arena *arena, struct bz_unit *units, size_t count,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A plain tiled GEMM, for small matrices and for machines without cuBLASLt. */
+/* A plain tiled GEMM. It takes any matmul, and the fast forms are checked against it. */
 #include "compiler/codegen/cuda/schedule.h"
 
 #include "compiler/codegen/cuda/tile.h"

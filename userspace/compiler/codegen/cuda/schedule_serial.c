@@ -34,9 +34,7 @@ void bz_cuda_schedule_serial(struct bz_nest *nest)
 	}
 	/* There are few threads in all, and small blocks spread them over more multiprocessors. */
 	k->threads = 2 * WARP;
-	k->tasks = bz_expr_ceil_div(count, bz_expr_int(k->exprs, k->threads));
-	number = bz_kir_advance(k, bz_cuda_digit(k, 1, 0), bz_cuda_task(k),
-				bz_kir_index(k, k->threads));
+	number = bz_cuda_grid_thread(k, count);
 	per_part = bz_kir_size(k, bz_expr_max(line_count, bz_expr_int(k->exprs, 1)));
 
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, number, bz_kir_size(k, count)));

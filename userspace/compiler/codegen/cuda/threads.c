@@ -22,6 +22,19 @@ static bool divides(const struct bz_expr *step, const struct bz_expr *extent)
 	return bz_expr_is(rest, 0);
 }
 
+int bz_cuda_even_part(const struct bz_expr *size, int most)
+{
+	while (most > 1 && !divides(bz_expr_int(size->pool, most), size))
+		most /= 2;
+	return most;
+}
+
+bz_kir_ref bz_cuda_number(struct bz_kir *k, enum braze_dtype dtype, int lanes, double value)
+{
+	return bz_kir_literal(k, (struct bz_kir_type){ dtype, lanes },
+			      bz_scalar_cast(dtype, BRAZE_FLOAT64, (union bz_scalar){ value }));
+}
+
 bz_kir_ref bz_cuda_within(struct bz_kir *k, bz_kir_ref counter, const struct bz_expr *extent,
 			  const struct bz_expr *step)
 {
@@ -67,6 +80,12 @@ bz_kir_ref bz_cuda_digit(struct bz_kir *k, int unit, int count)
 {
 	return bz_cuda_thread(k, bz_expr_int(k->exprs, unit),
 			      count ? bz_expr_int(k->exprs, count) : NULL);
+}
+
+bz_kir_ref bz_cuda_grid_thread(struct bz_kir *k, const struct bz_expr *count)
+{
+	k->tasks = bz_expr_ceil_div(count, bz_expr_int(k->exprs, k->threads));
+	return bz_kir_advance(k, bz_cuda_digit(k, 1, 0), bz_cuda_task(k), bz_kir_index(k, k->threads));
 }
 
 struct traffic {

@@ -11,6 +11,12 @@
 struct bz_numbering bz_cuda_number_loop(const struct bz_nest *nest, const struct bz_loop *loop,
 					const struct bz_axis *fastest);
 
+/* Returns the greatest power of two, up to @most, that is certain to divide @size. */
+int bz_cuda_even_part(const struct bz_expr *size, int most);
+
+/* Returns @value in each of @lanes, as @dtype. */
+bz_kir_ref bz_cuda_number(struct bz_kir *k, enum braze_dtype dtype, int lanes, double value);
+
 /* Whether @counter is within @extent, or NULL if that is certain as @step divides it. */
 bz_kir_ref bz_cuda_within(struct bz_kir *k, bz_kir_ref counter, const struct bz_expr *extent,
 			  const struct bz_expr *step);
@@ -20,6 +26,9 @@ void bz_cuda_if(struct bz_kir *k, bz_kir_ref condition);
 void bz_cuda_end_if(struct bz_kir *k, bz_kir_ref condition);
 
 bz_kir_ref bz_cuda_task(struct bz_kir *k);
+
+/* Gives @k enough tasks for @count threads, and returns the thread's number among them all. */
+bz_kir_ref bz_cuda_grid_thread(struct bz_kir *k, const struct bz_expr *count);
 
 /* The thread's number divided by @unit, modulo @count unless that is NULL. An int64. */
 bz_kir_ref bz_cuda_thread(struct bz_kir *k, const struct bz_expr *unit,
@@ -33,6 +42,13 @@ static inline bz_kir_ref bz_cuda_shuffle_xor(struct bz_kir *k, bz_kir_ref own, i
 {
 	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_WARP_SHUFFLE, own->type,
 						    .number = distance, .operands = { own } });
+}
+
+/* Waits as a barrier does, and returns whether @condition holds in any of the block's threads. */
+static inline bz_kir_ref bz_cuda_any_thread(struct bz_kir *k, bz_kir_ref condition)
+{
+	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BARRIER_ANY, condition->type,
+						    .operands = { condition } });
 }
 
 /* The bytes that the group moves with a stride of one along @axis. An estimate. */

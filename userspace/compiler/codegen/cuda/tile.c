@@ -71,7 +71,7 @@ void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 	struct bz_scope outside = nest->scope;
 	struct bz_kir *k = nest->kir;
 	const struct bz_formula *operand = nest->body->matmul->operands[side];
-	bool is_dense_along_k = is_dense_along(operand, t->k_axes.axes[0]);
+	bool is_dense_along_k = !bz_factor_formula(nest->body, side) || is_dense_along(operand, t->k_axes.axes[0]);
 	int threads_per_row = is_dense_along_k ? BZ_TILE_K : BZ_TILE;
 	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0),
 				      bz_kir_index(k, BZ_TILE * BZ_TILE_K / threads_per_row),
@@ -84,15 +84,13 @@ void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 	bz_kir_ref inside = bz_kir_both(
 		k, within(t, side, at),
 		bz_cuda_within(k, step_of_k, t->steps, bz_expr_int(k->exprs, BZ_TILE_K)));
-	bz_kir_ref element =
-		bz_kir_variable(k, bz_kir_literal(k, (struct bz_kir_type){ operand->dtype, 1 },
-						  (union bz_scalar){ 0 }));
+	bz_kir_ref element = bz_kir_variable(k, bz_cuda_number(k, nest->body->matmul->dtype, 1, 0));
 
 	bz_cuda_if(k, inside);
 	nest->lanes[t->axes[BZ_COLUMNS]->number] = 1;
 	bz_nest_bind(nest, t->axes[side], at);
 	bz_nest_bind_number(nest, &t->k_axes, step_of_k);
-	bz_kir_set(k, element, bz_nest_value(nest, operand));
+	bz_kir_set(k, element, bz_apply_scale(k, bz_factor_elements(nest, side, step_of_k)));
 	nest->scope = outside;
 	bz_cuda_end_if(k, inside);
 	take(k, bz_kir_get(k, element),

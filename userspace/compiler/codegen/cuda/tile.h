@@ -6,8 +6,7 @@
 #ifndef BZ_CODEGEN_CUDA_TILE_H
 #define BZ_CODEGEN_CUDA_TILE_H
 
-#include "compiler/codegen/cuda/threads.h"
-#include "compiler/codegen/nest/numbering.h"
+#include "compiler/codegen/cuda/factor.h"
 
 #define BZ_TILE 64
 #define BZ_TILE_K 16
@@ -16,13 +15,6 @@
 
 /* This pitch keeps a thread's elements aligned, and a K tile's rows in different banks. */
 #define BZ_TILE_PITCH (BZ_TILE + BZ_THREAD_TILE)
-
-/* A spans the rows, and B the columns. */
-enum bz_side {
-	BZ_ROWS,
-	BZ_COLUMNS,
-	BZ_SIDES
-};
 
 struct bz_tile {
 	struct bz_nest *nest;

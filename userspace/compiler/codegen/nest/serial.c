@@ -62,8 +62,7 @@ static void scan_element(struct bz_nest *nest, void *context)
 	bz_lower_store(k, place_of(nest, line), bz_kir_convert(k, next, line->memory->dtype));
 }
 
-/* A running sum or product of float32s is carried in float64, as in PyTorch. */
-static enum braze_dtype carry_type(const struct bz_body *body)
+enum braze_dtype bz_scan_carry_type(const struct bz_body *body)
 {
 	enum braze_dtype dtype = line_of(body)->memory->dtype;
 	bool rounds = combiner_of(body) == BZ_OP_ADD || combiner_of(body) == BZ_OP_MUL;
@@ -74,7 +73,7 @@ static enum braze_dtype carry_type(const struct bz_body *body)
 static void scan(struct bz_nest *nest)
 {
 	const struct bz_axis *vector = nest->scope.vector;
-	struct bz_kir_type type = { carry_type(nest->body),
+	struct bz_kir_type type = { bz_scan_carry_type(nest->body),
 				    vector ? nest->lanes[vector->number] : 1 };
 	union bz_scalar identity = bz_scalar_identity(combiner_of(nest->body), type.dtype);
 	bz_kir_ref total = bz_kir_variable(nest->kir, bz_kir_literal(nest->kir, type, identity));

@@ -10,6 +10,9 @@ static inline enum bz_op bz_serial_op(const struct bz_body *body)
 	return body->group->members.items[0]->node->op;
 }
 
+/* A running sum or product of float32s is carried in float64, as in PyTorch. */
+enum braze_dtype bz_scan_carry_type(const struct bz_body *body);
+
 /* About how many elements one part of a line has. */
 const struct bz_expr *bz_serial_length(const struct bz_body *body);
 

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A GEMM on tensor cores, with any epilogue. Where A is a convolution's windows it is an implicit
+ * GEMM: they are gathered on their way to shared memory, and no im2col buffer is written. Where B
+ * is block-quantised, it is dequantised on that way.
+ */
+#include "compiler/codegen/cuda/schedule.h"
+
+#include <stdio.h>
+
+#include "compiler/codegen/cuda/shared_tile.h"
+
+#define STAGES 3
+
+/* A stage holds this many instructions' worth of K. */
+#define STAGE_STEPS 2
+
+/* A block's tile is square, and has this many warps one above the other. */
+#define WARPS_DOWN 2
+#define WARP_COLUMNS 32
+#define LARGE_TILE 128
+#define SMALL_TILE 64
+
+struct gemm {
+	struct bz_kir *k;
+	const struct bz_mma_instruction *mma;
+	struct bz_shared_tile tiles[BZ_SIDES];
+	bz_kir_ref corner[BZ_SIDES];	  /* of the block, in the matrix */
+	bz_kir_ref warp_corner[BZ_SIDES]; /* in the block */
+	int fragments_down;
+	bz_kir_ref sums[LARGE_TILE / WARPS_DOWN / BZ_MMA_M][WARP_COLUMNS / BZ_MMA_N];
+};
+
+static void fill(void *context, bz_kir_ref step, bz_kir_ref stage)
+{
+	const struct gemm *g = context;
+
+	for (int side = 0; side < BZ_SIDES; side++)
+		bz_shared_tile_fill(&g->tiles[side], stage, g->corner[side],
+				    bz_kir_with(g->k, BZ_OP_MUL, step, STAGE_STEPS * g->mma->k));
+}
+
+static bz_kir_ref fragments(const struct gemm *g, enum bz_side side, bz_kir_ref stage, int number,
+			    int depth)
+{
+	return bz_shared_tile_fragments(
+		&g->tiles[side], stage,
+		bz_kir_offset(g->k, g->warp_corner[side], (int64_t)number * BZ_MMA_M), depth);
+}
+
+static void multiply(void *context, bz_kir_ref step, bz_kir_ref stage)
+{
+	const struct gemm *g = context;
+	bz_kir_ref b[WARP_COLUMNS / BZ_MMA_N / 2];
+
+	(void)step;
+	for (int depth = 0; depth < STAGE_STEPS * g->mma->k; depth += g->mma->k) {
+		for (int j = 0; j < (int)BZ_COUNT_OF(b); j++)
+			b[j] = fragments(g, BZ_COLUMNS, stage, j, depth);
+		for (int i = 0; i < g->fragments_down; i++) {
+			bz_kir_ref a = fragments(g, BZ_ROWS, stage, i, depth);
+
+			for (int j = 0; j < WARP_COLUMNS / BZ_MMA_N; j++)
+				bz_kir_set(g->k, g->sums[i][j],
+					   bz_mma(g->k, g->mma, a, b[j / 2], j % 2,
+						  bz_kir_get(g->k, g->sums[i][j])));
+		}
+	}
+}
+
+static void store(const struct gemm *g, int size)
+{
+	struct bz_result_tile result = { &g->tiles[BZ_ROWS].factor, size, size, g->corner[BZ_ROWS],
+					 g->corner[BZ_COLUMNS] };
+	struct bz_kir *k = g->k;
+
+	for (int64_t i = 0; i < g->fragments_down; i++)
+		for (int64_t j = 0; j < WARP_COLUMNS / BZ_MMA_N; j++)
+			bz_result_tile_put(&result,
+					   bz_kir_offset(k, g->warp_corner[BZ_ROWS], i * BZ_MMA_M),
+					   bz_kir_offset(k, g->warp_corner[BZ_COLUMNS], j * BZ_MMA_N),
+					   bz_kir_get(k, g->sums[i][j]));
+	bz_result_tile_store(&result);
+}
+
+/* Stores how many tiles of @size there are across, down and through the batches. */
+static const struct bz_expr *count_tiles(const struct bz_body *body, int size,
+					 const struct bz_expr *counts[3])
+{
+	struct bz_numbering rows = bz_matmul_outer_axes(body, false);
+	struct bz_numbering batches = bz_matmul_outer_axes(body, true);
+	struct bz_exprs *exprs = body->group->space.exprs;
+
+	counts[0] = bz_expr_ceil_div(body->group->columns->extent, bz_expr_int(exprs, size));
+	counts[1] = bz_expr_ceil_div(bz_numbering_extent(exprs, &rows), bz_expr_int(exprs, size));
+	counts[2] = bz_numbering_extent(exprs, &batches);
+	return bz_expr_mul(bz_expr_mul(counts[0], counts[1]), counts[2]);
+}
+
+static void schedule(struct bz_forms *forms, const struct bz_mma_instruction *mma, int size)
+{
+	int across = size / WARP_COLUMNS, depth = STAGE_STEPS * mma->k;
+	struct bz_nest *nest = bz_forms_begin_phase(forms, WARPS_DOWN * across * BZ_CUDA_WARP);
+	struct gemm g = { nest->kir, mma, .fragments_down = size / WARPS_DOWN / BZ_MMA_M };
+	struct bz_kir *k = nest->kir;
+	const struct bz_expr *counts[3], *steps;
+	bz_kir_ref point[3];
+
+	k->tasks = count_tiles(nest->body, size, counts);
+	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, counts, BZ_COUNT_OF(counts), point);
+	for (int side = 0; side < BZ_SIDES; side++) {
+		g.tiles[side] = bz_shared_tile_new(bz_factor_new(nest, side, point[2]), size, depth, STAGES);
+		g.corner[side] = bz_kir_with(k, BZ_OP_MUL, point[side == BZ_ROWS], size);
+	}
+	g.warp_corner[BZ_ROWS] = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, across * BZ_CUDA_WARP, 0),
+					     g.fragments_down * BZ_MMA_M);
+	g.warp_corner[BZ_COLUMNS] =
+		bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, BZ_CUDA_WARP, across), WARP_COLUMNS);
+	for (int i = 0; i < g.fragments_down; i++)
+		for (int j = 0; j < WARP_COLUMNS / BZ_MMA_N; j++)
+			g.sums[i][j] = bz_kir_variable(k, bz_cuda_number(k, mma->c, 4, 0));
+	steps = bz_expr_ceil_div(bz_numbering_extent(k->exprs, &g.tiles->factor.axes[BZ_ALONG_K]),
+				 bz_expr_int(k->exprs, depth));
+	bz_run_pipeline_steps(k, &(struct bz_pipeline){ STAGES, fill, multiply, &g },
+			      bz_kir_size(k, steps));
+	store(&g, size);
+}
+
+/* Large tiles are offered only where they fill half of the GPU, and are no more than half empty. */
+void bz_cuda_offer_mma(struct bz_forms *forms)
+{
+	const struct bz_body *body = forms->body;
+	const struct bz_mma_instruction *mma =
+		bz_find_mma(bz_factor_type(body, BZ_ROWS), bz_factor_type(body, BZ_COLUMNS));
+	struct bz_cuda_form form = { bz_offer_factors(forms, body), .precision = BZ_FLOAT32_PRECISION };
+	const struct bz_expr *one = bz_expr_int(forms->plain->exprs, 1), *counts[3];
+
+	if (!mma || mma->c != body->matmul->dtype || (!form.flags && !bz_stores_floats(body, false)))
+		return;
+	if (!bz_factor_formula(body, BZ_COLUMNS))
+		form.precision = bz_precision_of(mma->b);
+	for (int size = LARGE_TILE; size >= SMALL_TILE; size /= 2) {
+		const struct bz_expr *applies = one;
+
+		if (size == LARGE_TILE)
+			applies = bz_expr_sub(one, bz_is_at_most(count_tiles(body, size, counts),
+								 BZ_MULTIPROCESSORS / 2));
+		if (bz_expr_is(applies, 0) ||
+		    (size == LARGE_TILE && bz_expr_range(body->group->columns->extent).high <= SMALL_TILE))
+			continue;
+		(void)snprintf(form.name, sizeof(form.name), "mma%d", size);
+		schedule(forms, mma, size);
+		bz_forms_add(forms, form, applies);
+	}
+}
