@@ -6,13 +6,15 @@ outputs = model.run({"x": array})
 """
 
 import json
+import operator
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Self, TypedDict
+from typing import Any, Literal, NamedTuple, Self, SupportsIndex, TypedDict
 
+import numpy as np
 from numpy.typing import NDArray
 
 from braze import _native
@@ -216,6 +218,35 @@ class State:
         with self._lock:
             return self._model._run_state(self._state, inputs)
 
+    @property
+    def kept(self) -> list[Port]:
+        """The model's inputs that the state keeps. `state[name]` reads or sets one."""
+        return [Port(*port[:-1]) for port in self._model._ports(True) if port[-1]]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with self._lock:
+            return self._model._get_kept(self._state, name)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        with self._lock:
+            self._model._set_kept(self._state, name, value)
+
+    def reset(self) -> None:
+        """Make the state as it was when it was new."""
+        with self._lock:
+            self._model._reset_state(self._state)
+
+    def rewind(self, length: int) -> None:
+        """Cut every cache to its first `length` positions."""
+        with self._lock:
+            self._model._rewind_state(self._state, length)
+
+    def select(self, rows: Iterable[SupportsIndex]) -> None:
+        """Make the batch of these rows of the present one. They may repeat, as beams do."""
+        indices = np.array([operator.index(row) for row in rows], np.int64)
+        with self._lock:
+            self._model._select_rows(self._state, indices)
+
     def fork(self) -> Self:
         """Return a copy that shares only the model. `copy.copy` and `copy.deepcopy` do the same."""
         other = object.__new__(type(self))
@@ -240,6 +271,7 @@ def load(
     priority: Literal["low", "normal", "high"] = "normal",
     fallback: bool = True,
     tf32: bool = False,
+    precision: Literal["float32", "bf16"] = "float32",
     state: Mapping[str, str] | None = None,
     programs: bool = True,
     isolated: bool = False,
@@ -250,13 +282,27 @@ def load(
     "basic" or "none", and ",cpu=off" or ",gpu=off" may follow; it defaults to "full", or to what a
     .bzp program was compiled with. `priority` is the class of its jobs on a device node's GPU.
     Without `fallback`, a run that was meant for a GPU fails rather than use the CPU. With
-    `tf32`, a GPU's matrix products may round float32 to TF32. `state` maps outputs to the inputs
+    `tf32`, a GPU's matrix products may round float32 to TF32, and with the `precision` "bf16", a
+    CPU's may round it to bfloat16. `state` maps outputs to the inputs
     that a `State` takes them back to, as in {"present.*": "past_key_values.*"}. Without `programs`,
     a .bzp program is refused: it holds machine code, so a stranger's must never be loaded.
     An `isolated` model shares no memory, driver client or GPU worker with the process's others.
     """
+    if precision not in ("float32", "bf16"):
+        raise ArgumentError(f"unknown precision {precision}; use float32 or bf16")
     pairs = ",".join(map("=".join, state.items())) if state else None
-    options = (device, threads or 0, fusion, priority, fallback, tf32, pairs, programs, isolated)
+    rounding = (tf32, precision == "bf16")
+    options = (
+        device,
+        threads or 0,
+        fusion,
+        priority,
+        fallback,
+        *rounding,
+        pairs,
+        programs,
+        isolated,
+    )
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(b"", source, *options)
     if not os.fspath(source):

@@ -19,6 +19,7 @@ static const char *target_named(const struct braze_model *model, struct bz_arena
 		bz_raise(BRAZE_ERROR_ARGUMENT, "%s: a GPU is no target; use cuda or cuda:sm_NN",
 			 name);
 	device.cuda.tf32 |= model->tf32;
+	device.cpu.bf16 |= model->bf16;
 	return bz_target_of_name(arena, device);
 }
 
@@ -32,6 +33,9 @@ void bz_model_save(const struct braze_model *model, struct bz_arena *scratch, co
 
 	for (size_t i = 0; i < target_count; i++)
 		bz_vec_push(scratch, &targets, target_named(model, scratch, target_names[i]));
+	source.orders_caches = true;
+	bz_vec_each(target, &targets)
+		source.orders_caches &= bz_device_parse(*target).gpu < 0;
 	bz_vec_each(target, &targets) {
 		const struct bz_executable *executable = bz_executable_for(held, *target);
 
