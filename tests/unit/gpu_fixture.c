@@ -37,6 +37,8 @@ const struct stand_in_counts *use_test_gpu(void)
 	const char *real = getenv("BRAZE_TEST_GPU");
 	void *driver;
 
+	/* Timings would decide which form a test gets, and on the stand-in they mean nothing. */
+	setenv("BRAZE_CUDA_FORMS", "untuned", false);
 	if (real && !strcmp(real, "1"))
 		return NULL;
 	driver = load_stand_in("libcuda.so.1");

@@ -178,6 +178,8 @@ void cli_bench(struct cli *cli)
 		print_json(cli, &bench);
 	else
 		print_table(&cli->arena, &bench);
-	if (cli->profile && !cli->json)
+	if (cli->profile && !cli->json) {
 		print_profile(&cli->arena, &bench.roofline);
+		cli_print_choices(bench.model);
+	}
 }

@@ -154,9 +154,9 @@ static void fix_seeds(struct check *c)
 	}
 }
 
-void cli_check(struct cli *cli)
+void cli_check_model(struct cli *cli, struct braze_model *model)
 {
-	struct check c = { cli, &cli->arena, .model = cli_load_model(cli) };
+	struct check c = { cli, &cli->arena, .model = model };
 	size_t count = braze_model_output_count(c.model);
 	struct comparison *results = bz_new_array(c.arena, struct comparison, count);
 	const struct braze_tensor *outputs;
@@ -182,4 +182,9 @@ void cli_check(struct cli *cli)
 	for (size_t i = 0; i < count; i++)
 		cli_print(stdout, "%s: %s agrees, with an error of %.2g", outputs[i].name,
 			  cli_tensor_type(c.arena, &outputs[i]), results[i].error);
+}
+
+void cli_check(struct cli *cli)
+{
+	cli_check_model(cli, cli_load_model(cli));
 }

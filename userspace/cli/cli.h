@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The braze command. A command raises its error, and prints nothing until it cannot fail. */
+/* The braze command. A command raises its error, and most print nothing until they cannot fail. */
 #ifndef BZ_CLI_CLI_H
 #define BZ_CLI_CLI_H
 
@@ -31,6 +31,13 @@ void cli_check(struct cli *cli);
 void cli_operators(struct cli *cli);
 void cli_devices(struct cli *cli);
 void cli_top(struct cli *cli);
+void cli_selftest(struct cli *cli);
+
+/* Does what `check` does with @model, which was loaded from the command line's path. */
+void cli_check_model(struct cli *cli, struct braze_model *model);
+
+/* Prints which form each of a GPU's kernels runs in, and why. */
+void cli_print_choices(const struct braze_model *model);
 
 /* The model that the command line names. It goes with the arena. */
 struct braze_model *cli_load_model(struct cli *cli);

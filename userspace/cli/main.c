@@ -42,6 +42,8 @@ static const char usage[] =
 	"                    time runs; inputs that are not given are made up\n"
 	"  check MODEL [--input [NAME=]FILE...] [--tolerance T]\n"
 	"                    compare with a plain evaluator; name the first node that differs\n"
+	"  selftest [--device cuda:N]\n"
+	"                    check each kind of kernel on a GPU, and print a report\n"
 	"  operators         list the ONNX operators\n"
 	"  devices           list the devices\n"
 	"  top [--seconds S] [--json | --prometheus]\n"
@@ -105,6 +107,7 @@ static const struct command commands[] = {
 	{ "compile", cli_compile, MODEL_OPTIONS "oTS", true },
 	{ "bench", cli_bench, MODEL_OPTIONS "isjrSc", true },
 	{ "check", cli_check, MODEL_OPTIONS "il", true },
+	{ "selftest", cli_selftest, "dw", false },
 	{ "operators", cli_operators, "", false },
 	{ "devices", cli_devices, "", false },
 	{ "top", cli_top, "sjM", false },

@@ -23,15 +23,14 @@ static bool merges_matmuls(const struct bz_graph *graph UNUSED, const struct bz_
 	       !setup->fusion.off[setup->target->placement];
 }
 
-static bool packs_nothing(const struct bz_graph *graph UNUSED, const struct bz_pass_setup *setup)
+static bool has_tensor_cores(const struct bz_graph *graph UNUSED, const struct bz_pass_setup *setup)
 {
-	return !setup->target->prepacks_weights;
+	return setup->target->has_tensor_cores;
 }
 
-static bool lacks_int8_matmul(const struct bz_graph *graph UNUSED,
-			      const struct bz_pass_setup *setup)
+static bool splits_sorts(const struct bz_graph *graph UNUSED, const struct bz_pass_setup *setup)
 {
-	return !setup->target->has_int8_matmul;
+	return setup->target->splits_sorts;
 }
 
 static bool orders_caches(const struct bz_graph *graph UNUSED, const struct bz_pass_setup *setup)
@@ -58,6 +57,11 @@ static bool promote_half(struct bz_graph *graph, const struct bz_pass_setup *set
 static bool expand_blocks(struct bz_graph *graph, const struct bz_pass_setup *setup)
 {
 	return bz_pass_expand_blocks(graph, setup->target);
+}
+
+static bool expand_contract(struct bz_graph *graph, const struct bz_pass_setup *setup)
+{
+	return bz_pass_expand_contract(graph, setup->target);
 }
 
 static bool split_reductions(struct bz_graph *graph, const struct bz_pass_setup *setup)
@@ -105,16 +109,15 @@ static const struct bz_pass pipeline[] = {
 	{ PASS(SELECT, dce) },
 	{ PASS(SELECT, simplify) },
 	{ PASS_WITH_SETUP(SELECT, expand_blocks) },
-	{ PASS(SELECT, expand_contract) },
+	{ PASS_WITH_SETUP(SELECT, expand_contract) },
+	{ PASS(SELECT, widen_last), .when = has_tensor_cores },
+	{ PASS(SELECT, split_sorts), .when = splits_sorts },
 	{ PASS(SELECT, split_concats) },
 	{ PASS(SELECT, simplify) },
 	{ PASS(SELECT, fold_tiny) },
 	{ PASS(SELECT, cse) },
 	{ PASS(SELECT, dce) },
 	{ PASS(SELECT, merge_products), .when = merges_matmuls },
-	{ PASS(SELECT, expand_single_rows), .when = packs_nothing },
-	{ PASS(SELECT, dce) },
-	{ PASS(SELECT, bytes_as_floats), .when = lacks_int8_matmul },
 	{ PASS(SELECT, dce) },
 	{ PASS_WITH_SETUP(SELECT, split_reductions) },
 	{ PASS(SELECT, dce) },

@@ -57,6 +57,18 @@ static struct bz_value *left_matrix(struct bz_builder *b, const struct bz_node *
 	return bz_compose_merge_axes(b, x, 1, 2);
 }
 
+struct bz_value *bz_round_before_block_contract(struct bz_builder *b, const struct bz_node *node)
+{
+	struct bz_value *operands[BZ_BLOCK_OPERANDS];
+
+	for (size_t i = 0; i < BZ_BLOCK_OPERANDS; i++)
+		operands[i] = bz_operand(node, i);
+	operands[BZ_BLOCK_X] =
+		bz_compose_reshape(b, left_matrix(b, node), &operands[BZ_BLOCK_X]->shape);
+	return bz_build(b, BZ_OP_BLOCK_CONTRACT, operands, BZ_BLOCK_OPERANDS, NULL,
+			node->results->dtype, &node->results->shape);
+}
+
 /* Returns the scales or the zeros as float32 [columns, blocks, 1]. */
 static struct bz_value *by_block(struct bz_builder *b, const struct bz_node *node, size_t operand)
 {

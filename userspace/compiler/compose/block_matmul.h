@@ -21,6 +21,9 @@ struct bz_value *bz_compose_block_matmul(struct bz_builder *b, enum bz_op op, st
 /* Returns the result of the block contraction @node as a reduction, which any target can run. */
 struct bz_value *bz_expand_block_contract(struct bz_builder *b, const struct bz_node *node);
 
+/* Returns the result of the block_contract_int8 @node as a block_contract of the rounded x. */
+struct bz_value *bz_round_before_block_contract(struct bz_builder *b, const struct bz_node *node);
+
 /* Returns the gradient of its float @operand. The rounding of x counts as the identity. */
 struct bz_value *bz_block_contract_derivative(struct bz_builder *b, const struct bz_node *node,
 					      size_t operand, struct bz_value *gradient);

@@ -24,7 +24,8 @@ bool bz_views_constant(const struct bz_value *value)
 
 bool bz_views_windows(const struct bz_value *value)
 {
-	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE))
+	while (bz_made_by(value, BZ_OP_RESHAPE) || bz_made_by(value, BZ_OP_TRANSPOSE) ||
+	       bz_made_by(value, BZ_OP_CAST))
 		value = bz_operand(value->node, 0);
 	return bz_made_by(value, BZ_OP_WINDOW);
 }

@@ -24,7 +24,7 @@ bool bz_is_quantised(const struct bz_value *value);
 /* Returns whether @value is a constant, at most reshaped, transposed, sliced and broadcast. */
 bool bz_views_constant(const struct bz_value *value);
 
-/* Returns whether @value is a `window`, at most reshaped and transposed. */
+/* Returns whether @value is a `window`, at most reshaped, transposed and cast. */
 bool bz_views_windows(const struct bz_value *value);
 
 /* Returns whether @value is a splat or a small constant, and every bit of it is 0. */

@@ -124,14 +124,19 @@ static bool maps_rows(struct bz_group *group, const struct bz_value *scores,
 		       bz_shape_elements(length->pool, result->shape);
 }
 
+static bool widens_half(const struct bz_member *member)
+{
+	return member->node->op == BZ_OP_CAST && bz_dtype_is_half(member->reads[0].value->dtype);
+}
+
 /*
  * Returns the one read from memory under a matmul's A, or NULL if its value is read elsewhere too.
  */
-static const struct bz_read *read_of_a(const struct bz_group *group)
+static const struct bz_read *read_of_a(const struct bz_group *group, bool may_widen)
 {
 	const struct bz_read *a = &bz_group_matmul(group)->reads[0];
 
-	while (a->source && bz_is_view(a->source->node))
+	while (a->source && (bz_is_view(a->source->node) || (may_widen && widens_half(a->source))))
 		a = &a->source->reads[0];
 	bz_vec_each(member, &group->members)
 		bz_each_memory_read(read, *member)
@@ -160,13 +165,9 @@ static bool stands_alone(const struct bz_estimate *estimates, const struct bz_gr
 	       bz_multiplies_bytes(group->matmul) || bz_op_contracts_blocks(group->matmul->op);
 }
 
-/* A library's 16-bit matmuls are many times faster than any that is generated. */
 static bool multiplies_floats(const struct bz_group *group)
 {
-	const struct bz_value *b = bz_operand(group->matmul, 1);
-
-	return b->dtype == BRAZE_FLOAT32 &&
-	       !(bz_made_by(b, BZ_OP_CAST) && bz_dtype_is_half(bz_operand(b->node, 0)->dtype));
+	return bz_operand(group->matmul, 1)->dtype == BRAZE_FLOAT32;
 }
 
 static bool can_stream(const struct bz_group *first, struct bz_softmax softmax,
@@ -179,8 +180,9 @@ static bool can_stream(const struct bz_group *first, struct bz_softmax softmax,
 static bool link_chain(const struct traffic *traffic, const struct bz_estimate *estimates,
 		       const struct bz_target *target, struct bz_group *last)
 {
-	const struct bz_read *a =
-		last->matmul && !stands_alone(estimates, last) ? read_of_a(last) : NULL;
+	const struct bz_read *a = last->matmul && !stands_alone(estimates, last) ?
+					  read_of_a(last, target->has_tensor_cores) :
+					  NULL;
 	struct bz_group *middle = a ? private_maker(traffic, a->value, BZ_GROUP_ROW) : NULL;
 	const struct bz_axis *k_axis;
 	struct bz_softmax softmax;

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/fusion/gemm.h"
 
+#include "compiler/eval/known.h"
 #include "compiler/fusion/rules.h"
+
+/* Fewer rows than this are a GEMV's, however many weights it has. */
+#define FEWEST_ROWS 9
 
 static bool is_large(const struct bz_candidate *c, const struct bz_node *matmul)
 {
-	const struct bz_shape *a = &bz_operand(matmul, 0)->shape;
-	const struct bz_expr *results =
-		bz_shape_elements(c->group->space.exprs, &matmul->results->shape);
+	const struct bz_shape *a = &bz_operand(matmul, 0)->shape, *shape = &matmul->results->shape;
+	const struct bz_expr *results = bz_shape_elements(c->group->space.exprs, shape);
 
 	return c->setup->target->library_work &&
+	       bz_expr_estimate(results) >=
+		       FEWEST_ROWS * bz_expr_estimate(shape->dims[shape->rank - 1]) &&
 	       bz_expr_estimate(results) * bz_expr_estimate(a->dims[a->rank - 1]) >=
 		       c->setup->target->library_work;
 }
@@ -127,19 +132,43 @@ static bool fits_operand(const struct bz_node *node, const struct bz_read *read,
 	return node->op == BZ_OP_RESHAPE;
 }
 
-/* A library is several times faster than a generated tile, so a large matmul is kept a GEMM. */
+/* The library cannot read windows, unsigned bytes or blocks, and the tensor cores' tile can. */
+static bool needs_own_tile(const struct bz_candidate *c, const struct bz_node *matmul)
+{
+	const struct bz_value *a = bz_operand(matmul, 0), *b = bz_operand(matmul, 1);
+
+	return matmul->op != BZ_OP_CONTRACT || bz_multiplies_bytes(matmul) ||
+	       (c->setup->target->has_tensor_cores && bz_views_windows(a) && widens_half(a->node) &&
+		widens_half(b->node));
+}
+
+static bool is_for_library(const struct bz_candidate *c, const struct bz_node *matmul)
+{
+	return is_large(c, matmul) && !needs_own_tile(c, matmul) &&
+	       !(c->setup->in_attention && c->setup->in_attention[matmul->results->id]);
+}
+
+/* A filter's taps come last in the file, so neither its channels nor its outputs are dense. */
+static bool reorders_filter(const struct bz_candidate *c, const struct bz_node *matmul)
+{
+	return c->setup->target->has_tensor_cores && c->node->op == BZ_OP_TRANSPOSE &&
+	       c->estimate->constant && c->distinct.items[0]->part == BZ_IN_B &&
+	       bz_views_windows(bz_operand(matmul, 0));
+}
+
+/* A library is faster than a generated tile, so a large matmul that it can take is kept a GEMM. */
 const char *bz_fits_library(const struct bz_candidate *c)
 {
 	const struct bz_node *matmul = c->group->matmul;
 	enum bz_op op = c->node->op;
 
-	if (op == BZ_OP_CONTRACT && is_large(c, c->node) && !is_plain_epilogue(c))
+	if (op == BZ_OP_CONTRACT && is_for_library(c, c->node) && !is_plain_epilogue(c))
 		return "the library's matrix product can add only a bias";
-	if (!matmul || !is_large(c, matmul))
+	if (!matmul)
 		return NULL;
-	if (bz_is_view(c->node) && c->setup->in_attention &&
-	    c->setup->in_attention[matmul->results->id])
-		return NULL;
+	if (!is_for_library(c, matmul))
+		return reorders_filter(c, matmul) ? "a filter is transposed once, on loading" :
+						    NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->part != BZ_IN_BODY && !fits_operand(c->node, *read, matmul))
 			return "the library's matrix product reads only plain matrices";

@@ -108,14 +108,24 @@ static bool is_cast_for_bfloat16_tile(const struct bz_candidate *c)
 	       bz_target_dots_bfloat16(c->setup->target, matmul);
 }
 
+/* What a cast narrows is better stored narrow, since each tile reads its operands again. */
+static bool is_staged_for_free(const struct bz_candidate *c)
+{
+	const struct bz_node *node = c->node;
+
+	return c->setup->target->converts_operands &&
+	       (node->op == BZ_OP_PAD ||
+		(node->op == BZ_OP_CAST && bz_dtypes[node->results->dtype].size >=
+						   bz_dtypes[bz_operand(node, 0)->dtype].size));
+}
+
 const char *bz_fits_contraction_operand(const struct bz_candidate *c)
 {
 	enum bz_op op = c->node->op;
 	bool packs = op == BZ_OP_PAD || op == BZ_OP_CONCAT || masks_lines(c->node) ||
 		     (bz_ops[op].kind == BZ_KIND_ELEMENTWISE && c->estimate->constant);
 
-	if ((op == BZ_OP_CAST && c->setup->target->converts_operands) ||
-	    is_cast_for_bfloat16_tile(c))
+	if (is_staged_for_free(c) || is_cast_for_bfloat16_tile(c))
 		return NULL;
 	bz_vec_each(read, &c->distinct) {
 		if ((*read)->part == BZ_IN_A && !bz_is_view(c->node))

@@ -13,13 +13,19 @@ void bz_onnx_set_unrounded(const struct bz_onnx_call *call, const struct bz_valu
 		     sizeof(value->id)) = unrounded;
 }
 
+/* A block contraction's other operands are weights. */
+static bool takes_rounded(const struct bz_node *node, ptrdiff_t operand)
+{
+	return node->op == BZ_OP_CONTRACT || (node->op == BZ_OP_BLOCK_CONTRACT && !operand);
+}
+
 /* An operator has just made @value, so only that operator's few nodes read it. */
 static bool is_matmul_operand(const struct bz_value *value)
 {
 	bz_each_use(use, value) {
 		const struct bz_node *reader = use->node;
 
-		if (reader && (reader->op == BZ_OP_CONTRACT ||
+		if (reader && (takes_rounded(reader, use - reader->operands) ||
 			       (bz_ops[reader->op].kind == BZ_KIND_INDEX_MAP &&
 				is_matmul_operand(reader->results))))
 			return true;

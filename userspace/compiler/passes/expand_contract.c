@@ -7,7 +7,7 @@
  *
  * These are the ones on integers other than an int8 matmul, those with one column, and those with
  * one row whose B would have to be packed on every run only to be read once. A target that
- * prepacks nothing has all those with one row expanded.
+ * prepacks nothing keeps those with one row whose B is one large matrix, for its GEMV.
  *
  * An int8 matmul that stays has its K padded to whole steps of the tile.
  */
@@ -17,6 +17,12 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
+/* A GEMV needs at least so many columns, and so many weights. A longer K is split as a reduction.
+ */
+#define GEMV_COLUMNS 64
+#define GEMV_WEIGHTS 4096
+#define GEMV_DEPTH 65536
+
 static bool has_rows(const struct bz_value *x, const struct bz_value *y)
 {
 	for (int row = y->shape.rank - 2; row < x->shape.rank - 1; row++)
@@ -25,7 +31,19 @@ static bool has_rows(const struct bz_value *x, const struct bz_value *y)
 	return false;
 }
 
-static bool suits_tile(const struct bz_node *node)
+static bool suits_gemv(const struct bz_value *y)
+{
+	const struct bz_expr *const *dims = y->shape.dims + y->shape.rank - 2;
+	double depth = bz_expr_estimate(dims[0]), columns = bz_expr_estimate(dims[1]);
+
+	for (const struct bz_expr *const *batch = y->shape.dims; batch < dims; batch++)
+		if (!bz_expr_is(*batch, 1))
+			return false;
+	return columns >= GEMV_COLUMNS && depth * columns >= GEMV_WEIGHTS &&
+	       bz_expr_range(dims[0]).high <= GEMV_DEPTH;
+}
+
+static bool suits_tile(const struct bz_node *node, const struct bz_target *target)
 {
 	const struct bz_value *x = bz_operand(node, 0), *y = bz_operand(node, 1);
 
@@ -33,7 +51,7 @@ static bool suits_tile(const struct bz_node *node)
 	     !bz_multiplies_bytes(node)) ||
 	    bz_expr_is(y->shape.dims[y->shape.rank - 1], 1))
 		return false;
-	return has_rows(x, y) || bz_views_constant(y);
+	return has_rows(x, y) || (target->prepacks_weights ? bz_views_constant(y) : suits_gemv(y));
 }
 
 static struct bz_value *sum_of_products(struct bz_builder *b, const struct bz_node *node)
@@ -64,22 +82,15 @@ static struct bz_value *in_whole_steps(struct bz_builder *b, struct bz_value *x,
 	return bz_build_byte_product(b, x, y);
 }
 
-static struct bz_value *expand(struct bz_builder *b, const struct bz_node *node)
+static struct bz_value *expand(struct bz_builder *b, const struct bz_node *node, const void *target)
 {
 	if (node->op != BZ_OP_CONTRACT)
 		return NULL;
-	if (!suits_tile(node))
+	if (!suits_tile(node, target))
 		return sum_of_products(b, node);
 	return bz_multiplies_bytes(node) ?
 		       in_whole_steps(b, bz_operand(node, 0), bz_operand(node, 1)) :
 		       NULL;
-}
-
-static struct bz_value *expand_single_row(struct bz_builder *b, const struct bz_node *node)
-{
-	if (node->op != BZ_OP_CONTRACT || has_rows(bz_operand(node, 0), bz_operand(node, 1)))
-		return NULL;
-	return sum_of_products(b, node);
 }
 
 /* The tile takes groups of whole vectors, and at least four bytes of fields at a time. */
@@ -92,11 +103,12 @@ static struct bz_value *expand_blocks(struct bz_builder *b, const struct bz_node
 	if (!bz_op_contracts_blocks(node->op))
 		return NULL;
 	group = bz_block_layout_of(node).group;
-	if (target->has_block_matmul &&
-	    (group == BZ_GROUP_ELEMENTS || group == BZ_GROUP_ELEMENTS / 2) &&
+	if ((group == BZ_GROUP_ELEMENTS || group == BZ_GROUP_ELEMENTS / 2) &&
 	    !bz_expr_is(bz_shape_elements(&b->graph->exprs, &node->results->shape), 0) &&
 	    !bz_expr_is(bz_operand(node, BZ_BLOCK_FIELDS)->shape.dims[0], 1))
-		return NULL;
+		return node->op == BZ_OP_BLOCK_CONTRACT || target->has_block_int8 ?
+			       NULL :
+			       bz_round_before_block_contract(b, node);
 	return bz_expand_block_contract(b, node);
 }
 
@@ -105,12 +117,7 @@ bool bz_pass_expand_blocks(struct bz_graph *graph, const struct bz_target *targe
 	return bz_rewrite_with(graph, expand_blocks, target);
 }
 
-bool bz_pass_expand_contract(struct bz_graph *graph)
+bool bz_pass_expand_contract(struct bz_graph *graph, const struct bz_target *target)
 {
-	return bz_rewrite(graph, expand);
-}
-
-bool bz_pass_expand_single_rows(struct bz_graph *graph)
-{
-	return bz_rewrite(graph, expand_single_row);
+	return bz_rewrite_with(graph, expand, target);
 }

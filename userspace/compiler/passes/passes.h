@@ -31,7 +31,7 @@ bool bz_pass_sink_transposes(struct bz_graph *graph);
 bool bz_pass_hoist_elementwise(struct bz_graph *graph);
 bool bz_pass_cse(struct bz_graph *graph);
 bool bz_pass_expand_blocks(struct bz_graph *graph, const struct bz_target *target);
-bool bz_pass_expand_contract(struct bz_graph *graph);
+bool bz_pass_expand_contract(struct bz_graph *graph, const struct bz_target *target);
 bool bz_pass_split_concats(struct bz_graph *graph);
 bool bz_pass_isolate_outputs(struct bz_graph *graph);
 bool bz_pass_order_caches(struct bz_graph *graph);
@@ -41,9 +41,9 @@ bool bz_pass_promote_half(struct bz_graph *graph, const bool *stays_half);
 
 /* These are the target-specific passes. */
 bool bz_pass_narrow_half(struct bz_graph *graph, const struct bz_target *target);
-bool bz_pass_bytes_as_floats(struct bz_graph *graph);
+bool bz_pass_widen_last(struct bz_graph *graph);
 bool bz_pass_merge_products(struct bz_graph *graph);
-bool bz_pass_expand_single_rows(struct bz_graph *graph);
+bool bz_pass_split_sorts(struct bz_graph *graph);
 bool bz_pass_split_reductions(struct bz_graph *graph, const struct bz_target *target);
 
 #endif

@@ -17,14 +17,13 @@
  * shared cache, and a launch takes about 3,000 cycles. The caches are the smallest in common use.
  * Results of 24 MiB, with as much again in operands, overflow most last-level caches.
  */
-#define CPU(bytes, cache_kib)                                                           \
-	.placement = BZ_PLACE_CPU, .vector_bytes = (bytes),                             \
-	.costs = { .byte = (bytes) / 40.0,                                              \
-		   .launch = (bytes) * 1500,                                            \
-		   .cache_bytes = (cache_kib) * KIB },                                  \
-	.parallelism = { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 },   \
-	.streaming_bytes = 24 << 20, .has_int8_matmul = true, .has_block_matmul = true, \
-	.prepacks_weights = true
+#define CPU(bytes, cache_kib)                                                         \
+	.placement = BZ_PLACE_CPU, .vector_bytes = (bytes),                           \
+	.costs = { .byte = (bytes) / 40.0,                                            \
+		   .launch = (bytes) * 1500,                                          \
+		   .cache_bytes = (cache_kib) * KIB },                                \
+	.parallelism = { .tasks = 32, .task_elements = 1 << 15, .task_columns = 64 }, \
+	.streaming_bytes = 24 << 20, .has_block_int8 = true, .prepacks_weights = true
 
 #define X86_64_V4                                                                 \
 	CPU(64, 1024), .llvm_cpu = "x86-64-v4", .registers = 32, .has_fma = true, \
@@ -95,7 +94,8 @@ static const struct bz_target cpus[BZ_ISA_COUNT] = {
 	.parallelism = { .tasks = 512, .task_elements = 1 << 13, .task_columns = 32 },    \
 	.has_fma = true, .has_rounding = true, .has_float16 = true, .has_bfloat16 = true, \
 	.has_maths = true, .merges_matmuls = true, .converts_operands = true,             \
-	.needs_online_softmax = true, .library_work = 1 << 22, .nested_reduce_limit = 32
+	.has_tensor_cores = true, .splits_sorts = true, .needs_online_softmax = true,     \
+	.library_work = 1 << 22, .nested_reduce_limit = 32
 
 /* A GPU takes the last entry that is no newer than itself. */
 static const struct {

@@ -50,11 +50,12 @@ struct bz_target {
 	/* By 16-bit float type, this says whether add, sub and mul are instructions. */
 	bool has_arithmetic[BZ_DTYPE_COUNT];
 
-	bool has_int8_matmul;	   /* The matmul schedule takes uint8 by int8. */
-	bool has_block_matmul;	   /* A schedule takes block contractions as they are. */
-	bool prepacks_weights;	   /* Constant weights are packed into panels on loading. */
-	bool merges_matmuls;	   /* One wide matmul is faster than several that share A. */
-	bool converts_operands;	   /* A matmul converts its operands' type at no cost. */
+	bool has_block_int8;	/* A schedule rounds the x of block_contract_int8 itself. */
+	bool has_tensor_cores;	/* Matmuls of 16-bit floats are far faster if left in that type. */
+	bool splits_sorts;	/* One task is far too little for a long line. */
+	bool prepacks_weights;	/* Constant weights are packed into panels on loading. */
+	bool merges_matmuls;	/* One wide matmul is faster than several that share A. */
+	bool converts_operands; /* A matmul widens and pads its operands at no cost. */
 	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */
 	bool allows_tf32;	   /* The BLAS library may round float32 operands to TF32. */
 	bool allows_bf16;	   /* A matmul may round float32 operands to bfloat16. */

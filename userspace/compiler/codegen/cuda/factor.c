@@ -5,7 +5,8 @@
 
 #include "compiler/ir/block_contract.h"
 
-/* A small integer in the low bits of this float32 is added to it. That is faster than converting. */
+/* A small integer in the low bits of this float32 is added to it. That is faster than converting.
+ */
 #define MAGIC 0x1p23
 #define MAGIC_BITS 0x4b000000
 
@@ -36,7 +37,8 @@ struct bz_factor bz_factor_new(struct bz_nest *nest, enum bz_side side, bz_kir_r
 {
 	const struct bz_body *body = nest->body;
 	const struct bz_loop *inner = body->matmul->loop;
-	struct bz_factor f = { nest, side, .batches = bz_matmul_outer_axes(body, true), .batch = batch };
+	struct bz_factor f = { nest, side, .batches = bz_matmul_outer_axes(body, true),
+			       .batch = batch };
 
 	if (side == BZ_ROWS)
 		f.axes[BZ_ACROSS] = bz_matmul_outer_axes(body, false);
@@ -44,8 +46,8 @@ struct bz_factor bz_factor_new(struct bz_nest *nest, enum bz_side side, bz_kir_r
 		bz_numbering_add(&f.axes[BZ_ACROSS], body->group->columns, 1);
 	f.axes[BZ_ALONG_K] = bz_number_axes(inner, bz_loop_axes(inner));
 	for (int direction = 0; direction < BZ_DIRECTIONS; direction++)
-		f.ends[direction] =
-			bz_kir_size(nest->kir, bz_numbering_extent(nest->kir->exprs, &f.axes[direction]));
+		f.ends[direction] = bz_kir_size(
+			nest->kir, bz_numbering_extent(nest->kir->exprs, &f.axes[direction]));
 	return f;
 }
 
@@ -54,14 +56,21 @@ const struct bz_formula *bz_factor_formula(const struct bz_body *body, enum bz_s
 	return is_quantised(body, side) ? NULL : before_widening(body->matmul->operands[side]);
 }
 
-/* A model with float16 scales was quantised from float16 weights, and may have them back as such. */
+static bool is_byte(const struct bz_formula *f)
+{
+	double value = f->literal.real;
+
+	return f->dtype == BRAZE_UINT8 || (f->kind == BZ_FORMULA_LITERAL && value >= 0 &&
+					   value <= UINT8_MAX && value == (uint8_t)value);
+}
+
+/* Both 16-bit floats hold the difference of two bytes exactly. */
 enum braze_dtype bz_factor_type(const struct bz_body *body, enum bz_side side)
 {
 	if (!is_quantised(body, side))
 		return bz_factor_formula(body, side)->dtype;
-	return before_widening(body->matmul->operands[BZ_BLOCK_SCALES])->dtype == BRAZE_FLOAT16 ?
-		       BRAZE_FLOAT16 :
-		       BRAZE_FLOAT32;
+	return is_byte(body->matmul->operands[BZ_BLOCK_ZEROS]) ? bz_factor_type(body, BZ_ROWS) :
+								 BRAZE_FLOAT32;
 }
 
 static const struct bz_formula *first_load(const struct bz_formula *f)
@@ -147,7 +156,8 @@ static bz_kir_ref unpack_fields(struct bz_nest *nest, int bits, bz_kir_ref step,
 	int per_byte = CHAR_BIT / bits;
 	struct bz_kir *k = nest->kir;
 	bz_kir_ref bytes = bz_kir_convert(
-		k, block_operand(nest, BZ_BLOCK_FIELDS, step, per_byte, BZ_MAX(lanes / per_byte, 1)),
+		k,
+		block_operand(nest, BZ_BLOCK_FIELDS, step, per_byte, BZ_MAX(lanes / per_byte, 1)),
 		BRAZE_UINT32);
 	bz_kir_ref fields = bz_cuda_number(k, BRAZE_UINT32, lanes, 0), place;
 
@@ -161,14 +171,6 @@ static bz_kir_ref unpack_fields(struct bz_nest *nest, int bits, bz_kir_ref step,
 						     bz_kir_with(k, BZ_OP_MUL, place, bits)));
 	}
 	return bz_kir_with(k, BZ_OP_AND, fields, (1 << bits) - 1);
-}
-
-static bool is_byte(const struct bz_formula *f)
-{
-	double value = f->literal.real;
-
-	return f->dtype == BRAZE_UINT8 || (f->kind == BZ_FORMULA_LITERAL && value >= 0 &&
-					   value <= UINT8_MAX && value == (uint8_t)value);
 }
 
 static struct bz_scaled dequantise(struct bz_nest *nest, bz_kir_ref step, int lanes)
@@ -188,6 +190,16 @@ static struct bz_scaled dequantise(struct bz_nest *nest, bz_kir_ref step, int la
 				   block_operand(nest, BZ_BLOCK_SCALES, step, layout.block, 1) };
 }
 
+bz_kir_ref bz_factor_scale(const struct bz_factor *f, bz_kir_ref column, bz_kir_ref step)
+{
+	struct bz_scope outside = bz_factor_bind(f, (bz_kir_ref[]){ column, step }, BZ_ALONG_K, 1);
+	bz_kir_ref scale = block_operand(f->nest, BZ_BLOCK_SCALES, step,
+					 bz_block_layout_of(f->nest->body->group->matmul).block, 1);
+
+	f->nest->scope = outside;
+	return scale;
+}
+
 struct bz_scaled bz_factor_elements(struct bz_nest *nest, enum bz_side side, bz_kir_ref step)
 {
 	const struct bz_formula *matmul = nest->body->matmul;
@@ -196,7 +208,8 @@ struct bz_scaled bz_factor_elements(struct bz_nest *nest, enum bz_side side, bz_
 
 	if (is_quantised(nest->body, side))
 		return dequantise(nest, step, lanes);
-	values = bz_kir_convert(nest->kir, bz_nest_value(nest, matmul->operands[side]), matmul->dtype);
+	values = bz_kir_convert(nest->kir, bz_nest_value(nest, matmul->operands[side]),
+				matmul->dtype);
 	return (struct bz_scaled){ .values = bz_kir_splat(nest->kir, values, lanes) };
 }
 

@@ -28,7 +28,8 @@ struct bz_factor {
 	enum bz_side side;
 	struct bz_numbering axes[BZ_DIRECTIONS], batches;
 	bz_kir_ref batch;		/* It is a point of `batches`. */
-	bz_kir_ref ends[BZ_DIRECTIONS]; /* They are the axes' extents, unless a schedule stops short. */
+	bz_kir_ref ends[BZ_DIRECTIONS]; /* They are the axes' extents, unless a schedule stops
+					   short. */
 };
 
 /* Returns the axes of @body's matmul that share B, or else those that number its batches. */
@@ -37,7 +38,7 @@ struct bz_numbering bz_matmul_outer_axes(const struct bz_body *body, bool batche
 /* Makes one of @nest's factors, in the point @batch of its batches. */
 struct bz_factor bz_factor_new(struct bz_nest *nest, enum bz_side side, bz_kir_ref batch);
 
-/* Returns the narrowest type that a tensor core could take the factor in. */
+/* Returns the narrowest type that a tensor core could take the factor in, less any scales. */
 enum braze_dtype bz_factor_type(const struct bz_body *body, enum bz_side side);
 
 /* Returns the factor's formula in that type, or NULL if it is block-quantised. */
@@ -60,6 +61,9 @@ struct bz_scaled {
 
 /* Returns the bound elements of @nest's factor in the type of the sums, from step @step of K on. */
 struct bz_scaled bz_factor_elements(struct bz_nest *nest, enum bz_side side, bz_kir_ref step);
+
+/* Returns just the scale of one element of a block-quantised factor. */
+bz_kir_ref bz_factor_scale(const struct bz_factor *f, bz_kir_ref column, bz_kir_ref step);
 
 static inline bz_kir_ref bz_apply_scale(struct bz_kir *k, struct bz_scaled x)
 {

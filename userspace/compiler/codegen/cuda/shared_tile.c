@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/cuda/shared_tile.h"
 
+#include "compiler/codegen/nest/cast.h"
+
 /* ldmatrix takes matrices of this many rows, of 16 bytes each. */
 #define MATRIX_ROWS 8
 
@@ -51,7 +53,8 @@ static void locate(const struct bz_shared_tile *t, bz_kir_ref number, enum bz_di
 		   int lanes, bz_kir_ref at[BZ_DIRECTIONS])
 {
 	struct bz_kir *k = t->factor.nest->kir;
-	const struct bz_expr *counts[] = { bz_expr_int(k->exprs, t->sizes[direction] / lanes), NULL };
+	const struct bz_expr *counts[] = { bz_expr_int(k->exprs, t->sizes[direction] / lanes),
+					   NULL };
 	bz_kir_ref point[BZ_DIRECTIONS];
 
 	bz_unflatten(k, number, BRAZE_UINT32, counts, BZ_DIRECTIONS, point);
@@ -79,19 +82,43 @@ static bz_kir_ref enter_factor(const struct bz_shared_tile *t, const bz_kir_ref 
 
 	for (int d = 0; d < BZ_DIRECTIONS; d++) {
 		at[d] = bz_kir_binary(k, BZ_OP_ADD, corner[d], at[d]);
-		inside = bz_kir_and(k, bz_kir_binary(k, BZ_OP_LT, at[d], t->factor.ends[d]), inside);
+		inside =
+			bz_kir_and(k, bz_kir_binary(k, BZ_OP_LT, at[d], t->factor.ends[d]), inside);
 	}
 	return inside;
 }
 
-/* Whether @condition, which may be NULL, reads no memory and is the same all along @axis. */
+/* Whether @condition, which may be NULL, is the same all along @axis. */
 static bool is_uniform(const struct bz_formula *condition, const struct bz_axis *axis)
 {
+	return !condition || !(condition->axes & bz_axis_bit(axis));
+}
+
+static bool reads_no_memory(const struct bz_formula *condition)
+{
 	for (; condition; condition = condition->operands[BZ_GUARD])
-		if (condition->kind != BZ_FORMULA_CONDITION || condition->operands[BZ_SHIFT] ||
-		    condition->axes & bz_axis_bit(axis))
+		if (condition->kind != BZ_FORMULA_CONDITION || condition->operands[BZ_SHIFT])
 			return false;
 	return true;
+}
+
+/* Returns the value of @condition, or NULL for none. It may be anything but where @inside holds. */
+static bz_kir_ref evaluate(struct bz_nest *nest, const struct bz_formula *condition,
+			   bz_kir_ref inside)
+{
+	struct bz_kir *k = nest->kir;
+	struct bz_scope outside;
+	bz_kir_ref holds;
+
+	if (reads_no_memory(condition))
+		return condition ? bz_nest_value(nest, condition) : NULL;
+	holds = bz_kir_variable(k, bz_cuda_number(k, BRAZE_BOOL, 1, false));
+	outside = bz_nest_bind(nest, NULL, NULL);
+	bz_kir_if(k, inside);
+	bz_kir_set(k, holds, bz_nest_value(nest, condition));
+	bz_kir_end(k);
+	nest->scope = outside;
+	return bz_kir_get(k, holds);
 }
 
 static bool is_zero(const struct bz_formula *f)
@@ -123,17 +150,18 @@ static void copy_chunk(struct bz_nest *nest, const struct bz_formula *f, bz_kir_
 		       bz_kir_ref inside)
 {
 	const struct bz_formula *test = f->operands[f->kind == BZ_FORMULA_LOAD ? BZ_GUARD : 0];
-	bz_kir_ref holds = test ? bz_nest_value(nest, test) : NULL;
+	bz_kir_ref holds = evaluate(nest, test, inside);
 	struct bz_kir *k = nest->kir;
 
 	if (f->kind == BZ_FORMULA_LOAD) {
 		bz_kir_add(k, (struct bz_kir_value){
-				      BZ_KIR_COPY_ASYNC, { f->dtype, 1 },
+				      BZ_KIR_COPY_ASYNC,
+				      { f->dtype, 1 },
 				      .number = bz_kir_buffer(k, f->memory, false),
 				      .operands = { target, bz_nest_place(nest, 0, f->index).offset,
-						    bz_kir_both(k, inside, holds) } });
+						    bz_kir_and(k, inside, holds) } });
 	} else if (is_zero(f->operands[2])) {
-		copy_chunk(nest, f->operands[1], target, bz_kir_both(k, inside, holds));
+		copy_chunk(nest, f->operands[1], target, bz_kir_and(k, inside, holds));
 	} else {
 		for (int arm = 1; arm <= 2; arm++) {
 			struct bz_scope outside = bz_nest_bind(nest, NULL, NULL);
@@ -190,8 +218,8 @@ static void compute_tile(const struct bz_shared_tile *t, const struct bz_formula
 	bz_kir_if(k, enter_factor(t, corner, at));
 	outside = bz_factor_bind(&t->factor, at, grain, lanes);
 	x = f ? bz_nest_value(nest, f) :
-		bz_apply_scale(k, bz_factor_elements(nest, t->factor.side, at[BZ_ALONG_K]));
-	bz_kir_set(k, elements, bz_kir_convert(k, x, t->dtype));
+		bz_factor_elements(nest, t->factor.side, at[BZ_ALONG_K]).values;
+	bz_kir_set(k, elements, f ? x : bz_lower_cast(k, nest->target, x, t->dtype));
 	nest->scope = outside;
 	bz_kir_end(k);
 	bz_lower_store(k, place, bz_kir_get(k, elements));
@@ -220,20 +248,24 @@ bz_kir_ref bz_shared_tile_fragments(const struct bz_shared_tile *t, bz_kir_ref s
 				    bz_kir_ref across, int depth)
 {
 	struct bz_kir *k = t->factor.nest->kir;
-	bz_kir_ref odd = bz_cuda_digit(k, MATRIX_ROWS, 2), high = bz_cuda_digit(k, 2 * MATRIX_ROWS, 2);
+	bz_kir_ref odd = bz_cuda_digit(k, MATRIX_ROWS, 2),
+		   high = bz_cuda_digit(k, 2 * MATRIX_ROWS, 2);
 	bool is_a = t->factor.side == BZ_ROWS;
 	bz_kir_ref at[] = { bz_kir_with(k, BZ_OP_MUL, is_a ? odd : high, MATRIX_ROWS),
 			    bz_kir_with(k, BZ_OP_MUL, is_a ? high : odd, chunk_elements(t)) };
 	bz_kir_ref offset;
 
-	at[!t->inner] = bz_kir_binary(k, BZ_OP_ADD, at[!t->inner], bz_cuda_digit(k, 1, MATRIX_ROWS));
+	at[!t->inner] =
+		bz_kir_binary(k, BZ_OP_ADD, at[!t->inner], bz_cuda_digit(k, 1, MATRIX_ROWS));
 	at[BZ_ACROSS] = bz_kir_binary(k, BZ_OP_ADD, at[BZ_ACROSS], across);
 	offset = bz_kir_offset(k, offset_of(t, stage, at),
 			       t->inner == BZ_ALONG_K ? depth : (int64_t)depth * t->pitch);
-	return bz_kir_add(k, (struct bz_kir_value){
-				     BZ_KIR_LOAD_MATRIX, { BRAZE_UINT32, 4 },
-				     .number = t->inner != BZ_ALONG_K,
-				     .operands = { bz_kir_with(k, BZ_OP_MUL, offset, element_bytes(t)) } });
+	return bz_kir_add(
+		k, (struct bz_kir_value){
+			   BZ_KIR_LOAD_MATRIX,
+			   { BRAZE_UINT32, 4 },
+			   .number = t->inner != BZ_ALONG_K,
+			   .operands = { bz_kir_with(k, BZ_OP_MUL, offset, element_bytes(t)) } });
 }
 
 void bz_shared_tile_scan(const struct bz_shared_tile *t, bz_kir_ref stage,
@@ -245,10 +277,12 @@ void bz_shared_tile_scan(const struct bz_shared_tile *t, bz_kir_ref stage,
 	bz_kir_ref at[BZ_DIRECTIONS], number;
 
 	locate(t, share_out(k, vector_count(t, chunk)), t->inner, chunk, at);
-	number = bz_kir_with(k, BZ_OP_DIV, bz_kir_convert(k, offset_of(t, stage, at), BRAZE_UINT32), chunk);
-	take(bz_kir_load(k, BZ_KIR_SCRATCH, words,
-			 bz_kir_with(k, BZ_OP_MUL, bz_kir_convert(k, number, BRAZE_INT64), words.lanes),
-			 NULL),
+	number = bz_kir_with(k, BZ_OP_DIV, bz_kir_convert(k, offset_of(t, stage, at), BRAZE_UINT32),
+			     chunk);
+	take(bz_kir_load(
+		     k, BZ_KIR_SCRATCH, words,
+		     bz_kir_with(k, BZ_OP_MUL, bz_kir_convert(k, number, BRAZE_INT64), words.lanes),
+		     NULL),
 	     context);
 	bz_kir_end(k);
 }
@@ -256,7 +290,8 @@ void bz_shared_tile_scan(const struct bz_shared_tile *t, bz_kir_ref stage,
 static void take_step(struct bz_kir *k, const struct bz_pipeline *pipeline, bz_kir_ref step,
 		      bz_kir_ref exists, bool fills)
 {
-	bz_kir_ref stage = bz_kir_with(k, BZ_OP_REM, bz_kir_convert(k, step, BRAZE_UINT32), pipeline->stages);
+	bz_kir_ref stage =
+		bz_kir_with(k, BZ_OP_REM, bz_kir_convert(k, step, BRAZE_UINT32), pipeline->stages);
 
 	bz_kir_if(k, exists);
 	(fills ? pipeline->fill : pipeline->use)(pipeline->context, step,
@@ -299,8 +334,8 @@ void bz_result_tile_put(const struct bz_result_tile *t, bz_kir_ref row, bz_kir_r
 	column = bz_kir_binary(k, BZ_OP_ADD, column, bz_mma_column(k));
 	for (int half = 0; half < 2; half++)
 		bz_kir_store(k, BZ_KIR_SCRATCH,
-			     result_offset(t, bz_kir_offset(k, row, half * BZ_MMA_M / 2), column), NULL,
-			     bz_mma_pair(k, sums, half));
+			     result_offset(t, bz_kir_offset(k, row, half * BZ_MMA_M / 2), column),
+			     NULL, bz_mma_pair(k, sums, half));
 }
 
 void bz_result_tile_store(const struct bz_result_tile *t)
@@ -314,7 +349,8 @@ void bz_result_tile_store(const struct bz_result_tile *t)
 
 	k->scratch_bytes = bz_expr_max(k->scratch_bytes, bz_expr_int(k->exprs, (int64_t)bytes));
 	bz_kir_barrier(k);
-	bz_unflatten(k, share_out(k, t->rows * t->columns / RESULT_LANES), BRAZE_UINT32, counts, 2, at);
+	bz_unflatten(k, share_out(k, t->rows * t->columns / RESULT_LANES), BRAZE_UINT32, counts, 2,
+		     at);
 	column = bz_kir_with(k, BZ_OP_MUL, at[0], RESULT_LANES);
 	offset = result_offset(t, at[1], column);
 	row = bz_kir_binary(k, BZ_OP_ADD, t->first_row, at[1]);

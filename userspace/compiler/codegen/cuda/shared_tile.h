@@ -2,7 +2,7 @@
 /*
  * A tile of a factor in shared memory, on its way to the tensor cores. It is copied by cp.async
  * where it lies in aligned runs of 16 bytes, and is computed by the threads otherwise. Whatever is
- * beyond the factor's ends is zero.
+ * beyond the factor's ends is zero. A block-quantised factor is there without its scales.
  */
 #ifndef BZ_COMPILER_CODEGEN_CUDA_SHARED_TILE_H
 #define BZ_COMPILER_CODEGEN_CUDA_SHARED_TILE_H
@@ -21,7 +21,8 @@ struct bz_shared_tile {
 };
 
 /* Reserves shared memory for so many @stages of a tile of @across by @depth elements. */
-struct bz_shared_tile bz_shared_tile_new(struct bz_factor factor, int across, int depth, int stages);
+struct bz_shared_tile bz_shared_tile_new(struct bz_factor factor, int across, int depth,
+					 int stages);
 
 /* Begins to fill @stage with the factor from the element (@across, @depth) on. */
 void bz_shared_tile_fill(const struct bz_shared_tile *t, bz_kir_ref stage, bz_kir_ref across,
@@ -46,7 +47,8 @@ struct bz_pipeline {
 /* Runs so many @steps. Afterwards shared memory is free for any use. */
 void bz_run_pipeline_steps(struct bz_kir *k, const struct bz_pipeline *pipeline, bz_kir_ref steps);
 
-/* The sums of a block, which pass through shared memory so that the epilogue takes whole vectors. */
+/* The sums of a block, which pass through shared memory so that the epilogue takes whole vectors.
+ */
 struct bz_result_tile {
 	const struct bz_factor *a;
 	int rows, columns;
