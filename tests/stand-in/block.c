@@ -363,7 +363,7 @@ static CUresult run_blocks(void)
 		result = run_block((i + backwards) % 2);
 	}
 	free(shared);
-	stand_in_counts.blocks = grid->blocks;
+	stand_in_counts.most_blocks = BZ_MAX(stand_in_counts.most_blocks, grid->blocks);
 	return result;
 }
 

@@ -15,7 +15,7 @@ struct stand_in_counts {
 	uint64_t objects;	  /* handles and memory that are yet to be given back */
 	uint64_t captures, pools; /* that have been begun or made */
 	uint64_t node_updates;
-	uint64_t blocks; /* of the last kernel that ran */
+	uint64_t most_blocks; /* of any kernel that has run */
 	uint64_t matrix_instructions;
 	uint64_t bank_conflicts; /* extra passes through shared memory that ldmatrix would take */
 };

@@ -177,7 +177,14 @@ static void recurring_launches_become_a_graph(void **state)
 
 	launch(1, 4);
 	assert_true(read_back(0)[0] == 16 && read_back(0)[1] == 12);
-	expect_count(graph_launches, 2);
+	expect_count(graph_launches, 3);
+	expect_count(node_updates, 4);
+
+	launch(1, 3);
+	launch(2, 1);
+	assert_true(read_back(0)[0] == 20 && read_back(0)[1] == 13);
+	expect_count(node_updates, 5);
+	expect_count(captures, 0);
 	expect_placement("ran on the GPU");
 }
 
@@ -210,7 +217,11 @@ static void old_graphs_make_way(void **state)
 	expect_success(load(PLAIN, INCREMENT));
 	fill(0, 1);
 	for (int round = 0; round < 200; round++) {
-		launch(1 + round / 2, 3);
+		struct bz_dispatch dispatch = dispatch_of(&(int64_t){ 1 + round / 2 }, 1);
+
+		dispatch.command = round / 2;
+		for (int i = 0; i < 3; i++)
+			expect_success(issue(dispatch));
 		finish();
 	}
 	assert_true(read_back(0)[0] == 600 && read_back(0)[99] == 6);
@@ -381,6 +392,7 @@ static void malformed_kernels_are_refused(void **state)
 		{ { .flags = 1U << 20 }, "unknown flags" },
 		{ { .size_count = 4090 }, "more parameters than CUDA allows" },
 		{ { .flags = BZ_CUDA_HAS_GEMM }, "matrix product is malformed" },
+		{ { .form_count = 1 }, "its fast forms are malformed" },
 		{ { .threads = 2048 }, "test has 2048 threads" },
 	};
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/compose/compose.h"
+#include "compiler/compose/index.h"
 #include "firmware-stubs/cuda/nvidia.h"
 #include "gpu_fixture.h"
 #include "graph_fixture.h"
@@ -84,6 +84,56 @@ static struct bz_value *dense(struct bz_builder *b, struct bz_value *x)
 						    &(struct bz_shape){ 1, { columns } }));
 }
 
+static struct bz_value *input(struct bz_builder *b, const char *name, enum braze_dtype dtype,
+			      const struct bz_expr *rows, int64_t columns)
+{
+	return bz_graph_add_input(
+		b->graph, name, dtype,
+		&(struct bz_shape){ 2, { rows, bz_expr_int(rows->pool, columns) } });
+}
+
+/* With an epilogue, a small matmul is no GEMM for the library. */
+static struct bz_value *layer(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_compose_relu(b, dense(b, x));
+}
+
+/* Its weights are dense along K, as PyTorch's are. */
+static struct bz_value *linear(struct bz_builder *b, struct bz_value *x)
+{
+	int64_t depth = bz_expr_range(x->shape.dims[1]).high;
+	struct bz_value *w = input(b, "w", x->dtype, bz_expr_int(&b->graph->exprs, 67), depth);
+
+	return bz_compose_relu(b, bz_compose_matmul(b, x, transpose(b, w)));
+}
+
+static struct bz_value *gram_of_columns(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_compose_relu(b, bz_compose_matmul(b, transpose(b, x), x));
+}
+
+static struct bz_value *multiply_bytes(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_build_byte_product(b, x, input(b, "w", BRAZE_INT8, x->shape.dims[1], 40));
+}
+
+static struct bz_value *running_sum(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_build_scan(b, BZ_OP_ADD, x, x->shape.rank - 1);
+}
+
+static struct bz_value *running_max_of_columns(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_build_scan(b, BZ_OP_MAX, x, 0);
+}
+
+static struct bz_value *top_50(struct bz_builder *b, struct bz_value *x)
+{
+	return bz_compose_narrow(b, bz_compose_argsort(b, x, 1, true), 1,
+				 bz_expr_int(&b->graph->exprs, 0),
+				 bz_expr_int(&b->graph->exprs, 50));
+}
+
 #define SHUFFLES "__shfl_xor_sync"
 #define SHARES "__shared__"
 #define LIBRARY "cuBLASLt"
@@ -110,7 +160,16 @@ static const struct example examples[] = {
 	{ gram, BRAZE_FLOAT64, { 2, 70, 33 }, 1, LIBRARY },
 	{ gram, BRAZE_FLOAT16, { 130, 260 }, 1, LIBRARY },
 	{ dense, BRAZE_FLOAT32, { N, 340 }, 1, LIBRARY },
-	{ dense, BRAZE_FLOAT32, { 1, 1100 }, 2, SHARES },
+	{ dense, BRAZE_FLOAT32, { 1, 1100 }, 1, "_gemv1_finish(" },
+	{ layer, BRAZE_FLOAT16, { N, 77 }, 1, "_gemv8(" },
+	{ layer, BRAZE_BFLOAT16, { 5, M }, 1, "_gemv5(" },
+	{ linear, BRAZE_FLOAT16, { N, 264 }, 1, "bz_ldmatrix(v" },
+	{ linear, BRAZE_FLOAT64, { 2, 1001 }, 1, "_gemv2(" },
+	{ gram_of_columns, BRAZE_BFLOAT16, { N, 72 }, 1, "bz_ldmatrix_trans(v" },
+	{ multiply_bytes, BRAZE_UINT8, { N, 208 }, 1, "bz_mma_int8(v" },
+	{ running_sum, BRAZE_FLOAT32, { 2, M }, 1, "_scan_finish(" },
+	{ running_max_of_columns, BRAZE_INT16, { 4999, 3 }, 1, "_scan_finish(" },
+	{ top_50, BRAZE_INT8, { 2, 3100 }, 5, "argsort" },
 };
 
 static struct random_case build_case(struct bz_arena *arena, const struct example *example)

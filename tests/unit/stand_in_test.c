@@ -66,6 +66,21 @@ static void a_misaligned_access(void **state)
 			    "struct alignas(16) v { float x[4]; }; a[i] = ((v *)(b + 1))->x[0];"));
 }
 
+#define MMA \
+	"float c0 = 1, c1 = 1, c2 = 1, c3 = 1; bz_mma_float16(c0, c1, c2, c3, 0, 0, 0, 0, 0, 0);"
+
+static void a_matrix_instruction_without_a_whole_warp(void **state)
+{
+	assert_true(passes(*state, MMA "a[i] = c0;"));
+	assert_false(passes(*state, "a[i] = 1; if (i % 32) { " MMA " }"));
+}
+
+static void matrix_rows_outside_shared_memory(void **state)
+{
+	assert_false(passes(*state, "a[i] = 1; unsigned int r; bz_ldmatrix(r, r, r, r, b);"));
+	assert_false(passes(*state, "a[i] = 1; bz_copy_async(a, b, 16);"));
+}
+
 #ifdef __SANITIZE_ADDRESS__
 static void an_overrun(void **state)
 {
@@ -80,6 +95,8 @@ int main(void)
 		fixture_test(a_missing_or_divergent_barrier),
 		fixture_test(a_shuffle_with_a_lane_that_has_left),
 		fixture_test(a_misaligned_access),
+		fixture_test(a_matrix_instruction_without_a_whole_warp),
+		fixture_test(matrix_rows_outside_shared_memory),
 #ifdef __SANITIZE_ADDRESS__
 		fixture_test(an_overrun),
 #endif

@@ -128,6 +128,9 @@ static void run_model(struct trial *t, struct braze_model *model, int run)
 		braze_model_run(model, inputs, graph->inputs.count, outputs, graph->outputs.count));
 	for (size_t i = 0; i < graph->outputs.count; i++)
 		bz_arena_defer(t->arena, braze_output_free, outputs[i].data);
+	/* A GPU's fast form that fails its check would otherwise hide behind the plain one. */
+	if (strstr(braze_model_placement(model)->description, " form"))
+		bz_raise(BRAZE_ERROR_DEVICE, "%s", braze_model_placement(model)->description);
 
 	compare_inputs(t, run, copies);
 	for (size_t i = 0; i < graph->outputs.count; i++) {

@@ -182,6 +182,8 @@ void cli_check_model(struct cli *cli, struct braze_model *model)
 	for (size_t i = 0; i < count; i++)
 		cli_print(stdout, "%s: %s agrees, with an error of %.2g", outputs[i].name,
 			  cli_tensor_type(c.arena, &outputs[i]), results[i].error);
+	if (strstr(braze_model_placement(model)->description, ", but "))
+		cli_print(stdout, "%s", braze_model_placement(model)->description);
 }
 
 void cli_check(struct cli *cli)

@@ -108,9 +108,7 @@ static void run_example(void *context)
 	cli_check_model(test->cli, test->model);
 	placement = braze_model_placement(test->model)->description;
 	if (strstr(placement, " form"))
-		bz_raise(BRAZE_ERROR_DEVICE, "%s", placement);
-	if (strchr(placement, ','))
-		cli_print(stdout, "%22s%s", "", placement);
+		bz_raise(BRAZE_ERROR_DEVICE, "a fast form could not be used");
 }
 
 static bool passes(struct selftest *test, const struct example *example)
