@@ -2,12 +2,24 @@
 """What a decoding step costs, by the stand-in's counts."""
 
 import numpy as np
+import onnx
 import pytest
 
 import braze
 import gpu_models
 from gpu_cases import TOY
 from gpu_models import CACHE, Builder
+from helpers import noise
+
+INT32 = onnx.TensorProto.INT32
+COSTS = "graph_launches", "kernel_launches", "waits", "products", "captures"
+ONE_GRAPH_AND_ONE_WAIT = [1, 0, 1, 0, 0]
+
+
+def cost_of(counts, state, feeds):
+    before = np.array([getattr(counts, name) for name in COSTS])
+    state.run(feeds)
+    return ([getattr(counts, name) for name in COSTS] - before).tolist()
 
 
 @pytest.mark.parametrize(
@@ -19,19 +31,41 @@ def test_a_step_is_one_graph_launch_and_one_wait(counts, dtype, int4):
     state = braze.State(model)
 
     def cost(tokens):
-        names = "graph_launches", "kernel_launches", "waits", "products", "captures"
-        before = np.array([getattr(counts, name) for name in names])
         positions = state.length + np.arange(tokens)[None]
-        state.run({"ids": positions % 100, "positions": positions})
-        return ([getattr(counts, name) for name in names] - before).tolist()
+        return cost_of(counts, state, {"ids": positions % 100, "positions": positions})
 
     cost(9)
     cost(1)
     for leap in (52, 62, 0):
-        assert [cost(1) for _ in range(4)] == [[1, 0, 1, 0, 0]] * 4
+        assert [cost(1) for _ in range(4)] == [ONE_GRAPH_AND_ONE_WAIT] * 4
         if leap:
             cost(leap - 2)
     assert model.placement.description == "ran on the GPU"
+
+
+def test_so_is_one_of_group_query_attention(counts):
+    b = Builder("float16")
+    q, k, v = (b.input(name, 2, "seq", heads * 16) for name, heads in (("q", 4), ("k", 2), ("v", 2)))
+    past = [b.input(f"past_{name}", 2, 2, "past", 16) for name in "kv"]
+    lengths = b.input("lengths", 2, element=INT32), b.input("total", element=INT32)
+    present = "present_k", "present_v"
+    settings = {"domain": "com.microsoft", "num_heads": 4, "kv_num_heads": 2, "outputs": present}
+    y = b.node("GroupQueryAttention", q, k, v, *past, *lengths, **settings)
+    model = braze.load(b.finish(y, *present), "cuda", state=CACHE)
+    state = braze.State(model)
+
+    def cost(tokens):
+        total = np.array(state.length + tokens, np.int32)
+        feeds = {"lengths": np.repeat(total - 1, 2), "total": total}
+        feeds |= {p.name: noise(2, tokens, p.shape[2], dtype="float16") for p in model.inputs[:3]}
+        return cost_of(counts, state, feeds)
+
+    cost(30)
+    cost(1)
+    assert [cost(1) for _ in range(40)] == [ONE_GRAPH_AND_ONE_WAIT] * 40
+    assert model.placement.description == "ran on the GPU"
+    assert "_split(" in model.emit("cuda")
+    assert "= bz_pair_float16(" in model.emit("cuda")
 
 
 @pytest.mark.parametrize(("int4", "columns"), [(False, 2048), (True, 512)])

@@ -13,8 +13,10 @@ from gpu_models import MINILM, sentences
 
 
 @pytest.fixture(scope="module")
-def encoder() -> bytes:
-    return gpu_models.encoder(MINILM, "float32")
+def encoder(gpu) -> bytes:
+    """The stand-in takes seconds for each GEMV of the full width."""
+    narrow = MINILM._replace(layers=2, heads=4, inner=256)
+    return gpu_models.encoder(MINILM if gpu.is_real else narrow, "float32")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def error_of(encoder):
 def test_sizes_and_replays(gpu, model, error_of):
     sizes = [(1, 1), (2, 5), *[(1, 16), (5, 33), (8, 128), (1, 512)] * gpu.is_real]
     for size in sizes:
-        for seed in range(3):  # the second is captured, and the third replayed
+        for seed in range(3):  # the second makes a graph, and the third updates it
             feeds = sentences(MINILM, *size, seed)
             assert error_of(feeds, model.run(feeds)[0]) <= 1e-4
             assert model.placement.description == "ran on the GPU"  # with cuBLASLt and graphs

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/cuda/nvidia.h"
+#include "runtime/model/model.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/gpu_fixture.h"
 
@@ -40,8 +42,9 @@ static struct plant {
 	enum {
 		LAUNCHES,
 		EXITS,
-		LACKS_MEMORY
-	} mishap;
+		LACKS_MEMORY,
+		IS_WORKER,
+	} twist;
 } plant;
 
 static nvrtcResult create_program(nvrtcProgram *program, const char *source, const char *name,
@@ -85,9 +88,9 @@ static struct braze_error *intercept(void)
 	true_nvrtc = bz_nvrtc;
 	true_driver = bz_cuda;
 	bz_nvrtc.nvrtcCreateProgram = create_program;
-	if (plant.mishap == EXITS)
+	if (plant.twist == EXITS)
 		bz_cuda.cuLaunchKernel = exit_at_fast_form;
-	if (plant.mishap == LACKS_MEMORY)
+	if (plant.twist == LACKS_MEMORY)
 		bz_cuda.cuMemAlloc_v2 = allocate_little;
 	return error;
 }
@@ -132,6 +135,12 @@ static const char *run_twice(void)
 		data[i] = halves[element((int)i)];
 	options.device = "cuda";
 	error = error ?: braze_model_load_memory(graph, strlen(graph), &options, &model);
+	if (!error && plant.twist == IS_WORKER) {
+		bz_cuda_set_policy(model->site.device->backend, (struct bz_cuda_policy){ 0 });
+		error = braze_model_load_memory(graph, strlen(graph), &options, &model);
+		bz_nvrtc.nvrtcCreateProgram = NULL;
+		setenv("BRAZE_CACHE_DIR", "", true);
+	}
 	for (int run = 0; run < 2 && !error; run++) {
 		error = braze_model_run(model, inputs, BZ_COUNT_OF(inputs), &y, 1);
 		if (!error && !is_right(y.data))
@@ -253,16 +262,26 @@ static void a_fault_bars_the_form_for_later_processes(void **state)
 static void so_does_the_end_of_the_process(void **state)
 {
 	(void)state;
-	assert_string_equal(outcome_of((struct plant){ .mishap = EXITS }), "");
+	assert_string_equal(outcome_of((struct plant){ .twist = EXITS }), "");
 	expect_text(outcome_of((struct plant){ 0 }), WITHOUT "a process ended during its check");
 }
 
 static void a_lack_of_memory_only_puts_the_check_off(void **state)
 {
 	(void)state;
-	expect_text(outcome_of((struct plant){ .mishap = LACKS_MEMORY }),
+	expect_text(outcome_of((struct plant){ .twist = LACKS_MEMORY }),
 		    "there is no memory to check them");
 	expect_text(outcome_of((struct plant){ 0 }), "runs as mma64; it passed its check");
+}
+
+/* A worker holds the GPU during a job, so it must not compile then. */
+static void a_worker_compiles_forms_on_loading(void **state)
+{
+	(void)state;
+	expect_text(outcome_of((struct plant){ START, "nonsense;", IS_WORKER }),
+		    WITHOUT "NVRTC cannot compile");
+	expect_text(outcome_of((struct plant){ .twist = IS_WORKER }),
+		    "runs as mma64; it passed its check");
 }
 
 #define check_test(function) cmocka_unit_test_setup_teardown(function, set_up, fixture_tear_down)
@@ -279,6 +298,7 @@ int main(void)
 		check_test(a_fault_bars_the_form_for_later_processes),
 		check_test(so_does_the_end_of_the_process),
 		check_test(a_lack_of_memory_only_puts_the_check_off),
+		check_test(a_worker_compiles_forms_on_loading),
 	};
 
 	counts = use_test_gpu();

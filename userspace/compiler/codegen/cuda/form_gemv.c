@@ -2,7 +2,8 @@
 /*
  * A GEMV, for up to eight rows. It is bound by reading B, so each thread takes 16 bytes of that at
  * a time, in the direction in which it is dense, and has several such loads in flight. If the
- * columns give too few blocks, K is split among more, and a second phase adds up their sums in order.
+ * columns give too few blocks, K is split among more, and a second phase adds up their sums in
+ * order.
  */
 #include "compiler/codegen/cuda/schedule.h"
 
@@ -12,10 +13,10 @@
 
 #define MOST_ROWS 8
 #define MOST_UNROLLED 4
-#define MOST_COLUMNS 16 /* of a thread */
+#define MOST_DOTS 2 /* A thread that reads along K has up to so many columns. */
 
-/* A thread does about this many multiplications in one turn of its loop. */
-#define TURN_PRODUCTS 64
+/* A thread holds up to this many weights at a time, and as many sums. */
+#define HELD_ELEMENTS 64
 
 /* Neighbouring threads read at least a sector of a row of B, and at most two. */
 #define SECTOR_BYTES 32
@@ -23,9 +24,9 @@
 struct plan {
 	int rows;
 	enum bz_direction grain;
-	int depth, width;      /* A thread takes so many steps of K, of so many columns, at a time. */
-	int along, across;     /* A block has so many threads along K, and across the columns. */
-	int splits;	       /* K is shared among so many blocks. */
+	int depth, width;  /* A thread takes so many steps of K, of so many columns, at a time. */
+	int along, across; /* A block has so many threads along K, and across the columns. */
+	int splits;	   /* K is shared among so many blocks. */
 	const struct bz_expr *row_count, *columns, *steps, *applies;
 };
 
@@ -55,7 +56,7 @@ static void plan_along_k(struct plan *p, const struct bz_factor *b)
 			   (int64_t)p->along * p->depth < bz_expr_range(p->steps).high;)
 		p->along *= 2;
 	p->across = BZ_CUDA_BLOCK / 2 / p->along;
-	p->width = 2;
+	p->width = MOST_DOTS;
 	if (count_blocks(p) < BZ_MULTIPROCESSORS)
 		p->width = 1;
 	while (count_blocks(p) < BZ_MULTIPROCESSORS && p->across * p->along > BZ_CUDA_WARP)
@@ -67,7 +68,7 @@ static void plan_across(struct plan *p, const struct bz_factor *b)
 	int element_bytes = (int)bz_dtypes[bz_factor_type(b->nest->body, BZ_COLUMNS)].size;
 
 	p->depth = 1;
-	p->width = BZ_MIN(bz_factor_lanes(b, BZ_ACROSS), TURN_PRODUCTS / p->rows);
+	p->width = BZ_MIN(bz_factor_lanes(b, BZ_ACROSS), HELD_ELEMENTS / p->rows);
 	p->width = bz_cuda_even_part(p->columns, 1 << (31 - __builtin_clz(p->width)));
 	p->across = BZ_MIN(2 * SECTOR_BYTES / (p->width * element_bytes), BZ_CUDA_WARP);
 	/* Narrower blocks are worth it only if they save the second phase. */
@@ -106,24 +107,28 @@ static struct plan make_plan(const struct bz_forms *forms, int rows)
 static struct bz_scaled read(const struct bz_factor *f, bz_kir_ref across, bz_kir_ref step,
 			     enum bz_direction direction, int lanes)
 {
-	struct bz_scope outside = bz_factor_bind(f, (bz_kir_ref[]){ across, step }, direction, lanes);
+	struct bz_scope outside =
+		bz_factor_bind(f, (bz_kir_ref[]){ across, step }, direction, lanes);
 	struct bz_scaled elements = bz_factor_elements(f->nest, f->side, step);
 
 	f->nest->scope = outside;
 	return elements;
 }
 
-/* A row or column beyond the matrix repeats the last one, and is not stored. */
-static bz_kir_ref clamp(const struct gemv *g, const struct bz_factor *f, bz_kir_ref across, int lanes)
+/* A column beyond the matrix repeats the last one, and is not stored. */
+static bz_kir_ref clamp(const struct gemv *g, bz_kir_ref column, int lanes)
 {
-	return bz_kir_min(g->k, across, bz_kir_offset(g->k, f->ends[BZ_ACROSS], -lanes));
+	if (bz_cuda_even_part(g->plan->columns, block_columns(g->plan)) == block_columns(g->plan))
+		return column;
+	return bz_kir_min(g->k, column, bz_kir_offset(g->k, g->b.ends[BZ_ACROSS], -lanes));
 }
 
-static bz_kir_ref read_row(const struct gemv *g, int row, bz_kir_ref step)
+/* Returns whether the matrix has @row, or NULL if that is certain. No launch has no rows. */
+static bz_kir_ref has_row(const struct gemv *g, int row)
 {
-	bz_kir_ref own = bz_kir_index(g->k, row);
-
-	return read(&g->a, row ? clamp(g, &g->a, own, 1) : own, step, BZ_ALONG_K, g->plan->depth).values;
+	return row < BZ_MAX(bz_expr_range(g->plan->row_count).low, 1) ?
+		       NULL :
+		       bz_kir_binary(g->k, BZ_OP_LT, bz_kir_index(g->k, row), g->a.ends[BZ_ACROSS]);
 }
 
 static bz_kir_ref add_dot(struct bz_kir *k, bz_kir_ref x, struct bz_scaled weights, bz_kir_ref sum)
@@ -137,30 +142,47 @@ static bz_kir_ref add_dot(struct bz_kir *k, bz_kir_ref x, struct bz_scaled weigh
 			       bz_kir_binary(k, BZ_OP_ADD, sum, dot);
 }
 
-static void take_step(const struct gemv *g, bz_kir_ref step)
+static void add_row(const struct gemv *g, int row, bz_kir_ref step, const struct bz_scaled *weights)
 {
-	struct bz_scaled weights[MOST_COLUMNS];
 	const struct plan *p = g->plan;
 	struct bz_kir *k = g->k;
+	bz_kir_ref x = read(&g->a, bz_kir_index(k, row), step, BZ_ALONG_K, p->depth).values;
+	bz_kir_ref sums = bz_kir_get(k, g->sums[row]);
 
-	if (p->grain == BZ_ACROSS) {
-		bz_kir_ref vector = bz_kir_with(k, BZ_OP_DIV, clamp(g, &g->b, g->column, p->width), p->width);
-
-		/* The multiplication keeps the alignment in sight of the emitter. */
-		weights[0] = read(&g->b, bz_kir_with(k, BZ_OP_MUL, vector, p->width), step, BZ_ACROSS, p->width);
-	}
+	if (p->grain == BZ_ACROSS)
+		sums = bz_kir_muladd(k, x, weights[0].values, sums);
 	for (int i = 0; p->grain == BZ_ALONG_K && i < p->width; i++)
-		weights[i] = read(&g->b, clamp(g, &g->b, bz_kir_offset(k, g->column, i), 1), step,
-				  BZ_ALONG_K, p->depth);
-	for (int row = 0; row < p->rows; row++) {
-		bz_kir_ref x = read_row(g, row, step), sums = bz_kir_get(k, g->sums[row]);
+		sums = bz_kir_insert(k, sums, i,
+				     add_dot(k, x, weights[i], bz_kir_extract(k, sums, i)));
+	bz_kir_set(k, g->sums[row], sums);
+}
 
-		if (p->grain == BZ_ACROSS)
-			sums = bz_kir_muladd(k, x, weights[0].values, sums);
-		for (int i = 0; p->grain == BZ_ALONG_K && i < p->width; i++)
-			sums = bz_kir_insert(k, sums, i,
-					     add_dot(k, x, weights[i], bz_kir_extract(k, sums, i)));
-		bz_kir_set(k, g->sums[row], sums);
+static void read_weights(const struct gemv *g, bz_kir_ref step, struct bz_scaled *weights)
+{
+	const struct plan *p = g->plan;
+
+	if (p->grain == BZ_ACROSS)
+		weights[0] = read(&g->b, clamp(g, g->column, p->width), step, BZ_ACROSS, p->width);
+	for (int i = 0; p->grain == BZ_ALONG_K && i < p->width; i++)
+		weights[i] = read(&g->b, clamp(g, bz_kir_offset(g->k, g->column, i), 1), step,
+				  BZ_ALONG_K, p->depth);
+}
+
+/* Takes @count steps that are @stride apart. All of their weights are asked for before any is used.
+ */
+static void take_steps(const struct gemv *g, bz_kir_ref first, int count, int64_t stride)
+{
+	struct bz_scaled weights[MOST_UNROLLED][MOST_DOTS];
+
+	for (int i = 0; i < count; i++)
+		read_weights(g, bz_kir_offset(g->k, first, i * stride), weights[i]);
+	for (int row = 0; row < g->plan->rows; row++) {
+		bz_kir_ref exists = has_row(g, row);
+
+		bz_cuda_if(g->k, exists);
+		for (int i = 0; i < count; i++)
+			add_row(g, row, bz_kir_offset(g->k, first, i * stride), weights[i]);
+		bz_cuda_end_if(g->k, exists);
 	}
 }
 
@@ -168,7 +190,7 @@ static void take_step(const struct gemv *g, bz_kir_ref step)
 static void walk_k(const struct gemv *g, bz_kir_ref split, bz_kir_ref lane)
 {
 	const struct plan *p = g->plan;
-	int unrolled = BZ_MAX(BZ_MIN(TURN_PRODUCTS / (p->rows * p->depth * p->width), MOST_UNROLLED), 1);
+	int unrolled = BZ_MAX(BZ_MIN(HELD_ELEMENTS / (p->depth * p->width), MOST_UNROLLED), 1);
 	int64_t stride = (int64_t)p->along * p->depth, turn = unrolled * stride;
 	struct bz_kir *k = g->k;
 	const struct bz_expr *share = bz_expr_scale(
@@ -176,18 +198,20 @@ static void walk_k(const struct gemv *g, bz_kir_ref split, bz_kir_ref lane)
 	bz_kir_ref start = bz_kir_binary(k, BZ_OP_MUL, split, bz_kir_size(k, share));
 	bz_kir_ref end = bz_kir_min(k, bz_kir_binary(k, BZ_OP_ADD, start, bz_kir_size(k, share)),
 				    g->b.ends[BZ_ALONG_K]);
-	bz_kir_ref length = bz_kir_max(k, bz_kir_binary(k, BZ_OP_SUB, end, start), bz_kir_index(k, 0));
+	bz_kir_ref length =
+		bz_kir_max(k, bz_kir_binary(k, BZ_OP_SUB, end, start), bz_kir_index(k, 0));
 	bz_kir_ref rest = bz_kir_advance(k, start, bz_kir_with(k, BZ_OP_DIV, length, (double)turn),
 					 bz_kir_index(k, turn));
 	bz_kir_ref own = bz_kir_with(k, BZ_OP_MUL, lane, p->depth), step;
 
 	if (unrolled > 1) {
 		step = bz_kir_binary(k, BZ_OP_ADD, bz_kir_loop(k, start, rest, turn), own);
-		for (int i = 0; i < unrolled; i++)
-			take_step(g, bz_kir_offset(k, step, i * stride));
+		take_steps(g, step, unrolled, stride);
 		bz_kir_end(k);
 	}
-	take_step(g, bz_kir_loop(k, bz_kir_binary(k, BZ_OP_ADD, unrolled > 1 ? rest : start, own), end, stride));
+	step = bz_kir_loop(k, bz_kir_binary(k, BZ_OP_ADD, unrolled > 1 ? rest : start, own), end,
+			   stride);
+	take_steps(g, step, 1, stride);
 	bz_kir_end(k);
 }
 
@@ -212,7 +236,8 @@ static int gather_sums(const struct gemv *g, bz_kir_ref lane, bz_kir_ref own_col
 			       bz_kir_index(k, part_sums));
 	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, bz_kir_with(k, BZ_OP_AND, lane, in_warp - 1), 0));
 	for (int64_t row = 0; row < p->rows; row++)
-		bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, first, row * block_columns(p)), NULL, sums[row]);
+		bz_kir_store(k, BZ_KIR_SCRATCH, bz_kir_offset(k, first, row * block_columns(p)),
+			     NULL, sums[row]);
 	bz_kir_end(k);
 	bz_kir_barrier(k);
 	return parts;
@@ -277,7 +302,8 @@ static void schedule(struct bz_forms *forms, const struct plan *p)
 	};
 	bool by_k = p->grain == BZ_ALONG_K;
 	bz_kir_ref lane = bz_cuda_digit(k, by_k ? 1 : p->across, p->along), point[2], first;
-	bz_kir_ref own = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, by_k ? p->along : 1, p->across), p->width);
+	bz_kir_ref own = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, by_k ? p->along : 1, p->across),
+				     p->width);
 
 	k->tasks = bz_expr_scale(counts[0], p->splits);
 	point[1] = bz_kir_index(k, 0);
@@ -285,7 +311,8 @@ static void schedule(struct bz_forms *forms, const struct plan *p)
 	first = bz_kir_with(k, BZ_OP_MUL, point[0], block_columns(p));
 	g.column = bz_kir_binary(k, BZ_OP_ADD, first, own);
 	for (int row = 0; row < p->rows; row++)
-		g.sums[row] = bz_kir_variable(k, bz_cuda_number(k, nest->body->matmul->dtype, p->width, 0));
+		g.sums[row] = bz_kir_variable(
+			k, bz_cuda_number(k, nest->body->matmul->dtype, p->width, 0));
 	walk_k(&g, point[1], lane);
 	store_block(forms, &g, gather_sums(&g, lane, own), first, point[1]);
 }
@@ -299,7 +326,8 @@ static void schedule_finish(struct bz_forms *forms, const struct plan *p)
 	bz_kir_ref number = bz_cuda_grid_thread(k, count), point[2];
 
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, number, bz_kir_size(k, count)));
-	bz_unflatten(k, number, BRAZE_UINT64, (const struct bz_expr *[]){ p->columns, NULL }, 2, point);
+	bz_unflatten(k, number, BRAZE_UINT64, (const struct bz_expr *[]){ p->columns, NULL }, 2,
+		     point);
 	bz_store_sums(&a, point[1], point[0],
 		      add_parts(nest, workspace(forms, p), number, p->splits,
 				bz_kir_size(k, bz_expr_scale(p->columns, p->rows))));
@@ -324,7 +352,8 @@ void bz_cuda_offer_gemv(struct bz_forms *forms)
 	const struct bz_body *body = forms->body;
 	struct bz_numbering row_axes = bz_matmul_outer_axes(body, false);
 	struct bz_range rows = bz_expr_range(bz_numbering_extent(forms->plain->exprs, &row_axes));
-	struct bz_cuda_form form = { bz_offer_factors(forms, body), .precision = BZ_FLOAT32_PRECISION };
+	struct bz_cuda_form form = { bz_offer_factors(forms, body),
+				     .precision = BZ_FLOAT32_PRECISION };
 
 	if (bz_matmul_outer_axes(body, true).count || body->matmul->loop->axes.count > 1 ||
 	    (!form.flags && !bz_stores_floats(body, false)))

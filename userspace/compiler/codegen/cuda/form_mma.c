@@ -59,16 +59,18 @@ static bz_kir_ref scales_of(const struct gemm *g, int64_t fragment, bz_kir_ref d
 	struct bz_kir *k = g->k;
 	bz_kir_ref first =
 		bz_kir_binary(k, BZ_OP_ADD, g->corner[BZ_COLUMNS], g->warp_corner[BZ_COLUMNS]);
+	int size = g->tiles[BZ_COLUMNS].sizes[BZ_ACROSS];
 	bz_kir_ref scales[2];
 
 	first = bz_kir_binary(k, BZ_OP_ADD, first, bz_mma_column(k));
 	depth = bz_kir_min(k, depth, bz_kir_offset(k, b->ends[BZ_ALONG_K], -1));
-	for (int i = 0; i < 2; i++)
-		scales[i] = bz_factor_scale(
-			b,
-			bz_kir_min(k, bz_kir_offset(k, first, fragment * BZ_MMA_N + i),
-				   bz_kir_offset(k, b->ends[BZ_ACROSS], -1)),
-			depth);
+	for (int i = 0; i < 2; i++) {
+		bz_kir_ref column = bz_kir_offset(k, first, fragment * BZ_MMA_N + i);
+
+		if (bz_cuda_even_part(b->nest->body->group->columns->extent, size) < size)
+			column = bz_kir_min(k, column, bz_kir_offset(k, b->ends[BZ_ACROSS], -1));
+		scales[i] = bz_factor_scale(b, column, depth);
+	}
 	return bz_kir_shuffle(k, scales[0], scales[1], (int[]){ 0, 1, 0, 1 }, 4);
 }
 
