@@ -159,6 +159,22 @@ struct bz_check *bz_check_begin(struct bz_arena *arena, const struct bz_launcher
 	return check;
 }
 
+bool bz_check_is_blank(const struct bz_check *check)
+{
+	for (size_t i = 0; i < check->kernel->buffer_count; i++) {
+		size_t size = bz_dtypes[check->kernel->buffers[i].dtype].size;
+
+		for (int kind = 0; kind < BZ_SAMPLE_KINDS; kind++) {
+			const char *results = check->expected[kind][i];
+
+			if (results && check->bytes[i] > size &&
+			    memcmp(results, results + size, check->bytes[i] - size) != 0)
+				return false;
+		}
+	}
+	return true;
+}
+
 static bool is_untouched(const char *guard)
 {
 	return *guard == (char)FILLER && !memcmp(guard, guard + 1, GUARD_BYTES - 1);

@@ -32,6 +32,7 @@ struct bz_cuda_function {
 	const struct braze_placement *slow_paths[BZ_CANDIDATES]; /* These say why one is barred. */
 	uint8_t choices[BZ_RIVAL_SETS][BZ_SIZE_CLASSES]; /* These verdicts are in use already. */
 	bool has_read_cache;
+	int blank_checks;
 };
 
 struct bz_cuda_engine {

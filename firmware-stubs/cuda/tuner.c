@@ -9,6 +9,9 @@
 /* A later candidate must take less than this share of the time, so that noise seldom decides. */
 #define WINNING_SHARE 0.85
 
+/* After so many checks that proved nothing, a kernel's next such one is the last of its class. */
+#define MOST_BLANK_CHECKS 8
+
 /* The list of choices stops growing here. */
 #define MAX_LIST_BYTES (1 << 20)
 
@@ -24,6 +27,7 @@ struct contest {
 	struct bz_span key;
 	struct bz_check *check; /* It is NULL until a candidate needs it. */
 	int suspect;
+	bool is_provisional; /* The choice is for this launch alone. */
 	struct bz_text account;
 };
 
@@ -191,7 +195,6 @@ static bool passes(struct contest *c, int candidate)
 
 	if (!load(c, candidate))
 		return false;
-	c->check = c->check ?: bz_check_begin(&c->arena, c->launcher, c->launch);
 	set_suspect(c, candidate);
 	refusal = bz_check_candidate(c->check, candidate, form_of(c->function, candidate));
 	if (refusal)
@@ -235,11 +238,17 @@ static int decide(struct contest *c)
 {
 	uint8_t *verdict = &c->function->verdicts->choices[c->rivals][size_class(c->launch)];
 
-	c->account = (struct bz_text){ .arena = &c->arena };
 	if (*verdict == BZ_PLAIN ||
 	    (*verdict && *verdict < BZ_PLAIN && c->rivals & bz_rival_bit(*verdict))) {
 		bz_text_printf(&c->account, "; the code cache says so");
 		return load(c, *verdict) ? *verdict : BZ_UNDECIDED;
+	}
+	c->check = c->check ?: bz_check_begin(&c->arena, c->launcher, c->launch);
+	if (bz_check_is_blank(c->check)) {
+		bz_text_printf(&c->account,
+			       "; its results were all alike, so no form could be checked");
+		c->is_provisional = c->function->blank_checks++ < MOST_BLANK_CHECKS;
+		return without_forms(c->rivals);
 	}
 	*verdict = find_winner(c);
 	set_suspect(c, BZ_UNDECIDED);
@@ -283,7 +292,8 @@ static void hold_contest(void *argument)
 		c->account = (struct bz_text){ .arena = &c->arena };
 		choice = settled_choice(c->function, c->launch, c->rivals) ?: decide(c);
 	}
-	c->function->choices[c->rivals][size_class(c->launch)] = choice;
+	if (!c->is_provisional)
+		c->function->choices[c->rivals][size_class(c->launch)] = choice;
 	c->launch->candidate = choice;
 	list_choice(c, choice);
 }

@@ -9,6 +9,7 @@ import pytest
 
 import braze
 from attention_checks import MASKS, AttentionChecks, causal, make_feeds, reference
+from helpers import build, noise
 
 SPELT_OUT = """
     top = ReduceMax<axes = [-1]>(s) %s gap = Sub(s, near) e = Exp(gap)
@@ -90,6 +91,14 @@ def test_a_masked_value_that_is_not_finite_counts_on_tensor_cores(number):
     check_half(feeds)
 
 
+def test_a_check_under_a_mask_of_everything_vouches_for_no_form(counts):
+    before = counts.matrix_instructions
+    check_half(half_feeds(np.zeros((20, 30), bool), width=8))
+    assert counts.matrix_instructions == before
+    check_half(half_feeds(causal(20, 30), width=8))
+    assert counts.matrix_instructions > before
+
+
 def test_tensor_cores_pass_over_masked_tiles_and_meet_no_bank_conflicts(counts):
     def instructions(keep):
         before = counts.matrix_instructions
@@ -99,3 +108,17 @@ def test_tensor_cores_pass_over_masked_tiles_and_meet_no_bank_conflicts(counts):
     instructions(MASKS["padding"])  # This run includes the check.
     assert instructions(np.ones_like(MASKS["padding"])) == 4 * instructions(MASKS["padding"]) > 0
     assert counts.bank_conflicts == 0
+
+
+@pytest.mark.parametrize("keys", [16, 48, 80])
+def test_a_fixed_number_of_keys_that_ends_within_a_tile(keys):
+    """Reading on to the tile's end would meet the next head's NaN."""
+    q, k, v = noise(2, 20, 8), noise(2, 8, keys), noise(2, keys, 8)
+    v[1] = np.nan
+    model = build(
+        f"float[2, 20, 8] q, float[2, 8, {keys}] k, float[2, {keys}, 8] v",
+        "s = MatMul(q, k) p = Softmax(s) y = MatMul(p, v)",
+    )
+    (y,) = braze.load(model.SerializeToString(), "cuda").run({"q": q, "k": k, "v": v})
+    powers = np.exp(q.astype(float) @ k)
+    np.testing.assert_allclose(y, powers / powers.sum(-1, keepdims=True) @ v, atol=1e-5)

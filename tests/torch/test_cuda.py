@@ -23,7 +23,8 @@ BOUNDS = {"rtol": 1e-4, "atol": 1e-4, "check_device": False}
 class TestOnGpu:
     @pytest.fixture(autouse=True)
     def braze_uses_the_gpu(self, models):
-        yield
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield
         assert {model.device for model in models} == {"cuda:0"}
 
     @staticmethod
@@ -47,3 +48,16 @@ class TestOnGpu:
         compiled(x.to(PLACE)).square().mean().backward()
         gradients = ([p.grad for p in module.parameters()] for module in (twin, eager))
         assert_close(*gradients, **BOUNDS)
+
+    @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")
+    def test_a_cuda_graph_can_hold_a_compiled_model(self):
+        eager, x = Bert().eval(), Bert.example(2, 9)
+        _, compiled = self.compile(eager, fullgraph=True)
+        graph, given = torch.cuda.CUDAGraph(), torch.zeros_like(x, device="cuda")
+        with torch.no_grad():
+            compiled(given)
+            with torch.cuda.graph(graph):
+                result = compiled(given)
+            given.copy_(x)
+            graph.replay()
+            assert_close(result, eager(x), **BOUNDS)

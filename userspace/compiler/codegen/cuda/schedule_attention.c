@@ -65,7 +65,8 @@ static bz_kir_ref find_task(struct attention *a, const struct bz_group *group, b
 	};
 	bz_kir_ref point[BZ_COUNT_OF(counts)], start;
 
-	k->tasks = bz_expr_mul(bz_expr_mul(counts[0], counts[1]), bz_expr_mul(counts[2], counts[3]));
+	k->tasks =
+		bz_expr_mul(bz_expr_mul(counts[0], counts[1]), bz_expr_mul(counts[2], counts[3]));
 	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, counts, BZ_COUNT_OF(counts), point);
 	*column = bz_kir_with(k, BZ_OP_MUL, point[0], a->tiles * BZ_TILE);
 	start = bz_kir_with(k, BZ_OP_MUL, point[1], BZ_TILE);
@@ -98,6 +99,7 @@ static void init(struct attention *a, struct bz_nest *last)
 		struct bz_tile *t = &a->results[i];
 
 		*t = a->results[0];
+		t->stride = BZ_TILE;
 		t->corner[BZ_COLUMNS] = bz_kir_offset(k, column, (int64_t)i * BZ_TILE);
 		t->ends[BZ_COLUMNS] = bz_kir_size(k, width);
 		t->k_tiles[BZ_COLUMNS] = a->scores.k_tiles[BZ_COLUMNS];
@@ -121,7 +123,8 @@ static bz_kir_ref ragged_end(const struct attention *a)
 {
 	const struct bz_expr *keys = a->softmax->keys->extent;
 
-	return bz_cuda_even_part(keys, BZ_THREAD_TILE) < BZ_THREAD_TILE ? bz_kir_size(a->k, keys) : NULL;
+	return bz_cuda_even_part(keys, BZ_THREAD_TILE) < BZ_THREAD_TILE ? bz_kir_size(a->k, keys) :
+									  NULL;
 }
 
 /* Logits beyond the matrix are -inf, so their probability is zero. */
@@ -262,7 +265,8 @@ static void normalise_row(struct attention *a, int row)
 
 	for (struct bz_tile *t = a->results; t < a->results + a->tiles; t++)
 		bz_kir_set(k, t->sums[row],
-			   bz_softmax_normalise(a->softmax, row_max, row_sum, bz_kir_get(k, t->sums[row])));
+			   bz_softmax_normalise(a->softmax, row_max, row_sum,
+						bz_kir_get(k, t->sums[row])));
 }
 
 static void put_row(struct attention *a, int row)
@@ -274,7 +278,8 @@ static void put_row(struct attention *a, int row)
 	bz_cuda_if(k, inside);
 	for (struct bz_tile *t = a->results; t < a->results + a->tiles; t++)
 		bz_key_split_put_sums(a->split, row_number(a, row), a->part,
-				      bz_tile_position(t, BZ_COLUMNS, row), bz_kir_get(k, t->sums[row]));
+				      bz_tile_position(t, BZ_COLUMNS, row),
+				      bz_kir_get(k, t->sums[row]));
 	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, bz_tile_position(a->results, BZ_COLUMNS, row), 0));
 	bz_key_split_put_totals(a->split, row_number(a, row), a->part,
 				bz_kir_get(k, a->row_maxes[row]), row_sum);

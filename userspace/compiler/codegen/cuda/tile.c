@@ -8,7 +8,7 @@ _Static_assert(BZ_K_BLOCK % BZ_TILE_K == 0, "a block of K is whole tiles of it")
 struct bz_tile bz_tile_new(struct bz_nest *nest, const struct bz_axis *rows)
 {
 	const struct bz_loop *inner = nest->body->matmul->loop;
-	struct bz_tile t = { nest, bz_number_axes(inner, bz_loop_axes(inner)),
+	struct bz_tile t = { nest, bz_number_axes(inner, bz_loop_axes(inner)), .stride = BZ_TILE_K,
 			     .axes = { rows, nest->body->group->columns } };
 	struct bz_kir *k = nest->kir;
 
@@ -71,7 +71,8 @@ void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 	struct bz_scope outside = nest->scope;
 	struct bz_kir *k = nest->kir;
 	const struct bz_formula *operand = nest->body->matmul->operands[side];
-	bool is_dense_along_k = !bz_factor_formula(nest->body, side) || is_dense_along(operand, t->k_axes.axes[0]);
+	bool is_dense_along_k =
+		!bz_factor_formula(nest->body, side) || is_dense_along(operand, t->k_axes.axes[0]);
 	int threads_per_row = is_dense_along_k ? BZ_TILE_K : BZ_TILE;
 	bz_kir_ref step = bz_kir_loop(k, bz_kir_index(k, 0),
 				      bz_kir_index(k, BZ_TILE * BZ_TILE_K / threads_per_row),
@@ -83,7 +84,7 @@ void bz_tile_read(struct bz_tile *t, enum bz_side side, bz_kir_ref start,
 		   at = bz_kir_binary(k, BZ_OP_ADD, t->corner[side], across);
 	bz_kir_ref inside = bz_kir_both(
 		k, within(t, side, at),
-		bz_cuda_within(k, step_of_k, t->steps, bz_expr_int(k->exprs, BZ_TILE_K)));
+		bz_cuda_within(k, step_of_k, t->steps, bz_expr_int(k->exprs, t->stride)));
 	bz_kir_ref element = bz_kir_variable(k, bz_cuda_number(k, nest->body->matmul->dtype, 1, 0));
 
 	bz_cuda_if(k, inside);

@@ -20,6 +20,7 @@ struct bz_tile {
 	struct bz_nest *nest;
 	struct bz_numbering k_axes;
 	const struct bz_expr *steps;
+	int stride; /* K is read in whole strides of so many steps, so the last may pass its end. */
 	const struct bz_axis *axes[BZ_SIDES]; /* a lone row has no axis */
 	bz_kir_ref corner[BZ_SIDES];
 	bz_kir_ref ends[BZ_SIDES];    /* of the matrix; NULL if no tile passes it */

@@ -102,6 +102,9 @@ class _Partition:
             self._write(node, device)
             return
         assert isinstance(node.target, OpOverload)
+        # cuDNN has wgmma and TF32, and braze's convolutions have not been timed against it.
+        if device.type == "cuda" and node.target._schema.name.startswith("aten::convolution"):
+            raise UnsupportedError("it is left to cuDNN")
         dtype = tensors_of(node)[0].dtype
         if name := overflowing_argument(node.target, node.args, node.kwargs, dtype):
             raise UnsupportedError(f"its {name} overflows {dtype}")
