@@ -53,5 +53,6 @@ def test_16_bit_arithmetic(nvcc, half, sm, tmp_path):
 
 def test_large_products_go_to_the_library(minilm):
     source = output_of(cli("explain", minilm, "--emit", "cuda"))
-    products = re.findall(r"^k\d+_\w*contract\w*", source, re.M)
+    names = re.findall(r"^k\d+_\w*contract\w*", source, re.M)
+    products = [name for name in names if "_gemv" not in name]
     assert source.count("cuBLASLt") == len([name for name in products if "exp" not in name]) > 0

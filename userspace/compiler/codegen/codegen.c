@@ -164,8 +164,9 @@ static void generate_group(struct generation *g, struct bz_group *group)
 		if (schedule.preparations[i].kernel)
 			packed[i] = prepack(g, &schedule.preparations[i]);
 	if (schedule.workspace_bytes)
-		packed[0] = add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_TEMPORARY,
-								.bytes = schedule.workspace_bytes });
+		packed[0] =
+			add_storage(g, (struct bz_storage){ .role = BZ_STORAGE_TEMPORARY,
+							    .bytes = schedule.workspace_bytes });
 	launch = launch_of(g, schedule.kernel, bz_group_name(group), packed);
 	if (!can_prepare(&launch)) {
 		bz_vec_push(g->arena, &g->module->launches, launch);
@@ -202,14 +203,16 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 	const struct bz_generator *generator = generator_of(options->target);
 	struct bz_graph *graph = fusion->graph;
 	struct bz_text listing = { .arena = graph->arena };
+	struct bz_codegen_options with_memo = *options;
 	struct generation g = {
 		.generator = generator,
-		.options = options,
+		.options = &with_memo,
 		.module = bz_new(graph->arena, struct bz_module),
 		.arena = graph->arena,
 		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
 	};
 
+	with_memo.memo = bz_new(graph->arena, struct bz_map);
 	g.module->graph = graph;
 	g.module->target = options->target->name;
 	g.module->fusion = fusion;

@@ -20,6 +20,8 @@ struct bz_codegen_options {
 	int threads;  /* to compile with */
 	enum bz_listing listing;
 	const struct bz_code_cache *cache; /* or NULL; used from the calling thread only */
+	struct bz_map
+		*memo; /* bz_codegen() gives a back end this, for what one module's groups share. */
 };
 
 /* Returns whether a target is called @name. Raises if this build has no back end for it. */

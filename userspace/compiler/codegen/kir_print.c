@@ -62,8 +62,4 @@ void bz_kir_print(struct bz_text *text, const struct bz_kir *k)
 	if (k->in_place)
 		bz_text_printf(text, "in place\n");
 	print_region(text, &k->top);
-	if (k->next_form) {
-		bz_text_printf(text, "fast form\n");
-		bz_kir_print(text, k->next_form);
-	}
 }

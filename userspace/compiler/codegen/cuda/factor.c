@@ -132,23 +132,40 @@ struct bz_scope bz_factor_bind(const struct bz_factor *f, const bz_kir_ref at[BZ
 	return outside;
 }
 
+static bz_kir_ref block_elements(struct bz_nest *nest, size_t operand,
+				 const struct bz_numbering *axes, bz_kir_ref first, int lanes)
+{
+	struct bz_scope outside = nest->scope;
+	bz_kir_ref value;
+
+	nest->scope.vector = NULL;
+	bind_point(nest, axes, first, lanes);
+	value = bz_nest_value(nest, nest->body->matmul->operands[operand]);
+	nest->scope = outside;
+	return bz_kir_splat(nest->kir, value, lanes);
+}
+
 /* Returns @lanes of the fields, scales or zeros, from the one for @step of K on. */
 static bz_kir_ref block_operand(struct bz_nest *nest, size_t operand, bz_kir_ref step,
 				int64_t steps_each, int lanes)
 {
-	const struct bz_axis *axis = nest->body->group->weight_loops[operand - 1]->axes.items[0];
-	struct bz_scope outside = nest->scope;
+	const struct bz_loop *loop = nest->body->group->weight_loops[operand - 1];
+	struct bz_numbering axes = bz_number_axes(loop, bz_loop_axes(loop));
 	struct bz_kir *k = nest->kir;
-	bz_kir_ref value, vector = bz_kir_with(k, BZ_OP_DIV, bz_kir_convert(k, step, BRAZE_UINT32),
-					       (double)(steps_each * lanes));
+	bz_kir_ref first = bz_kir_with(k, BZ_OP_DIV, bz_kir_convert(k, step, BRAZE_UINT32),
+				       (double)(steps_each * lanes));
+	bz_kir_ref all;
 
-	nest->scope.vector = NULL;
-	nest->lanes[axis->number] = lanes;
-	bz_nest_bind(nest, axis,
-		     bz_kir_with(k, BZ_OP_MUL, bz_kir_convert(k, vector, BRAZE_INT64), lanes));
-	value = bz_nest_value(nest, nest->body->matmul->operands[operand]);
-	nest->scope = outside;
-	return bz_kir_splat(k, value, lanes);
+	first = bz_kir_with(k, BZ_OP_MUL, bz_kir_convert(k, first, BRAZE_INT64), lanes);
+	if (bz_cuda_even_part(axes.axes[0]->extent, lanes) == lanes)
+		return block_elements(nest, operand, &axes, first, lanes);
+	/* Fusion has split the row, and a vector could cross one of those seams. */
+	all = bz_kir_splat(k, block_elements(nest, operand, &axes, first, 1), lanes);
+	for (int lane = 1; lane < lanes; lane++)
+		all = bz_kir_insert(
+			k, all, lane,
+			block_elements(nest, operand, &axes, bz_kir_offset(k, first, lane), 1));
+	return all;
 }
 
 static bz_kir_ref unpack_fields(struct bz_nest *nest, int bits, bz_kir_ref step, int lanes)

@@ -12,6 +12,7 @@
 #include "compiler/codegen/cuda/factor.h"
 
 #define MOST_ROWS 8
+#define MOST_SPLITS 1024
 #define MOST_UNROLLED 4
 #define MOST_DOTS 2 /* A thread that reads along K has up to so many columns. */
 
@@ -77,7 +78,19 @@ static void plan_across(struct plan *p, const struct bz_factor *b)
 	p->along = BZ_CUDA_BLOCK / p->across;
 }
 
-/* K is also split where one thread's chain of additions would be too long. */
+/* Once there is a second phase, half as many blocks again even out the multiprocessors' shares. */
+static bool needs_more_splits(const struct plan *p, int64_t turn)
+{
+	double wanted = BZ_MULTIPROCESSORS * (p->splits > 1 ? 1.5 : 1);
+	int64_t steps;
+
+	if (!bz_expr_constant(p->steps, &steps))
+		return false;
+	/* One thread's chain of additions must not get too long either. */
+	return steps > p->splits * turn * BZ_K_BLOCK ||
+	       (count_blocks(p) < wanted && steps >= 2 * turn * p->splits);
+}
+
 static struct plan make_plan(const struct bz_forms *forms, int rows)
 {
 	struct bz_numbering row_axes = bz_matmul_outer_axes(forms->body, false);
@@ -85,7 +98,7 @@ static struct plan make_plan(const struct bz_forms *forms, int rows)
 	struct bz_exprs *exprs = forms->plain->exprs;
 	struct bz_factor b;
 	struct bz_nest nest;
-	int64_t steps, turn;
+	int64_t turn;
 
 	bz_nest_init(&nest, forms->body, forms->target);
 	b = bz_factor_new(&nest, BZ_COLUMNS, NULL);
@@ -94,11 +107,8 @@ static struct plan make_plan(const struct bz_forms *forms, int rows)
 	p.grain = bz_factor_grain(&b);
 	(p.grain == BZ_ALONG_K ? plan_along_k : plan_across)(&p, &b);
 	turn = (int64_t)p.along * p.depth;
-	if (bz_expr_constant(p.steps, &steps))
-		while (steps > p.splits * turn * BZ_K_BLOCK ||
-		       (count_blocks(&p) < BZ_MULTIPROCESSORS * (p.splits > 1 ? 1.5 : 1) &&
-			steps >= 2 * turn * p.splits))
-			p.splits *= 2;
+	while (p.splits < MOST_SPLITS && needs_more_splits(&p, turn))
+		p.splits *= 2;
 	p.applies = bz_expr_mul(bz_is_at_most(p.row_count, rows),
 				bz_is_at_most(p.steps, p.splits * turn * BZ_K_BLOCK));
 	return p;

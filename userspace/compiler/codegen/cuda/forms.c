@@ -12,7 +12,8 @@ const struct bz_expr *bz_is_at_most(const struct bz_expr *size, int64_t limit)
 
 	if (range.high <= limit || range.low > limit)
 		return range.high <= limit ? one : zero;
-	return bz_expr_min(bz_expr_max(bz_expr_offset(bz_expr_scale(size, -1), limit + 1), zero), one);
+	return bz_expr_min(bz_expr_max(bz_expr_offset(bz_expr_scale(size, -1), limit + 1), zero),
+			   one);
 }
 
 /* The plain form has all the buffers but for a workspace. */
@@ -33,6 +34,7 @@ struct bz_nest *bz_forms_begin_phase(struct bz_forms *forms, int threads)
 {
 	struct bz_nest *nest = bz_new(forms->plain->arena, struct bz_nest);
 
+	forms->plain_checks = forms->plain->checks.count;
 	bz_nest_init(nest, forms->body, forms->target);
 	take_parameters(nest->kir, forms->last);
 	nest->kir->threads = threads;
@@ -105,6 +107,34 @@ void bz_forms_finish(struct bz_forms *forms)
 	bz_assert(!kernel->form_count || kernel->buffer_count <= BZ_CUDA_FORM_BUFFERS);
 	for (size_t i = 0; kernel->form_count && i < kernel->buffer_count; i++)
 		kernel->buffers[i] = describe(forms, &forms->last->buffers.items[i]);
+}
+
+/* A fast form's check blames the same node as one of the plain form's, whose origin is this
+ * layer's. */
+static const char *own_origin(const struct bz_forms *forms, const struct bz_forms *twin,
+			      size_t check)
+{
+	const char *const *origins = twin->plain->checks.items;
+	size_t same = 0;
+
+	while (same < twin->plain_checks && origins[same] != origins[check])
+		same++;
+	bz_assert(same < twin->plain_checks);
+	return forms->plain->checks.items[same];
+}
+
+void bz_forms_adopt(struct bz_forms *forms, const struct bz_forms *twin)
+{
+	struct bz_kir *k = forms->plain;
+
+	*forms->kernel = *twin->kernel;
+	forms->workspace_bytes = twin->workspace_bytes;
+	k->next_form = twin->plain->next_form;
+	k->sizes = twin->plain->sizes;
+	if (twin->workspace_bytes)
+		bz_kir_prepacked(k, 0, true);
+	for (size_t i = k->checks.count; i < twin->plain->checks.count; i++)
+		bz_vec_push(k->arena, &k->checks, own_origin(forms, twin, i));
 }
 
 bool bz_stores_floats(const struct bz_body *body, bool halves)

@@ -20,6 +20,7 @@ struct bz_forms {
 
 	struct bz_kir *claimed, *last; /* The phases after the first belong to no form yet. */
 	BZ_VEC(const struct bz_value *) operands;
+	size_t plain_checks;		       /* The plain form has so many checks of its own. */
 	const struct bz_expr *workspace_bytes; /* It is NULL if no form has a workspace. */
 	enum braze_dtype workspace_dtype;
 };
@@ -45,6 +46,9 @@ void bz_forms_add(struct bz_forms *forms, struct bz_cuda_form form, const struct
 
 /* Gives all forms the same parameters, and describes those to the engine. */
 void bz_forms_finish(struct bz_forms *forms);
+
+/* In place of that, gives @forms those of a finished @twin, whose plain form is the same. */
+void bz_forms_adopt(struct bz_forms *forms, const struct bz_forms *twin);
 
 /* Whether all that @body stores is of a float type, and with @halves of a 16-bit one. */
 bool bz_stores_floats(const struct bz_body *body, bool halves);
