@@ -28,7 +28,7 @@ def expected(ids):
 
 @contextlib.contextmanager
 def capturing(gpu, stream):
-    """Gives a function that launches the graph. Its end fails if anything has spoilt the capture."""
+    """Gives a function that launches the graph. Its end fails if the capture was spoilt."""
     graph, executable = c_void_p(), c_void_p()
     gpu.call("cuStreamBeginCapture_v2", c_void_p(stream), GLOBAL_MODE)
     try:
@@ -59,7 +59,9 @@ def test_a_captured_run_is_replayed_on_new_inputs(gpu, model, count):
     for shift in (7, 30):
         overwrite(gpu, ids, IDS[:count] + shift, stream)
         replay()
-        np.testing.assert_allclose(gpu.download(y, stream), expected(IDS[:count] + shift), atol=1e-4)
+        np.testing.assert_allclose(
+            gpu.download(y, stream), expected(IDS[:count] + shift), atol=1e-4
+        )
 
 
 def test_a_capture_checks_no_form_and_says_so(gpu, model):

@@ -60,7 +60,7 @@ def half_feeds(keep, dtype="float16", b=1, width=24):
 
 def check_half(feeds, dtype="float16"):
     """The probabilities and the result are each rounded once, and no value is above 5."""
-    b, _, _, n, width = feeds["v"].shape
+    b, *_, width = feeds["v"].shape
     given = {name: feeds[name].astype(dtype) for name in "qkv"}
     given = {name: x.reshape(b, 2 * x.shape[2], *x.shape[3:]) for name, x in given.items()}
     model = in_half(dtype, width)

@@ -45,7 +45,9 @@ def test_a_step_is_one_graph_launch_and_one_wait(counts, dtype, int4):
 
 def test_so_is_one_of_group_query_attention(counts):
     b = Builder("float16")
-    q, k, v = (b.input(name, 2, "seq", heads * 16) for name, heads in (("q", 4), ("k", 2), ("v", 2)))
+    q, k, v = (
+        b.input(name, 2, "seq", heads * 16) for name, heads in (("q", 4), ("k", 2), ("v", 2))
+    )
     past = [b.input(f"past_{name}", 2, 2, "past", 16) for name in "kv"]
     lengths = b.input("lengths", 2, element=INT32), b.input("total", element=INT32)
     present = "present_k", "present_v"

@@ -40,7 +40,9 @@ def test_mma(stand_in, name, atom):
     matrices = {"a": (atom.a_layout, m, k), "b": (atom.b_layout, k, n), "c": (atom.c_layout, m, n)}
     for matrix, (layout, rows, columns) in matrices.items():
         for lane, i in itertools.product(LANES, range(rows * columns // len(LANES))):
-            position = stand_in.stand_in_fragment_position(OPCODES.index(name), ord(matrix), lane, i)
+            position = stand_in.stand_in_fragment_position(
+                OPCODES.index(name), ord(matrix), lane, i
+            )
             row, column = divmod(position, columns)
             assert layout(lane, i) == (position if matrix == "b" else column * rows + row)
 

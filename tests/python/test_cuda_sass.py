@@ -20,7 +20,8 @@ WIDE_LOADS = ["LDG.E.128"]
 def attention():
     """It has the heads of Llama 3 8B, which take the most registers, and a cache."""
     b = Builder("float16")
-    q, k, v = (b.input(name, "batch", heads, "seq", 128) for name, heads in zip("qkv", (32, 8, 8)))
+    heads = {"q": 32, "k": 8, "v": 8}
+    q, k, v = (b.input(name, "batch", count, "seq", 128) for name, count in heads.items())
     past = [b.input(name, "batch", 8, "past", 128) for name in ("past_k", "past_v")]
     return b.finish(b.node("Attention", q, k, v, "", *past, is_causal=1))
 
@@ -48,7 +49,10 @@ KERNELS = {
     "attention": (attention, {"flash": TENSOR_CORES, "split": TENSOR_CORES}),
     "convolution": (convolution, {"mma128": TENSOR_CORES, "mma64": TENSOR_CORES}),
     "float16": (lambda: matmul(False), {"gemv1": WIDE_LOADS, "gemv8": WIDE_LOADS}),
-    "int4": (lambda: matmul(True), {"gemv1": WIDE_LOADS, "gemv8": WIDE_LOADS, "mma128": TENSOR_CORES}),
+    "int4": (
+        lambda: matmul(True),
+        {"gemv1": WIDE_LOADS, "gemv8": WIDE_LOADS, "mma128": TENSOR_CORES},
+    ),
     "int8": (int8_matmul, {"gemv1": WIDE_LOADS, "mma128": ["IMMA.16832.U8.S8", *TENSOR_CORES[1:]]}),
 }
 

@@ -34,11 +34,12 @@ static void *load_stand_in(const char *name)
 
 const struct stand_in_counts *use_test_gpu(void)
 {
-	const char *real = getenv("BRAZE_TEST_GPU");
+	const char *real;
 	void *driver;
 
 	/* Timings would decide which form a test gets, and on the stand-in they mean nothing. */
 	setenv("BRAZE_CUDA_FORMS", "untuned", false);
+	real = getenv("BRAZE_TEST_GPU");
 	if (real && !strcmp(real, "1"))
 		return NULL;
 	driver = load_stand_in("libcuda.so.1");

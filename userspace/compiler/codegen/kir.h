@@ -84,22 +84,22 @@ struct bz_kir_type {
 	X(BARRIER, "barrier", false)                                                               \
 	/* the value in thread (own ^ `number`) of a warp; all of its threads must be here */      \
 	X(WARP_SHUFFLE, "warp_shuffle", false)                                                     \
-	/* bool: waits as a barrier does, and gives whether the operand holds in any thread */ \
-	X(BARRIER_ANY, "barrier_any", false) \
-	/* a, b, c: a warp's fragments of a * b + c, by the GPU's matrix instruction `number` */ \
-	X(MMA, "mma", false) \
-	/* a row's byte offset in scratch memory: ldmatrix.x4, transposed if `number` is one */ \
-	X(LOAD_MATRIX, "load_matrix", false) \
-	/* byte offset in scratch memory, offset in buffer `number`, condition or NULL: begins */ \
-	/* to copy 16 bytes, or zeros if the condition fails */ \
-	X(COPY_ASYNC, "copy_async", false) \
-	/* makes a group of the copies so far; waits for all groups but the latest `number` */ \
-	X(COMMIT_COPIES, "commit_copies", false) \
-	X(WAIT_COPIES, "wait_copies", false) \
-	/* uint32: two float32s, rounded to the 16-bit type `number`, with the first one low */ \
-	X(PAIR, "pair", true) \
-	/* a GPU's 2^a, which is within 2 ulp but flushes subnormal results to zero */ \
-	X(EXP2, "exp2", true) \
+	/* bool: waits as a barrier does, and gives whether the operand holds in any thread */     \
+	X(BARRIER_ANY, "barrier_any", false)                                                       \
+	/* a, b, c: a warp's fragments of a * b + c, by the GPU's matrix instruction `number` */   \
+	X(MMA, "mma", false)                                                                       \
+	/* a row's byte offset in scratch memory: ldmatrix.x4, transposed if `number` is one */    \
+	X(LOAD_MATRIX, "load_matrix", false)                                                       \
+	/* byte offset in scratch memory, offset in buffer `number`, condition or NULL: begins */  \
+	/* to copy 16 bytes, or zeros if the condition fails */                                    \
+	X(COPY_ASYNC, "copy_async", false)                                                         \
+	/* makes a group of the copies so far; waits for all groups but the latest `number` */     \
+	X(COMMIT_COPIES, "commit_copies", false)                                                   \
+	X(WAIT_COPIES, "wait_copies", false)                                                       \
+	/* uint32: two float32s, rounded to the 16-bit type `number`, with the first one low */    \
+	X(PAIR, "pair", true)                                                                      \
+	/* a GPU's 2^a, which is within 2 ulp but flushes subnormal results to zero */             \
+	X(EXP2, "exp2", true)                                                                      \
 	/* condition, index, extent: if true, reports check `number`; a lone thread returns */     \
 	X(FAIL_IF, "fail_if", false)
 

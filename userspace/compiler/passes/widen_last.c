@@ -129,13 +129,14 @@ static struct bz_value *widen_last(struct bz_builder *b, const struct bz_node *n
 	for (size_t i = 0; i < node->operand_count; i++)
 		operands[i] = bz_operand(node, i);
 	for (size_t i = 0; i < count; i++) {
-		enum braze_dtype half = true_type(operands[i], BRAZE_FLOAT32);
+		struct bz_value *x = bz_operand(node, i);
+		enum braze_dtype half = true_type(x, BRAZE_FLOAT32);
 
 		if (half == BRAZE_FLOAT32 && count > 1)
-			half = true_type(operands[i], true_type(operands[!i], BRAZE_FLOAT32));
-		if (half == BRAZE_FLOAT32 || bz_made_by(operands[i], BZ_OP_CAST))
+			half = true_type(x, true_type(bz_operand(node, !i), BRAZE_FLOAT32));
+		if (half == BRAZE_FLOAT32 || bz_made_by(x, BZ_OP_CAST))
 			continue;
-		operands[i] = bz_build_cast(b, narrow(b, operands[i], half), BRAZE_FLOAT32);
+		operands[i] = bz_build_cast(b, narrow(b, x, half), BRAZE_FLOAT32);
 		changed = true;
 	}
 	return changed ? rebuild(b, node, operands, node->results->dtype) : NULL;

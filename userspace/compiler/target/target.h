@@ -59,13 +59,13 @@ struct bz_target {
 	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */
 	bool allows_tf32;	   /* The BLAS library may round float32 operands to TF32. */
 	bool allows_bf16;	   /* A matmul may round float32 operands to bfloat16. */
+	bool is_portable;	   /* The instructions in `dots` are spelt out all the same. */
 	double library_work;	   /* BLAS gets matmuls of this many multiplications; 0 is none. */
 	int64_t nested_reduce_limit; /* A nested reduction has at most this many terms; 0 is any. */
 
 	/* These tell LLVM about a CPU. */
 	const char *llvm_cpu, *llvm_features;
 	const char *dots[BZ_DOT_COUNT]; /* Each matrix instruction that it has is this intrinsic. */
-	bool is_portable;		/* They are spelt out all the same. */
 };
 
 /* Returns false if no target is called @name. The description keeps the pointer @name. */

@@ -339,24 +339,30 @@ static struct bz_span compile_with_cache(void *context, struct bz_arena *arena,
 	return bz_nvrtc_compile((void *)bz_cache_open(arena), arena, source);
 }
 
-static struct braze_error *open_gpu(int ordinal, struct bz_backend **backend)
+static struct braze_error *read_forms_setting(struct bz_cuda_policy *policy)
 {
 	static const char *const names[] = {
 		[BZ_FORMS_UNTUNED] = "untuned",
 		[BZ_FORMS_TUNED] = "tuned",
 		[BZ_FORMS_PLAIN] = "plain",
 	};
-	struct bz_cuda_policy policy = { .compiles_on_demand = true, .open_cache = bz_cache_open };
 	const char *setting = secure_getenv("BRAZE_CUDA_FORMS");
 	const char *name = setting && *setting ? setting : names[BZ_FORMS_TUNED];
-	struct braze_error *error;
 
-	while (strcmp(name, names[policy.forms]) != 0)
-		if (++policy.forms == BZ_COUNT_OF(names))
-			return bz_wrong_argument(
-				"BRAZE_CUDA_FORMS: expected tuned, untuned or plain, got \"%s\"",
-				name);
-	error = bz_cuda_backend_open(ordinal, compile_with_cache, NULL, backend);
+	for (policy->forms = 0; policy->forms < BZ_COUNT_OF(names); policy->forms++)
+		if (!strcmp(name, names[policy->forms]))
+			return NULL;
+	return bz_wrong_argument("BRAZE_CUDA_FORMS: expected tuned, untuned or plain, got \"%s\"",
+				 name);
+}
+
+static struct braze_error *open_gpu(int ordinal, struct bz_backend **backend)
+{
+	struct bz_cuda_policy policy = { .compiles_on_demand = true, .open_cache = bz_cache_open };
+	struct braze_error *error = read_forms_setting(&policy);
+
+	if (!error)
+		error = bz_cuda_backend_open(ordinal, compile_with_cache, NULL, backend);
 	if (!error)
 		bz_cuda_set_policy(*backend, policy);
 	return error;

@@ -122,7 +122,8 @@ static void emit_copy(struct bz_emitter *e, const struct bz_kir_value *copy)
 {
 	const char *holds = copy->operands[2] ? bz_emit_operand(e, copy, 2, 0) : "true";
 
-	bz_emit_line(e, "bz_copy_async(shared + %s, buffer%" PRId64 " + (%s ? %s : 0), %s ? %d : 0);",
+	bz_emit_line(e,
+		     "bz_copy_async(shared + %s, buffer%" PRId64 " + (%s ? %s : 0), %s ? %d : 0);",
 		     bz_emit_operand(e, copy, 0, 0), copy->number, holds,
 		     bz_emit_operand(e, copy, 1, 0), holds, BZ_CUDA_ALIGN);
 }
@@ -229,7 +230,8 @@ static void emit_signature(struct bz_text *text, const struct bz_kir *k, const c
 	bz_text_printf(text, "%s(braze_cmd_fault *fault, u32 command", name);
 	bz_vec_each(buffer, &k->buffers) {
 		ptrdiff_t number = buffer - k->buffers.items;
-		enum braze_dtype dtype = buffer->value ? buffer->value->dtype : kernel->buffers[number].dtype;
+		enum braze_dtype dtype =
+			buffer->value ? buffer->value->dtype : kernel->buffers[number].dtype;
 
 		bz_text_printf(text, ",\n\t%s%s *%sbuffer%td", buffer->written ? "" : "const ",
 			       bz_cuda_type(dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype),
@@ -241,7 +243,7 @@ static void emit_signature(struct bz_text *text, const struct bz_kir *k, const c
 }
 
 void bz_cuda_emit(struct bz_text *text, const struct bz_kir *k, const char *name,
- const struct bz_cuda_kernel *kernel)
+		  const struct bz_cuda_kernel *kernel)
 {
 	struct bz_emitter e = {
 		.text = text,

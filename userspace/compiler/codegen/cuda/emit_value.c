@@ -155,8 +155,8 @@ const char *bz_emit_expression(struct bz_emitter *e, const struct bz_kir_value *
 	case BZ_KIR_APPLY:
 		return apply(e, value, from, x);
 	case BZ_KIR_PAIR:
-		return bz_format(e->arena, "bz_pair_%s(%s, %s)", bz_dtypes[value->number].name, x[0],
-				 x[1]);
+		return bz_format(e->arena, "bz_pair_%s(%s, %s)", bz_dtypes[value->number].name,
+				 x[0], x[1]);
 	case BZ_KIR_EXP2:
 		return bz_format(e->arena, "bz_exp2(%s)", x[0]);
 	case BZ_KIR_BARRIER_ANY:

@@ -73,8 +73,9 @@ static bz_kir_ref first_key(const struct flash *f, bz_kir_ref step)
 /* Returns the first of this lane's two keys in @fragment of the scores. */
 static bz_kir_ref own_key(const struct flash *f, bz_kir_ref step, int64_t fragment)
 {
-	return bz_kir_offset(f->k, bz_kir_binary(f->k, BZ_OP_ADD, first_key(f, step), bz_mma_column(f->k)),
-			     fragment * BZ_MMA_N);
+	return bz_kir_offset(
+		f->k, bz_kir_binary(f->k, BZ_OP_ADD, first_key(f, step), bz_mma_column(f->k)),
+		fragment * BZ_MMA_N);
 }
 
 static void fill(void *context, bz_kir_ref step, bz_kir_ref stage)
@@ -90,7 +91,8 @@ static void multiply(const struct flash *f, bz_kir_ref a, const struct bz_shared
 		     bz_kir_ref stage, int depth, bz_kir_ref *sums, int count)
 {
 	for (int64_t j = 0; j < count; j += 2) {
-		bz_kir_ref b = bz_shared_tile_fragments(tile, stage, bz_kir_index(f->k, j * BZ_MMA_N), depth);
+		bz_kir_ref b = bz_shared_tile_fragments(tile, stage,
+							bz_kir_index(f->k, j * BZ_MMA_N), depth);
 
 		for (int half = 0; half < 2; half++)
 			sums[j + half] = bz_mma(f->k, f->mma, a, b, half, sums[j + half]);
@@ -113,7 +115,7 @@ static bz_kir_ref fold_pairs(const struct flash *f, enum bz_op op, const bz_kir_
 	return bz_nest_fold_lanes(&f->softmax->middle, op, all);
 }
 
-/* Stores the probabilities of one of the lane's rows in @pairs, and returns what its sums decay by. */
+/* Stores the probabilities of one of the lane's rows in @pairs, and returns its sums' decay. */
 static bz_kir_ref softmax_row(const struct flash *f, int half, bz_kir_ref step,
 			      const bz_kir_ref *scores, bz_kir_ref *pairs)
 {
@@ -132,7 +134,8 @@ static bz_kir_ref softmax_row(const struct flash *f, int half, bz_kir_ref step,
 	for (int j = 0; j < count; j++)
 		pairs[j] = exp_below(k, pairs[j], row_max);
 	bz_kir_set(k, f->row_sums[half],
-		   bz_kir_muladd(k, bz_kir_get(k, f->row_sums[half]), decay, fold_pairs(f, BZ_OP_ADD, pairs)));
+		   bz_kir_muladd(k, bz_kir_get(k, f->row_sums[half]), decay,
+				 fold_pairs(f, BZ_OP_ADD, pairs)));
 	return decay;
 }
 
@@ -145,14 +148,18 @@ static bz_kir_ref join_rows(struct bz_kir *k, const bz_kir_ref rows[HALVES])
 
 static bz_kir_ref round_pair(const struct flash *f, bz_kir_ref pair)
 {
-	return bz_kir_add(f->k, (struct bz_kir_value){ BZ_KIR_PAIR, { BRAZE_UINT32, 1 }, .number = f->mma->a,
-						       .operands = { bz_kir_extract(f->k, pair, 0),
-								     bz_kir_extract(f->k, pair, 1) } });
+	return bz_kir_add(f->k,
+			  (struct bz_kir_value){ BZ_KIR_PAIR,
+						 { BRAZE_UINT32, 1 },
+						 .number = f->mma->a,
+						 .operands = { bz_kir_extract(f->k, pair, 0),
+							       bz_kir_extract(f->k, pair, 1) } });
 }
 
 static void attend(const struct flash *f, bz_kir_ref step, bz_kir_ref stage)
 {
-	bz_kir_ref scores[MOST_KEYS / BZ_MMA_N], pairs[HALVES][MOST_KEYS / BZ_MMA_N], decays[HALVES];
+	bz_kir_ref scores[MOST_KEYS / BZ_MMA_N], pairs[HALVES][MOST_KEYS / BZ_MMA_N],
+		decays[HALVES];
 	bz_kir_ref sums[BZ_COUNT_OF(f->sums)], decay;
 	int count = f->width / BZ_MMA_N;
 	struct bz_kir *k = f->k;
@@ -172,7 +179,8 @@ static void attend(const struct flash *f, bz_kir_ref step, bz_kir_ref stage)
 		bz_kir_ref a = bz_cuda_number(k, BRAZE_UINT32, 4, 0);
 
 		for (int i = 0; i < 4; i++)
-			a = bz_kir_insert(k, a, i, round_pair(f, pairs[i % 2][depth / BZ_MMA_N + i / 2]));
+			a = bz_kir_insert(k, a, i,
+					  round_pair(f, pairs[i % 2][depth / BZ_MMA_N + i / 2]));
 		multiply(f, a, &f->values, stage, depth, sums, count);
 	}
 	for (int j = 0; j < count; j++)
@@ -202,7 +210,8 @@ static bz_kir_ref are_masked(const struct flash *f, bz_kir_ref step, int first, 
 		for (int half = 0; half < HALVES; half++)
 			all = bz_kir_and(f->k,
 					 bz_softmax_is_masked(f->softmax, f->rows[half],
-							      own_key(f, step, j), f->ragged_end, 2),
+							      own_key(f, step, j), f->ragged_end,
+							      2),
 					 all);
 	return all;
 }
@@ -216,14 +225,17 @@ static bz_kir_ref has_work(struct flash *f, bz_kir_ref step, bz_kir_ref stage)
 
 	for (int half = 0; half < HALVES; half++)
 		may_idle = bz_kir_and(
-			k, bz_kir_unary(k, BZ_OP_NOT, bz_is_mask_value(k, bz_kir_get(k, f->row_maxes[half]))),
+			k,
+			bz_kir_unary(k, BZ_OP_NOT,
+				     bz_is_mask_value(k, bz_kir_get(k, f->row_maxes[half]))),
 			may_idle);
 	bz_kir_if(k, may_idle);
 	f->excess = bz_kir_variable(k, bz_kir_get(k, of_queries));
 	bz_shared_tile_scan(&f->keys, stage, note_excess, f);
 	bz_shared_tile_scan(&f->values, stage, note_excess, f);
 	idle = bz_kir_with(k, BZ_OP_AND, bz_kir_get(k, f->excess), BOTH_HALVES(INT16_MAX + 1));
-	idle = bz_kir_and(k, bz_kir_with(k, BZ_OP_EQ, idle, 0), are_masked(f, step, 1, f->shape->keys / BZ_MMA_N));
+	idle = bz_kir_and(k, bz_kir_with(k, BZ_OP_EQ, idle, 0),
+			  are_masked(f, step, 1, f->shape->keys / BZ_MMA_N));
 	bz_kir_set(k, busy, bz_kir_unary(k, BZ_OP_NOT, idle));
 	f->excess = of_queries;
 	bz_kir_end(k);
@@ -266,7 +278,8 @@ static void find_task(struct flash *f, const struct bz_expr *segment)
 	if (f->split || bz_cuda_even_part(keys, f->shape->keys) < f->shape->keys)
 		f->ragged_end = f->range[1];
 	f->warp_row = bz_kir_with(k, BZ_OP_MUL, bz_cuda_digit(k, BZ_CUDA_WARP, 0), BZ_MMA_M);
-	own = bz_kir_binary(k, BZ_OP_ADD, bz_kir_binary(k, BZ_OP_ADD, f->first_row, f->warp_row), bz_mma_row(k));
+	own = bz_kir_binary(k, BZ_OP_ADD, bz_kir_binary(k, BZ_OP_ADD, f->first_row, f->warp_row),
+			    bz_mma_row(k));
 	for (int half = 0; half < HALVES; half++)
 		f->rows[half] = bz_kir_min(k, bz_kir_offset(k, own, half * BZ_MMA_M / 2),
 					   bz_kir_offset(k, f->row_end, -1));
@@ -274,7 +287,8 @@ static void find_task(struct flash *f, const struct bz_expr *segment)
 
 static struct bz_factor factor_of(const struct flash *f, bool first, enum bz_side side)
 {
-	struct bz_factor factor = bz_softmax_factor(f->softmax, first, side, f->first_row, f->row_end);
+	struct bz_factor factor =
+		bz_softmax_factor(f->softmax, first, side, f->first_row, f->row_end);
 
 	if (side == BZ_COLUMNS)
 		factor.ends[first ? BZ_ACROSS : BZ_ALONG_K] = f->range[1];
@@ -287,13 +301,15 @@ static void load_queries(struct flash *f)
 	struct bz_kir *k = f->k;
 	bz_kir_ref zero = bz_kir_index(k, 0);
 	struct bz_factor factor = factor_of(f, true, BZ_ROWS);
-	struct bz_shared_tile tile = bz_shared_tile_new(factor, f->shape->warps * BZ_MMA_M, f->features, 1);
+	struct bz_shared_tile tile =
+		bz_shared_tile_new(factor, f->shape->warps * BZ_MMA_M, f->features, 1);
 
 	bz_shared_tile_fill(&tile, zero, f->first_row, zero);
 	bz_commit_copies(k);
 	bz_await_copies(k, 0);
 	for (int depth = 0; depth < f->features; depth += STEP) {
-		f->queries[depth / STEP] = bz_shared_tile_fragments(&tile, zero, f->warp_row, depth);
+		f->queries[depth / STEP] =
+			bz_shared_tile_fragments(&tile, zero, f->warp_row, depth);
 		if (f->excess)
 			note_excess(f->queries[depth / STEP], f);
 	}
@@ -309,7 +325,8 @@ static void store_results(const struct flash *f)
 {
 	struct bz_factor a = factor_of(f, false, BZ_ROWS);
 	struct bz_kir *k = f->k;
-	struct bz_result_tile tile = { &a, f->shape->warps * BZ_MMA_M, f->width, f->first_row, bz_kir_index(k, 0) };
+	struct bz_result_tile tile = { &a, f->shape->warps * BZ_MMA_M, f->width, f->first_row,
+				       bz_kir_index(k, 0) };
 	bz_kir_ref row_maxes[HALVES], row_sums[HALVES], results[HALVES];
 
 	for (int half = 0; half < HALVES; half++) {
@@ -318,9 +335,11 @@ static void store_results(const struct flash *f)
 	}
 	for (int64_t j = 0; j < f->width / BZ_MMA_N; j++) {
 		for (int half = 0; half < HALVES; half++)
-			results[half] = bz_softmax_normalise(f->softmax, row_maxes[half], row_sums[half],
-							     bz_mma_pair(k, bz_kir_get(k, f->sums[j]), half));
-		bz_result_tile_put(&tile, f->warp_row, bz_kir_index(k, j * BZ_MMA_N), join_rows(k, results));
+			results[half] = bz_softmax_normalise(
+				f->softmax, row_maxes[half], row_sums[half],
+				bz_mma_pair(k, bz_kir_get(k, f->sums[j]), half));
+		bz_result_tile_put(&tile, f->warp_row, bz_kir_index(k, j * BZ_MMA_N),
+				   join_rows(k, results));
 	}
 	bz_result_tile_store(&tile);
 }
@@ -334,7 +353,8 @@ static void put_part(const struct flash *f, int half)
 
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, row, f->row_end));
 	for (int64_t j = 0; j < f->width / BZ_MMA_N; j++)
-		bz_key_split_put_sums(f->split, row, f->part, bz_kir_offset(k, column, j * BZ_MMA_N),
+		bz_key_split_put_sums(f->split, row, f->part,
+				      bz_kir_offset(k, column, j * BZ_MMA_N),
 				      bz_mma_pair(k, bz_kir_get(k, f->sums[j]), half));
 	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, column, 0));
 	bz_key_split_put_totals(f->split, row, f->part, bz_kir_get(k, f->row_maxes[half]), total);
@@ -355,15 +375,18 @@ static void schedule(struct bz_forms *forms, struct flash f, const struct bz_exp
 	    bz_expr_range(f.softmax->keys->extent).high > shape->keys)
 		f.excess = bz_kir_variable(k, bz_cuda_number(k, BRAZE_UINT32, 1, 0));
 	load_queries(&f);
-	f.keys = bz_shared_tile_new(factor_of(&f, true, BZ_COLUMNS), shape->keys, f.features, shape->stages);
-	f.values = bz_shared_tile_new(factor_of(&f, false, BZ_COLUMNS), f.width, shape->keys, shape->stages);
+	f.keys = bz_shared_tile_new(factor_of(&f, true, BZ_COLUMNS), shape->keys, f.features,
+				    shape->stages);
+	f.values = bz_shared_tile_new(factor_of(&f, false, BZ_COLUMNS), f.width, shape->keys,
+				      shape->stages);
 	for (int half = 0; half < HALVES; half++) {
 		f.row_maxes[half] = bz_kir_variable(k, number(k, 1, -INFINITY));
 		f.row_sums[half] = bz_kir_variable(k, number(k, 1, 0));
 	}
 	for (int j = 0; j < f.width / BZ_MMA_N; j++)
 		f.sums[j] = bz_kir_variable(k, number(k, 4, 0));
-	steps = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, f.range[1], f.range[0]), shape->keys - 1);
+	steps = bz_kir_offset(k, bz_kir_binary(k, BZ_OP_SUB, f.range[1], f.range[0]),
+			      shape->keys - 1);
 	bz_run_pipeline_steps(k, &(struct bz_pipeline){ shape->stages, fill, use, &f },
 			      bz_kir_with(k, BZ_OP_DIV, steps, shape->keys));
 	for (int half = 0; f.split && half < HALVES; half++)
@@ -394,7 +417,8 @@ static const struct bz_expr *longest_segment(const struct bz_forms *forms)
 	bz_nest_init(&nest, forms->body, forms->target);
 	s = bz_online_softmax_new(&nest);
 	segment = rows_sharing_b(&s->first, s->first_rows);
-	return segment == rows_sharing_b(&s->last, s->last_rows) ? segment : forms->body->group->segment;
+	return segment == rows_sharing_b(&s->last, s->last_rows) ? segment :
+								   forms->body->group->segment;
 }
 
 /* Returns @extent in whole steps, or zero unless it is fixed and small enough for registers. */
@@ -402,7 +426,9 @@ static int padded(const struct bz_expr *extent)
 {
 	int64_t size;
 
-	return bz_expr_constant(extent, &size) && size <= MOST_FEATURES ? (int)bz_round_up(size, STEP) : 0;
+	return bz_expr_constant(extent, &size) && size <= MOST_FEATURES ?
+		       (int)bz_round_up(size, STEP) :
+		       0;
 }
 
 /* Rounding the probabilities costs no precision that a 16-bit result would keep. */
@@ -411,7 +437,8 @@ bool bz_cuda_offer_flash(struct bz_forms *forms)
 	const struct bz_body *last = forms->body, *first = last->feeder->feeder;
 	enum braze_dtype dtype = bz_factor_type(last, BZ_COLUMNS);
 	struct flash f = {
-		.mma = bz_find_mma(bz_factor_type(first, BZ_ROWS), bz_factor_type(first, BZ_COLUMNS)),
+		.mma = bz_find_mma(bz_factor_type(first, BZ_ROWS),
+				   bz_factor_type(first, BZ_COLUMNS)),
 		.features = padded(first->matmul->loop->axes.items[0]->extent),
 		.width = padded(last->group->columns->extent),
 	};
@@ -432,7 +459,8 @@ bool bz_cuda_offer_flash(struct bz_forms *forms)
 	f.shape = &for_prompts;
 	f.split = NULL;
 	schedule(forms, f, segment);
-	bz_forms_add(forms, (struct bz_cuda_form){ .precision = bz_precision_of(dtype), .name = "flash" },
+	bz_forms_add(forms,
+		     (struct bz_cuda_form){ .precision = bz_precision_of(dtype), .name = "flash" },
 		     bz_expr_int(forms->plain->exprs, 1));
 	return true;
 }

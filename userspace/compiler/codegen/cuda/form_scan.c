@@ -34,7 +34,8 @@ struct scan {
 
 static bz_kir_ref identity(const struct scan *s)
 {
-	return bz_kir_literal(s->k, (struct bz_kir_type){ s->dtype, 1 }, bz_scalar_identity(s->op, s->dtype));
+	return bz_kir_literal(s->k, (struct bz_kir_type){ s->dtype, 1 },
+			      bz_scalar_identity(s->op, s->dtype));
 }
 
 static bz_kir_ref combine(const struct scan *s, bz_kir_ref a, bz_kir_ref b)
@@ -53,7 +54,8 @@ static void begin_phase(struct scan *s)
 	k->tasks = s->tasks;
 	bz_kir_reserve(k, s->dtype, bz_expr_int(k->exprs, WARPS));
 	s->folds = bz_forms_workspace(s->forms, s->dtype, bz_expr_mul(s->tasks, s->applies));
-	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, (const struct bz_expr *[]){ s->parts, NULL }, 2, point);
+	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, (const struct bz_expr *[]){ s->parts, NULL },
+		     2, point);
 	bz_nest_bind_number(s->nest, &s->lines, point[1]);
 	s->part = point[0];
 	s->start = bz_kir_binary(k, BZ_OP_MUL, s->part, bz_kir_size(k, share));
@@ -88,11 +90,13 @@ static bz_kir_ref scan_block(const struct scan *s, bz_kir_ref own, bz_kir_ref *t
 	bz_kir_store(k, BZ_KIR_SCRATCH, warp, NULL, all);
 	bz_kir_end(k);
 	bz_kir_barrier(k);
-	warps = bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ s->dtype, WARPS }, bz_kir_index(k, 0), NULL);
+	warps = bz_kir_load(k, BZ_KIR_SCRATCH, (struct bz_kir_type){ s->dtype, WARPS },
+			    bz_kir_index(k, 0), NULL);
 	bz_kir_barrier(k);
 	*total = bz_kir_extract(k, warps, 0);
 	for (int i = 1; i < WARPS; i++) {
-		own = bz_kir_select(k, bz_kir_with(k, BZ_OP_EQ, warp, i), combine(s, *total, own), own);
+		own = bz_kir_select(k, bz_kir_with(k, BZ_OP_EQ, warp, i), combine(s, *total, own),
+				    own);
 		*total = combine(s, *total, bz_kir_extract(k, warps, i));
 	}
 	return own;
@@ -107,7 +111,10 @@ static void fold_parts(struct scan *s)
 	k = s->k;
 	thread = bz_cuda_digit(k, 1, 0);
 	sum = bz_kir_variable(k, identity(s));
-	take_element(s, bz_kir_loop(k, bz_kir_binary(k, BZ_OP_ADD, s->start, thread), s->end, k->threads), sum);
+	take_element(
+		s,
+		bz_kir_loop(k, bz_kir_binary(k, BZ_OP_ADD, s->start, thread), s->end, k->threads),
+		sum);
 	bz_kir_end(k);
 	scan_block(s, bz_kir_get(k, sum), &total);
 	bz_kir_if(k, bz_kir_with(k, BZ_OP_EQ, thread, 0));
@@ -124,7 +131,9 @@ static bz_kir_ref carry_in(const struct scan *s)
 
 	_Static_assert(MOST_PARTS <= BZ_CUDA_BLOCK, "a thread for each part");
 	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, thread, s->part));
-	bz_kir_set(k, own, bz_kir_load(k, s->folds, own->type, bz_kir_binary(k, BZ_OP_ADD, first, thread), NULL));
+	bz_kir_set(k, own,
+		   bz_kir_load(k, s->folds, own->type, bz_kir_binary(k, BZ_OP_ADD, first, thread),
+			       NULL));
 	bz_kir_end(k);
 	scan_block(s, bz_kir_get(k, own), &total);
 	return bz_kir_variable(k, total);
@@ -139,7 +148,8 @@ static void scan_parts(struct scan *s)
 	begin_phase(s);
 	k = s->k;
 	carry = carry_in(s);
-	position = bz_kir_binary(k, BZ_OP_ADD, bz_kir_loop(k, s->start, s->end, k->threads), bz_cuda_digit(k, 1, 0));
+	position = bz_kir_binary(k, BZ_OP_ADD, bz_kir_loop(k, s->start, s->end, k->threads),
+				 bz_cuda_digit(k, 1, 0));
 	inside = bz_kir_binary(k, BZ_OP_LT, position, s->end);
 	own = bz_kir_variable(k, identity(s));
 	bz_kir_if(k, inside);
@@ -159,7 +169,8 @@ static void scan_parts(struct scan *s)
 void bz_cuda_offer_scan(struct bz_forms *forms)
 {
 	const struct bz_body *body = forms->body;
-	struct scan s = { forms, body->stores.items, .op = bz_group_root(body->group)->attributes.combiner };
+	struct scan s = { forms, body->stores.items,
+			  .op = bz_group_root(body->group)->attributes.combiner };
 	struct bz_exprs *exprs = forms->plain->exprs;
 	const struct bz_expr *one = bz_expr_int(exprs, 1), *lines;
 	bool is_float = bz_dtype_is(s.line->memory->dtype, BZ_CLASS_FLOAT);
@@ -181,6 +192,8 @@ void bz_cuda_offer_scan(struct bz_forms *forms)
 	bz_forms_add_operand(forms, s.line->value);
 	fold_parts(&s);
 	scan_parts(&s);
-	bz_forms_add(forms, (struct bz_cuda_form){ is_float ? 0 : BZ_FORM_EXACT, BZ_FLOAT32_PRECISION, .name = "scan" },
+	bz_forms_add(forms,
+		     (struct bz_cuda_form){ is_float ? 0 : BZ_FORM_EXACT, BZ_FLOAT32_PRECISION,
+					    .name = "scan" },
 		     s.applies);
 }

@@ -118,6 +118,15 @@ static void write_forms(struct bz_text *code, struct bz_text *listing,
 	}
 }
 
+static void print_kernels(struct bz_text *text, const struct bz_kir *k)
+{
+	bz_kir_print(text, k);
+	if (k->next_form) {
+		bz_text_printf(text, "# a phase of a fast form\n");
+		print_kernels(text, k->next_form);
+	}
+}
+
 /* The code is source. The engine compiles it, for the GPU that it finds. */
 static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t number,
 		       enum bz_listing listing)
@@ -140,11 +149,7 @@ static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t numb
 			bz_text_printf(&text, "// cuBLASLt runs in its place, where present.\n");
 		bz_text_printf(&text, "%s", code.data + start);
 	} else if (listing == BZ_LIST_KERNEL) {
-		for (const struct bz_kir *k = unit->kir; k; k = k->next_form) {
-			bz_text_printf(&text, "%s",
-				       k == unit->kir ? "" : "# a phase of a fast form\n");
-			bz_kir_print(&text, k);
-		}
+		print_kernels(&text, unit->kir);
 	}
 	write_forms(&code, listing == BZ_LIST_CUDA ? &text : NULL, &kernel, unit->kir);
 	unit->blob.code = code.data;

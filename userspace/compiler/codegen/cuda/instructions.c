@@ -8,7 +8,8 @@
 
 const struct bz_mma_instruction bz_mma_instructions[] = {
 	{ BRAZE_FLOAT16, BRAZE_FLOAT16, BRAZE_FLOAT32, BZ_MMA_M, BZ_MMA_N, 16, "bz_mma_float16" },
-	{ BRAZE_BFLOAT16, BRAZE_BFLOAT16, BRAZE_FLOAT32, BZ_MMA_M, BZ_MMA_N, 16, "bz_mma_bfloat16" },
+	{ BRAZE_BFLOAT16, BRAZE_BFLOAT16, BRAZE_FLOAT32, BZ_MMA_M, BZ_MMA_N, 16,
+	  "bz_mma_bfloat16" },
 	{ BRAZE_UINT8, BRAZE_INT8, BRAZE_INT32, BZ_MMA_M, BZ_MMA_N, 32, "bz_mma_int8" },
 };
 
@@ -25,12 +26,12 @@ bz_kir_ref bz_mma_pair(struct bz_kir *k, bz_kir_ref sums, int half)
 	return bz_kir_shuffle(k, sums, sums, (int[]){ 2 * half, 2 * half + 1 }, 2);
 }
 
-bz_kir_ref bz_mma(struct bz_kir *k, const struct bz_mma_instruction *mma, bz_kir_ref a, bz_kir_ref b,
-		  int half, bz_kir_ref c)
+bz_kir_ref bz_mma(struct bz_kir *k, const struct bz_mma_instruction *mma, bz_kir_ref a,
+		  bz_kir_ref b, int half, bz_kir_ref c)
 {
-	return bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_MMA, c->type,
-						    .number = mma - bz_mma_instructions,
-						    .operands = { a, bz_mma_pair(k, b, half), c } });
+	return bz_kir_add(
+		k, (struct bz_kir_value){ BZ_KIR_MMA, c->type, .number = mma - bz_mma_instructions,
+					  .operands = { a, bz_mma_pair(k, b, half), c } });
 }
 
 bz_kir_ref bz_mma_row(struct bz_kir *k)
@@ -50,6 +51,7 @@ void bz_commit_copies(struct bz_kir *k)
 
 void bz_await_copies(struct bz_kir *k, int pending)
 {
-	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_WAIT_COPIES, { BRAZE_BOOL, 1 }, .number = pending });
+	bz_kir_add(k, (struct bz_kir_value){
+			      BZ_KIR_WAIT_COPIES, { BRAZE_BOOL, 1 }, .number = pending });
 	bz_kir_barrier(k);
 }

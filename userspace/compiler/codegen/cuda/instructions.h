@@ -25,8 +25,8 @@ const struct bz_mma_instruction *bz_find_mma(enum braze_dtype a, enum braze_dtyp
  * Returns @c plus the product of @a and one @half of @b, which has the fragments of twice BZ_MMA_N
  * columns. A lane's four sums are two neighbours in its row, and the two that are 8 rows below.
  */
-bz_kir_ref bz_mma(struct bz_kir *k, const struct bz_mma_instruction *mma, bz_kir_ref a, bz_kir_ref b,
-		  int half, bz_kir_ref c);
+bz_kir_ref bz_mma(struct bz_kir *k, const struct bz_mma_instruction *mma, bz_kir_ref a,
+		  bz_kir_ref b, int half, bz_kir_ref c);
 
 /* These return where a lane's first sum lies in C. */
 bz_kir_ref bz_mma_row(struct bz_kir *k);

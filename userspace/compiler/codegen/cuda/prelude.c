@@ -66,7 +66,7 @@ const char bz_cuda_prelude[] =
 	"#endif\n"
 	"\n";
 
-/* These are the only ways in which a fast form reaches the hardware, and the stand-in has its own. */
+/* A fast form reaches the hardware only through these, and the stand-in has its own. */
 const char bz_cuda_form_prelude[] =
 	"#ifdef __CUDACC__\n"
 	"#define BZ_DYNAMIC_SHARED(name) extern __shared__ __align__(128) u8 name[]\n"

@@ -100,16 +100,19 @@ bz_kir_ref bz_softmax_is_masked(struct bz_online_softmax *s, bz_kir_ref row, bz_
 	return bz_nest_fold_lanes(&s->middle, BZ_OP_AND, masked);
 }
 
-bz_kir_ref bz_softmax_across(struct bz_online_softmax *s, enum bz_op op, bz_kir_ref own, int threads)
+bz_kir_ref bz_softmax_across(struct bz_online_softmax *s, enum bz_op op, bz_kir_ref own,
+			     int threads)
 {
 	for (int distance = 1; distance < threads; distance *= 2)
-		own = bz_nest_combine(&s->middle, op, own, bz_cuda_shuffle_xor(s->k, own, distance));
+		own = bz_nest_combine(&s->middle, op, own,
+				      bz_cuda_shuffle_xor(s->k, own, distance));
 	return own;
 }
 
 bz_kir_ref bz_softmax_reference(struct bz_kir *k, bz_kir_ref row_max)
 {
-	return bz_kir_select(k, bz_kir_with(k, BZ_OP_EQ, row_max, -INFINITY), number(k, 0), row_max);
+	return bz_kir_select(k, bz_kir_with(k, BZ_OP_EQ, row_max, -INFINITY), number(k, 0),
+			     row_max);
 }
 
 /*
@@ -128,7 +131,8 @@ bz_kir_ref bz_softmax_normalise(struct bz_online_softmax *s, bz_kir_ref row_max,
 	s->middle.scope.bound = ~(bz_axes)0;
 	values[body->row_max->id] = values[body->row_max->operands[0]->id] = row_max;
 	values[body->row_sum->id] = number(k, 1);
-	share = bz_lower_cast(k, s->middle.target, bz_nest_value(&s->middle, probability), BRAZE_FLOAT32);
+	share = bz_lower_cast(k, s->middle.target, bz_nest_value(&s->middle, probability),
+			      BRAZE_FLOAT32);
 	s->middle.scope = outside;
 
 	nothing = bz_kir_binary(k, BZ_OP_OR, bz_kir_with(k, BZ_OP_EQ, share, 0),
@@ -155,7 +159,8 @@ bool bz_plan_key_split(struct bz_key_split *split, struct bz_forms *forms,
 		       const struct bz_expr *segment)
 {
 	const struct bz_group *group = forms->body->group;
-	struct bz_numbering rows = bz_number_axes(&group->space.outer, ~bz_axis_bit(group->columns));
+	struct bz_numbering rows =
+		bz_number_axes(&group->space.outer, ~bz_axis_bit(group->columns));
 	struct bz_exprs *exprs = forms->plain->exprs;
 	const struct bz_expr *one = bz_expr_int(exprs, 1), *parts, *rest;
 
@@ -189,12 +194,16 @@ static struct bz_place record_at(const struct bz_key_split *split, bz_kir_ref ro
 	const struct bz_expr *width = split->forms->body->group->columns->extent;
 	struct bz_kir *k = split->forms->last;
 	const struct bz_expr *pitch = bz_expr_scale(
-		bz_expr_offset(bz_expr_ceil_div(width, bz_expr_int(k->exprs, FIRST_SUM)), 1), FIRST_SUM);
-	const struct bz_expr *records = bz_expr_mul(bz_expr_mul(split->rows, split->count), split->applies);
+		bz_expr_offset(bz_expr_ceil_div(width, bz_expr_int(k->exprs, FIRST_SUM)), 1),
+		FIRST_SUM);
+	const struct bz_expr *records =
+		bz_expr_mul(bz_expr_mul(split->rows, split->count), split->applies);
 
 	return (struct bz_place){
-		bz_forms_workspace(split->forms, BRAZE_FLOAT32, bz_expr_mul(records, pitch)), 1,
-		.offset = bz_kir_advance(k, element, bz_kir_advance(k, part, row, bz_kir_size(k, split->count)),
+		bz_forms_workspace(split->forms, BRAZE_FLOAT32, bz_expr_mul(records, pitch)),
+		1,
+		.offset = bz_kir_advance(k, element,
+					 bz_kir_advance(k, part, row, bz_kir_size(k, split->count)),
 					 bz_kir_size(k, pitch)),
 		.stride = bz_kir_index(k, 1),
 	};
@@ -212,7 +221,8 @@ static void put(const struct bz_key_split *split, bz_kir_ref row, bz_kir_ref par
 static bz_kir_ref get(const struct bz_key_split *split, bz_kir_ref row, bz_kir_ref part,
 		      bz_kir_ref element)
 {
-	return bz_lower_load(split->forms->last, BRAZE_FLOAT32, record_at(split, row, part, element));
+	return bz_lower_load(split->forms->last, BRAZE_FLOAT32,
+			     record_at(split, row, part, element));
 }
 
 void bz_key_split_put_sums(const struct bz_key_split *split, bz_kir_ref row, bz_kir_ref part,
@@ -231,7 +241,8 @@ void bz_key_split_put_totals(const struct bz_key_split *split, bz_kir_ref row, b
 {
 	struct bz_kir *k = split->forms->last;
 
-	put(split, row, part, bz_kir_index(k, 0), bz_kir_insert(k, bz_kir_splat(k, row_max, 2), 1, row_sum));
+	put(split, row, part, bz_kir_index(k, 0),
+	    bz_kir_insert(k, bz_kir_splat(k, row_max, 2), 1, row_sum));
 }
 
 static bz_kir_ref merge_parts(const struct bz_key_split *split, struct bz_online_softmax *s,
@@ -240,21 +251,26 @@ static bz_kir_ref merge_parts(const struct bz_key_split *split, struct bz_online
 	struct bz_kir *k = s->k;
 	bz_kir_ref zero = bz_kir_index(k, 0), count = bz_kir_size(k, split->count), part, weight;
 	bz_kir_ref row_max = bz_kir_variable(k, number(k, -INFINITY));
-	bz_kir_ref row_sum = bz_kir_variable(k, number(k, 0)), sum = bz_kir_variable(k, number(k, 0));
+	bz_kir_ref row_sum = bz_kir_variable(k, number(k, 0)),
+		   sum = bz_kir_variable(k, number(k, 0));
 
 	part = bz_kir_loop(k, zero, count, 1);
 	bz_kir_set(k, row_max,
-		   bz_nest_combine(&s->middle, BZ_OP_MAX, bz_kir_get(k, row_max), get(split, row, part, zero)));
+		   bz_nest_combine(&s->middle, BZ_OP_MAX, bz_kir_get(k, row_max),
+				   get(split, row, part, zero)));
 	bz_kir_end(k);
 	row_max = bz_kir_get(k, row_max);
 
 	part = bz_kir_loop(k, zero, count, 1);
-	weight = bz_kir_binary(k, BZ_OP_SUB, get(split, row, part, zero), bz_softmax_reference(k, row_max));
+	weight = bz_kir_binary(k, BZ_OP_SUB, get(split, row, part, zero),
+			       bz_softmax_reference(k, row_max));
 	weight = bz_lower_apply(k, s->middle.target, BZ_OP_EXP, &weight);
 	bz_kir_set(k, row_sum,
-		   bz_kir_muladd(k, weight, get(split, row, part, bz_kir_index(k, 1)), bz_kir_get(k, row_sum)));
+		   bz_kir_muladd(k, weight, get(split, row, part, bz_kir_index(k, 1)),
+				 bz_kir_get(k, row_sum)));
 	bz_kir_set(k, sum,
-		   bz_kir_muladd(k, weight, get(split, row, part, bz_kir_offset(k, column, FIRST_SUM)),
+		   bz_kir_muladd(k, weight,
+				 get(split, row, part, bz_kir_offset(k, column, FIRST_SUM)),
 				 bz_kir_get(k, sum)));
 	bz_kir_end(k);
 	return bz_softmax_normalise(s, row_max, bz_kir_get(k, row_sum), bz_kir_get(k, sum));
@@ -274,6 +290,7 @@ void bz_key_split_finish(const struct bz_key_split *split, uint32_t precision)
 	bz_unflatten(k, own, BRAZE_UINT64, (const struct bz_expr *[]){ width, NULL }, 2, point);
 	bz_store_sums(&a, point[1], point[0], merge_parts(split, s, point[1], point[0]));
 	bz_kir_end(k);
-	bz_forms_add(split->forms, (struct bz_cuda_form){ BZ_FORM_UNRIVALLED, precision, .name = "split" },
+	bz_forms_add(split->forms,
+		     (struct bz_cuda_form){ BZ_FORM_UNRIVALLED, precision, .name = "split" },
 		     split->applies);
 }

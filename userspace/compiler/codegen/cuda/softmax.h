@@ -25,7 +25,7 @@ struct bz_online_softmax {
 /* @last is the nest of the last group. */
 struct bz_online_softmax *bz_online_softmax_new(const struct bz_nest *last);
 
-/* Returns the logits for the @scores of a @row from @key on. From @end, unless NULL, they are -inf. */
+/* Returns the logits for a @row's @scores from @key on. From @end, unless NULL, they are -inf. */
 bz_kir_ref bz_softmax_logits(struct bz_online_softmax *s, bz_kir_ref row, bz_kir_ref key,
 			     bz_kir_ref end, bz_kir_ref scores);
 
@@ -34,7 +34,8 @@ bz_kir_ref bz_softmax_is_masked(struct bz_online_softmax *s, bz_kir_ref row, bz_
 				bz_kir_ref end, int lanes);
 
 /* Combines @own with that of the @threads neighbours that share its row. */
-bz_kir_ref bz_softmax_across(struct bz_online_softmax *s, enum bz_op op, bz_kir_ref own, int threads);
+bz_kir_ref bz_softmax_across(struct bz_online_softmax *s, enum bz_op op, bz_kir_ref own,
+			     int threads);
 
 /* Returns what to subtract from logits. A row that is all -inf so far may yet have other ones. */
 bz_kir_ref bz_softmax_reference(struct bz_kir *k, bz_kir_ref row_max);

@@ -85,7 +85,8 @@ bz_kir_ref bz_cuda_digit(struct bz_kir *k, int unit, int count)
 bz_kir_ref bz_cuda_grid_thread(struct bz_kir *k, const struct bz_expr *count)
 {
 	k->tasks = bz_expr_ceil_div(count, bz_expr_int(k->exprs, k->threads));
-	return bz_kir_advance(k, bz_cuda_digit(k, 1, 0), bz_cuda_task(k), bz_kir_index(k, k->threads));
+	return bz_kir_advance(k, bz_cuda_digit(k, 1, 0), bz_cuda_task(k),
+			      bz_kir_index(k, k->threads));
 }
 
 struct traffic {
