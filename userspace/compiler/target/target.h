@@ -54,6 +54,7 @@ struct bz_target {
 	bool has_tensor_cores;	/* Matmuls of 16-bit floats are far faster if left in that type. */
 	bool splits_sorts;	/* One task is far too little for a long line. */
 	bool prepacks_weights;	/* Constant weights are packed into panels on loading. */
+	bool shares_kernels;	/* Kernels that differ only in their sizes are compiled once. */
 	bool merges_matmuls;	/* One wide matmul is faster than several that share A. */
 	bool converts_operands; /* A matmul widens and pads its operands at no cost. */
 	bool needs_online_softmax; /* Attention cannot hold whole rows of scores. */
