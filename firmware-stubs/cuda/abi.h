@@ -89,8 +89,7 @@ struct bz_cuda_phase {
 
 struct bz_cuda_form {
 	uint32_t flags;	    /* BZ_FORM_* */
-	uint32_t precision; /* It agrees with the plain form to so many bits of the largest result.
-			     */
+	uint32_t precision; /* So many bits of the largest result agree with the plain form. */
 	uint32_t phase_count;
 	struct bz_cuda_phase phases[BZ_CUDA_MAX_PHASES];
 	char name[BZ_CUDA_FORM_NAME_BYTES]; /* It is padded with at least one zero. */

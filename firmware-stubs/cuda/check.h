@@ -14,8 +14,7 @@ struct bz_check;
 struct bz_check *bz_check_begin(struct bz_arena *arena, const struct bz_launcher *launcher,
 				const struct bz_cuda_launch *launch);
 
-/* Whether the results to expect are all alike, as under a mask of everything, and so prove nothing.
- */
+/* Whether the results to expect are all alike, as under a full mask, and so prove nothing. */
 bool bz_check_is_blank(const struct bz_check *check);
 
 /* Returns what @candidate did wrong, or NULL. @form describes it, and is NULL for cuBLASLt. */

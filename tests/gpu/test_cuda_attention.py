@@ -91,7 +91,8 @@ def test_a_masked_value_that_is_not_finite_counts_on_tensor_cores(number):
     check_half(feeds)
 
 
-def test_a_check_under_a_mask_of_everything_vouches_for_no_form(counts):
+def test_a_check_under_a_mask_of_everything_vouches_for_no_form(counts, monkeypatch):
+    monkeypatch.setenv("BRAZE_CACHE_DIR", "")  # An earlier session's verdict would stand.
     before = counts.matrix_instructions
     check_half(half_feeds(np.zeros((20, 30), bool), width=8))
     assert counts.matrix_instructions == before

@@ -141,8 +141,7 @@ static void collective(int line, struct stand_in_lane *operands)
 	suspend(AT_COLLECTIVE);
 }
 
-/* The target is garbage from now until the wait, which shows an early read and an early copy alike.
- */
+/* The target is garbage until the wait, which shows an early read and an early copy alike. */
 static void copy_async(int line, void *to, const void *from, int bytes)
 {
 	running->line = line;

@@ -15,8 +15,7 @@
 enum origin {
 	DEVICE,
 	POOLED,
-	CAPTURED, /* A graph's memory is kept for as long as the process lasts, and is not counted.
-		   */
+	CAPTURED, /* A graph's memory is kept until the process ends, and is not counted. */
 	PINNED,
 	REGISTERED,
 };

@@ -10,8 +10,7 @@
 
 #define MAX_PARAMETER_BYTES 32764
 
-/* A function must ask for more shared memory than the first, and sm_86 has no more than the last.
- */
+/* A function must ask for more shared memory than the first, and sm_86 has only the last. */
 #define DEFAULT_SHARED_BYTES (48 * 1024)
 #define MAX_SHARED_BYTES (99 * 1024)
 

@@ -235,8 +235,7 @@ static void an_overrun(void **state)
 	"[](float &c, auto &&...rest) { bz_mma_float16(c, rest...); " \
 	"c = bz_from_float16(bz_to_float16(c)); }(v"
 
-/* Some sums are kept in float16. Small integers survive that, so the random operands must show it.
- */
+/* Some sums are kept in float16. Small integers survive that, so random operands must show it. */
 static void a_loss_of_precision(void **state)
 {
 	(void)state;

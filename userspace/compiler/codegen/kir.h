@@ -159,7 +159,8 @@ struct bz_kir {
 
 	/* That run one task together. Zero on a CPU, where a lone thread runs a range of tasks. */
 	int threads;
-	bool in_place;		   /* a buffer that is written may be one that is read */
+	bool owns_registers; /* A GPU may give it all of them, and so run one task at a time. */
+	bool in_place;	     /* a buffer that is written may be one that is read */
 	struct bz_span descriptor; /* what else the back end puts in the kernel's code */
 	struct bz_kir *next_form;  /* A GPU's kernel has its fast forms' phases in this list. */
 };

@@ -17,8 +17,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
-/* A GEMV needs at least so many columns, and so many weights. A longer K is split as a reduction.
- */
+/* A GEMV needs at least so many columns and weights. A longer K is split as a reduction. */
 #define GEMV_COLUMNS 64
 #define GEMV_WEIGHTS 4096
 #define GEMV_DEPTH 65536

@@ -136,8 +136,7 @@ static bool uses_host_memory(const struct loaded *loaded, const struct bz_binder
 	return false;
 }
 
-/* The caller may reuse the host's memory as soon as the run returns, and must hear of a bad index.
- */
+/* The caller may reuse the host's memory once the run returns, and must hear of a bad index. */
 static bool can_detach(const struct loaded *loaded, const struct bz_binder *binder)
 {
 	return binder->call->on_stream && !uses_host_memory(loaded, binder) &&

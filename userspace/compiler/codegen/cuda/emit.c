@@ -226,7 +226,8 @@ static void emit_region(struct bz_emitter *e, const struct bz_kir_region *region
 static void emit_signature(struct bz_text *text, const struct bz_kir *k, const char *name,
 			   const struct bz_cuda_kernel *kernel)
 {
-	bz_text_printf(text, "extern \"C\" __global__ void __launch_bounds__(%d)\n", k->threads);
+	bz_text_printf(text, "extern \"C\" __global__ void __launch_bounds__(%d%s)\n", k->threads,
+		       k->owns_registers ? ", 1" : "");
 	bz_text_printf(text, "%s(braze_cmd_fault *fault, u32 command", name);
 	bz_vec_each(buffer, &k->buffers) {
 		ptrdiff_t number = buffer - k->buffers.items;

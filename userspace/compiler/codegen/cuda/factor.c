@@ -5,8 +5,7 @@
 
 #include "compiler/ir/block_contract.h"
 
-/* A small integer in the low bits of this float32 is added to it. That is faster than converting.
- */
+/* A small integer in the low bits of this float32 is added to it. That beats converting. */
 #define MAGIC 0x1p23
 #define MAGIC_BITS 0x4b000000
 

@@ -178,8 +178,7 @@ static void read_weights(const struct gemv *g, bz_kir_ref step, struct bz_scaled
 				  BZ_ALONG_K, p->depth);
 }
 
-/* Takes @count steps that are @stride apart. All of their weights are asked for before any is used.
- */
+/* Takes @count steps that are @stride apart. All their weights are asked for before any is used. */
 static void take_steps(const struct gemv *g, bz_kir_ref first, int count, int64_t stride)
 {
 	struct bz_scaled weights[MOST_UNROLLED][MOST_DOTS];

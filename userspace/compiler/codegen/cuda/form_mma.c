@@ -154,6 +154,8 @@ static void schedule(struct bz_forms *forms, const struct bz_mma_instruction *mm
 	if (!bz_factor_formula(nest->body, BZ_COLUMNS) &&
 	    bz_block_layout_of(nest->body->group->matmul).block % depth == 0)
 		g.run = STAGE_STEPS;
+	/* The scales would spill if two large tiles had to share a multiprocessor. */
+	k->owns_registers = size == LARGE_TILE && !bz_factor_formula(nest->body, BZ_COLUMNS);
 	k->tasks = count_tiles(nest->body, size, counts);
 	bz_unflatten(k, bz_cuda_task(k), BRAZE_UINT32, counts, BZ_COUNT_OF(counts), point);
 	for (int side = 0; side < BZ_SIDES; side++) {

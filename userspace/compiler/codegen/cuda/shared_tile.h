@@ -47,8 +47,7 @@ struct bz_pipeline {
 /* Runs so many @steps. Afterwards shared memory is free for any use. */
 void bz_run_pipeline_steps(struct bz_kir *k, const struct bz_pipeline *pipeline, bz_kir_ref steps);
 
-/* The sums of a block, which pass through shared memory so that the epilogue takes whole vectors.
- */
+/* A block's sums pass through shared memory, so that the epilogue takes whole vectors. */
 struct bz_result_tile {
 	const struct bz_factor *a;
 	int rows, columns;
