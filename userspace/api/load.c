@@ -40,6 +40,15 @@ struct braze_error *braze_model_load_memory(const void *data, size_t size,
 	return load((struct bz_load){ .memory = { data, size } }, options, model);
 }
 
+struct braze_error *bz_model_from_files(const struct braze_file *files, size_t count,
+					const struct braze_options *options,
+					struct braze_model **model)
+{
+	return load((struct bz_load){ .memory = { files->data, files->size },
+				      .beside = { files + 1, .count = count - 1 } },
+		    options, model);
+}
+
 struct braze_error *bz_model_from_graph(struct bz_graph *graph, const struct braze_options *options,
 					struct braze_model **model)
 {

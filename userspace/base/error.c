@@ -13,6 +13,8 @@ struct braze_error {
 	enum braze_error_code code;
 	char *message;
 	bool wants_sizes;
+	/* Its address would not tell, for a client of the library may link this file as well. */
+	bool is_static;
 	char *guess;
 };
 
@@ -21,7 +23,8 @@ struct trap {
 	struct braze_error *volatile error;
 };
 
-static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, .message = "out of memory" };
+static struct braze_error no_memory = { BRAZE_ERROR_MEMORY, .message = "out of memory",
+					.is_static = true };
 static _Thread_local struct trap *innermost;
 
 /* Paths and a file's strings end up in messages, and those in logs. NULL without memory. */
@@ -67,7 +70,7 @@ struct braze_error *bz_error_wrap(struct braze_error *error, const char *format,
 	char *context, *message;
 	va_list arguments;
 
-	if (!error || error == &no_memory)
+	if (!error || error->is_static)
 		return error;
 	va_start(arguments, format);
 	context = format_printable(format, arguments);
@@ -84,7 +87,7 @@ struct braze_error *bz_error_wrap(struct braze_error *error, const char *format,
 
 struct braze_error *bz_error_wanting_sizes(struct braze_error *error)
 {
-	if (error != &no_memory)
+	if (!error->is_static)
 		error->wants_sizes = true;
 	return error;
 }
@@ -96,7 +99,7 @@ bool bz_error_wants_sizes(const struct braze_error *error)
 
 struct braze_error *bz_error_from_guess(struct braze_error *error, const char *origin)
 {
-	if (error != &no_memory)
+	if (!error->is_static)
 		error->guess = strdup(origin);
 	return error;
 }
@@ -118,7 +121,7 @@ const char *braze_error_message(const struct braze_error *error)
 
 void braze_error_free(struct braze_error *error)
 {
-	if (!error || error == &no_memory)
+	if (!error || error->is_static)
 		return;
 	free(error->message);
 	free(error->guess);

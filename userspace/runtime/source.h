@@ -3,7 +3,7 @@
 #ifndef BZ_RUNTIME_SOURCE_H
 #define BZ_RUNTIME_SOURCE_H
 
-#include <braze/braze.h>
+#include <braze/onnx.h>
 
 #include "base/tensor.h"
 #include "base/text.h"
@@ -46,12 +46,19 @@ static inline const char *bz_own_symbol(struct bz_arena *arena, const char *name
 	return bz_format(arena, "%s[%d]", name, axis);
 }
 
+struct bz_memory_files {
+	const struct braze_file *items;
+	size_t count;
+	struct bz_span block; /* If they all lie in this, it is one segment of the program. */
+};
+
 struct bz_onnx_source {
 	struct bz_span
 		file;	  /* It is not trusted. Weights point into it, so it outlives the graph. */
 	const char *path; /* External data is found from this. It may be NULL. */
 	struct bz_arena *lasting; /* It gets the external data, and the lists below. */
 	struct bz_onnx_external_data *external; /* The first import reads it for later ones too. */
+	struct bz_memory_files beside; /* For a model from memory, these hold its external data. */
 
 	enum bz_import_mode mode;
 	bool has_state;	      /* A state will need to work out its shapes from the guards. */

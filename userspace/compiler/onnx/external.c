@@ -17,7 +17,7 @@ struct bz_onnx_external_data {
 struct file {
 	struct bz_onnx_external_data *data;
 	const char *location;
-	struct bz_span contents;
+	struct bz_span contents, mapping; /* The mapping holds the contents. */
 	enum braze_error_code code;
 	const char *failure; /* This is NULL if the file was read. */
 };
@@ -72,6 +72,7 @@ static void read_file(void *context)
 			 "its data is in %s, which is outside the model's folder", location);
 	contents = bz_map_slot(arena, &file->data->by_real_path, resolved, strlen(resolved));
 	file->contents = *contents ? *(struct bz_span *)*contents : bz_read_file(arena, resolved);
+	file->mapping = file->contents;
 	*contents = &file->contents;
 }
 
@@ -79,6 +80,22 @@ struct bz_onnx_external_data *bz_onnx_external_data_new(struct bz_arena *arena, 
 {
 	return bz_memdup(arena, &(struct bz_onnx_external_data){ arena, .model = model },
 			 sizeof(struct bz_onnx_external_data));
+}
+
+void bz_onnx_add_external(struct bz_onnx_external_data *data, const struct bz_memory_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		const char *location = files->items[i].name;
+		struct bz_span contents = { files->items[i].data, files->items[i].size };
+		void **slot =
+			bz_map_slot(data->arena, &data->by_location, location, strlen(location));
+		struct file file = { data, location, contents,
+				     .mapping = files->block.data ? files->block : contents };
+
+		if (*slot)
+			bz_raise(BRAZE_ERROR_ARGUMENT, "two files are called %s", location);
+		*slot = bz_memdup(data->arena, &file, sizeof(file));
+	}
 }
 
 void bz_onnx_read_external(struct bz_onnx_external_data *data, const char *location)
@@ -111,9 +128,9 @@ struct bz_span bz_onnx_external_file(struct bz_onnx_files *files, const char *lo
 	bz_assert(file);
 	if (file->failure)
 		bz_raise(file->code, "%s", file->failure);
-	listed = bz_map_slot(graph->arena, &files->listed, &file->contents, sizeof(file->contents));
+	listed = bz_map_slot(graph->arena, &files->listed, &file->mapping, sizeof(file->mapping));
 	if (!*listed)
-		bz_vec_push(graph->arena, &graph->mappings, file->contents);
+		bz_vec_push(graph->arena, &graph->mappings, file->mapping);
 	*listed = graph;
 	return file->contents;
 }

@@ -7,11 +7,15 @@
 #define BZ_ONNX_EXTERNAL_H
 
 #include "compiler/ir/graph.h"
+#include "runtime/source.h"
 
 struct bz_onnx_external_data;
 
 /* @model is the model's path, or NULL if it came from memory. @arena gets the files' contents. */
 struct bz_onnx_external_data *bz_onnx_external_data_new(struct bz_arena *arena, const char *model);
+
+/* Has @files, which are not copied, serve the locations that they are named after. */
+void bz_onnx_add_external(struct bz_onnx_external_data *data, const struct bz_memory_files *files);
 
 /*
  * Reads the file at @location, which must be within the model's folder. A failure is kept for

@@ -80,6 +80,7 @@ static void read_external_data(struct attempt *a, const bz_onnx_tensors *tensors
 
 	if (!source->external) {
 		source->external = bz_onnx_external_data_new(source->lasting, source->path);
+		bz_onnx_add_external(source->external, &source->beside);
 		bz_vec_each(span, tensors) {
 			const char *location = bz_onnx_read_tensor_location(a->graph->arena, *span);
 

@@ -115,6 +115,27 @@ static struct bz_span copy_to_pages(struct bz_arena *arena, struct bz_span bytes
 	return bytes;
 }
 
+static struct bz_memory_files copy_files(struct bz_arena *arena, struct bz_memory_files files)
+{
+	struct braze_file *copies = bz_new_array(arena, struct braze_file, files.count);
+	size_t size = 0;
+	char *block, *next;
+
+	for (size_t i = 0; i < files.count; i++)
+		size += bz_round_up(files.items[i].size, BZ_CACHE_LINE);
+	next = block = size ? bz_alloc_pages(arena, size) : NULL;
+	for (size_t i = 0; i < files.count; i++) {
+		const struct braze_file *file = &files.items[i];
+
+		copies[i] = (struct braze_file){ bz_strdup(arena, file->name), "", file->size };
+		if (!file->size)
+			continue;
+		copies[i].data = memcpy(next, file->data, file->size);
+		next += bz_round_up(file->size, BZ_CACHE_LINE);
+	}
+	return (struct bz_memory_files){ copies, files.count, { block, size } };
+}
+
 /* The new model may outlive the original. */
 static void take_graph(struct loader *loader, const struct bz_program *original)
 {
@@ -246,6 +267,7 @@ static void obtain_code_or_wait(struct loader *loader)
 
 	*onnx = (struct bz_onnx_source){ loader->source.file, loader->load->path,
 					 .lasting = &model->arena, .has_state = model->state };
+	onnx->beside = copy_files(&model->arena, loader->load->beside);
 	model->onnx = loader->source.onnx = onnx;
 	error = bz_try(obtain_code, loader);
 	if (error && (!onnx->lacks_pin || model->state))

@@ -13,6 +13,7 @@ struct bz_load {
 	const struct braze_model *original; /* Its gradient is loaded, for these inputs: */
 	const char *const *wrt;
 	size_t wrt_count;
+	struct bz_memory_files beside; /* These hold the external data of `memory`. */
 
 	const struct bz_compiler *compiler;
 	struct braze_options options;
