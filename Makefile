@@ -310,9 +310,11 @@ lint-python:
 lint-shell:
 	@shellcheck $(SCRIPTS)
 
+TIDY = clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
+       -fno-caret-diagnostics
+
 $(ALL_SOURCES:%=tidy/%): tidy/%:
-	@clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
-		-fno-caret-diagnostics
+	@$(TIDY)
 
 RUN_BENCH = $(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python)
 
@@ -338,6 +340,7 @@ update-abi: deps
 clean:
 	rm -rf $(BUILD)
 
+include userspace/provider/provider.mk
 include tests/arm.mk
 include tests/fuzz/fuzz.mk
 include tests/gpu/gpu.mk

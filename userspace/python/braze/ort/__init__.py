@@ -13,6 +13,7 @@ from braze.ort.options import (
     RunOptions,
     SessionOptions,
 )
+from braze.ort.provider import library_path
 from braze.ort.session import InferenceSession, ModelMetadata, NodeArg
 from braze.ort.substitute import install
 
@@ -29,6 +30,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "install",
+    "library_path",
     "set_default_logger_severity",
 ]
 
