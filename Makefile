@@ -58,6 +58,7 @@ EXTENSION   := $(call sources,userspace/python)
 UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
 UNIT_COMMON := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
 EXAMPLES    := $(wildcard examples/*.c)
+OLD_GLIBC   := packaging/wheel/old_glibc.c
 E2E_SUPPORT := tests/vm/e2e/support
 E2E_SOURCES := $(wildcard $(E2E_SUPPORT)/*.c)
 
@@ -124,7 +125,7 @@ $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
 ALL_SOURCES := $(RUNTIME) $(COMPILER) $(LEFT_OUT) $(CLI) $(DAEMON) $(EXTENSION) $(UNIT_TESTS) \
-	       $(UNIT_COMMON) $(EXAMPLES) $(E2E_SOURCES)
+	       $(UNIT_COMMON) $(EXAMPLES) $(OLD_GLIBC) $(E2E_SOURCES)
 -include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
 
 # Libraries and programs

@@ -34,7 +34,7 @@ CMAKE      := $(addprefix $(TEMPLATES)/,braze-config.cmake.in braze-config-versi
 DKMS       := /usr/src/braze-$(VERSION)
 
 BINARIES = $(call into,$(BUILD)/bin/braze $(BUILD)/bin/brazed,$(PREFIX)/bin) \
-	   $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so.$(ABI)),$(LIBDIR))
+	   $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so.$(ABI)) $(if $(ORT_HEADER),$(PROVIDER)),$(LIBDIR))
 LINKS    = $(call into,$(LIBRARIES:%=$(BUILD)/lib/%.so),$(LIBDIR))
 DATA     = $(call into,$(wildcard userspace/include/braze/*.h uapi/*.h),$(PREFIX)/include/braze) \
 	   $(call into,$(LIBRARIES:lib%=$(TEMPLATES)/%.pc.in),$(LIBDIR)/pkgconfig) \
@@ -85,21 +85,23 @@ install-driver:
 	$(call place,install -m 644,$(DRIVER_DATA))
 
 uninstall:
-	$(call remove,$(BINARIES) $(LINKS) $(DATA),$(PREFIX)/include/braze $(LIBDIR)/cmake/braze)
+	$(call remove,$(BINARIES) $(PROVIDER):$(LIBDIR) $(LINKS) $(DATA), \
+		$(PREFIX)/include/braze $(LIBDIR)/cmake/braze)
 
 uninstall-driver:
 	$(call remove,$(DRIVER_SCRIPTS) $(DRIVER_DATA), \
 		$(DKMS)/kernel $(DKMS)/uapi $(DKMS) $(PREFIX)/libexec/braze)
 
-# The wheel. Its extension and its CLI share one private library, which has LLVM linked in.
+# The wheel. Its extension, its CLI and its provider share one private library, with LLVM linked in.
 
 WHEEL       := $(BUILD)/wheel
 WHEEL_CORE  := $(WHEEL)/libbraze-core.so
+WHEEL_TAG   := manylinux_2_34
 BESIDE      := -s -Wl,-rpath,'$$ORIGIN'
 
-wheel-files: $(WHEEL_CORE) $(WHEEL)/_native.abi3.so $(WHEEL)/braze
+wheel-files: $(WHEEL_CORE) $(addprefix $(WHEEL)/,_native.abi3.so braze $(if $(ORT_HEADER),libbraze-ort.so))
 
-$(WHEEL_CORE): $(call objects,$(RUNTIME) $(COMPILER)) packaging/wheel/exports.map
+$(WHEEL_CORE): $(call objects,$(RUNTIME) $(COMPILER) $(OLD_GLIBC)) packaging/wheel/exports.map
 	$(call step,LD)
 	$(Q)$(CC) -shared -s -Wl,-soname,$(@F),--version-script=$(filter %.map,$^),-z,defs \
 		$(LDFLAGS) $(filter %.o,$^) $(STATIC_LLVM) $(RT_LIBS) -o $@
@@ -112,14 +114,20 @@ $(WHEEL)/braze: $(call objects,$(CLI)) $(WHEEL_CORE)
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ -Wl,--as-needed $(RT_LIBS) $(CLI_LIBS) $(BESIDE) -o $@
 
+$(WHEEL)/libbraze-ort.so: $(ORT_OBJECTS) $(WHEEL_CORE) $(ORT_EXPORTS)
+	$(call step,LD)
+	$(Q)$(LINK_PROVIDER) -s
+
 PACKAGING_VENV := $(BUILD)/packaging-venv
 
-# auditwheel copies in the few small libraries that are left, and names the oldest glibc that will do.
-wheel: packages
+# auditwheel copies in the few small libraries that are left, and fails if any needs a newer system.
+wheel: packages onnxruntime
 	@$(MAKE_VENV) $(PACKAGING_VENV) scripts/requirements-packaging.txt
-	@rm -rf $(WHEEL)/unrepaired
-	@BUILD=$(abspath $(BUILD)) $(PACKAGING_VENV)/bin/hatchling build -t wheel -d $(WHEEL)/unrepaired
-	@PATH=$(abspath $(PACKAGING_VENV))/bin:$$PATH auditwheel repair -w $(DIST) $(WHEEL)/unrepaired/*.whl
+	@rm -rf $(WHEEL)/unrepaired $(DIST)/braze-*.whl
+	@BUILD=$(abspath $(BUILD)) ORT_PREFIX=$(abspath $(ORT_PREFIX)) \
+		$(PACKAGING_VENV)/bin/hatchling build -t wheel -d $(WHEEL)/unrepaired
+	@PATH=$(abspath $(PACKAGING_VENV))/bin:$$PATH auditwheel repair -w $(DIST) \
+		--plat $(WHEEL_TAG)_$$(uname -m) $(WHEEL)/unrepaired/*.whl
 
 # Debian's tools want their folder at the top of a tree of their own.
 deb: packages
@@ -135,9 +143,10 @@ client-root: $(BUILD)/without-llvm/braze $(BUILD)/lib/libbraze-rt.so.$(ABI)
 
 test-packages: deps
 	@scripts/install-packages debian-guest
-	@$(SUBMAKE) all client-root $(MODULES) $(E2E)/product.bzp
+	@$(SUBMAKE) all examples client-root $(MODULES) $(E2E)/product.bzp
 	@$(MAKE) --no-print-directory -j1 wheel deb
-	@$(IN_PLACE) BRAZE_DIST=$(abspath $(DIST)) $(VENV)/bin/python -m pytest -v tests/packaging
+	@$(IN_PLACE) BRAZE_DIST=$(abspath $(DIST)) ORT_PREFIX=$(abspath $(ORT_PREFIX)) \
+		$(VENV)/bin/python -m pytest -v tests/packaging
 
 .PHONY: cmake
 

@@ -11,6 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE_FILES = ("libbraze-core.so", "_native.abi3.so", "braze")
+PROVIDER = "libbraze-ort.so"
 # What is linked in, or copied in by auditwheel.
 BUNDLED = ("llvm-19-dev", "libdrm2", "libxxhash0", "libzstd1", "libzip4", "libssl3", "libbz2-1.0")
 
@@ -27,8 +28,12 @@ class NativeFiles(BuildHookInterface):  # type: ignore[misc]
                 sys.exit("braze could not be built; see above")
 
         run("scripts/install-packages", "--check", "wheel")
+        (build / "wheel" / PROVIDER).unlink(missing_ok=True)
         run("make", f"-j{len(os.sched_getaffinity(0))}", f"BUILD={build}", "wheel-files")
-        for name in NATIVE_FILES:
+        has_provider = (build / "wheel" / PROVIDER).exists()
+        if not has_provider:
+            self.app.display_warning("Without ONNX Runtime's headers, its provider is left out")
+        for name in NATIVE_FILES + ((PROVIDER,) if has_provider else ()):
             build_data["force_include"][str(build / "wheel" / name)] = f"braze/{name}"
         for package in BUNDLED:
             licence = Path("/usr/share/doc", package, "copyright")

@@ -2,6 +2,7 @@
 """The wheel, and pip's build from git, each in a fresh environment outside the checkout."""
 
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,8 @@ import huggingface_hub
 import numpy as np
 import pytest
 
-from helpers import ROOT, reference, tokens
+from helpers import BUILD, ROOT, reference, tokens
+from provider_example import as_matrices, session_from_c
 
 FEEDS = tokens(2, 9)
 SCRIPT = """
@@ -18,6 +20,18 @@ import sys, numpy, braze
 numpy.save("y.npy", braze.load(sys.argv[1]).run(dict(numpy.load("inputs.npz")))[0])
 print(open("/proc/self/maps").read())
 """
+ORT_SCRIPT = """
+import sys, numpy, braze.ort
+session = braze.ort.InferenceSession(sys.argv[1])
+numpy.save("y.npy", session.run(None, dict(numpy.load("inputs.npz")))[0])
+print(braze.ort.library_path())
+"""
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    (path,) = Path(os.environ["BRAZE_DIST"]).glob("*.whl")
+    return path
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +47,8 @@ def run(folder, *command):
 
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory):
+def installed(request, wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    (wheel,) = Path(os.environ["BRAZE_DIST"]).glob("*-abi3-manylinux*.whl")
     run(folder, sys.executable, "-m", "venv", "venv")
     run(
         folder,
@@ -45,6 +58,24 @@ def installed(request, tmp_path_factory):
     )
     np.savez(folder / "inputs.npz", **FEEDS)
     return folder
+
+
+def test_auditwheel_confirms_the_tag(wheel, tmp_path):
+    tag = f"manylinux_2_34_{platform.machine()}"
+    assert wheel.name.endswith(f"-cp311-abi3-{tag}.whl")
+    verdict = run(tmp_path, BUILD / "packaging-venv/bin/auditwheel", "show", wheel)
+    assert f'consistent with the following platform tag: "{tag}"' in " ".join(verdict.split())
+
+
+def test_both_ways_from_onnx_runtime_run_minilm(installed, minilm):
+    library = Path(run(installed, "venv/bin/python", "-c", ORT_SCRIPT, minilm).strip())
+    wanted = reference(minilm, FEEDS)
+    np.testing.assert_allclose(np.load(installed / "y.npy"), wanted, atol=1e-4)
+    assert library.is_relative_to(installed)
+    assert "libbraze-core" in run(installed, "ldd", library)
+    states, log = session_from_c(library, minilm, *as_matrices(FEEDS))
+    assert [line.split()[1] for line in log] == ["takes"]
+    np.testing.assert_allclose(np.float32(states.split()).reshape(wanted.shape), wanted, atol=1e-4)
 
 
 def test_python_runs_minilm_without_the_systems_llvm(installed, minilm):

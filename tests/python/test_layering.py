@@ -97,3 +97,11 @@ def test_the_command_uses_the_public_interface_and_the_compilers_tools(includes,
     assert {header for header in headers if header.parent not in allowed} == {TOOLS}
     names = {n for by, n, to in calls if by.parent == allowed[0] and to.parent not in allowed}
     assert [name for name in names if not name.startswith(("braze_", "bz_tool_"))] == []
+
+
+def test_the_provider_uses_only_the_public_interface(includes, calls):
+    allowed = {Path("userspace/provider"), Path("userspace/base")}
+    own = Path("userspace/provider")
+    assert {header.parent for source, header in includes if source.parent == own} == allowed
+    names = {name for by, name, to in calls if by.parent == own and to.parent not in allowed}
+    assert [name for name in names if not name.startswith("braze_")] == []

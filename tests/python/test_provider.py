@@ -15,6 +15,7 @@ import braze
 import braze.ort
 from helpers import BUILD, ROOT, assert_same, execute, noise, output_of, reference, tokens
 from helpers import build as build_model
+from provider_example import as_matrices, session_from_c
 
 NAME = "BrazeExecutionProvider"
 MOOD = ROOT / "examples/onnxruntime/mood.onnxtxt"
@@ -271,17 +272,12 @@ for _ in range(2):
 
 
 def from_c(model, *inputs, options=()):
-    """Return what the example prints, and braze's lines of ONNX Runtime's log."""
-    program, library = BUILD / "examples/session", braze.ort.library_path()
-    done = execute(program, "-v", *options, library, model, *inputs)
-    assert done.returncode == 0, done.stderr
-    return done.stdout, re.findall(r"\] (braze (?:takes|leaves) .*?)(?:\x1b.*)?$", done.stderr, re.M)
+    return session_from_c(braze.ort.library_path(), model, *inputs, options=options)
 
 
 def test_a_c_program_runs_minilm(minilm):
     feeds = tokens(2, 9)
-    matrices = ["/".join(",".join(map(str, row)) for row in matrix) for matrix in feeds.values()]
-    printed, (line,) = from_c(minilm, *matrices)
+    printed, (line,) = from_c(minilm, *as_matrices(feeds))
     assert re.fullmatch(r"braze takes \d{3} nodes on .*", line)
     states = np.loadtxt(io.StringIO(printed)).reshape(2, 9, -1)
     np.testing.assert_allclose(states, reference(minilm, feeds), atol=1e-4)
