@@ -81,8 +81,14 @@ def test_an_encoder_is_one_partition_for_all_sizes_and_threads(encoder):
 
 
 def test_it_can_be_asked_for_by_name(encoder):
-    session = onnxruntime.InferenceSession(encoder, providers=[(NAME, {"threads": "1"})])
-    assert session.get_providers()[0] == NAME
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    with pytest.raises(Exception, match="there is no option speed"):
+        onnxruntime.InferenceSession(
+            encoder, providers=[(NAME, {"speed": "11"})], enable_fallback=False
+        )
+    session = onnxruntime.InferenceSession(encoder, options, providers=[(NAME, {"threads": "1"})])
+    assert len(partitions(session)) == 1
     assert_same(session.run(None, tokens(2, 5)), [reference(encoder, tokens(2, 5))], 1e-4, 1e-4)
 
 
@@ -108,6 +114,34 @@ def test_there_are_only_as_many_partitions_as_the_worst_path_needs():
     assert_takes(["Exp Cos Tanh", "Sin Sum"], build("float[n] x", body), {"x": noise(9)})
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs_with_nodes_that_braze_lacks(seed):
+    rng = np.random.default_rng(seed)
+    steps = [
+        "{y} = Sub({a}, {b})",
+        "{y} = Sin({a})",
+        "{y} = ai.onnx.ml.Scaler<offset=[0.5], scale=[-0.5]>({a})",
+        "s{y} = SequenceConstruct({a}, {b}) {y} = SequenceAt(s{y}, one)",
+        "s{y} = SequenceConstruct({a}, {b}) e{y} = SequenceAt(s{y}, one)"
+        " t{y} = ai.onnx.ml.Scaler<offset=[0.0], scale=[0.5]>(e{y})"
+        " u{y} = SequenceInsert(s{y}, t{y}, one) {y} = SequenceAt(u{y}, one)",
+        "w{y} = DequantizeLinear(q, s) {y} = Add({a}, w{y})",
+    ]
+    names, body = ["x"], ""
+    for number in range(20):
+        a, b = rng.choice(names[-5:], 2)
+        names.append(f"v{number}")
+        body += f" {rng.choice(steps).format(y=names[-1], a=a, b=b)}"
+    constants = {"one": np.array(1), "q": noise(4, dtype=np.int8), "s": np.float32(0.01)}
+    model = build("float[n, 4] x", f"{body} y = Sum({', '.join(names)})", **constants)
+    session, feed = open_session(model), {"x": noise(3, 4)}
+    parts = session.get_provider_graph_assignment_info()
+    left = {node.op_type for part in parts if part.ep_name != NAME for node in part.get_nodes()}
+    assert left <= {"Scaler", "SequenceConstruct", "SequenceAt", "SequenceInsert"}
+    wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
+    assert_same(session.run(None, feed), wanted, 1e-4, 1e-4)
+
+
 def test_weights_are_dequantised_in_the_partition_that_reads_them():
     body = "w = DequantizeLinear(q, s) a = Exp(x) b = ai.onnx.ml.Binarizer<threshold=1.0>(a)"
     model = build(
@@ -121,15 +155,21 @@ def test_a_node_whose_code_would_wait_for_a_run_is_left():
     feeds = [{"x": noise(2, 3), "axes": np.array([axis])} for axis in (0, 1)]
     session = open_session(build("float[n, m] x, int64[1] axes", body, "y, z"))
     assert ["Cos", "Exp"] in partitions(session)
-    assert "ReduceSum" not in sum(partitions(session), [])
+    assert not any("ReduceSum" in part for part in partitions(session))
     for axis, feed in enumerate(feeds):
         wanted = np.sin(np.exp(feed["x"]).sum(axis, keepdims=True))
         assert_same(session.run(["y"], feed), [wanted], 1e-5, 1e-5)
 
 
-def test_an_input_of_unknown_rank_is_left():
+def test_an_input_of_unknown_rank():
     model = build("float[] x, float[n] w", "y = Exp(x) z = Sin(w)", "y, z")
-    assert_takes(["Sin"], model, *({"x": x, "w": noise(2)} for x in (noise(3), noise(2, 2))))
+    assert_takes(["Exp Sin"], model, *({"x": x, "w": noise(2)} for x in (noise(3), noise(2, 2))))
+
+
+def test_a_node_is_left_if_knowing_the_rank_would_not_help():
+    body = "a = ai.onnx.ml.Scaler<offset=[1.0], scale=[2.0]>(x) b = Exp(a) y = CumSum(b, axis)"
+    model = build("float[n, m] x, int64 axis", body)
+    assert_takes(["Exp"], model, {"x": noise(2, 3), "axis": np.array(1)})
 
 
 def test_a_sequence_is_taken_only_if_it_stays_inside():
@@ -144,7 +184,8 @@ def branches(first):
         "bool c, float[n] x",
         f"""a = Exp(x)
             y = If(c) <then_branch = t () => (float[n] p) {{ b = Mul(a, k) p = {first}(b) }},
-                       else_branch = e () => (float[n] q) <float own = {{3}}> {{ q = Sub(x, own) }}>""",
+                       else_branch = e () => (float[n] q) <float own = {{3}}>
+                           {{ q = Sub(x, own) }}>""",
         k=np.float32(-2),
     )
 

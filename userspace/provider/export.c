@@ -93,6 +93,7 @@ static const struct {
 
 struct exporter {
 	struct bz_arena *arena;
+	int guessed_rank;
 	struct bz_exported exported;
 };
 
@@ -161,12 +162,21 @@ static struct bz_text shape_proto(struct bz_arena *arena, const OrtTensorTypeAnd
 	return shape;
 }
 
+static struct bz_text open_shape_proto(struct bz_arena *arena, int rank)
+{
+	struct bz_text shape = { .arena = arena };
+
+	while (rank--)
+		put_string(&shape, SHAPE_DIM, "");
+	return shape;
+}
+
 static void release_type(void *type)
 {
 	bz_ort_api->ReleaseTypeInfo(type);
 }
 
-static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info)
+static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info, int guessed_rank)
 {
 	struct bz_text type = { .arena = arena }, inner = { .arena = arena };
 	const OrtTensorTypeAndShapeInfo *tensor;
@@ -183,6 +193,8 @@ static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info
 		put_integer(&inner, TYPE_ELEMENT, element);
 		if (bz_ort_api->TensorTypeAndShape_HasShape(tensor))
 			put_message(&inner, TYPE_SHAPE, shape_proto(arena, tensor));
+		else if (guessed_rank != BZ_NO_GUESS)
+			put_message(&inner, TYPE_SHAPE, open_shape_proto(arena, guessed_rank));
 		put_message(&type, TYPE_TENSOR, inner);
 		return type;
 	}
@@ -196,19 +208,19 @@ static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "maps and sparse tensors are not supported");
 	}
 	bz_arena_defer(arena, release_type, held);
-	put_message(&inner, TYPE_ELEMENT, type_proto(arena, held));
+	put_message(&inner, TYPE_ELEMENT, type_proto(arena, held, guessed_rank));
 	put_message(&type, kind == ONNX_TYPE_SEQUENCE ? TYPE_SEQUENCE : TYPE_OPTIONAL, inner);
 	return type;
 }
 
-static void put_value(struct bz_text *graph, int field, const OrtValueInfo *value)
+static void put_value(struct bz_text *graph, int field, const OrtValueInfo *value, int guessed_rank)
 {
 	struct bz_text info = { .arena = graph->arena };
 	const OrtTypeInfo *type = bz_ort_type(value);
 
 	put_string(&info, VALUE_NAME, bz_ort_name(value));
 	if (type)
-		put_message(&info, VALUE_TYPE, type_proto(graph->arena, type));
+		put_message(&info, VALUE_TYPE, type_proto(graph->arena, type, guessed_rank));
 	put_message(graph, field, info);
 }
 
@@ -273,9 +285,9 @@ static struct bz_text subgraph_proto(struct exporter *e, const OrtGraph *subgrap
 		put_initializer(e, &graph, *value);
 	bz_vec_each(value, &inputs)
 		if (!bz_ort_is_constant(*value))
-			put_value(&graph, GRAPH_INPUT, *value);
+			put_value(&graph, GRAPH_INPUT, *value, BZ_NO_GUESS);
 	bz_vec_each(value, &outputs)
-		put_value(&graph, GRAPH_OUTPUT, *value);
+		put_value(&graph, GRAPH_OUTPUT, *value, BZ_NO_GUESS);
 	return graph;
 }
 
@@ -422,9 +434,9 @@ static struct bz_text graph_proto(struct exporter *e, const bz_ort_nodes *nodes,
 		}
 	}
 	bz_vec_each(value, &e->exported.inputs)
-		put_value(&graph, GRAPH_INPUT, *value);
+		put_value(&graph, GRAPH_INPUT, *value, e->guessed_rank);
 	bz_vec_each(value, outputs)
-		put_value(&graph, GRAPH_OUTPUT, *value);
+		put_value(&graph, GRAPH_OUTPUT, *value, BZ_NO_GUESS);
 	return graph;
 }
 
@@ -448,10 +460,11 @@ static void put_opsets(struct bz_text *model, const OrtGraph *graph)
 }
 
 struct bz_exported bz_export(struct bz_arena *arena, const OrtGraph *graph,
-			     const bz_ort_nodes *nodes, const bz_ort_values *outputs)
+			     const bz_ort_nodes *nodes, const bz_ort_values *outputs,
+			     int guessed_rank)
 {
 	struct bz_text model = { .arena = arena };
-	struct exporter e = { .arena = arena };
+	struct exporter e = { arena, .guessed_rank = guessed_rank };
 
 	bz_vec_push(arena, &e.exported.files, (struct braze_file){ 0 });
 	put_integer(&model, MODEL_IR_VERSION, IR_VERSION);

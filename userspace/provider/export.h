@@ -13,8 +13,14 @@ struct bz_exported {
 	bz_ort_values inputs; /* The nodes read these, which are neither made there nor constant. */
 };
 
-/* @graph gives the opsets. Raises if a node has something that cannot be written. */
+#define BZ_NO_GUESS (-1)
+
+/*
+ * @graph gives the opsets. An input whose rank is unknown is declared with @guessed_rank, unless
+ * that is BZ_NO_GUESS. Raises if a node has something that cannot be written.
+ */
 struct bz_exported bz_export(struct bz_arena *arena, const OrtGraph *graph,
-			     const bz_ort_nodes *nodes, const bz_ort_values *outputs);
+			     const bz_ort_nodes *nodes, const bz_ort_values *outputs,
+			     int guessed_rank);
 
 #endif

@@ -17,8 +17,7 @@ struct kernel {
 	/* By the model's inputs, these are the fused node's. The outputs have the same order. */
 	BZ_VEC(size_t) positions;
 	size_t output_count;
-	/* The shapes of a model with stages are certain only once it has run. */
-	bool has_stages;
+	bool has_certain_plan;
 	_Atomic(const struct braze_placement *) placement; /* This was the last to be logged. */
 };
 
@@ -122,7 +121,7 @@ static void run_kernel(void *context)
 
 	for (size_t i = 0; i < run->request.input_count; i++)
 		take_input(run, i);
-	if (run->kernel->has_stages || !run_into_buffers(run))
+	if (!run->kernel->has_certain_plan || !run_into_buffers(run))
 		run_and_copy(run);
 	log_placement(run->kernel);
 }
@@ -191,31 +190,40 @@ static void find_positions(struct bz_arena *arena, struct bz_arena *scratch, str
 	}
 }
 
+/* A later stage may overturn the shapes of a plan, and a model with no code yet may get stages. */
+static bool is_one_stage(const struct braze_model *model)
+{
+	const struct braze_report *report;
+	struct braze_error *error = braze_model_report(model, &report);
+	bool is_one = !error && !report->stages;
+
+	braze_error_free(error);
+	return is_one;
+}
+
 OrtNodeComputeInfo *bz_kernel_new(struct bz_arena *arena, const OrtGraph *graph,
 				  const OrtNode *fused_node, const struct braze_options *options,
 				  const OrtLogger *logger)
 {
 	struct bz_arena *scratch = bz_arena_within(arena);
 	struct kernel *kernel = bz_new(arena, struct kernel);
-	const struct braze_report *report;
 	struct bz_exported exported;
 	bz_ort_values outputs;
 	bz_ort_nodes nodes;
 
 	bz_ort_list(scratch, &nodes, Graph, Nodes, graph);
 	bz_ort_list(scratch, &outputs, Node, Outputs, fused_node);
-	exported = bz_export(scratch, graph, &nodes, &outputs);
+	exported = bz_export(scratch, graph, &nodes, &outputs, BZ_NO_GUESS);
 	bz_raise_if(braze_onnx_load(exported.files.items, exported.files.count, options,
 				    &kernel->model));
 	bz_arena_defer(arena, free_model, kernel->model);
-	bz_raise_if(braze_model_report(kernel->model, &report));
 	find_positions(arena, scratch, kernel, &exported.inputs, fused_node);
 
 	kernel->info =
 		(OrtNodeComputeInfo){ BZ_ORT_API_VERSION, create_state, compute, release_state };
 	kernel->logger = logger;
 	kernel->output_count = outputs.count;
-	kernel->has_stages = report->stages;
+	kernel->has_certain_plan = is_one_stage(kernel->model);
 	bz_ort_log(logger,
 		   bz_format(scratch, "braze takes %zu node%s on %s", nodes.count,
 			     nodes.count == 1 ? "" : "s", braze_model_device(kernel->model)));

@@ -101,15 +101,12 @@ const OrtTypeInfo *bz_ort_type(const OrtValueInfo *value)
 	return NULL;
 }
 
-const OrtTensorTypeAndShapeInfo *bz_ort_tensor_type(const OrtValueInfo *value)
+bool bz_ort_is_tensor(const OrtValueInfo *value)
 {
-	const OrtTensorTypeAndShapeInfo *tensor = NULL;
 	const OrtTypeInfo *type = bz_ort_type(value);
 	ONNXType kind = ONNX_TYPE_UNKNOWN;
 
 	if (type)
 		bz_ort(GetOnnxTypeFromTypeInfo, type, &kind);
-	if (kind == ONNX_TYPE_TENSOR)
-		bz_ort(CastTypeInfoToTensorInfo, type, &tensor);
-	return tensor;
+	return kind == ONNX_TYPE_TENSOR;
 }

@@ -54,7 +54,7 @@ bool bz_ort_is_constant(const OrtValueInfo *value);
 /* Returns NULL if ONNX Runtime has inferred no type. */
 const OrtTypeInfo *bz_ort_type(const OrtValueInfo *value);
 
-/* Returns NULL unless @value is known to be a dense tensor. */
-const OrtTensorTypeAndShapeInfo *bz_ort_tensor_type(const OrtValueInfo *value);
+/* Returns whether @value is known to be a dense tensor. */
+bool bz_ort_is_tensor(const OrtValueInfo *value);
 
 #endif

@@ -16,11 +16,13 @@
 #include "base/text.h"
 #include "provider/export.h"
 
+#define MAX_GUESSED_RANK 5
+
 struct value {
 	const OrtValueInfo *info;
 	struct node *producer; /* This is NULL for an input, an initializer or an outer value. */
 	BZ_VEC(struct node *) consumers;
-	bool is_constant, is_graph_output, is_tensor, has_rank;
+	bool is_constant, is_graph_output, is_tensor;
 };
 
 struct node {
@@ -48,14 +50,15 @@ struct probe {
 	const OrtGraph *graph;
 	bz_ort_nodes nodes;
 	bz_ort_values outputs;
+	int guessed_rank;
 	bool waits;
 };
 
 static void check(void *context)
 {
 	struct probe *probe = context;
-	struct bz_exported model =
-		bz_export(&probe->arena, probe->graph, &probe->nodes, &probe->outputs);
+	struct bz_exported model = bz_export(&probe->arena, probe->graph, &probe->nodes,
+					     &probe->outputs, probe->guessed_rank);
 
 	bz_raise_if(braze_onnx_check(model.files.items, model.files.count, &probe->waits));
 }
@@ -79,7 +82,8 @@ static const char *refusal_alone(const struct partitioner *p, const OrtNode *nod
 {
 	struct probe probe = { .graph = p->request->graph,
 			       .nodes = { &node, .count = 1 },
-			       .outputs = bz_ort_writes(p->arena, node) };
+			       .outputs = bz_ort_writes(p->arena, node),
+			       .guessed_rank = BZ_NO_GUESS };
 
 	return ask(p->arena, &probe);
 }
@@ -94,13 +98,24 @@ static bool escapes(const struct value *value)
 }
 
 /*
- * Returns why braze refuses the first @count nodes of @partition, or NULL. A refusal at a run would
- * come too late for ONNX Runtime to take the nodes back, so waiting for one counts as a refusal.
+ * A refusal at a run would come too late for ONNX Runtime to take the nodes back. But it infers no
+ * rank for the results of many operators, so nodes may wait for that if there is one that suits
+ * them.
  */
+static bool waits_only_for_ranks(struct bz_arena *arena, struct probe *probe)
+{
+	for (probe->guessed_rank = 0; probe->guessed_rank <= MAX_GUESSED_RANK;
+	     probe->guessed_rank++)
+		if (!ask(arena, probe) && !probe->waits)
+			return true;
+	return false;
+}
+
+/* Returns why braze refuses the first @count nodes of @partition, or NULL. */
 static const char *refusal(const struct partitioner *p, const node_list *partition, size_t count)
 {
 	struct bz_arena *scratch = bz_arena_within(p->arena);
-	struct probe probe = { .graph = p->request->graph };
+	struct probe probe = { .graph = p->request->graph, .guessed_rank = BZ_NO_GUESS };
 	const char *reason;
 
 	for (size_t i = 0; i < count; i++) {
@@ -110,8 +125,10 @@ static const char *refusal(const struct partitioner *p, const node_list *partiti
 				bz_vec_push(scratch, &probe.outputs, (*value)->info);
 	}
 	reason = ask(p->arena, &probe);
+	if (!reason && probe.waits && !waits_only_for_ranks(scratch, &probe))
+		reason = "its code would depend on the inputs of a run";
 	bz_arena_release(scratch);
-	return !reason && probe.waits ? "its code would depend on the inputs of a run" : reason;
+	return reason;
 }
 
 static void leave(const struct partitioner *p, struct node *node, const char *reason)
@@ -129,17 +146,14 @@ static struct value *value_of(struct partitioner *p, const OrtValueInfo *info)
 {
 	const char *name = bz_ort_name(info);
 	void **slot = bz_map_slot(p->arena, &p->values, name, strlen(name));
-	const OrtTensorTypeAndShapeInfo *tensor;
 	struct value *value = *slot;
 
 	if (value)
 		return value;
-	tensor = bz_ort_tensor_type(info);
 	*slot = value = bz_new(p->arena, struct value);
 	value->info = info;
 	value->is_constant = bz_ort_is_constant(info);
-	value->is_tensor = tensor;
-	value->has_rank = tensor && bz_ort_api->TensorTypeAndShape_HasShape(tensor);
+	value->is_tensor = bz_ort_is_tensor(info);
 	bz_ort(ValueInfo_IsGraphOutput, info, &value->is_graph_output);
 	return value;
 }
@@ -243,11 +257,9 @@ static const char *input_fault(const struct node *node)
 	bz_vec_each(value, &node->reads) {
 		const struct node *producer = (*value)->producer;
 
-		if ((*value)->is_constant || (*value)->has_rank ||
-		    (producer && producer->is_taken && producer->level == node->level))
-			continue;
-		return (*value)->is_tensor ? "ONNX Runtime does not know the rank of an input" :
-					     "an input from outside its partition is no tensor";
+		if (!(*value)->is_tensor && !(*value)->is_constant &&
+		    !(producer && producer->is_taken && producer->level == node->level))
+			return "an input from outside its partition is no tensor";
 	}
 	return NULL;
 }

@@ -15,29 +15,20 @@ work=$(mktemp -d)
 daemon=
 trap '[ -z "$daemon" ] || kill "$daemon"; rm -rf "$work"' EXIT
 
-run_mood() {
-	"$session" -v -o "device=$node" "$@" "$build/lib/libbraze-ort.so" \
-		"$build/examples/mood.onnx" good,film/dull,dull
-}
-
-# answers PLACEMENT OPTION...
-answers() {
-	placement=$1
-	shift
-	run_mood "$@" >"$work/out" 2>"$work/err"
+runs_on_the_gpu() {
+	"$session" -v -o "device=$node" -o fallback=0 "$build/lib/libbraze-ort.so" \
+		"$build/examples/mood.onnx" good,film/dull,dull >"$work/out" 2>"$work/err"
 	cat "$work/err" "$work/out"
-	grep -q "braze takes 4 nodes on $node" "$work/err" && grep -q "$placement" "$work/err" &&
+	grep -q "braze takes 4 nodes on $node" "$work/err" && grep -q "ran on the GPU" "$work/err" &&
 		[ "$(xargs <"$work/out")" = "glad! bored! 0 5 4 -2" ]
 }
-
-check "with no GPU, the node's job falls back" answers "ran on the CPU: there is no GPU"
 
 mkfifo "$work/log"
 "$programs/test-gpu" "$node" whole >"$work/log" &
 daemon=$!
 read -r _ <"$work/log"
 
-check "with a GPU, it runs there" answers "ran on the GPU" -o fallback=0
+check "a model that is part strings runs through the node" runs_on_the_gpu
 
 kill "$daemon"
 wait "$daemon" 2>/dev/null
