@@ -121,16 +121,17 @@ static struct bz_memory_files copy_files(struct bz_arena *arena, struct bz_memor
 	size_t size = 0;
 	char *block, *next;
 
+	if (!files.count)
+		return files;
 	for (size_t i = 0; i < files.count; i++)
 		size += bz_round_up(files.items[i].size, BZ_CACHE_LINE);
-	next = block = size ? bz_alloc_pages(arena, size) : NULL;
+	next = block = bz_alloc_pages(arena, BZ_MAX(size, 1));
 	for (size_t i = 0; i < files.count; i++) {
 		const struct braze_file *file = &files.items[i];
 
-		copies[i] = (struct braze_file){ bz_strdup(arena, file->name), "", file->size };
-		if (!file->size)
-			continue;
-		copies[i].data = memcpy(next, file->data, file->size);
+		copies[i] = (struct braze_file){ bz_strdup(arena, file->name), next, file->size };
+		if (file->size)
+			memcpy(next, file->data, file->size);
 		next += bz_round_up(file->size, BZ_CACHE_LINE);
 	}
 	return (struct bz_memory_files){ copies, files.count, { block, size } };
