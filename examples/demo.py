@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: MIT
-"""Embed a few sentences with all-MiniLM-L6-v2, and compare fused kernels with unfused ones."""
+"""Embed a few sentences with all-MiniLM-L6-v2, and time braze beside ONNX Runtime."""
 
 import itertools
+import os
 import statistics
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import huggingface_hub as hub
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -17,6 +19,13 @@ import braze
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 FILES = ("onnx/model.onnx", "tokenizer.json")
 PATIENCE_SECONDS = 20
+ROUNDS = 3
+OFFLINE_MODEL = """<ir_version: 9, opset_import: ["" : 17]>
+swish_softmax (float[rows, columns] x) => (float[rows, columns] y) {
+    gate = Sigmoid(x)
+    swish = Mul(x, gate)
+    y = Softmax(swish)
+}"""
 SENTENCES = (
     "A man is playing a guitar on stage.",
     "A musician performs for the crowd.",
@@ -57,24 +66,33 @@ def print_similarities(model: braze.Model, feeds: Feeds) -> None:
         print(f"  {scores[a, b]:5.2f}  {SENTENCES[a]:46} {SENTENCES[b]}")
 
 
-def median_milliseconds(model: braze.Model, feeds: Feeds) -> float:
+def median_milliseconds(run: Callable[[], object]) -> float:
+    # The pause lets the other runtime's threads stop spinning.
+    time.sleep(0.1)
     times = []
-    for _ in range(30):
+    for _ in range(20):
         start = time.perf_counter()
-        model.run(feeds)
+        run()
         times.append(time.perf_counter() - start)
     return statistics.median(times) * 1e3
 
 
-def compare_fusion(path: str | Path, feeds: Feeds) -> None:
-    print()
-    for label, level in (("fused", "full"), ("unfused", "none")):
-        model = braze.load(path, fusion=level)
-        report = model.explain()
-        print(
-            f"{label + ':':9}{report['nodes']} nodes in, {len(report['kernels']):3} kernels out,"
-            f" {median_milliseconds(model, feeds):6.2f} ms a run on {model.device}"
-        )
+def compare(source: str | bytes, feeds: Feeds) -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads = len(os.sched_getaffinity(0))
+    session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    model = braze.load(source, "cpu", threads)
+    runs = (lambda: model.run(feeds), lambda: session.run(None, feeds))
+    ours, theirs = np.min([[median_milliseconds(run) for run in runs] for _ in range(ROUNDS)], 0)
+    difference = np.abs(model.run(feeds)[0] - session.run(None, feeds)[0]).max()
+    report = model.explain()
+    print(f"\n{report['nodes']} nodes in, {len(report['kernels'])} kernels out")
+    print(f"braze         {ours:6.2f} ms a run, on {threads} threads of {model.device}")
+    print(f"ONNX Runtime  {theirs:6.2f} ms, or {theirs / ours:.2f}x as long")
+    print(f"The results differ by {difference:.0e} at most.")
 
 
 def main() -> None:
@@ -83,13 +101,13 @@ def main() -> None:
         model_path, tokenizer_path = map(fetch, FILES)
     except Exception as error:  # the client's network errors share no base class
         print(f"It cannot be downloaded ({type(error).__name__}): this machine seems offline.")
-        print("Running a small built-in graph instead: softmax over 1024 rows of 1024.")
+        print("Running a small built-in graph instead: swish and softmax over 1024 rows of 1024.")
         x = np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
-        compare_fusion(Path(__file__).with_name("softmax.bzg"), {"x": x})
+        compare(onnx.parser.parse_model(OFFLINE_MODEL).SerializeToString(), {"x": x})
         return
     feeds = tokenize(tokenizer_path)
     print_similarities(braze.load(model_path), feeds)
-    compare_fusion(model_path, feeds)
+    compare(model_path, feeds)
 
 
 if __name__ == "__main__":

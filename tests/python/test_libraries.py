@@ -89,4 +89,6 @@ def test_the_demo_without_a_network(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     printed = output_of(execute(sys.executable, ROOT / "examples/demo.py"))
     assert "offline" in printed
-    assert re.search(r"^fused: +7 nodes in, +1 kernels out", printed, re.M)
+    assert "3 nodes in, 1 kernels out" in printed
+    assert re.search(r"^braze +[\d.]+ ms.*\nONNX Runtime +[\d.]+ ms", printed, re.M)
+    assert float(re.search(r"differ by (\S+)", printed)[1]) < 1e-6
