@@ -371,13 +371,15 @@ def test_the_picture_has_an_arrow_for_each_trip_to_memory():
         "k0 -> k1;",
         "k0 -> k2;",
         "k1 -> k2;",
+        "i0 -> k0;",
+        "k2 -> o0;",
     ]
-    assert 'k0 [label="sin (loop)\\na \\"b\\"\\l"];' in picture
+    assert 'k0 [label="sin (loop)\\na \\"b\\"\\lfloat32[' in picture
 
 
 def test_the_table_works_out_named_sizes():
     shown = command("explain", text(STATISTICS, "float32[n, 100]"), "--dim", "n=10")
-    assert shown.splitlines()[-1].split()[1:4] == ["row", "4080", "3000"]
+    assert shown.splitlines()[-1].split()[1:5] == ["row", "float32[10]", "4080", "3000"]
 
 
 def test_opt_prints_a_graph_that_loads():

@@ -47,7 +47,9 @@ def test_an_input_without_a_shape_takes_any_rank():
 
 def test_a_scalar_may_be_fed_as_one_element():
     model = build("float[n] x, float rate", "y = Mul(x, rate)")
-    ours = assert_agrees_on(model, *({"x": noise(4), "rate": noise(*s)} for s in ((1,), (), (1, 1))))
+    ours = assert_agrees_on(
+        model, *({"x": noise(4), "rate": noise(*s)} for s in ((1,), (), (1, 1)))
+    )
     with pytest.raises(braze.ArgumentError, match=r"rate: expected shape \[\], got \[4\]"):
         ours.run({"x": noise(4), "rate": noise(4)})
 
@@ -65,21 +67,28 @@ def test_a_squeeze_meets_any_number_of_detections():
 
 @pytest.mark.parametrize(
     "condition",
-    ["n = Size(found) none = Equal(n, nil)", "top = ReduceMax<keepdims = 0>(x) none = Less(top, zero)"],
+    [
+        "n = Size(found) none = Equal(n, nil)",
+        "top = ReduceMax<keepdims = 0>(x) none = Less(top, zero)",
+    ],
 )
 def test_data_chooses_between_branches_of_two_ranks(condition):
     body = f"""{FOUND} {condition}
         y = If<then_branch = yes () => (t) {{ t = Identity(zero) }},
-               else_branch = no () => (e) {{ i = Gather<axis = 1>(found, nil) e = Gather(x, i) }}>(none)"""
+               else_branch = no () => (e) {{ i = Gather<axis = 1>(found, nil) e = Gather(x, i) }}
+            >(none)"""
     assert_agrees_on(build("float[k] x", body, zero=ZERO, nil=np.int64(0)), *DETECTIONS)
 
 
 def test_a_running_sum_starts_as_a_scalar():
     body = """
-        y, counts = Loop<body = trip (int64 i, bool go, float[] sum) => (bool again, next, int64 row) {
+        y, counts = Loop<body = trip (int64 i, bool go, float[] sum)
+                => (bool again, next, int64 row) {
             again = Identity(go) next = Add(sum, x) row = Identity(i)
         }>(n, , zero)"""
-    ours = braze.load(build("float[a] x, int64 n", body, "y, counts", zero=ZERO).SerializeToString())
+    ours = braze.load(
+        build("float[a] x, int64 n", body, "y, counts", zero=ZERO).SerializeToString()
+    )
     for n in (3, 0, 1):
         expected = [n * noise(4) if n else ZERO, np.arange(n)]
         assert_same(ours.run({"x": noise(4), "n": n}), expected, 1e-6, 0)
@@ -123,7 +132,8 @@ def test_an_operator_of_the_tools_or_of_old_files(node):
     assert_agrees(model, {"n": 2})
 
 
-GROUPS = """first = Transpose<perm = [0, 3, 1, 2]>(s) n = GroupNormalization<num_groups = 2>(first, b, c)
+GROUPS = """first = Transpose<perm = [0, 3, 1, 2]>(s)
+    n = GroupNormalization<num_groups = 2>(first, b, c)
     gate = Sigmoid(n) swish = Mul(n, gate) y = Transpose<perm = [0, 2, 3, 1]>(swish)"""
 
 
@@ -131,10 +141,19 @@ GROUPS = """first = Transpose<perm = [0, 3, 1, 2]>(s) n = GroupNormalization<num
     ("fused", "plain"),
     [
         ("y = ms.GroupNorm<groups = 2, activation = 1>(x, b, c)", f"s = Identity(x) {GROUPS}"),
-        ("y = ms.SkipGroupNorm<groups = 2, activation = 1>(x, b, c, x, c)", f"s = Sum(x, x, c) {GROUPS}"),
+        (
+            "y = ms.SkipGroupNorm<groups = 2, activation = 1>(x, b, c, x, c)",
+            f"s = Sum(x, x, c) {GROUPS}",
+        ),
         ("y = ms.BiasAdd(t, b, t)", "y = Sum(t, b, t)"),
-        ("y = ms.BiasSoftmax<axis = 2, is_inner_broadcast = 0>(t, b)", "s = Add(t, b) y = Softmax(s)"),
-        ("y = ms.BiasSplitGelu(t, b)", "s = Add(t, b) l, r = Split<axis = 2, num_outputs = 2>(s) g = Gelu(r) y = Mul(l, g)"),
+        (
+            "y = ms.BiasSoftmax<axis = 2, is_inner_broadcast = 0>(t, b)",
+            "s = Add(t, b) y = Softmax(s)",
+        ),
+        (
+            "y = ms.BiasSplitGelu(t, b)",
+            "s = Add(t, b) l, r = Split<axis = 2, num_outputs = 2>(s) g = Gelu(r) y = Mul(l, g)",
+        ),
         (
             "y = ms.NhwcConv(x, w, b)",
             """f = Transpose<perm = [0, 3, 1, 2]>(x) k = Transpose<perm = [0, 3, 1, 2]>(w)

@@ -82,7 +82,9 @@ def test_branches_give_sequences_of_their_own_lengths_or_none():
 
 
 def test_an_empty_optional_fails_where_it_is_read():
-    model = build("optional(float[2]) x", "has = OptionalHasElement(x) y = OptionalGetElement(x)", "has, y")
+    model = build(
+        "optional(float[2]) x", "has = OptionalHasElement(x) y = OptionalGetElement(x)", "has, y"
+    )
     ours = braze.load(model.SerializeToString())
     assert_same(ours.run({"x": noise(2)}), [True, noise(2)], 0, 0)
     assert not ours.run({}, "has")[0]

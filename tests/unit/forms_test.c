@@ -39,11 +39,13 @@ static bool has_llvm(void)
 static const struct bz_module *compile(struct bz_graph *graph, bool decodes)
 {
 	struct bz_pass_setup setup = { .target = bz_target_named(graph->arena, TARGET) };
-	const struct bz_module *module;
+	struct bz_codegen_options options = { setup.target, .decodes = decodes };
+	struct bz_module *module;
 
 	bz_run_pipeline(graph, &setup);
 	module = bz_codegen(bz_fuse(graph, &(struct bz_fusion_setup){ .target = setup.target }),
-			    &(struct bz_codegen_options){ setup.target, .decodes = decodes });
+			    &options);
+	bz_compile_modules(graph->arena, &module, 1, &options);
 	assert_int_equal(module->launches.count, 1);
 	return module;
 }

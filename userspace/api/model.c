@@ -15,8 +15,6 @@ struct task {
 	size_t target_count;
 	char *text;
 	const struct braze_report *report;
-	void (*observe)(const struct braze_event *event, void *context);
-	void *context;
 };
 
 static struct braze_error *perform(void (*body)(void *task), struct task *task)
@@ -156,17 +154,9 @@ struct braze_error *braze_model_report(const struct braze_model *model,
 	return error;
 }
 
-static void set_observer(void *context)
-{
-	struct task *task = context;
-
-	bz_model_observe(task->model, task->observe, task->context);
-}
-
 struct braze_error *
 braze_model_observe(struct braze_model *model,
 		    void (*observe)(const struct braze_event *event, void *context), void *context)
 {
-	return perform(set_observer,
-		       &(struct task){ model, .observe = observe, .context = context });
+	return bz_model_observe(model, observe, context);
 }

@@ -13,4 +13,9 @@ static inline int64_t bz_nanoseconds(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static inline double bz_seconds_since(int64_t start_ns)
+{
+	return (double)(bz_nanoseconds() - start_ns) * 1e-9;
+}
+
 #endif

@@ -21,11 +21,6 @@ struct bench {
 	struct roofline roofline; /* with --profile */
 };
 
-static double seconds_since(int64_t start_ns)
-{
-	return (double)(bz_nanoseconds() - start_ns) * 1e-9;
-}
-
 static double time_run(const struct bench *bench)
 {
 	size_t count = braze_model_output_count(bench->model);
@@ -36,7 +31,7 @@ static double time_run(const struct bench *bench)
 	for (size_t i = 0; i < count; i++)
 		braze_output_free(bench->outputs[i].data);
 	trace_run(bench->trace, start);
-	return seconds_since(start);
+	return bz_seconds_since(start);
 }
 
 static void run_once(void *bench)
@@ -152,7 +147,7 @@ void cli_bench(struct cli *cli)
 	struct bench bench = { .model = cli_load_model(cli) };
 	profile_entries profile;
 
-	bench.load = seconds_since(start);
+	bench.load = bz_seconds_since(start);
 	bench.trace = trace_begin(cli, bench.model, start);
 	bench.inputs = cli_read_inputs(cli, bench.model);
 	cli_invent_inputs(cli, bench.model, &bench.inputs);
@@ -162,7 +157,7 @@ void cli_bench(struct cli *cli)
 	bench.first = time_run(&bench);
 	start = bz_nanoseconds();
 	while (bench.times.count < MIN_RUNS ||
-	       (bench.times.count < MAX_RUNS && seconds_since(start) < seconds))
+	       (bench.times.count < MAX_RUNS && bz_seconds_since(start) < seconds))
 		bz_vec_push(&cli->arena, &bench.times, time_run(&bench));
 	trace_finish(bench.trace);
 	bench.trace = NULL;

@@ -1,8 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* A box for each kernel, listing what it fuses, and an arrow for each trip through memory. */
+/*
+ * The picture of `braze explain --dot`: an oval for each port, a box for each kernel with what it
+ * fuses and costs, and an arrow for each trip through memory. Boxes of more operations are redder.
+ */
+#include <string.h>
+
+#include "base/map.h"
 #include "cli/report.h"
+#include "cli/terminal.h"
 
 #define MOST_LINES 12
+#define MOST_COLUMNS 48
+#define DEEPEST_SATURATION 0.6
 
 static const char *quoted(struct bz_arena *arena, const char *string)
 {
@@ -18,9 +27,15 @@ static const char *quoted(struct bz_arena *arena, const char *string)
 	return bz_text_string(&text);
 }
 
-/* It lists the source model's nodes, or for a graph that names none, the primitives. */
-static const char *label_of(struct bz_arena *arena, const struct braze_kernel *kernel)
+static const char *clipped(struct bz_arena *arena, const char *string)
 {
+	return quoted(arena, terminal_head(arena, string, MOST_COLUMNS));
+}
+
+/* It lists the source model's nodes, or for a graph that names none, the primitives. */
+static const char *label_of(struct cli *cli, const struct braze_kernel *kernel)
+{
+	struct bz_arena *arena = &cli->arena;
 	const char *const *lines = kernel->node_count ? kernel->nodes : kernel->ops;
 	size_t count = kernel->node_count ?: kernel->op_count;
 	struct bz_text label = { .arena = arena };
@@ -31,18 +46,80 @@ static const char *label_of(struct bz_arena *arena, const struct braze_kernel *k
 		bz_text_printf(&label, "%s\\l", quoted(arena, lines[i]));
 	if (count > MOST_LINES)
 		bz_text_printf(&label, "and %zu more\\l", count - MOST_LINES);
+	bz_text_printf(&label, "%s\\n%s bytes\\n%s operations\\n",
+		       clipped(arena, report_result(cli, kernel)),
+		       clipped(arena, report_amount_text(cli, kernel->bytes)),
+		       clipped(arena, report_amount_text(cli, kernel->operations)));
 	return bz_text_string(&label);
 }
 
-void report_print_dot(struct bz_arena *arena, const struct braze_report *report)
+static void print_kernels(struct cli *cli, const struct braze_report *report)
 {
-	puts("digraph braze {\n  node [shape=box, style=rounded];");
+	int64_t most = 1;
+
+	for (size_t i = 0; i < report->kernel_count; i++)
+		most = BZ_MAX(most, report_amount(cli, report->kernels[i]->operations));
 	for (size_t i = 0; i < report->kernel_count; i++) {
 		const struct braze_kernel *kernel = report->kernels[i];
+		int64_t operations = BZ_MAX(report_amount(cli, kernel->operations), 0);
 
-		cli_print(stdout, "  k%zu [label=\"%s\"];", i, label_of(arena, kernel));
+		if (report->stages)
+			printf("  subgraph cluster_%zu { label=<stage %zu>;", kernel->stage,
+			       kernel->stage);
+		cli_print(stdout, "  k%zu [label=\"%s\", fillcolor=\"0 %.2f 1\"];%s", i,
+			  label_of(cli, kernel),
+			  DEEPEST_SATURATION * (double)operations / (double)most,
+			  report->stages ? " }" : "");
 		for (size_t j = 0; j < kernel->read_count; j++)
 			printf("  k%zu -> k%zu;\n", kernel->reads[j], i);
+	}
+}
+
+/* Returns the identifiers that it has given the ports, by their names. */
+static struct bz_map print_ports(struct bz_arena *arena, const struct braze_model *model, char role,
+				 const struct braze_port *(*port_at)(const struct braze_model *,
+								     size_t))
+{
+	const struct braze_port *port;
+	struct bz_map identifiers = { 0 };
+
+	for (size_t i = 0; (port = port_at(model, i)); i++) {
+		const char *identifier = bz_format(arena, "%c%zu", role, i);
+
+		*bz_map_slot(arena, &identifiers, port->name, strlen(port->name)) =
+			(void *)identifier;
+		cli_print(stdout, "  %s [label=\"%s\\n%s\", shape=oval];", identifier,
+			  quoted(arena, port->name), clipped(arena, cli_port_type(arena, port)));
+	}
+	return identifiers;
+}
+
+static const char *identifier_of(struct bz_arena *arena, struct bz_map *ports, const char *name)
+{
+	return *bz_map_slot(arena, ports, name, strlen(name));
+}
+
+void report_print_dot(struct cli *cli, const struct braze_model *model)
+{
+	const struct braze_report *report = report_of(model);
+	struct bz_arena *arena = &cli->arena;
+	struct bz_map inputs, outputs;
+
+	puts("digraph braze {\n  node [shape=box, style=filled, fillcolor=lightblue];");
+	print_kernels(cli, report);
+	inputs = print_ports(arena, model, 'i', braze_model_input);
+	outputs = print_ports(arena, model, 'o', braze_model_output);
+	/* The inputs that braze adds for a cache's length are no ports, and have no oval. */
+	for (size_t i = 0; i < report->kernel_count; i++) {
+		const struct braze_kernel *kernel = report->kernels[i];
+		const char *port;
+
+		for (size_t j = 0; j < kernel->input_count; j++)
+			if ((port = identifier_of(arena, &inputs, kernel->inputs[j])))
+				printf("  %s -> k%zu;\n", port, i);
+		for (size_t j = 0; j < kernel->output_count; j++)
+			if ((port = identifier_of(arena, &outputs, kernel->outputs[j])))
+				printf("  k%zu -> %s;\n", i, port);
 	}
 	puts("}");
 }

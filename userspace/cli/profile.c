@@ -5,10 +5,18 @@
 
 #define MOST_NODES 3
 
-static void add_time(const struct braze_event *event, void *totals)
+static void free_profile(void *profile)
 {
-	if (event->kernel)
-		((int64_t *)totals)[event->position] += event->end_ns - event->start_ns;
+	braze_profile_free(profile);
+}
+
+struct braze_profile *profile_begin(struct bz_arena *arena, struct braze_model *model)
+{
+	struct braze_profile *profile;
+
+	bz_raise_if(braze_profile_begin(model, &profile));
+	bz_arena_defer(arena, free_profile, profile);
+	return profile;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -24,26 +32,26 @@ profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, 
 {
 	const struct braze_report *report;
 	profile_entries entries = { 0 };
-	int64_t *totals;
+	struct braze_profile *profile;
 
 	if (cli_runs_through_node(model))
 		bz_raise(BRAZE_ERROR_UNSUPPORTED,
 			 "--profile times kernels in this process; use --device cpu or cuda");
 	report = report_of(model);
-	totals = bz_new_array(arena, int64_t, report->kernel_count);
-	bz_raise_if(braze_model_observe(model, add_time, totals));
+	profile = profile_begin(arena, model);
 	for (size_t i = 0; i < count; i++)
 		run(context);
-	bz_raise_if(braze_model_observe(model, NULL, NULL));
+	bz_raise_if(braze_profile_end(profile));
 
 	for (size_t i = 0; i < report->kernel_count; i++) {
 		const struct braze_kernel *kernel = report->kernels[i];
-		struct profile_entry entry = { kernel->name,
-					       report_list(arena, kernel->nodes, kernel->node_count,
-							   MOST_NODES),
-					       (double)totals[i] * 1e-9 / (double)count,
-					       report->stages ? NULL : kernel->bytes,
-					       report->stages ? NULL : kernel->operations };
+		struct profile_entry entry = {
+			kernel->name,
+			report_list(arena, kernel->nodes, kernel->node_count, MOST_NODES),
+			(double)braze_profile_kernel(profile, i)->total_ns * 1e-9 / (double)count,
+			report->stages ? NULL : kernel->bytes,
+			report->stages ? NULL : kernel->operations
+		};
 
 		if (!kernel->once)
 			bz_vec_push(arena, &entries, entry);

@@ -14,6 +14,9 @@ struct profile_entry {
 
 typedef BZ_VEC(struct profile_entry) profile_entries;
 
+/* The profile goes with @arena. Raises. */
+struct braze_profile *profile_begin(struct bz_arena *arena, struct braze_model *model);
+
 /* Calls @run, which is to run @model once, @count times. The longest kernel comes first. */
 profile_entries profile_runs(struct bz_arena *arena, struct braze_model *model, size_t count,
 			     void (*run)(void *context), void *context);

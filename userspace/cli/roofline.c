@@ -4,7 +4,7 @@
 /* It is zero if it depends on a size that no input has. */
 static double amount_of(const struct cli *cli, const struct braze_amount *amount)
 {
-	int64_t number = amount ? braze_amount_at(amount, cli->dims.items, cli->dims.count) : 0;
+	int64_t number = amount ? report_amount(cli, amount) : 0;
 
 	return (double)BZ_MAX(number, 0);
 }

@@ -148,8 +148,8 @@ static struct bz_span store_graph(struct bz_arena *arena, struct bz_constants *c
 
 /* Selection works on a copy of the body, so the next target finds the same nodes, ports and sizes.
  */
-static struct bz_module *compile_stage(struct bz_graph *graph, struct bz_pass_setup setup,
-				       const struct bz_codegen_options *options)
+static struct bz_module *schedule_stage(struct bz_graph *graph, struct bz_pass_setup setup,
+					const struct bz_codegen_options *options)
 {
 	struct bz_block original = graph->body;
 	struct bz_fusion *fusion;
@@ -174,20 +174,22 @@ static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stage
 	struct bz_arena *arena = graph->arena;
 	bz_modules modules = { 0 };
 
-	if (!stages) {
-		bz_vec_push(arena, &modules, compile_stage(graph, *setup, options));
-		return modules;
-	}
-	if (options->target->placement != BZ_PLACE_CPU) {
+	if (stages && options->target->placement != BZ_PLACE_CPU) {
 		for_cpu.target =
 			bz_target_named(arena, bz_target_of_name(arena, bz_device_parse("cpu")));
 		if (options->listing == BZ_LIST_CUDA)
 			for_cpu.listing = BZ_LIST_NOTHING;
 	}
-	bz_vec_each(stage, &stages->stages)
-		bz_vec_push(
-			arena, &modules,
-			compile_stage(stage->graph, *setup, stage->on_cpu ? &for_cpu : options));
+	if (stages)
+		bz_vec_each(stage, &stages->stages)
+			bz_vec_push(arena, &modules,
+				    schedule_stage(stage->graph, *setup,
+						   stage->on_cpu ? &for_cpu : options));
+	else
+		bz_vec_push(arena, &modules, schedule_stage(graph, *setup, options));
+	bz_compile_modules(arena, modules.items, modules.count, options);
+	if (for_cpu.target != options->target)
+		bz_compile_modules(arena, modules.items, modules.count, &for_cpu);
 	return modules;
 }
 
@@ -200,8 +202,8 @@ static struct bz_executable build_executable(struct bz_arena *arena, struct bz_c
 	struct bz_report *report = bz_report_new(constants->graph);
 	struct bz_executable executable;
 
-	bz_vec_each(module, &modules)
-		bz_report_add(report, (*module)->fusion, (*module)->target);
+	for (size_t i = 0; i < modules.count; i++)
+		bz_report_add(report, modules.items[i], stages ? &stages->stages.items[i] : NULL);
 	executable =
 		stages ? bz_assemble_host_program(arena, stages, options->target->name, constants) :
 			 bz_assemble(arena, modules.items[0], constants);

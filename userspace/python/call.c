@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Calls into braze without the GIL, under a watch that heeds Ctrl-C and braze.watch(). */
+/*
+ * Calls into braze without the GIL, under a watch that heeds Ctrl-C and braze.watch(). What braze
+ * logs meanwhile goes to Python's logging.
+ */
 #include "python/native.h"
 
 #include <time.h>
@@ -11,6 +14,9 @@
 /* From braze.watch(), or zero. */
 static _Thread_local long long deadline_ns;
 static _Thread_local PyObject *cancel;
+
+/* This is NULL while the thread is in no call, as when other code in the process uses libbraze. */
+static _Thread_local struct call *current;
 
 PyObject *swap_limits(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -28,6 +34,18 @@ PyObject *swap_limits(PyObject *Py_UNUSED(module), PyObject *arguments)
 		Py_XDECREF(replaced);
 	}
 	return previous;
+}
+
+static void leave_python(struct call *call)
+{
+	call->thread = PyEval_SaveThread();
+	current = call;
+}
+
+static void enter_python(const struct call *call)
+{
+	current = NULL;
+	PyEval_RestoreThread(call->thread);
 }
 
 /* Needs the GIL. An exception counts as a yes, and is left set. */
@@ -61,11 +79,33 @@ static bool is_cancelled(void *context)
 	call->next_check = now + CHECK_INTERVAL_NS;
 	/* Only the main thread handles signals. */
 	if (call->event || gettid() == getpid()) {
-		PyEval_RestoreThread(call->thread);
+		enter_python(call);
 		call->stopped = should_stop(call->event);
-		call->thread = PyEval_SaveThread();
+		leave_python(call);
 	}
 	return call->stopped;
+}
+
+/* An exception from a handler, such as KeyboardInterrupt, stops the call and is left set. */
+static void log_entry(const struct braze_log_entry *entry, void *Py_UNUSED(context))
+{
+	struct call *call = current;
+	PyObject *result;
+
+	if (!call || call->stopped || entry->total)
+		return;
+	enter_python(call);
+	result = PyObject_CallMethod(support_module, "log", "s", entry->message);
+	call->stopped = !result;
+	Py_XDECREF(result);
+	leave_python(call);
+}
+
+void set_up_log(void)
+{
+	static const struct braze_log_hook hook = { log_entry, NULL };
+
+	braze_use_log_hook(&hook);
 }
 
 void begin_call(struct call *call)
@@ -73,12 +113,12 @@ void begin_call(struct call *call)
 	*call = (struct call){ { deadline_ns, is_cancelled, call, { 0 } },
 			       .event = Py_XNewRef(cancel) };
 	call->outer = braze_use_watch(&call->watch);
-	call->thread = PyEval_SaveThread();
+	leave_python(call);
 }
 
 bool end_call(struct call *call, struct braze_error *error)
 {
-	PyEval_RestoreThread(call->thread);
+	enter_python(call);
 	braze_use_watch(call->outer);
 	Py_XDECREF(call->event);
 	if (call->stopped && PyErr_Occurred()) {

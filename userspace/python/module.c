@@ -53,6 +53,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	support_module = PyImport_ImportModule("braze._support");
 	if (!support_module || !set_up_outputs())
 		return NULL;
+	set_up_log();
 	module = PyModule_Create(&definition);
 	if (!module)
 		return NULL;

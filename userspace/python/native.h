@@ -43,6 +43,9 @@ PyObject *model_rewind_state(PyObject *self, PyObject *arguments);
 PyObject *model_select_rows(PyObject *self, PyObject *arguments);
 PyObject *model_get_kept(PyObject *self, PyObject *arguments);
 PyObject *model_set_kept(PyObject *self, PyObject *arguments);
+PyObject *model_begin_profile(PyObject *self, PyObject *arguments);
+PyObject *model_end_profile(PyObject *self, PyObject *capsule);
+PyObject *model_write_trace(PyObject *self, PyObject *arguments);
 
 PyObject *run_state(PyObject *self, struct braze_state *state, PyObject *feeds);
 
@@ -101,6 +104,7 @@ DLDataType dlpack_type(enum braze_dtype dtype);
 /* From None or an integer, to NULL for the default stream. */
 bool parse_stream(PyObject *number, void **stream);
 
+void set_up_log(void);
 bool set_up_outputs(void);
 bool set_up_gpu_arrays(PyObject *module);
 bool is_ndarray(PyObject *value);

@@ -3,6 +3,7 @@
 
 #include "compiler/assemble/flatten.h"
 #include "compiler/eval/eval.h"
+#include "compiler/fusion/fusion.h"
 #include "compiler/fusion/levels.h"
 #include "compiler/fusion/origins.h"
 #include "compiler/fusion/work.h"
@@ -12,6 +13,7 @@ struct bz_report {
 	struct bz_arena *arena;
 	struct bz_text tables[BZ_TABLE_COUNT];
 	struct bz_map offsets; /* Each string is stored once. */
+	struct bz_map amounts; /* So is each expression. */
 	size_t source_nodes, kernel_count, stages;
 };
 
@@ -69,8 +71,8 @@ static const char *node_label(struct bz_arena *arena, const struct bz_node *node
 	return bz_format(arena, "%s %zu", bz_ops[node->op].name, node->results->id);
 }
 
-static struct bz_amount_record add_amount(struct bz_report *report, struct bz_graph *graph,
-					  const struct bz_expr *amount)
+static struct bz_amount_record flatten_amount(struct bz_report *report, struct bz_graph *graph,
+					      const struct bz_expr *amount)
 {
 	struct bz_text *table = &report->tables[BZ_TABLE_REPORT_STEPS];
 	struct bz_amount_record record = { add_string(report, bz_expr_string(amount)),
@@ -92,6 +94,52 @@ static struct bz_amount_record add_amount(struct bz_report *report, struct bz_gr
 	record.step_count = (uint32_t)flattener.steps.count;
 	bz_text_append(table, flattener.steps.items, record.step_count * sizeof(result));
 	return record;
+}
+
+static struct bz_amount_record add_amount(struct bz_report *report, struct bz_graph *graph,
+					  const struct bz_expr *amount)
+{
+	void **slot = bz_map_slot(report->arena, &report->amounts, &amount, sizeof(amount));
+
+	if (!*slot) {
+		struct bz_amount_record record = flatten_amount(report, graph, amount);
+
+		*slot = bz_memdup(report->arena, &record, sizeof(record));
+	}
+	return *(struct bz_amount_record *)*slot;
+}
+
+static struct bz_word_list add_shape(struct bz_report *report, struct bz_graph *graph,
+				     const struct bz_shape *shape)
+{
+	union {
+		struct bz_amount_record sizes[BRAZE_MAX_RANK];
+		uint32_t words[BRAZE_MAX_RANK * sizeof(struct bz_amount_record) / sizeof(uint32_t)];
+	} records;
+	struct bz_word_list list = { 0 };
+
+	for (int axis = 0; axis < shape->rank; axis++)
+		records.sizes[axis] = add_amount(report, graph, shape->dims[axis]);
+	for (size_t i = 0; i < shape->rank * sizeof(*records.sizes) / sizeof(uint32_t); i++)
+		add_word(report, &list, records.words[i]);
+	return list;
+}
+
+/* Lists the model's ports of one @role that @launch binds. @names has them by the stage's ports. */
+static struct bz_word_list list_ports(struct bz_report *report, const struct bz_launch *launch,
+				      enum bz_storage_role role, const char *const *names)
+{
+	struct bz_word_list list = { 0 };
+
+	for (size_t i = 0; launch && i < launch->bindings.count; i++) {
+		const struct bz_binding *binding = &launch->bindings.items[i];
+		const struct bz_storage *storage = binding->storage;
+
+		if (storage->role == role && names[storage->port] &&
+		    (role == BZ_STORAGE_INPUT || binding->written))
+			add_word(report, &list, add_string(report, names[storage->port]));
+	}
+	return list;
 }
 
 static enum bz_group_kind reported_kind(const struct bz_fusion *fusion,
@@ -147,41 +195,65 @@ struct bz_report *bz_report_new(const struct bz_graph *graph)
 	return report;
 }
 
-static void add_kernel(struct bz_report *report, const struct bz_fusion *fusion,
-		       struct bz_group *group, const char *target, struct bz_word_list reads,
-		       const bool *recomputed)
+static struct bz_kernel_record describe_group(struct bz_report *report,
+					      const struct bz_module *module,
+					      struct bz_group *group, const bool *recomputed)
 {
 	bz_origins origins = bz_kernel_origins(report->arena, group, recomputed);
+	const struct bz_value *result = bz_group_root(group)->results;
 	struct bz_kernel_record kernel = { .stage = (uint32_t)report->stages,
 					   .group = is_group(group),
 					   .once = group->runs_once,
-					   .reads = reads };
+					   .dtype = result->dtype };
 
 	kernel.name = add_string(report, bz_group_name(group));
-	kernel.kind = add_string(report, bz_group_kind_name(reported_kind(fusion, group)));
-	kernel.target = add_string(report, target);
+	kernel.kind = add_string(report, bz_group_kind_name(reported_kind(module->fusion, group)));
+	kernel.target = add_string(report, module->target);
 	list_ops(report, &kernel.ops, group);
 	bz_vec_each(origin, &origins)
 		add_word(report, &kernel.nodes, add_string(report, *origin));
-	kernel.bytes = add_amount(report, fusion->graph, bz_group_bytes(group));
-	kernel.operations = add_amount(report, fusion->graph, bz_group_operations(group));
-	add_record(report, BZ_TABLE_KERNELS, kernel);
+	kernel.bytes = add_amount(report, module->graph, bz_group_bytes(group));
+	kernel.operations = add_amount(report, module->graph, bz_group_operations(group));
+	kernel.shape = add_shape(report, module->graph, &result->shape);
+	return kernel;
 }
 
-void bz_report_add(struct bz_report *report, const struct bz_fusion *fusion, const char *target)
+static struct bz_stage_graph as_one_stage(struct bz_graph *graph)
 {
+	struct bz_stage_graph stage = {
+		.input_names = bz_new_array(graph->arena, const char *, graph->inputs.count),
+		.output_names = graph->outputs.items,
+	};
+
+	for (size_t i = 0; i < graph->inputs.count; i++)
+		stage.input_names[i] = graph->inputs.items[i].name;
+	return stage;
+}
+
+void bz_report_add(struct bz_report *report, const struct bz_module *module,
+		   const struct bz_stage_graph *stage)
+{
+	const struct bz_fusion *fusion = module->fusion;
+	const struct bz_launch *next_launch = module->launches.items;
+	struct bz_stage_graph ports = stage ? *stage : as_one_stage(module->graph);
 	const bool *recomputed = bz_find_recomputed(fusion);
 	size_t *makers = bz_new_array(report->arena, size_t, fusion->graph->value_count);
 	size_t *last_read_by =
 		bz_new_array(report->arena, size_t, report->kernel_count + fusion->groups.count);
 
 	bz_vec_each(group, &fusion->groups) {
-		struct bz_word_list reads = { 0 };
+		const struct bz_launch *launch;
+		struct bz_kernel_record kernel;
 
 		if ((*group)->feeds)
 			continue;
-		list_reads(report, &reads, *group, report->kernel_count++, makers, last_read_by);
-		add_kernel(report, fusion, *group, target, reads, recomputed);
+		launch = (*group)->runs_once ? NULL : next_launch++;
+		kernel = describe_group(report, module, *group, recomputed);
+		list_reads(report, &kernel.reads, *group, report->kernel_count++, makers,
+			   last_read_by);
+		kernel.inputs = list_ports(report, launch, BZ_STORAGE_INPUT, ports.input_names);
+		kernel.outputs = list_ports(report, launch, BZ_STORAGE_OUTPUT, ports.output_names);
+		add_record(report, BZ_TABLE_KERNELS, kernel);
 	}
 	bz_vec_each(decision, &fusion->decisions) {
 		struct bz_decision_record record = { .fused = decision->fused };

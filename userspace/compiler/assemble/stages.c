@@ -328,6 +328,24 @@ static void write_host_program(struct partitioner *c)
 	}
 }
 
+/* @names has, by slot, the name of the model's port that is in it. */
+static struct bz_stage_graph finish_stage(struct partitioner *c, struct bz_stage_builder *builder,
+					  const char *const *names)
+{
+	struct bz_graph *graph = bz_stage_finish(builder);
+	struct bz_stage_graph stage = {
+		graph, builder->on_cpu, bz_new_array(c->arena, const char *, graph->inputs.count),
+		bz_new_array(c->arena, const char *, graph->outputs.count)
+	};
+
+	for (size_t i = 0; i < builder->inputs.count; i++)
+		if (own_slot(c, builder->inputs.items[i]) < c->graph->inputs.count)
+			stage.input_names[i] = names[own_slot(c, builder->inputs.items[i])];
+	for (size_t i = 0; i < builder->output_slots.count; i++)
+		stage.output_names[i] = names[builder->output_slots.items[i]];
+	return stage;
+}
+
 static bool needs_stages(const struct bz_graph *graph)
 {
 	bz_each_node(node, &graph->body)
@@ -341,6 +359,7 @@ struct bz_stages *bz_partition(struct bz_graph *graph)
 	struct partitioner c = { .graph = graph, .arena = graph->arena };
 	struct bz_bindings scope = bz_input_symbols(graph);
 	const uint32_t *outputs;
+	const char **names;
 
 	if (!needs_stages(graph))
 		return NULL;
@@ -356,8 +375,12 @@ struct bz_stages *bz_partition(struct bz_graph *graph)
 		emit(&c, BZ_HOST_OUTPUT, .from = outputs[i], .number = i);
 
 	write_host_program(&c);
+	names = bz_new_array(c.arena, const char *, c.result->slot_count);
+	for (size_t i = 0; i < graph->outputs.count; i++)
+		names[outputs[i]] = graph->outputs.items[i];
+	for (size_t i = 0; i < graph->inputs.count; i++)
+		names[i] = graph->inputs.items[i].name;
 	bz_vec_each(stage, &c.builders)
-		bz_vec_push(c.arena, &c.result->stages,
-			    (struct bz_stage_graph){ bz_stage_finish(*stage), (*stage)->on_cpu });
+		bz_vec_push(c.arena, &c.result->stages, finish_stage(&c, *stage, names));
 	return c.result;
 }

@@ -9,6 +9,8 @@
 struct bz_stage_graph {
 	struct bz_graph *graph; /* It is ready for selection. */
 	bool on_cpu;		/* It runs on the CPU, whatever the target. */
+	/* By port, these are the names of the model's own ports that it stands for, or NULL. */
+	const char **input_names, **output_names;
 };
 
 /* An instruction that lacks the numbers which assembling gives its symbol and origin. */

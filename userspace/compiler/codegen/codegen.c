@@ -14,9 +14,8 @@ struct generation {
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
 	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
-	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
+	struct bz_map units;	      /* by a kernel's text */
 	struct bz_map prepacked;      /* by what a preparing launch does */
-	BZ_VEC(struct bz_unit) units;
 };
 
 static struct bz_storage *add_storage(struct generation *g, struct bz_storage model)
@@ -71,15 +70,16 @@ static size_t kernel_number(struct generation *g, const struct bz_kir *kir, cons
 
 	bz_kir_print(&text, kir);
 	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
-	slot = bz_map_slot(g->arena, &g->kernel_numbers, text.data, text.length);
+	slot = bz_map_slot(g->arena, &g->units, text.data, text.length);
 	if (!*slot) {
-		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
-		bz_vec_push(g->arena, &g->units,
-			    (struct bz_unit){ .kir = kir,
-					      .text = { text.data, text.length },
-					      .blob.name = name });
+		struct bz_unit unit = {
+			kir, { text.data, text.length }, g->module->units.count, .blob.name = name
+		};
+
+		*slot = bz_memdup(g->arena, &unit, sizeof(unit));
+		bz_vec_push(g->arena, &g->module->units, *slot);
 	}
-	return *(size_t *)*slot;
+	return ((struct bz_unit *)*slot)->number;
 }
 
 static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
@@ -225,7 +225,6 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 {
 	const struct bz_generator *generator = generator_of(options->target);
 	struct bz_graph *graph = fusion->graph;
-	struct bz_text listing = { .arena = graph->arena };
 	struct bz_codegen_options with_memo = *options;
 	struct bz_schedule *schedules;
 	struct generation g = {
@@ -246,15 +245,40 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 	for (size_t i = 0; i < fusion->groups.count; i++)
 		if (schedules[i].kernel)
 			launch_group(&g, fusion->groups.items[i], schedules[i]);
+	return g.module;
+}
 
-	generator->compile(graph->arena, g.units.items, g.units.count, options);
-	bz_vec_each(unit, &g.units) {
-		bz_vec_push(g.arena, &g.module->kernels, unit->blob);
+static void gather_code(struct bz_module *module, enum bz_listing kind)
+{
+	struct bz_text listing = { .arena = module->graph->arena };
+
+	bz_vec_each(at, &module->units) {
+		const struct bz_unit *unit = *at;
+
+		bz_vec_push(listing.arena, &module->kernels, unit->blob);
 		if (unit->listing)
 			bz_text_printf(&listing, "%s kernel %zu: %s\n%s\n",
-				       options->listing == BZ_LIST_CUDA ? "//" : "#",
-				       g.module->kernels.count - 1, unit->blob.name, unit->listing);
+				       kind == BZ_LIST_CUDA ? "//" : "#", unit->number,
+				       unit->blob.name, unit->listing);
 	}
-	g.module->listing = bz_text_string(&listing);
-	return g.module;
+	module->listing = bz_text_string(&listing);
+}
+
+void bz_compile_modules(struct bz_arena *arena, struct bz_module *const *modules, size_t count,
+			const struct bz_codegen_options *options)
+{
+	BZ_VEC(struct bz_module *) chosen = { 0 };
+	BZ_VEC(struct bz_unit *) units = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(modules[i]->target, options->target->name) != 0)
+			continue;
+		bz_vec_push(arena, &chosen, modules[i]);
+		bz_vec_each(unit, &modules[i]->units)
+			bz_vec_push(arena, &units, *unit);
+	}
+	if (chosen.count)
+		generator_of(options->target)->compile(arena, units.items, units.count, options);
+	bz_vec_each(module, &chosen)
+		gather_code(*module, options->listing);
 }

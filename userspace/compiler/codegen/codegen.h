@@ -27,8 +27,14 @@ struct bz_codegen_options {
 /* Returns whether a target is called @name. Raises if this build has no back end for it. */
 bool bz_codegen_knows(const char *name);
 
-/* Generates a kernel for each of @fusion's groups. The module lives in the graph's arena. Raises.
- */
+/* Schedules a kernel for each of @fusion's groups. The module is in the graph's arena. Raises. */
 struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_options *options);
+
+/*
+ * Gives code to those of the @modules that are for the options' target. They are compiled together,
+ * so that a model of many small stages keeps every thread busy. Raises.
+ */
+void bz_compile_modules(struct bz_arena *arena, struct bz_module *const *modules, size_t count,
+			const struct bz_codegen_options *options);
 
 #endif

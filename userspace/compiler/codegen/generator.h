@@ -29,6 +29,7 @@ struct bz_schedule {
 struct bz_unit {
 	const struct bz_kir *kir;
 	struct bz_span text; /* the IR and the descriptor, which decide its code */
+	size_t number;	     /* its position in its module */
 	struct bz_blob blob;
 	const char *listing;
 };
@@ -37,7 +38,7 @@ struct bz_generator {
 	struct bz_schedule (*schedule)(const struct bz_body *body,
 				       const struct bz_codegen_options *options);
 	/* Gives each unit its code, and any listing that the options ask for. */
-	void (*compile)(struct bz_arena *arena, struct bz_unit *units, size_t count,
+	void (*compile)(struct bz_arena *arena, struct bz_unit *const *units, size_t count,
 			const struct bz_codegen_options *options);
 };
 

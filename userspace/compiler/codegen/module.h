@@ -51,6 +51,7 @@ struct bz_blob {
 struct bz_module {
 	struct bz_graph *graph;
 	BZ_VEC(struct bz_storage *) storages;
+	BZ_VEC(struct bz_unit *) units; /* These are the kernels before they are compiled. */
 	BZ_VEC(struct bz_blob) kernels;
 	BZ_VEC(struct bz_launch) preparations; /* run once; they depend on constants alone */
 	BZ_VEC(struct bz_launch) launches;

@@ -238,7 +238,7 @@ struct bz_value *bz_onnx_from_parts(struct bz_builder *b, const struct bz_onnx_f
 	} else if (form->has_elements) {
 		bz_vec_push(b->graph->arena, &container.items, *(*parts)++);
 	}
-	if (form->is_optional && form->has_elements + form->is_sequence == 0) {
+	if (form->is_optional && !form->has_elements && !form->is_sequence) {
 		/* A constant lets a branch on it be chosen at once. */
 		container.present = bz_zeros(b, BRAZE_BOOL, &(*(*parts)++)->shape);
 	} else if (form->is_optional) {

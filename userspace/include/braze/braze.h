@@ -227,6 +227,24 @@ struct braze_watch {
 /** Puts this thread's later calls under @watch, which is not copied, or none. Returns the last. */
 const struct braze_watch *braze_use_watch(const struct braze_watch *watch);
 
+/** A line of the log, or a step of a long task. It is valid during the hook's call. */
+struct braze_log_entry {
+	const char *message; /**< One printable line. */
+	size_t done, total;  /**< Unless `total` is zero, the task has come so far. */
+};
+
+/** `log` is called on the thread that called braze, and may itself call braze. */
+struct braze_log_hook {
+	void (*log)(const struct braze_log_entry *entry, void *context);
+	void *context;
+};
+
+/**
+ * Has the process's loads, compilations and fallbacks told to @hook, which is not copied, or to
+ * none. Returns the last. Calls that are in progress may still use that.
+ */
+const struct braze_log_hook *braze_use_log_hook(const struct braze_log_hook *hook);
+
 /** Where a run took place. */
 struct braze_placement {
 	bool on_gpu;

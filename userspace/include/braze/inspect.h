@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/** A number of bytes or of operations, which may depend on symbolic sizes. */
+/** A size, or a number of bytes or of operations, which may depend on symbolic sizes. */
 struct braze_amount;
 
 /** As in "4096" or "batch*1536". */
@@ -31,6 +31,13 @@ struct braze_kernel {
 	const size_t *reads; /**< The positions of the kernels whose results it reads. */
 	size_t read_count;
 	const struct braze_amount *bytes, *operations;
+	enum braze_dtype dtype; /**< This and the shape are those of its last result. */
+	size_t rank;
+	const struct braze_amount *const *shape;
+	const char *const *inputs; /**< The model's inputs that it reads. */
+	size_t input_count;
+	const char *const *outputs; /**< The model's outputs that it writes. */
+	size_t output_count;
 };
 
 /** Whether one operation was fused into another, and why. */
@@ -67,13 +74,43 @@ struct braze_event {
 };
 
 /**
- * Has later runs call @observe, or for NULL nothing, with each kernel and then with its job.
- * Through a device node there are only jobs, and a variant reports nothing. No run may be in
- * progress, and runs must not overlap while they are observed.
+ * Has this thread's later runs call @observe with each kernel and then with its job, until the
+ * thread calls this again with NULL. A model has one observer at a time. Through a device node
+ * there are only jobs, and a variant reports nothing.
  */
 struct braze_error *
 braze_model_observe(struct braze_model *model,
 		    void (*observe)(const struct braze_event *event, void *context), void *context);
+
+/** The time that runs spend in each kernel, and a timeline of their first 200,000 events. */
+struct braze_profile;
+
+struct braze_kernel_time {
+	const struct braze_kernel *kernel;
+	uint64_t launches;
+	int64_t total_ns;
+};
+
+/** Makes a profile the observer of @model, which must outlive it. */
+struct braze_error *braze_profile_begin(struct braze_model *model, struct braze_profile **profile);
+
+/** Stops observing. Call it on the thread that began the profile; a second call does nothing. */
+struct braze_error *braze_profile_end(struct braze_profile *profile);
+
+/** Adds a span of the caller's own to the timeline, on CLOCK_MONOTONIC. @name is not copied. */
+void braze_profile_add_span(struct braze_profile *profile, const char *name, int64_t start_ns,
+			    int64_t end_ns);
+
+/** That of the kernel at @position in the report, or NULL past the last. */
+const struct braze_kernel_time *braze_profile_kernel(const struct braze_profile *profile,
+						     size_t position);
+
+/** Writes the timeline in Chrome's trace format, whole or not at all. */
+struct braze_error *braze_profile_write_trace(const struct braze_profile *profile,
+					      const char *path);
+
+/** Ends the profile first, and keeps it if that fails. Accepts NULL. */
+void braze_profile_free(struct braze_profile *profile);
 
 #ifdef __cplusplus
 }

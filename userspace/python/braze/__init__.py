@@ -50,6 +50,7 @@ __all__ = [
     "GpuArray",
     "InternalError",
     "Kernel",
+    "KernelTime",
     "Metadata",
     "Model",
     "ModelError",
@@ -138,7 +139,19 @@ class Kernel(TypedDict):
     nodes: list[str]
     bytes: int | str
     operations: int | str
+    dtype: str
+    shape: list[int | str]
+    inputs: list[str]
+    outputs: list[str]
     reads: list[int]
+
+
+class KernelTime(NamedTuple):
+    """The time that all of a kernel's launches took together."""
+
+    kernel: Kernel
+    launches: int
+    seconds: float
 
 
 class Decision(TypedDict):
@@ -199,6 +212,25 @@ class Model(_native.Model):
         """Return the kernels in the order of launch, and why operations were fused or not."""
         report: Report = json.loads(self._explain("json"))
         return report
+
+    @contextmanager
+    def profile(self, trace: str | os.PathLike[str] | None = None) -> Iterator[list[KernelTime]]:
+        """Time the kernels of this thread's runs in the block, those of a `State` too.
+
+        When the block ends, the list that it gave has the kernels that ran, longest first, and the
+        file `trace` has a timeline in Chrome's trace format.
+        """
+        times: list[KernelTime] = []
+        profile = self._begin_profile()
+        try:
+            yield times
+        finally:
+            totals = self._end_profile(profile)
+        kernels = self.explain()["kernels"] if totals else []
+        times += (KernelTime(kernels[at], launches, ns / 1e9) for at, launches, ns in totals)
+        times.sort(key=lambda time: -time.seconds)
+        if trace is not None:
+            self._write_trace(profile, os.fsencode(trace))
 
     def shapes(self) -> list[SeenShape]:
         """Return how many runs had each shape, at the inputs and at profile nodes."""

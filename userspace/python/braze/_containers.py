@@ -21,9 +21,7 @@ def pad_and_stack(name: str, tensors: object, dtype: str, rank: int) -> dict[str
     """Return the two tensors for a sequence. If it is empty, its elements have `rank` axes."""
     if not isinstance(tensors, Sequence):
         raise errors.ArgumentError(f"{name}: a sequence must be a list of arrays")
-    arrays = [
-        np.asarray(x) if hasattr(x, "dtype") else as_type(name, x, dtype) for x in tensors
-    ]
+    arrays = [np.asarray(x) if hasattr(x, "dtype") else as_type(name, x, dtype) for x in tensors]
     if wrong := next((x.dtype.name for x in arrays if x.dtype.name != dtype), None):
         raise errors.ArgumentError(f"{name}: expected {dtype}, got {wrong}")
     rank = max((x.ndim for x in arrays), default=rank)

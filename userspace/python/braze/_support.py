@@ -2,6 +2,7 @@
 """What the extension calls for its rare and slow cases."""
 
 import importlib
+import logging
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -23,6 +24,10 @@ _BY_CODE: dict[int, type[errors.Error]] = {
     10: errors.DeadlineError,
     11: errors.BadValueError,
 }
+
+
+def log(message: str) -> None:
+    logging.getLogger("braze").info("%s", message)
 
 
 def raise_error(code: int, message: bytes) -> NoReturn:

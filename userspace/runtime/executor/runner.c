@@ -161,7 +161,8 @@ struct braze_error *bz_runner_run(struct bz_runner *runner, const struct bz_call
 
 	if (!context)
 		return error;
-	context->binder.observer = runner->observer;
+	context->binder.observer =
+		runner->observed_thread == pthread_self() ? runner->observer : NULL;
 	error = bz_bind_sizes(&context->binder, call) ?: run_bound(context, &where);
 	return_context(context);
 	if (!error)

@@ -3,16 +3,20 @@
 #ifndef BZ_RUNTIME_EXECUTOR_RUNNER_H
 #define BZ_RUNTIME_EXECUTOR_RUNNER_H
 
+#include <pthread.h>
+
 #include "base/free_list.h"
 #include "runtime/device/device.h"
 #include "runtime/executor/histogram.h"
 
-/* Others may read the first three fields, and set the fourth while no run is in progress. */
+/* Others may read the first three fields, and set the next two. */
 struct bz_runner {
 	const struct bz_executable *executable;
 	struct bz_loaded *loaded;
 	struct bz_histogram *histogram;
-	struct bz_observer *observer; /* While there is one, runs must not overlap. */
+	/* The observer follows the runs of one thread, and no other thread reads it. */
+	_Atomic(pthread_t) observed_thread;
+	struct bz_observer *observer;
 
 	const struct bz_program *program;
 	struct bz_free_list idle_contexts;

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/pages.h"
 #include "base/text.h"
 #include "firmware-stubs/cpu/quota.h"
@@ -285,6 +287,7 @@ static void make_runnable(void *context)
 struct braze_error *bz_model_load(const struct bz_load *load, struct braze_model **model)
 {
 	struct loader loader = { load, .model = calloc(1, sizeof(*loader.model)) };
+	int64_t start = bz_nanoseconds();
 	struct braze_error *error;
 
 	*model = NULL;
@@ -298,11 +301,14 @@ struct braze_error *bz_model_load(const struct bz_load *load, struct braze_model
 		if (load->path)
 			error = bz_error_wrap(error, "%s", load->path);
 	}
-	if (error)
+	if (error) {
 		bz_model_free(loader.model);
-	else
-		*model = loader.model;
-	return error;
+		return error;
+	}
+	bz_log_line("loaded %s for %s in %.3f s", load->path ?: "a model",
+		    loader.model->device_name, bz_seconds_since(start));
+	*model = loader.model;
+	return NULL;
 }
 
 void bz_model_free(struct braze_model *model)

@@ -40,6 +40,8 @@ struct braze_model {
 	/* Each of these is NULL until it is first needed. */
 	_Atomic(struct bz_read_report *) report;
 	struct bz_stage_observer *observers;
+
+	_Atomic(pthread_t) observed_thread; /* Only that thread touches the observers. */
 };
 
 #endif

@@ -66,18 +66,40 @@ static struct bz_stage_observer *make_observers(struct braze_model *model, size_
 	return observers;
 }
 
-void bz_model_observe(struct braze_model *model,
-		      void (*observe)(const struct braze_event *event, void *context),
-		      void *context)
+static size_t stage_count(const struct braze_model *model)
 {
-	size_t count =
-		model->own.stages ? model->own.executable->stage_count : model->own.runner != NULL;
+	return model->own.stages ? model->own.executable->stage_count : model->own.runner != NULL;
+}
 
-	if (count && !model->observers)
-		model->observers = make_observers(model, count);
-	for (size_t stage = 0; stage < count; stage++) {
+static void prepare_observers(void *context)
+{
+	struct braze_model *model = context;
+
+	if (stage_count(model) && !model->observers)
+		model->observers = make_observers(model, stage_count(model));
+}
+
+struct braze_error *
+bz_model_observe(struct braze_model *model,
+		 void (*observe)(const struct braze_event *event, void *context), void *context)
+{
+	pthread_t thread = pthread_self(), holder = 0;
+	struct braze_error *error = NULL;
+
+	if (!atomic_compare_exchange_strong(&model->observed_thread, &holder, thread) &&
+	    (observe || holder != thread))
+		return bz_error_new(BRAZE_ERROR_ARGUMENT, "%s is observing the model already",
+				    holder == thread ? "this thread" : "another thread");
+	if (observe)
+		error = bz_try(prepare_observers, model);
+	if (error || !observe)
+		thread = 0;
+	for (size_t stage = 0; model->observers && stage < stage_count(model); stage++) {
 		model->observers[stage].observe = observe;
 		model->observers[stage].context = context;
-		runner_of(model, stage)->observer = observe ? &model->observers[stage].base : NULL;
+		runner_of(model, stage)->observer = &model->observers[stage].base;
+		runner_of(model, stage)->observed_thread = thread;
 	}
+	model->observed_thread = thread;
+	return error;
 }

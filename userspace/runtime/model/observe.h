@@ -7,9 +7,9 @@
 
 #include "runtime/model/model.h"
 
-/* It does what braze_model_observe() promises. Raises. */
-void bz_model_observe(struct braze_model *model,
-		      void (*observe)(const struct braze_event *event, void *context),
-		      void *context);
+/* It does what braze_model_observe() promises. */
+struct braze_error *
+bz_model_observe(struct braze_model *model,
+		 void (*observe)(const struct braze_event *event, void *context), void *context);
 
 #endif

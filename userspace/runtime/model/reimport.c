@@ -262,10 +262,6 @@ static struct bz_variant *compile(struct run *run)
 	} while (error && c.onnx->pins.count > known);
 	bz_arena_release(c.scratch);
 	bz_raise_if(error);
-	if (bz_output_count(variant->code.executable) + run->model->ports.cache_count !=
-	    run->model->ports.output_count)
-		bz_raise(BRAZE_ERROR_UNSUPPORTED,
-			 "an output that is a sequence or an optional must be declared as one");
 	variant->key = c.onnx;
 	bz_variant_add(run->model, variant);
 	return variant;

@@ -96,6 +96,22 @@ static const struct braze_amount *read_amount(struct bz_read_report *r,
 	return amount;
 }
 
+static void read_result(struct bz_read_report *r, const struct bz_kernel_record *record,
+			struct braze_kernel *kernel)
+{
+	const struct bz_amount_record *sizes = (const void *)words_at(r, record->shape);
+	size_t rank = record->shape.count * sizeof(uint32_t) / sizeof(*sizes);
+	const struct braze_amount **shape =
+		bz_new_array(&r->arena, const struct braze_amount *, rank);
+
+	bz_program_expect(record->dtype < BZ_DTYPE_COUNT && rank <= BRAZE_MAX_RANK, "report");
+	for (size_t axis = 0; axis < rank; axis++)
+		shape[axis] = read_amount(r, &sizes[axis]);
+	kernel->dtype = record->dtype;
+	kernel->rank = rank;
+	kernel->shape = shape;
+}
+
 static const struct braze_kernel *
 read_kernel(struct bz_read_report *r, const struct bz_kernel_record *record, size_t position)
 {
@@ -122,7 +138,12 @@ read_kernel(struct bz_read_report *r, const struct bz_kernel_record *record, siz
 		.read_count = record->reads.count,
 		.bytes = read_amount(r, &record->bytes),
 		.operations = read_amount(r, &record->operations),
+		.inputs = strings_at(r, record->inputs),
+		.input_count = record->inputs.count,
+		.outputs = strings_at(r, record->outputs),
+		.output_count = record->outputs.count,
 	};
+	read_result(r, record, kernel);
 	return kernel;
 }
 
@@ -220,6 +241,13 @@ static void write_kernel(struct bz_json *json, const struct braze_kernel *kernel
 	write_strings(json, "nodes", kernel->nodes, kernel->node_count);
 	write_amount(json, "bytes", kernel->bytes);
 	write_amount(json, "operations", kernel->operations);
+	bz_json_string(json, "dtype", bz_dtypes[kernel->dtype].name);
+	bz_json_open(json, "shape", '[');
+	for (size_t axis = 0; axis < kernel->rank; axis++)
+		write_amount(json, NULL, kernel->shape[axis]);
+	bz_json_close(json, ']');
+	write_strings(json, "inputs", kernel->inputs, kernel->input_count);
+	write_strings(json, "outputs", kernel->outputs, kernel->output_count);
 	bz_json_open(json, "reads", '[');
 	for (size_t i = 0; i < kernel->read_count; i++)
 		bz_json_integer(json, NULL, (int64_t)kernel->reads[i]);

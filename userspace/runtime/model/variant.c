@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/pages.h"
 #include "runtime/device/name.h"
 #include "runtime/device/weights.h"
@@ -71,6 +73,7 @@ void bz_variant_compile(struct braze_model *model, struct bz_variant *variant,
 			struct bz_arena *scratch, const struct bz_source *source)
 {
 	struct bz_compiled *code = &variant->code;
+	int64_t start = bz_nanoseconds();
 
 	bz_weights_borrow(model->weights, scratch);
 	code->program = model->compiler->compile(&variant->arena, source, &model->targets);
@@ -84,6 +87,7 @@ void bz_variant_compile(struct braze_model *model, struct bz_variant *variant,
 	share_pools(model, &code->program);
 	bz_site_load(&model->site, &variant->arena, code, NULL);
 	bz_weights_keep(model->weights, scratch, &code->program, code->executable);
+	bz_log_line("compiled a variant for certain inputs in %.3f s", bz_seconds_since(start));
 }
 
 /* The caller holds the lock. Returns the variant that it has taken off the list, or NULL. */

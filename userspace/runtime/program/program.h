@@ -19,7 +19,7 @@
  * Goes up with any change to the records below or to firmware-stubs/cpu/abi.h. Executables of
  * another revision are passed over, and the program's graph is compiled again.
  */
-#define BZ_EXECUTABLE_REVISION 3
+#define BZ_EXECUTABLE_REVISION 4
 
 /* Files store these numbers. */
 enum bz_table {

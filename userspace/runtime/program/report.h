@@ -28,6 +28,9 @@ struct bz_kernel_record {
 	struct bz_word_list ops, nodes; /* strings */
 	struct bz_word_list reads;
 	struct bz_amount_record bytes, operations;
+	struct bz_word_list inputs, outputs; /* strings */
+	uint32_t dtype;
+	struct bz_word_list shape; /* The words of an amount record for each axis. */
 };
 
 struct bz_decision_record {

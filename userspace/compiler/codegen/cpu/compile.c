@@ -4,10 +4,14 @@
 #include <llvm/Config/llvm-config.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "compiler/codegen/cpu/llvm.h"
 #include "compiler/codegen/cpu/object.h"
+
+#define TASK "compiling kernels"
 
 /* Each has an arena of its own, since any thread may run it. */
 struct job {
@@ -55,26 +59,47 @@ static void compile_unit(void *context)
 	}
 }
 
-static void *work(void *context)
+static bool run_next_job(struct queue *queue)
 {
-	struct queue *queue = context;
+	size_t i = atomic_fetch_add(&queue->next, 1);
 
-	for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->jobs.count;)
+	if (i < queue->jobs.count)
 		queue->jobs.items[i]->error = bz_try(compile_unit, queue->jobs.items[i]);
+	return i < queue->jobs.count;
+}
+
+static void *work(void *queue)
+{
+	while (run_next_job(queue))
+		;
 	return NULL;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+	size_t x = (*(struct job *const *)a)->key.size, y = (*(struct job *const *)b)->key.size;
+
+	return (x < y) - (x > y);
 }
 
 /* A thread that cannot be started only leaves more to the others. */
 static void run_jobs(struct bz_arena *arena, struct queue *queue, int threads)
 {
-	size_t wanted = BZ_MIN((size_t)BZ_MAX(threads, 1), queue->jobs.count), started = 0;
+	size_t total = queue->jobs.count, started = 0;
+	size_t wanted = BZ_MIN((size_t)BZ_MAX(threads, 1), total);
 	pthread_t *helpers = bz_new_array(arena, pthread_t, wanted);
 
+	if (!total)
+		return;
+	/* The short jobs come last, so that all threads end at about the same time. */
+	qsort(queue->jobs.items, total, sizeof(*queue->jobs.items), longest_first);
 	while (started + 1 < wanted && !pthread_create(&helpers[started], NULL, work, queue))
 		started++;
-	work(queue);
+	while (run_next_job(queue))
+		bz_log_progress(TASK, BZ_MIN(atomic_load(&queue->next), total) - 1, total);
 	while (started)
 		pthread_join(helpers[--started], NULL);
+	bz_log_progress(TASK, total, total);
 }
 
 /* BZ_CODEGEN_ID is a hash of this back end's source, so no change to it can meet stale code. */
@@ -88,37 +113,56 @@ static struct bz_span cache_key(struct bz_arena *arena, const struct bz_unit *un
 	return (struct bz_span){ key.data, key.length };
 }
 
-static void append_name(struct bz_arena *arena, struct bz_blob *blob)
+/* The kernel's name follows its code, for profilers. */
+static void take_code(struct bz_arena *arena, struct bz_unit *unit, const struct bz_unit *source)
 {
 	struct bz_text named = { .arena = arena };
 
-	bz_text_append(&named, blob->code, blob->size);
-	bz_text_printf(&named, "%c%s%c", '\0', blob->name, '\0');
-	blob->code = named.data;
-	blob->size = named.length;
+	bz_text_append(&named, source->blob.code, source->blob.size);
+	bz_text_printf(&named, "%c%s%c", '\0', unit->blob.name, '\0');
+	unit->blob.code = named.data;
+	unit->blob.size = named.length;
+	unit->listing = source->listing;
 }
 
-void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
+static void load_or_queue(struct bz_arena *arena, struct queue *queue, struct bz_unit *unit,
+			  const struct bz_codegen_options *options,
+			  const struct bz_code_cache *cache)
+{
+	struct bz_span key = cache_key(arena, unit, options->target->name), code;
+	struct job *job;
+
+	if (cache && cache->load(cache->context, arena, key, &code)) {
+		unit->blob.code = code.data;
+		unit->blob.size = code.size;
+		return;
+	}
+	job = bz_new(arena, struct job);
+	*job = (struct job){ .unit = unit, .options = options, .key = key };
+	bz_arena_defer(arena, release_job, job);
+	bz_vec_push(arena, &queue->jobs, job);
+}
+
+void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *const *units, size_t count,
 		    const struct bz_codegen_options *options)
 {
 	const struct bz_code_cache *cache = options->listing ? NULL : options->cache;
+	/* Stages repeat each other's kernels. Of equal units, only the first is compiled. */
+	struct bz_unit *firsts = bz_new_array(arena, struct bz_unit, count);
+	const struct bz_unit **sources = bz_new_array(arena, const struct bz_unit *, count);
+	struct bz_map by_text = { 0 };
 	struct queue queue = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		struct bz_unit *unit = &units[i];
-		struct bz_span key = cache_key(arena, unit, options->target->name);
-		struct bz_span code;
-		struct job *job;
+		void **first =
+			bz_map_slot(arena, &by_text, units[i]->text.data, units[i]->text.size);
 
-		if (cache && cache->load(cache->context, arena, key, &code)) {
-			unit->blob.code = code.data;
-			unit->blob.size = code.size;
-			continue;
+		if (!*first) {
+			firsts[i] = *units[i];
+			*first = &firsts[i];
+			load_or_queue(arena, &queue, *first, options, cache);
 		}
-		job = bz_new(arena, struct job);
-		*job = (struct job){ .unit = unit, .options = options, .key = key };
-		bz_arena_defer(arena, release_job, job);
-		bz_vec_push(arena, &queue.jobs, job);
+		sources[i] = *first;
 	}
 
 	run_jobs(arena, &queue, options->threads);
@@ -134,5 +178,5 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
 				     (struct bz_span){ blob->code, blob->size });
 	}
 	for (size_t i = 0; i < count; i++)
-		append_name(arena, &units[i].blob);
+		take_code(arena, units[i], sources[i]);
 }

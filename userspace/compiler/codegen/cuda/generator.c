@@ -128,13 +128,12 @@ static void print_kernels(struct bz_text *text, const struct bz_kir *k)
 }
 
 /* The code is source. The engine compiles it, for the GPU that it finds. */
-static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t number,
-		       enum bz_listing listing)
+static void write_unit(struct bz_arena *arena, struct bz_unit *unit, enum bz_listing listing)
 {
 	struct bz_cuda_kernel kernel =
 		((const struct descriptor *)unit->kir->descriptor.data)->kernel;
 	struct bz_text code = { .arena = arena }, text = { .arena = arena };
-	size_t start;
+	size_t number = unit->number, start;
 
 	(void)snprintf(kernel.name, sizeof(kernel.name), "k%zu_%s", number, unit->blob.name);
 	bz_text_append(&code, &kernel, sizeof(kernel));
@@ -157,14 +156,14 @@ static void write_unit(struct bz_arena *arena, struct bz_unit *unit, size_t numb
 	unit->listing = text.length ? bz_text_string(&text) : NULL;
 }
 
-static void compile(struct bz_arena *arena, struct bz_unit *units, size_t count,
+static void compile(struct bz_arena *arena, struct bz_unit *const *units, size_t count,
 		    const struct bz_codegen_options *options)
 {
 	if (options->listing == BZ_LIST_LLVM || options->listing == BZ_LIST_ASSEMBLY)
 		bz_raise(BRAZE_ERROR_ARGUMENT, "target %s has only kernel IR and CUDA source",
 			 options->target->name);
 	for (size_t i = 0; i < count; i++)
-		write_unit(arena, &units[i], i, options->listing);
+		write_unit(arena, units[i], options->listing);
 }
 
 const struct bz_generator bz_cuda_generator = { schedule, compile };

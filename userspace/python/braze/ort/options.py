@@ -123,7 +123,9 @@ def session_settings(options: Any) -> dict[str, Any]:
     """Return the arguments of `braze.load` that the session's `options` stand for."""
     refuse_unserved_calls(options)
     unserved = [key for key in _UNSERVED_ENTRIES if _is_set(options, key)]
-    unserved += [key for key in ("enable_profiling", "optimized_model_filepath") if getattr(options, key)]
+    unserved += [
+        key for key in ("enable_profiling", "optimized_model_filepath") if getattr(options, key)
+    ]
     if unserved:
         raise braze.UnsupportedError(f"braze has nothing for the option {unserved[0]}")
     return {
