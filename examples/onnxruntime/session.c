@@ -2,12 +2,13 @@
 /*
  * Runs a model on ONNX Runtime's own C API, with braze as its execution provider:
  *
- *     session libbraze-ort.so model.onnx 101,7592,102 1,1,1 0,0,0
- *     session -v -o device=/dev/accel/accel0 libbraze-ort.so mood.onnx good,film/dull,dull
+ *     session $LIBRARY model.onnx 101,7592,102 1,1,1 0,0,0
+ *     session -v -o device=/dev/accel/accel0 $LIBRARY mood.onnx good,film/dull,dull
  *
- * Each argument after the model is an input, in the model's order: a matrix of int64, float32 or
- * strings, with slashes between its rows. Each output is printed with its last axis along a line.
- * -o sets one of the provider's options, and -v shows ONNX Runtime's log.
+ * LIBRARY is the absolute path of libbraze-ort.so. Each argument after the model is an input, in
+ * the model's order: a matrix of int64, float32 or strings, with slashes between its rows. Each
+ * output is printed with its last axis along a line. -o sets one of the provider's options, and -v
+ * shows ONNX Runtime's log.
  *
  * Only add_braze() is particular to braze. The program does not link to it.
  */

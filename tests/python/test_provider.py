@@ -172,6 +172,12 @@ def test_a_node_is_left_if_knowing_the_rank_would_not_help():
     assert_takes(["Exp"], model, {"x": noise(2, 3), "axis": np.array(1)})
 
 
+def test_a_file_whose_batch_was_made_dynamic_only_at_its_input():
+    model = build("float[n, 4] x", "a = ai.onnx.ml.Binarizer(x) y = Exp(a)")
+    model.graph.value_info.append(onnx.helper.make_tensor_value_info("a", 1, [1, 4]))
+    assert_takes(["Exp"], model, {"x": noise(1, 4)}, {"x": noise(3, 4)})
+
+
 def test_a_sequence_is_taken_only_if_it_stays_inside():
     body = "a = Exp(x) s = SequenceConstruct(a, x) y = ConcatFromSequence<axis=0>(s)"
     feed = {"x": noise(3)}

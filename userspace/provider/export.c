@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "provider/export.h"
 
-#include "base/map.h"
 #include "base/text.h"
 
 /* A tensor of so many bytes is referred to where it lies, and not written into the model. */
@@ -93,9 +92,17 @@ static const struct {
 
 struct exporter {
 	struct bz_arena *arena;
-	int guessed_rank;
+	const struct bz_export_request *request;
 	struct bz_exported exported;
 };
+
+/* It says how the shape that is declared for a value differs from ONNX Runtime's. */
+struct leeway {
+	int guessed_rank;
+	bool opens_batch;
+};
+
+static const struct leeway as_inferred = { .guessed_rank = BZ_NO_GUESS };
 
 static void put_varint(struct bz_text *message, uint64_t number)
 {
@@ -138,7 +145,8 @@ static void put_message(struct bz_text *message, int field, struct bz_text inner
 	put_bytes(message, field, inner.data, inner.length);
 }
 
-static struct bz_text shape_proto(struct bz_arena *arena, const OrtTensorTypeAndShapeInfo *tensor)
+static struct bz_text shape_proto(struct bz_arena *arena, const OrtTensorTypeAndShapeInfo *tensor,
+				  bool opens_batch)
 {
 	struct bz_text shape = { .arena = arena };
 	const char **names;
@@ -150,6 +158,8 @@ static struct bz_text shape_proto(struct bz_arena *arena, const OrtTensorTypeAnd
 	names = bz_new_array(arena, const char *, rank);
 	bz_ort(GetDimensions, tensor, sizes, rank);
 	bz_ort(GetSymbolicDimensions, tensor, names, rank);
+	if (opens_batch && rank > 1 && sizes[0] == 1)
+		sizes[0] = -1;
 	for (size_t i = 0; i < rank; i++) {
 		struct bz_text dim = { .arena = arena };
 
@@ -176,7 +186,8 @@ static void release_type(void *type)
 	bz_ort_api->ReleaseTypeInfo(type);
 }
 
-static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info, int guessed_rank)
+static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info,
+				 struct leeway leeway)
 {
 	struct bz_text type = { .arena = arena }, inner = { .arena = arena };
 	const OrtTensorTypeAndShapeInfo *tensor;
@@ -192,9 +203,11 @@ static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info
 		bz_ort(GetTensorElementType, tensor, &element);
 		put_integer(&inner, TYPE_ELEMENT, element);
 		if (bz_ort_api->TensorTypeAndShape_HasShape(tensor))
-			put_message(&inner, TYPE_SHAPE, shape_proto(arena, tensor));
-		else if (guessed_rank != BZ_NO_GUESS)
-			put_message(&inner, TYPE_SHAPE, open_shape_proto(arena, guessed_rank));
+			put_message(&inner, TYPE_SHAPE,
+				    shape_proto(arena, tensor, leeway.opens_batch));
+		else if (leeway.guessed_rank != BZ_NO_GUESS)
+			put_message(&inner, TYPE_SHAPE,
+				    open_shape_proto(arena, leeway.guessed_rank));
 		put_message(&type, TYPE_TENSOR, inner);
 		return type;
 	}
@@ -208,19 +221,20 @@ static struct bz_text type_proto(struct bz_arena *arena, const OrtTypeInfo *info
 		bz_raise(BRAZE_ERROR_UNSUPPORTED, "maps and sparse tensors are not supported");
 	}
 	bz_arena_defer(arena, release_type, held);
-	put_message(&inner, TYPE_ELEMENT, type_proto(arena, held, guessed_rank));
+	put_message(&inner, TYPE_ELEMENT, type_proto(arena, held, leeway));
 	put_message(&type, kind == ONNX_TYPE_SEQUENCE ? TYPE_SEQUENCE : TYPE_OPTIONAL, inner);
 	return type;
 }
 
-static void put_value(struct bz_text *graph, int field, const OrtValueInfo *value, int guessed_rank)
+static void put_value(struct bz_text *graph, int field, const OrtValueInfo *value,
+		      struct leeway leeway)
 {
 	struct bz_text info = { .arena = graph->arena };
 	const OrtTypeInfo *type = bz_ort_type(value);
 
 	put_string(&info, VALUE_NAME, bz_ort_name(value));
 	if (type)
-		put_message(&info, VALUE_TYPE, type_proto(graph->arena, type, guessed_rank));
+		put_message(&info, VALUE_TYPE, type_proto(graph->arena, type, leeway));
 	put_message(graph, field, info);
 }
 
@@ -285,9 +299,9 @@ static struct bz_text subgraph_proto(struct exporter *e, const OrtGraph *subgrap
 		put_initializer(e, &graph, *value);
 	bz_vec_each(value, &inputs)
 		if (!bz_ort_is_constant(*value))
-			put_value(&graph, GRAPH_INPUT, *value, BZ_NO_GUESS);
+			put_value(&graph, GRAPH_INPUT, *value, as_inferred);
 	bz_vec_each(value, &outputs)
-		put_value(&graph, GRAPH_OUTPUT, *value, BZ_NO_GUESS);
+		put_value(&graph, GRAPH_OUTPUT, *value, as_inferred);
 	return graph;
 }
 
@@ -397,20 +411,21 @@ static struct bz_text node_proto(struct exporter *e, const OrtNode *node)
 	return proto;
 }
 
-/* Returns whether @value is new to the set @names, to which it is added. */
-static bool add_name(struct bz_arena *arena, struct bz_map *names, const OrtValueInfo *value)
+/*
+ * A file whose batch was made dynamic after its export often still declares a batch of 1 for the
+ * values inside it. ONNX Runtime checks no such shape, and so runs that file.
+ */
+static struct leeway leeway_of(const struct bz_export_request *request, const OrtValueInfo *input)
 {
-	const char *name = bz_ort_name(value);
-	void **slot = bz_map_slot(arena, names, name, strlen(name));
-	bool is_new = !*slot;
+	const char *name = bz_ort_name(input);
 
-	*slot = names;
-	return is_new;
+	return (struct leeway){ request->guessed_rank,
+				!bz_map_get(request->checked, name, strlen(name)) };
 }
 
-static struct bz_text graph_proto(struct exporter *e, const bz_ort_nodes *nodes,
-				  const bz_ort_values *outputs)
+static struct bz_text graph_proto(struct exporter *e)
 {
+	const bz_ort_nodes *nodes = &e->request->nodes;
 	struct bz_text graph = { .arena = e->arena };
 	struct bz_map defined = { 0 };
 
@@ -418,14 +433,14 @@ static struct bz_text graph_proto(struct exporter *e, const bz_ort_nodes *nodes,
 		bz_ort_values writes = bz_ort_writes(e->arena, *node);
 
 		bz_vec_each(value, &writes)
-			add_name(e->arena, &defined, *value);
+			bz_ort_add_name(e->arena, &defined, *value);
 	}
 	bz_vec_each(node, nodes) {
 		bz_ort_values reads = bz_ort_reads(e->arena, *node);
 
 		put_message(&graph, GRAPH_NODE, node_proto(e, *node));
 		bz_vec_each(value, &reads) {
-			if (!add_name(e->arena, &defined, *value))
+			if (!bz_ort_add_name(e->arena, &defined, *value))
 				continue;
 			if (bz_ort_is_constant(*value))
 				put_initializer(e, &graph, *value);
@@ -434,9 +449,9 @@ static struct bz_text graph_proto(struct exporter *e, const bz_ort_nodes *nodes,
 		}
 	}
 	bz_vec_each(value, &e->exported.inputs)
-		put_value(&graph, GRAPH_INPUT, *value, e->guessed_rank);
-	bz_vec_each(value, outputs)
-		put_value(&graph, GRAPH_OUTPUT, *value, BZ_NO_GUESS);
+		put_value(&graph, GRAPH_INPUT, *value, leeway_of(e->request, *value));
+	bz_vec_each(value, &e->request->outputs)
+		put_value(&graph, GRAPH_OUTPUT, *value, as_inferred);
 	return graph;
 }
 
@@ -459,17 +474,15 @@ static void put_opsets(struct bz_text *model, const OrtGraph *graph)
 	}
 }
 
-struct bz_exported bz_export(struct bz_arena *arena, const OrtGraph *graph,
-			     const bz_ort_nodes *nodes, const bz_ort_values *outputs,
-			     int guessed_rank)
+struct bz_exported bz_export(struct bz_arena *arena, const struct bz_export_request *request)
 {
 	struct bz_text model = { .arena = arena };
-	struct exporter e = { arena, .guessed_rank = guessed_rank };
+	struct exporter e = { arena, .request = request };
 
 	bz_vec_push(arena, &e.exported.files, (struct braze_file){ 0 });
 	put_integer(&model, MODEL_IR_VERSION, IR_VERSION);
-	put_message(&model, MODEL_GRAPH, graph_proto(&e, nodes, outputs));
-	put_opsets(&model, graph);
+	put_message(&model, MODEL_GRAPH, graph_proto(&e));
+	put_opsets(&model, request->graph);
 	e.exported.files.items[0] = (struct braze_file){ NULL, model.data, model.length };
 	return e.exported;
 }

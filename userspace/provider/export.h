@@ -15,12 +15,17 @@ struct bz_exported {
 
 #define BZ_NO_GUESS (-1)
 
-/*
- * @graph gives the opsets. An input whose rank is unknown is declared with @guessed_rank, unless
- * that is BZ_NO_GUESS. Raises if a node has something that cannot be written.
- */
-struct bz_exported bz_export(struct bz_arena *arena, const OrtGraph *graph,
-			     const bz_ort_nodes *nodes, const bz_ort_values *outputs,
-			     int guessed_rank);
+struct bz_export_request {
+	const OrtGraph *graph; /* It gives the opsets. */
+	bz_ort_nodes nodes;
+	bz_ort_values outputs;
+	/* It has the names of the model's own inputs, whose shapes ONNX Runtime checks. */
+	const struct bz_map *checked;
+	int guessed_rank; /* Unless it is BZ_NO_GUESS, inputs of unknown rank are declared with it.
+			   */
+};
+
+/* Raises if a node has something that cannot be written. */
+struct bz_exported bz_export(struct bz_arena *arena, const struct bz_export_request *request);
 
 #endif

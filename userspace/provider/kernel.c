@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/map.h"
 #include "base/text.h"
 #include "provider/export.h"
 
@@ -202,18 +201,17 @@ static bool is_one_stage(const struct braze_model *model)
 }
 
 OrtNodeComputeInfo *bz_kernel_new(struct bz_arena *arena, const OrtGraph *graph,
-				  const OrtNode *fused_node, const struct braze_options *options,
-				  const OrtLogger *logger)
+				  const OrtNode *fused_node, const struct bz_map *checked,
+				  const struct braze_options *options, const OrtLogger *logger)
 {
 	struct bz_arena *scratch = bz_arena_within(arena);
 	struct kernel *kernel = bz_new(arena, struct kernel);
+	struct bz_export_request part = { graph, .checked = checked, .guessed_rank = BZ_NO_GUESS };
 	struct bz_exported exported;
-	bz_ort_values outputs;
-	bz_ort_nodes nodes;
 
-	bz_ort_list(scratch, &nodes, Graph, Nodes, graph);
-	bz_ort_list(scratch, &outputs, Node, Outputs, fused_node);
-	exported = bz_export(scratch, graph, &nodes, &outputs, BZ_NO_GUESS);
+	bz_ort_list(scratch, &part.nodes, Graph, Nodes, graph);
+	bz_ort_list(scratch, &part.outputs, Node, Outputs, fused_node);
+	exported = bz_export(scratch, &part);
 	bz_raise_if(braze_onnx_load(exported.files.items, exported.files.count, options,
 				    &kernel->model));
 	bz_arena_defer(arena, free_model, kernel->model);
@@ -222,11 +220,11 @@ OrtNodeComputeInfo *bz_kernel_new(struct bz_arena *arena, const OrtGraph *graph,
 	kernel->info =
 		(OrtNodeComputeInfo){ BZ_ORT_API_VERSION, create_state, compute, release_state };
 	kernel->logger = logger;
-	kernel->output_count = outputs.count;
+	kernel->output_count = part.outputs.count;
 	kernel->has_certain_plan = is_one_stage(kernel->model);
 	bz_ort_log(logger,
-		   bz_format(scratch, "braze takes %zu node%s on %s", nodes.count,
-			     nodes.count == 1 ? "" : "s", braze_model_device(kernel->model)));
+		   bz_format(scratch, "braze takes %zu node%s on %s", part.nodes.count,
+			     part.nodes.count == 1 ? "" : "s", braze_model_device(kernel->model)));
 	bz_arena_release(scratch);
 	return &kernel->info;
 }

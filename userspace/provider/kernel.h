@@ -7,9 +7,12 @@
 
 #include "provider/ort.h"
 
-/* The kernel goes with @arena, and keeps nothing of @graph or @fused_node. Raises. */
+/*
+ * The kernel goes with @arena, and keeps nothing of @graph or @fused_node. @checked is as in
+ * bz_export_request. Raises.
+ */
 OrtNodeComputeInfo *bz_kernel_new(struct bz_arena *arena, const OrtGraph *graph,
-				  const OrtNode *fused_node, const struct braze_options *options,
-				  const OrtLogger *logger);
+				  const OrtNode *fused_node, const struct bz_map *checked,
+				  const struct braze_options *options, const OrtLogger *logger);
 
 #endif

@@ -110,3 +110,13 @@ bool bz_ort_is_tensor(const OrtValueInfo *value)
 		bz_ort(GetOnnxTypeFromTypeInfo, type, &kind);
 	return kind == ONNX_TYPE_TENSOR;
 }
+
+bool bz_ort_add_name(struct bz_arena *arena, struct bz_map *names, const OrtValueInfo *value)
+{
+	const char *name = bz_ort_name(value);
+	void **slot = bz_map_slot(arena, names, name, strlen(name));
+	bool is_new = !*slot;
+
+	*slot = names;
+	return is_new;
+}

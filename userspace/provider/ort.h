@@ -5,6 +5,7 @@
 
 #include <onnxruntime_c_api.h>
 
+#include "base/map.h"
 #include "base/vec.h"
 
 #define BZ_PROVIDER_NAME "BrazeExecutionProvider"
@@ -48,6 +49,9 @@ bz_ort_values bz_ort_writes(struct bz_arena *arena, const OrtNode *node);
 
 /* The name is "" for NULL, which stands for an input or output that is left out. */
 const char *bz_ort_name(const OrtValueInfo *value);
+
+/* Adds the name of @value to the set @names, and returns whether it is new there. */
+bool bz_ort_add_name(struct bz_arena *arena, struct bz_map *names, const OrtValueInfo *value);
 
 bool bz_ort_is_constant(const OrtValueInfo *value);
 

@@ -12,7 +12,6 @@
  */
 #include "provider/partition.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "provider/export.h"
 
@@ -47,18 +46,20 @@ struct partitioner {
 /* It is one question to braze. */
 struct probe {
 	struct bz_arena arena;
-	const OrtGraph *graph;
-	bz_ort_nodes nodes;
-	bz_ort_values outputs;
-	int guessed_rank;
+	struct bz_export_request part;
 	bool waits;
 };
+
+static struct probe new_probe(const struct partitioner *p)
+{
+	return (struct probe){ .part = { p->request->graph, .checked = p->request->checked,
+					 .guessed_rank = BZ_NO_GUESS } };
+}
 
 static void check(void *context)
 {
 	struct probe *probe = context;
-	struct bz_exported model = bz_export(&probe->arena, probe->graph, &probe->nodes,
-					     &probe->outputs, probe->guessed_rank);
+	struct bz_exported model = bz_export(&probe->arena, &probe->part);
 
 	bz_raise_if(braze_onnx_check(model.files.items, model.files.count, &probe->waits));
 }
@@ -80,11 +81,10 @@ static const char *ask(struct bz_arena *arena, struct probe *probe)
 /* A node that waits for a run is not refused here, for its neighbours may tell braze more. */
 static const char *refusal_alone(const struct partitioner *p, const OrtNode *node)
 {
-	struct probe probe = { .graph = p->request->graph,
-			       .nodes = { &node, .count = 1 },
-			       .outputs = bz_ort_writes(p->arena, node),
-			       .guessed_rank = BZ_NO_GUESS };
+	struct probe probe = new_probe(p);
 
+	bz_vec_push(p->arena, &probe.part.nodes, node);
+	probe.part.outputs = bz_ort_writes(p->arena, node);
 	return ask(p->arena, &probe);
 }
 
@@ -104,10 +104,11 @@ static bool escapes(const struct value *value)
  */
 static bool waits_only_for_ranks(struct bz_arena *arena, struct probe *probe)
 {
-	for (probe->guessed_rank = 0; probe->guessed_rank <= MAX_GUESSED_RANK;
-	     probe->guessed_rank++)
+	for (int rank = 0; rank <= MAX_GUESSED_RANK; rank++) {
+		probe->part.guessed_rank = rank;
 		if (!ask(arena, probe) && !probe->waits)
 			return true;
+	}
 	return false;
 }
 
@@ -115,14 +116,14 @@ static bool waits_only_for_ranks(struct bz_arena *arena, struct probe *probe)
 static const char *refusal(const struct partitioner *p, const node_list *partition, size_t count)
 {
 	struct bz_arena *scratch = bz_arena_within(p->arena);
-	struct probe probe = { .graph = p->request->graph, .guessed_rank = BZ_NO_GUESS };
+	struct probe probe = new_probe(p);
 	const char *reason;
 
 	for (size_t i = 0; i < count; i++) {
-		bz_vec_push(scratch, &probe.nodes, partition->items[i]->ort);
+		bz_vec_push(scratch, &probe.part.nodes, partition->items[i]->ort);
 		bz_vec_each(value, &partition->items[i]->writes)
-			if (escapes(*value) || (i == count - 1 && !probe.outputs.count))
-				bz_vec_push(scratch, &probe.outputs, (*value)->info);
+			if (escapes(*value) || (i == count - 1 && !probe.part.outputs.count))
+				bz_vec_push(scratch, &probe.part.outputs, (*value)->info);
 	}
 	reason = ask(p->arena, &probe);
 	if (!reason && probe.waits && !waits_only_for_ranks(scratch, &probe))

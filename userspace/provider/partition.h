@@ -7,7 +7,8 @@
 
 struct bz_partition_request {
 	const OrtGraph *graph;
-	const OrtLogger *logger; /* It is told why each node is left to ONNX Runtime. */
+	const OrtLogger *logger;      /* It is told why each node is left to ONNX Runtime. */
+	const struct bz_map *checked; /* This is as in bz_export_request. */
 	/* If not, nodes with subgraphs stay with ONNX Runtime, and so do their insides. */
 	bool takes_control_flow;
 };

@@ -19,6 +19,7 @@ struct provider {
 	struct bz_arena arena; /* It holds the options and the kernels. */
 	struct braze_options options;
 	const OrtLogger *logger;
+	struct bz_map model_inputs; /* It is the set of their names. */
 	bool is_ort_sound, has_compiled;
 };
 
@@ -28,7 +29,7 @@ struct creation {
 };
 
 struct offer {
-	const struct provider *provider;
+	struct provider *provider;
 	const OrtGraph *graph;
 	OrtEpGraphSupportInfo *support;
 	struct bz_arena scratch;
@@ -47,19 +48,34 @@ static const char *get_name(const OrtEp *ep)
 	return BZ_PROVIDER_NAME;
 }
 
+static void note_model_inputs(struct offer *offer)
+{
+	const OrtNode *parent;
+	bz_ort_values inputs;
+
+	bz_ort(Graph_GetParentNode, offer->graph, &parent);
+	if (parent)
+		return;
+	bz_ort_list(&offer->scratch, &inputs, Graph, Inputs, offer->graph);
+	bz_vec_each(input, &inputs)
+		bz_ort_add_name(&offer->provider->arena, &offer->provider->model_inputs, *input);
+}
+
 static void claim_partitions(void *context)
 {
 	/* A model has its own copy of its weights, so ONNX Runtime may free the originals. */
 	static const OrtNodeFusionOptions fusion = { BZ_ORT_API_VERSION,
 						     .drop_constant_initializers = true };
 	struct offer *offer = context;
-	const struct provider *provider = offer->provider;
+	struct provider *provider = offer->provider;
 	struct bz_partition_request request = { offer->graph, provider->logger,
+						&provider->model_inputs,
 						.takes_control_flow = provider->is_ort_sound };
 	bz_partitions partitions;
 
 	if (provider->has_compiled && !provider->is_ort_sound)
 		return;
+	note_model_inputs(offer);
 	partitions = bz_choose_partitions(&offer->scratch, &request);
 	bz_vec_each(nodes, &partitions)
 		bz_ort_raise_if(bz_ort_api->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(
@@ -80,7 +96,8 @@ static void compile_partition(void *context)
 	struct compilation *c = context;
 
 	c->kernel = bz_kernel_new(&c->provider->arena, c->graph, c->fused_node,
-				  &c->provider->options, c->provider->logger);
+				  &c->provider->model_inputs, &c->provider->options,
+				  c->provider->logger);
 	c->provider->has_compiled = true;
 }
 
