@@ -93,7 +93,7 @@ def test_each_bundled_library_has_its_licence(installed):
     licences = [path.name for path in packages.glob("braze/licenses/*")]
     assert "llvm-19-dev" in licences
     for library in packages.glob("braze.libs/*"):
-        stem = library.name.rpartition("-")[0]
+        stem = library.name.rpartition("-")[0].replace("libcrypto", "libssl")  # one package
         assert any(name.startswith(stem) for name in licences)
 
 
