@@ -3,7 +3,7 @@
  * Usage: provider-bench LIBRARY MODEL
  *
  * Times a BERT-like model on braze's own C interface, and on ONNX Runtime's with the provider. The
- * two take turns, and the figure for each is the lowest of its rounds' median times.
+ * two take turns run by run, and the figure for each is its fastest run.
  */
 #include <braze/braze.h>
 #include <math.h>
@@ -14,8 +14,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-#define ROUNDS 20
-#define RUNS 9
+#define NANOSECONDS_PER_SHAPE 10000000000
 #define INPUTS 3
 #define MAX_TOKENS 1024
 
@@ -110,24 +109,12 @@ static float run_through_provider(void)
 	return first;
 }
 
-static int compare(const void *a, const void *b)
+static double milliseconds(float (*run)(void))
 {
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
+	int64_t start = bz_nanoseconds();
 
-static double median_milliseconds(float (*run)(void))
-{
-	double times[RUNS];
-
-	for (int i = 0; i < RUNS; i++) {
-		int64_t start = bz_nanoseconds();
-
-		run();
-		times[i] = (double)(bz_nanoseconds() - start) / 1e6;
-	}
-	qsort(times, RUNS, sizeof(*times), compare);
-	return times[RUNS / 2];
+	run();
+	return (double)(bz_nanoseconds() - start) / 1e6;
 }
 
 int main(int argc, char **argv)
@@ -145,13 +132,14 @@ int main(int argc, char **argv)
 	printf("batch  length  direct, ms  provider, ms  ratio\n");
 	for (size_t i = 0; i < BZ_COUNT_OF(shapes); i++) {
 		double direct = INFINITY, provided = INFINITY;
+		int64_t end = bz_nanoseconds() + NANOSECONDS_PER_SHAPE;
 
 		set_inputs(shapes[i]);
 		if (!(fabsf(run_directly() - run_through_provider()) < 1e-4F))
 			fail("the results differ");
-		for (int round = 0; round < ROUNDS; round++) {
-			direct = fmin(direct, median_milliseconds(run_directly));
-			provided = fmin(provided, median_milliseconds(run_through_provider));
+		while (bz_nanoseconds() < end) {
+			direct = fmin(direct, milliseconds(run_directly));
+			provided = fmin(provided, milliseconds(run_through_provider));
 		}
 		printf("%5d  %6d  %10.3f  %12.3f  %5.3f\n", (int)shapes[i][0], (int)shapes[i][1],
 		       direct, provided, provided / direct);

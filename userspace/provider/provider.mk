@@ -73,7 +73,8 @@ $(BUILD)/python/braze/libbraze-ort.so: $(PROVIDER)
 libraries: $(PROVIDER)
 python: $(BUILD)/python/braze/libbraze-ort.so
 
-LINK_ORT = $(LINK_EXAMPLE) -L$(ORT_LIB) -lonnxruntime -Wl,-rpath,$(ORT_LIB)
+# An RPATH, unlike a RUNPATH, also gives libbraze the newer libstdc++ that ONNX Runtime may bring.
+LINK_ORT = $(LINK_EXAMPLE) -L$(ORT_LIB) -lonnxruntime -Wl,-rpath,$(ORT_LIB),--disable-new-dtags
 
 $(BUILD)/examples/session: $(call objects,examples/onnxruntime/session.c) | $(PROVIDER)
 	$(call step,LD)
