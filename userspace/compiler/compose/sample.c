@@ -97,13 +97,15 @@ struct bz_value *bz_compose_sample(struct bz_builder *b, enum bz_op combiner, st
 	if (images)
 		operands[count++] = bz_compose_broadcast_at(b, images, &space, 0);
 
-	/* All that is outside reads a border of zeros. */
+	/* All that is outside reads a border of zeros, or else the edge. */
 	for (int i = 0, axis = BZ_FIRST_SPATIAL; i < spatial; i++, axis++) {
-		const struct bz_expr *size = bz_expr_offset(x->shape.dims[axis], 2);
-		struct bz_value *at =
-			bz_compose_clamp_to_axis(b, bz_add_number(b, taps[i].indices, 1), size);
+		int border = !taps[i].repeats_edges;
+		const struct bz_expr *size =
+			bz_expr_offset(x->shape.dims[axis], 2 * (int64_t)border);
+		struct bz_value *at = bz_compose_clamp_to_axis(
+			b, bz_add_number(b, taps[i].indices, border), size);
 
-		x = bz_compose_pad_axis(b, x, axis, bz_expr_int(size->pool, 1), size,
+		x = bz_compose_pad_axis(b, x, axis, bz_expr_int(size->pool, border), size,
 					(union bz_scalar){ 0 });
 		operands[count++] = spread_taps(b, at, &space, first_tap + i);
 		axes[axis] = BZ_INDEXED;

@@ -26,6 +26,7 @@ struct bz_filter {
 struct bz_taps {
 	struct bz_value *indices; /* They are int64, and not always within the tensor. */
 	struct bz_value *weights; /* This is NULL for a single tap. */
+	bool repeats_edges; /* bz_compose_sample() reads the nearest edge for a tap outside. */
 };
 
 struct bz_taps bz_compose_taps(struct bz_builder *b, const struct bz_filter *filter,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "compiler/compose/index.h"
+#include "compiler/compose/loop.h"
 #include "compiler/compose/sample.h"
 #include "compiler/ir/control.h"
 #include "compiler/onnx/operators.h"
@@ -115,19 +116,18 @@ static struct bz_value *lower_affine_grid(struct bz_onnx_call *call)
 /* It holds RoiAlign's samples along one axis, as [regions, bins, samples]. */
 struct bins {
 	struct bz_value *at;
-	struct bz_value *used;	/* A region may use fewer samples than another. */
 	struct bz_value *near;	/* The sample is within one element of the image. */
 	struct bz_value *count; /* [regions, 1, 1] */
 };
 
-static struct bins place_samples(struct bz_onnx_call *call, int axis, const char *name)
+/* Unless the node has a sampling ratio, there is only one of the @regions. */
+static struct bins place_samples(struct bz_onnx_call *call, struct bz_builder *b,
+				 struct bz_value *regions, int axis, const char *name)
 {
-	struct bz_builder *b = call->builder;
 	bool centred = call->opset >= 16 &&
 		       !bz_onnx_choice(call, "coordinate_transformation_mode",
 				       (const char *[]){ "half_pixel", "output_half_pixel", NULL });
-	struct bz_value *boxes = bz_mul_number(b, bz_onnx_input(call, 1, 2),
-					       bz_onnx_float(call, "spatial_scale", 1));
+	struct bz_value *boxes = bz_mul_number(b, regions, bz_onnx_float(call, "spatial_scale", 1));
 	int64_t count = bz_onnx_count(call, name, 1),
 		ratio = bz_onnx_int(call, "sampling_ratio", 0);
 	const struct bz_expr *size = call->inputs[0]->shape.dims[axis], *most;
@@ -148,7 +148,6 @@ static struct bins place_samples(struct bz_onnx_call *call, int axis, const char
 						    0));
 
 	samples = bz_count_up(b, most, width->dtype);
-	bins.used = bz_lt(b, samples, bins.count);
 	bins.at = bz_compose_unsqueeze(b, bz_count_up(b, bz_onnx_number(call, count), width->dtype),
 				       1);
 	bins.at = bz_add(b, bins.at, bz_div(b, bz_add_number(b, samples, 0.5), bins.count));
@@ -175,30 +174,50 @@ static struct bz_value *cross(struct bz_builder *b, enum bz_op op, struct bz_val
 				    1);
 }
 
-static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
+static struct bz_value *align_regions(struct bz_onnx_call *call, struct bz_builder *b,
+				      struct bz_value *regions, struct bz_value *images)
 {
 	bool averages = !bz_onnx_choice(call, "mode", (const char *[]){ "avg", "max", NULL });
 	enum bz_op combiner = averages ? BZ_OP_ADD : BZ_OP_MAX;
-	struct bz_builder *b = call->builder;
-	struct bz_value *x = bz_onnx_input(call, 0, 4), *counts;
-	struct bins rows = place_samples(call, 2, "output_height");
-	struct bins columns = place_samples(call, 3, "output_width");
+	struct bz_value *x = call->inputs[0], *counts;
+	struct bins rows = place_samples(call, b, regions, 2, "output_height");
+	struct bins columns = place_samples(call, b, regions, 3, "output_width");
 	struct bz_value *at[] = { crossed(b, rows.at, false), crossed(b, columns.at, true) };
 	struct bz_shape points = bz_shape_broadcast(&at[0]->shape, &at[1]->shape);
 	const uint32_t sample_axes = 1u << 3 | 1u << 5;
 	struct bz_taps taps[2];
 
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 2; i++) {
 		taps[i] = bz_compose_taps(b, &linear, bz_compose_broadcast(b, at[i], &points));
-	x = bz_compose_sample(b, combiner, x,
-			      bz_compose_forward_indices(b, bz_onnx_input(call, 2, 1)), taps);
+		taps[i].repeats_edges = true;
+	}
+	x = bz_compose_sample(b, combiner, x, bz_compose_forward_indices(b, images), taps);
 	x = bz_where(b, cross(b, BZ_OP_AND, rows.near, columns.near), x, 0);
-	x = bz_where(b, cross(b, BZ_OP_AND, rows.used, columns.used), x, averages ? 0 : -INFINITY);
 	x = bz_build_reduce(b, combiner, x, sample_axes);
 	counts = bz_compose_unsqueeze(b, bz_max_number(b, rows.count, 0), 1);
 	counts = bz_mul(b, counts, bz_compose_unsqueeze(b, columns.count, 1));
 	return bz_where(b, bz_lt(b, bz_compose_like(b, counts, 0), counts),
 			averages ? bz_div(b, x, counts) : x, 0);
+}
+
+/* Without a sampling ratio, each region has its own number of samples, and so its own trip. */
+static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
+{
+	struct bz_value *regions = bz_onnx_input(call, 1, 2), *images = bz_onnx_input(call, 2, 1);
+	struct bz_value *trip, *row;
+	struct bz_loop_draft loop;
+	struct bz_builder *b = &loop.body;
+
+	bz_onnx_input(call, 0, 4);
+	bz_onnx_require(call, images->shape.dims[0], BZ_EQUAL, regions->shape.dims[0]);
+	if (bz_onnx_int(call, "sampling_ratio", 0) > 0)
+		return align_regions(call, call->builder, regions, images);
+	loop = bz_loop_begin(call->builder, regions->shape.dims[0], NULL, 0);
+	trip = bz_compose_unsqueeze(b, loop.trip, 0);
+	row = align_regions(call, b, bz_compose_take(b, regions, trip, 0),
+			    bz_compose_take(b, images, trip, 0));
+	row = bz_compose_pick(b, row, 0, 0);
+	return bz_loop_end(&loop, &row, 1);
 }
 
 /*

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Window functions and spectra, in float64. A DFT is a matmul, so its cost is quadratic. */
+/* Window functions and spectra. */
 #include <math.h>
 
+#include "compiler/compose/fourier.h"
 #include "compiler/onnx/operators.h"
 
 /* The mel scale is 2595 log10(1 + f / 700). */
@@ -19,21 +20,12 @@ static const struct bz_expr *size_input(struct bz_onnx_call *call, const char *n
 	return bz_onnx_only_item(bz_onnx_sizes(call, name, input), name, default_value);
 }
 
-/* Returns 2π k / @period for each k below @count. */
-static struct bz_value *turns(struct bz_builder *b, const struct bz_expr *count,
-			      const struct bz_expr *period)
-{
-	struct bz_value *angles = bz_mul_number(b, bz_count_up(b, count, BRAZE_FLOAT64), 2 * M_PI);
-
-	return bz_div(b, angles, bz_size_as(b, period, BRAZE_FLOAT64));
-}
-
 static struct bz_value *lower_window(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
 	const struct bz_expr *size = size_input(call, "size", 0, NULL);
-	struct bz_value *angles =
-		turns(b, size, bz_expr_offset(size, bz_onnx_int(call, "periodic", 1) ? 0 : -1));
+	struct bz_value *angles = bz_compose_turns(
+		b, size, bz_expr_offset(size, bz_onnx_int(call, "periodic", 1) ? 0 : -1));
 	bool is_exact = call->opset < 29; /* Older opsets fix the coefficient at 25 / 46. */
 	double terms[][3] = {
 		[HANN] = { 0.5, -0.5, 0 },
@@ -51,61 +43,14 @@ static struct bz_value *lower_window(struct bz_onnx_call *call)
 	return bz_compose_cast(b, y, bz_onnx_type(call, "output_datatype", BRAZE_FLOAT32));
 }
 
-struct transform {
-	const struct bz_expr *length, *inputs, *outputs;
-	bool inverse;
-};
-
 static const struct bz_expr *half_spectrum(const struct bz_expr *length)
 {
 	return bz_expr_offset(bz_expr_floor_div(length, bz_expr_int(length->pool, 2)), 1);
 }
 
-/* […, inputs, 1 or 2] becomes […, outputs, 2]. The last axis holds the parts of complex numbers. */
-static struct bz_value *transform(struct bz_builder *b, struct bz_value *x, struct transform t)
-{
-	struct bz_shape shape = { 2, { t.inputs, t.outputs } };
-	struct bz_value *angles = turns(b, t.length, t.length), *at = bz_build_iota(b, &shape, 0);
-	int last = x->shape.rank - 1;
-	int64_t parts = 2;
-	struct bz_value *cosines, *sines, *part, *y[2];
-
-	/* If only the run tells whether the signal is real, it gets imaginary parts of zero. */
-	if (!bz_expr_constant(x->shape.dims[last], &parts)) {
-		const struct bz_expr *two = bz_expr_int(t.length->pool, parts);
-
-		bz_graph_require(
-			b->graph, b->block,
-			(struct bz_guard){ x->shape.dims[last], BZ_BROADCASTS_TO, two, b->origin });
-		x = bz_compose_pad_axis(b, x, last, bz_expr_int(two->pool, 0), two,
-					(union bz_scalar){ 0 });
-	}
-	if (parts != 1 && parts != 2)
-		bz_raise(BRAZE_ERROR_MODEL, "the last axis must have size 1 or 2");
-	at = bz_mul(b, at, bz_build_iota(b, &shape, 1));
-	at = bz_compose_binary(b, BZ_OP_REM, at, bz_compose_size(b, t.length));
-	cosines = bz_compose_take(b, bz_build_unary(b, BZ_OP_COS, angles), at, 0);
-	sines = bz_compose_take(
-		b, bz_mul_number(b, bz_build_unary(b, BZ_OP_SIN, angles), t.inverse ? 1 : -1), at,
-		0);
-
-	x = bz_compose_pad_axis(b, bz_compose_cast(b, x, BRAZE_FLOAT64), last - 1,
-				bz_expr_int(t.length->pool, 0), t.inputs, (union bz_scalar){ 0 });
-	part = bz_compose_pick(b, x, last, 0);
-	y[0] = bz_build_contract(b, part, cosines);
-	y[1] = bz_build_contract(b, part, sines);
-	if (parts == 2) {
-		part = bz_compose_pick(b, x, last, 1);
-		y[0] = bz_sub(b, y[0], bz_build_contract(b, part, sines));
-		y[1] = bz_add(b, y[1], bz_build_contract(b, part, cosines));
-	}
-	x = bz_compose_stack(b, y, 2, last);
-	return t.inverse ? bz_div(b, x, bz_size_as(b, t.length, BRAZE_FLOAT64)) : x;
-}
-
 /* Each bin of half a spectrum stands for its mirror image too, unless it is its own. */
 static struct bz_value *inverse_of_half(struct bz_builder *b, struct bz_value *x,
-					struct transform t)
+					struct bz_transform t)
 {
 	int last = x->shape.rank - 1;
 	struct bz_value *mirror = bz_mul_number(b, bz_build_iota(b, &x->shape, last - 1), 2);
@@ -113,7 +58,7 @@ static struct bz_value *inverse_of_half(struct bz_builder *b, struct bz_value *x
 	mirror = bz_compose_binary(b, BZ_OP_REM, mirror, bz_compose_size(b, t.length));
 	x = bz_build_select(b, bz_eq_number(b, mirror, 0), x, bz_add(b, x, x));
 	t.inputs = half_spectrum(t.length);
-	return bz_compose_narrow(b, transform(b, x, t), last, bz_expr_int(t.length->pool, 0),
+	return bz_compose_narrow(b, bz_compose_dft(b, x, t), last, bz_expr_int(t.length->pool, 0),
 				 bz_expr_int(t.length->pool, 1));
 }
 
@@ -128,7 +73,7 @@ static struct bz_value *lower_dft(struct bz_onnx_call *call)
 					      "axis");
 	int axis = bz_normalise_axis(asked, x->shape.rank),
 	    signal = bz_normalise_axis(-2, x->shape.rank);
-	struct transform t = { x->shape.dims[axis], .inverse = bz_onnx_int(call, "inverse", 0) };
+	struct bz_transform t = { x->shape.dims[axis], .inverse = bz_onnx_int(call, "inverse", 0) };
 	bool half = bz_onnx_int(call, "onesided", 0);
 
 	if (axis > signal)
@@ -139,8 +84,8 @@ static struct bz_value *lower_dft(struct bz_onnx_call *call)
 	if (half && !t.inverse)
 		t.outputs = half_spectrum(t.length);
 	x = bz_compose_move_axis(b, x, axis, signal);
-	return bz_compose_move_axis(b, (half && t.inverse ? inverse_of_half : transform)(b, x, t),
-				    signal, axis);
+	return bz_compose_move_axis(
+		b, (half && t.inverse ? inverse_of_half : bz_compose_dft)(b, x, t), signal, axis);
 }
 
 static struct bz_value *lower_stft(struct bz_onnx_call *call)
@@ -148,7 +93,7 @@ static struct bz_value *lower_stft(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 	struct bz_value *x = call->inputs[0], *window = bz_onnx_input(call, 2, 1), *starts, *at;
 	const struct bz_expr *step = size_input(call, "frame_step", 1, NULL), *frames;
-	struct transform t = { 0 };
+	struct bz_transform t = { 0 };
 
 	if (x->shape.rank == 2)
 		call->inputs[0] = bz_compose_unsqueeze(b, x, 2);
@@ -161,7 +106,7 @@ static struct bz_value *lower_stft(struct bz_onnx_call *call)
 	starts = bz_compose_unsqueeze(b, bz_count_up(b, frames, BRAZE_INT64), 1);
 	at = bz_mul(b, starts, bz_compose_size(b, step));
 	x = bz_compose_take(b, x, bz_add(b, at, bz_count_up(b, t.length, BRAZE_INT64)), 1);
-	return transform(b, window ? bz_mul(b, x, bz_compose_unsqueeze(b, window, 1)) : x, t);
+	return bz_compose_dft(b, window ? bz_mul(b, x, bz_compose_unsqueeze(b, window, 1)) : x, t);
 }
 
 static struct bz_value *real_input(struct bz_onnx_call *call, size_t input)

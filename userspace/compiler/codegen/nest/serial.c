@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/nest/serial.h"
 
+#include "compiler/codegen/nest/sort.h"
+
 /* Of a scatter's part. Fewer would not repay a task. */
 #define MIN_PART_ROWS 256
-
-/* No line is longer than two to this power. */
-#define MAX_LENGTH_BITS 62
 
 /* Loops over the axes of @loop from number @depth on, around @emit. */
 struct walk {
@@ -145,101 +144,6 @@ static void scatter(struct bz_nest *nest, bz_kir_ref part)
 	walk_on(nest, &(struct walk){ body->update.loop, 0, update_element, &own });
 }
 
-static struct bz_place slot(struct bz_nest *nest, bz_kir_ref number)
-{
-	struct bz_scope outside = bz_nest_bind(nest, line_axis(nest->body), number);
-	struct bz_place place = place_of(nest, line_of(nest->body));
-
-	nest->scope = outside;
-	return place;
-}
-
-static bz_kir_ref key_at(struct bz_nest *nest, bz_kir_ref position)
-{
-	struct bz_scope outside = bz_nest_bind(nest, line_axis(nest->body), position);
-	bz_kir_ref key = bz_nest_value(nest, line_of(nest->body)->value);
-
-	nest->scope = outside;
-	return key;
-}
-
-/* Positions break ties, which makes the sort stable. */
-static void order_slots(struct bz_nest *nest, bz_kir_ref low, bz_kir_ref high)
-{
-	struct bz_place first = slot(nest, low), second = slot(nest, high);
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref a = bz_lower_load(k, BRAZE_INT64, first),
-		   b = bz_lower_load(k, BRAZE_INT64, second);
-	bz_kir_ref key_a = key_at(nest, a), key_b = key_at(nest, b);
-	bz_kir_ref swap = bz_kir_select(k, bz_kir_binary(k, BZ_OP_EQ, key_a, key_b),
-					bz_kir_binary(k, BZ_OP_LT, b, a),
-					bz_kir_binary(k, BZ_OP_LT, key_b, key_a));
-
-	bz_lower_store(k, first, bz_kir_select(k, swap, b, a));
-	bz_lower_store(k, second, bz_kir_select(k, swap, a, b));
-}
-
-/* Opens a loop over [0, @end) that the task's threads share. */
-static bz_kir_ref begin_shared(struct bz_kir *k, bz_kir_ref end)
-{
-	struct bz_kir_value thread = { BZ_KIR_THREAD, .type = { BRAZE_UINT32, 1 } };
-
-	if (!k->threads)
-		return bz_kir_loop(k, bz_kir_index(k, 0), end, 1);
-	return bz_kir_loop(k, bz_kir_convert(k, bz_kir_add(k, thread), BRAZE_INT64), end,
-			   k->threads);
-}
-
-static void end_shared(struct bz_kir *k)
-{
-	bz_kir_end(k);
-	if (k->threads)
-		bz_kir_barrier(k);
-}
-
-/* Orders each slot that lacks the bit @span with the one that differs from it by the bits @flip. */
-static void sort_round(struct bz_nest *nest, bz_kir_ref length, bz_kir_ref span, bz_kir_ref flip)
-{
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref pairs = bz_kir_with(k, BZ_OP_SHR, bz_kir_binary(k, BZ_OP_ADD, length, span), 1);
-	bz_kir_ref pair = begin_shared(k, pairs);
-	bz_kir_ref above = bz_kir_binary(k, BZ_OP_AND, pair, bz_kir_unary(k, BZ_OP_NEG, span));
-	bz_kir_ref low = bz_kir_binary(k, BZ_OP_ADD, pair, above);
-	bz_kir_ref high = bz_kir_binary(k, BZ_OP_XOR, low, flip);
-
-	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, high, length));
-	order_slots(nest, low, high);
-	bz_kir_end(k);
-	end_shared(k);
-}
-
-/*
- * A bitonic network, which needs no memory but the result. Each merge begins by mirroring, so all
- * comparisons point the same way and slots beyond the line can be left out.
- */
-static void sort(struct bz_nest *nest)
-{
-	struct bz_kir *k = nest->kir;
-	bz_kir_ref length = bz_kir_size(k, line_axis(nest->body)->extent);
-	bz_kir_ref zero = bz_kir_index(k, 0), number = begin_shared(k, length), stage, run, step,
-		   span;
-
-	bz_lower_store(k, slot(nest, number), number);
-	end_shared(k);
-
-	stage = bz_kir_loop(k, zero, bz_kir_index(k, MAX_LENGTH_BITS), 1);
-	run = bz_kir_binary(k, BZ_OP_SHL, bz_kir_index(k, 1), stage);
-	bz_kir_if(k, bz_kir_binary(k, BZ_OP_LT, run, length));
-	step = bz_kir_loop(k, zero, bz_kir_offset(k, stage, 1), 1);
-	span = bz_kir_binary(k, BZ_OP_SHR, run, step);
-	sort_round(nest, length, span,
-		   bz_kir_select(k, bz_kir_binary(k, BZ_OP_EQ, step, zero),
-				 bz_kir_offset(k, bz_kir_with(k, BZ_OP_MUL, run, 2), -1), span));
-	bz_kir_end(k);
-	bz_kir_end(k);
-	bz_kir_end(k);
-}
-
 const struct bz_expr *bz_serial_length(const struct bz_body *body)
 {
 	return bz_serial_op(body) == BZ_OP_SCATTER ? part_rows(body) : line_axis(body)->extent;
@@ -275,7 +179,7 @@ void bz_serial_line(struct bz_nest *nest, void *part)
 		scan(nest);
 		break;
 	case BZ_OP_ARGSORT:
-		sort(nest);
+		bz_sort_line(nest, line_of(nest->body), line_axis(nest->body));
 		break;
 	default:
 		scatter(nest, part);
