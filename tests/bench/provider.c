@@ -3,20 +3,25 @@
  * Usage: provider-bench LIBRARY MODEL
  *
  * Times a BERT-like model on braze's own C interface, and on ONNX Runtime's with the provider. The
- * two take turns run by run, and the figure for each is its fastest run.
+ * two take turns run by run, and the figure for each is its fastest run. Under `taskset` with one
+ * processor, the processor time holds up even on a busy machine.
  */
 #include <braze/braze.h>
 #include <math.h>
 #include <onnxruntime_c_api.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
-#include "base/clock.h"
 #include "base/util.h"
 
-#define NANOSECONDS_PER_SHAPE 10000000000
+#define MILLISECONDS_PER_SHAPE 10000
 #define INPUTS 3
 #define MAX_TOKENS 1024
+
+struct best {
+	double wall, processor;
+};
 
 static const char *const input_names[INPUTS] = { "input_ids", "attention_mask", "token_type_ids" };
 static const int64_t shapes[][2] = { { 1, 8 }, { 1, 32 }, { 1, 128 }, { 8, 128 } };
@@ -109,12 +114,22 @@ static float run_through_provider(void)
 	return first;
 }
 
-static double milliseconds(float (*run)(void))
+static double milliseconds(clockid_t clock)
 {
-	int64_t start = bz_nanoseconds();
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void time_run(float (*run)(void), struct best *best)
+{
+	double wall = milliseconds(CLOCK_MONOTONIC),
+	       processor = milliseconds(CLOCK_PROCESS_CPUTIME_ID);
 
 	run();
-	return (double)(bz_nanoseconds() - start) / 1e6;
+	best->processor = fmin(best->processor, milliseconds(CLOCK_PROCESS_CPUTIME_ID) - processor);
+	best->wall = fmin(best->wall, milliseconds(CLOCK_MONOTONIC) - wall);
 }
 
 int main(int argc, char **argv)
@@ -129,20 +144,22 @@ int main(int argc, char **argv)
 		elements[1][i] = 1;
 	}
 
-	printf("batch  length  direct, ms  provider, ms  ratio\n");
+	printf("               wall time, ms              processor time, ms\n");
+	printf("batch  length   direct  provider  ratio    direct  provider  ratio\n");
 	for (size_t i = 0; i < BZ_COUNT_OF(shapes); i++) {
-		double direct = INFINITY, provided = INFINITY;
-		int64_t end = bz_nanoseconds() + NANOSECONDS_PER_SHAPE;
+		struct best direct = { INFINITY, INFINITY }, provided = direct;
+		double end = milliseconds(CLOCK_MONOTONIC) + MILLISECONDS_PER_SHAPE;
 
 		set_inputs(shapes[i]);
 		if (!(fabsf(run_directly() - run_through_provider()) < 1e-4F))
 			fail("the results differ");
-		while (bz_nanoseconds() < end) {
-			direct = fmin(direct, milliseconds(run_directly));
-			provided = fmin(provided, milliseconds(run_through_provider));
+		while (milliseconds(CLOCK_MONOTONIC) < end) {
+			time_run(run_directly, &direct);
+			time_run(run_through_provider, &provided);
 		}
-		printf("%5d  %6d  %10.3f  %12.3f  %5.3f\n", (int)shapes[i][0], (int)shapes[i][1],
-		       direct, provided, provided / direct);
+		printf("%5d  %6d  %7.2f  %8.2f  %5.3f   %7.2f  %8.2f  %5.3f\n", (int)shapes[i][0],
+		       (int)shapes[i][1], direct.wall, provided.wall, provided.wall / direct.wall,
+		       direct.processor, provided.processor, provided.processor / direct.processor);
 	}
 	return EXIT_SUCCESS;
 }
