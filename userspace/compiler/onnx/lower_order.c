@@ -4,6 +4,7 @@
 
 #include "compiler/compose/index.h"
 #include "compiler/compose/loop.h"
+#include "compiler/ir/control.h"
 #include "compiler/onnx/operators.h"
 
 static struct bz_value *lower_top_k(struct bz_onnx_call *call)
@@ -124,21 +125,24 @@ static struct bz_value *lower_unique(struct bz_onnx_call *call)
 	return bz_compose_take(b, x, firsts, axis);
 }
 
-/* It holds both corners of each box, as [batch, 1, boxes, 2]. */
+/* It holds both corners of each candidate's box, as [batch, classes, 2, candidates]. */
 struct boxes {
 	struct bz_value *low, *high;
 };
 
-static struct boxes read_boxes(struct bz_onnx_call *call)
+static struct boxes read_boxes(struct bz_onnx_call *call, struct bz_value *candidates)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *boxes = bz_compose_unsqueeze(b, bz_onnx_input(call, 0, 3), 1);
+	struct bz_value *boxes = bz_compose_take_tuples(b, bz_onnx_input(call, 0, 3),
+							bz_compose_unsqueeze(b, candidates, 3), 1);
 	const struct bz_expr *two = bz_onnx_number(call, 2);
-	struct bz_value *p = bz_compose_narrow(b, boxes, 3, bz_onnx_number(call, 0), two);
-	struct bz_value *q = bz_compose_narrow(b, boxes, 3, two, two);
 	bool centred = bz_onnx_int(call, "center_point_box", 0);
+	struct bz_value *p, *q;
 	struct boxes corners;
 
+	boxes = bz_compose_transpose_matrix(b, boxes);
+	p = bz_compose_narrow(b, boxes, 2, bz_onnx_number(call, 0), two);
+	q = bz_compose_narrow(b, boxes, 2, two, two);
 	q = centred ? bz_mul_number(b, q, 0.5) : q;
 	corners.low = centred ? bz_sub(b, p, q) : bz_min(b, p, q);
 	corners.high = centred ? bz_add(b, p, q) : bz_max(b, p, q);
@@ -147,23 +151,43 @@ static struct boxes read_boxes(struct bz_onnx_call *call)
 
 static struct bz_value *area(struct bz_builder *b, struct boxes boxes)
 {
-	return bz_build_reduce(b, BZ_OP_MUL, bz_max_number(b, bz_sub(b, boxes.high, boxes.low), 0),
-			       1u << 3);
+	struct bz_value *sides = bz_max_number(b, bz_sub(b, boxes.high, boxes.low), 0);
+
+	return bz_mul(b, bz_compose_pick(b, sides, 2, 0), bz_compose_pick(b, sides, 2, 1));
 }
 
 /* Returns the IoU of each box with the @chosen boxes, which are [batch, classes, 1]. */
 static struct bz_value *overlap(struct bz_builder *b, struct boxes all, struct bz_value *chosen)
 {
-	struct bz_value *tuples = bz_compose_unsqueeze(b, chosen, 3), *shared, *both;
+	struct bz_value *at =
+		bz_compose_repeat(b, bz_compose_unsqueeze(b, chosen, 2), 2, all.low->shape.dims[2]);
+	struct bz_value *shared, *both;
 	struct boxes one, common;
 
-	one.low = bz_compose_take_tuples(b, bz_compose_pick(b, all.low, 1, 0), tuples, 1);
-	one.high = bz_compose_take_tuples(b, bz_compose_pick(b, all.high, 1, 0), tuples, 1);
+	one.low = bz_compose_take_along(b, all.low, at, 3);
+	one.high = bz_compose_take_along(b, all.high, at, 3);
 	common.low = bz_max(b, all.low, one.low);
 	common.high = bz_min(b, all.high, one.high);
 	shared = area(b, common);
 	both = area(b, all);
 	return bz_div(b, shared, bz_sub(b, bz_add(b, both, area(b, one)), shared));
+}
+
+/*
+ * Returns each class's boxes from the best down, as many as @pass in the fullest class. A
+ * detector's threshold leaves few, so the trips do not pay for the rest.
+ */
+static struct bz_value *rank_candidates(struct bz_builder *b, struct bz_value *scores,
+					struct bz_value *pass)
+{
+	struct bz_value *counts =
+		bz_build_reduce(b, BZ_OP_ADD, bz_build_cast(b, pass, BRAZE_INT32), 1u << 2);
+	const struct bz_expr *most =
+		bz_build_size(b, bz_max_number(b, bz_build_reduce(b, BZ_OP_MAX, counts, 3), 0));
+
+	return bz_compose_narrow(
+		b, bz_compose_argsort(b, bz_where(b, pass, scores, -INFINITY), 2, true), 2,
+		bz_expr_int(most->pool, 0), most);
 }
 
 static struct bz_value *is_fraction(struct bz_builder *b, struct bz_value *x)
@@ -177,7 +201,8 @@ static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *lef
 {
 	struct bz_value *scores = call->inputs[1], *limit = call->inputs[3], *best, *found,
 			*dropped;
-	struct boxes boxes = read_boxes(call);
+	struct bz_value *candidates = rank_candidates(call->builder, scores, left);
+	struct boxes boxes = read_boxes(call, candidates);
 	struct bz_loop_draft loop;
 	struct bz_builder *b = &loop.body;
 
@@ -185,10 +210,10 @@ static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *lef
 			bz_zeros(call->builder, scores->dtype, &(struct bz_shape){ 0 });
 	limit = bz_compose_checked(call->builder, limit, is_fraction(call->builder, limit),
 				   "iou_threshold must be from 0 to 1");
-	loop = bz_loop_begin(call->builder, bz_expr_min(most, scores->shape.dims[2]), &left, 1);
+	left = bz_compose_take_along(call->builder, left, candidates, 2);
+	loop = bz_loop_begin(call->builder, bz_expr_min(most, left->shape.dims[2]), &left, 1);
 	left = loop.carried[0];
-	best = bz_compose_find_extreme(b, BZ_OP_MAX, bz_where(b, left, scores, -INFINITY), 2,
-				       false);
+	best = bz_compose_find_extreme(b, BZ_OP_MAX, bz_build_cast(b, left, BRAZE_UINT8), 2, false);
 	best = bz_compose_unsqueeze(b, best, 2);
 	found = bz_compose_take_along(b, left, best, 2);
 	dropped = bz_lt(b, limit, overlap(b, boxes, best));
@@ -196,6 +221,7 @@ static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *lef
 				  bz_eq(b, best, bz_build_iota(b, &left->shape, 2)));
 	loop.carried[0] = bz_and(b, left, bz_build_unary(b, BZ_OP_NOT, dropped));
 	loop.again = bz_build_reduce(b, BZ_OP_MAX, loop.carried[0], 7);
+	best = bz_compose_take_along(b, candidates, best, 2);
 	best = bz_compose_pick(b, bz_where(b, found, best, -1), 2, 0);
 	return bz_loop_end(&loop, &best, 1) + 1;
 }

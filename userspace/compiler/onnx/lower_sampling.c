@@ -200,82 +200,107 @@ static struct bz_value *align_regions(struct bz_onnx_call *call, struct bz_build
 			averages ? bz_div(b, x, counts) : x, 0);
 }
 
-/* Without a sampling ratio, each region has its own number of samples, and so its own trip. */
+typedef struct bz_value *region_pooler(struct bz_onnx_call *call, struct bz_builder *b,
+				       struct bz_value *regions, struct bz_value *images);
+
+/* Gives each region a trip of its own, so that none pays for the size of the largest. */
+static struct bz_value *pool_one_by_one(struct bz_onnx_call *call, region_pooler *pool,
+					struct bz_value *regions, struct bz_value *images)
+{
+	struct bz_loop_draft loop = bz_loop_begin(call->builder, regions->shape.dims[0], NULL, 0);
+	struct bz_builder *b = &loop.body;
+	struct bz_value *trip = bz_compose_unsqueeze(b, loop.trip, 0), *row;
+
+	row = pool(call, b, bz_compose_take(b, regions, trip, 0),
+		   bz_compose_take(b, images, trip, 0));
+	row = bz_compose_pick(b, row, 0, 0);
+	return bz_loop_end(&loop, &row, 1);
+}
+
 static struct bz_value *lower_roi_align(struct bz_onnx_call *call)
 {
 	struct bz_value *regions = bz_onnx_input(call, 1, 2), *images = bz_onnx_input(call, 2, 1);
-	struct bz_value *trip, *row;
-	struct bz_loop_draft loop;
-	struct bz_builder *b = &loop.body;
 
 	bz_onnx_input(call, 0, 4);
 	bz_onnx_require(call, images->shape.dims[0], BZ_EQUAL, regions->shape.dims[0]);
 	if (bz_onnx_int(call, "sampling_ratio", 0) > 0)
 		return align_regions(call, call->builder, regions, images);
-	loop = bz_loop_begin(call->builder, regions->shape.dims[0], NULL, 0);
-	trip = bz_compose_unsqueeze(b, loop.trip, 0);
-	row = align_regions(call, b, bz_compose_take(b, regions, trip, 0),
-			    bz_compose_take(b, images, trip, 0));
-	row = bz_compose_pick(b, row, 0, 0);
-	return bz_loop_end(&loop, &row, 1);
+	return pool_one_by_one(call, align_regions, regions, images);
 }
 
-/*
- * Returns column @index of MaxRoiPool's regions as [regions, 1, 1], with halves rounded away from
- * zero.
+/* Returns column @index of MaxRoiPool's regions as [regions, 1], with halves rounded away from 0.
  */
-static struct bz_value *region_edge(struct bz_onnx_call *call, int index)
+static struct bz_value *region_edge(struct bz_onnx_call *call, struct bz_builder *b,
+				    struct bz_value *regions, int index)
 {
-	struct bz_builder *b = call->builder;
-	struct bz_value *x = bz_mul_number(b, bz_compose_pick(b, call->inputs[1], 1, index),
+	struct bz_value *x = bz_mul_number(b, bz_compose_pick(b, regions, 1, index),
 					   bz_onnx_float(call, "spatial_scale", 1));
 	struct bz_value *whole = bz_build_unary(
 		b, BZ_OP_FLOOR, bz_add_number(b, bz_build_unary(b, BZ_OP_ABS, x), 0.5));
 
 	x = bz_build_select(b, bz_lt_number(b, x, 0), bz_build_unary(b, BZ_OP_NEG, whole), whole);
-	return bz_compose_unsqueeze(b, bz_compose_unsqueeze(b, x, 1), 1);
+	return bz_compose_unsqueeze(b, x, 1);
 }
 
-/*
- * Returns which positions of @axis each of the @count bins covers, as [regions, bins, positions].
- */
-static struct bz_value *covered(struct bz_onnx_call *call, int axis, const struct bz_expr *count)
+/* It holds the positions that MaxRoiPool's bins cover along one axis. */
+struct cover {
+	struct bz_value *at;	 /* [regions, bins, positions]; a short bin repeats its last. */
+	struct bz_value *exists; /* [regions, bins] */
+};
+
+static struct cover cover_axis(struct bz_onnx_call *call, struct bz_builder *b,
+			       struct bz_value *regions, int axis, const struct bz_expr *count)
 {
-	struct bz_builder *b = call->builder;
-	struct bz_value *start = region_edge(call, 4 - axis), *width, *bin, *at, *first, *end;
+	const struct bz_expr *fences = bz_expr_offset(call->inputs[0]->shape.dims[axis], 1), *most;
+	struct bz_value *start = region_edge(call, b, regions, 4 - axis), *width, *ends[2], *at;
 
-	width = bz_add_number(b, bz_sub(b, region_edge(call, 6 - axis), start), 1);
+	width = bz_add_number(b, bz_sub(b, region_edge(call, b, regions, 6 - axis), start), 1);
 	width = bz_div(b, bz_max_number(b, width, 1), bz_size_as(b, count, start->dtype));
-	bin = bz_compose_unsqueeze(b, bz_count_up(b, count, start->dtype), 1);
-	at = bz_sub(b, bz_count_up(b, call->inputs[0]->shape.dims[axis], start->dtype), start);
-	first = bz_build_unary(b, BZ_OP_FLOOR, bz_mul(b, bin, width));
-	end = bz_build_unary(b, BZ_OP_CEIL, bz_mul(b, bz_add_number(b, bin, 1), width));
-	return bz_and(b, bz_le(b, first, at), bz_lt(b, at, end));
+	for (int i = 0; i < 2; i++) {
+		at = bz_mul(b, bz_add_number(b, bz_count_up(b, count, start->dtype), i), width);
+		at = bz_add(b, bz_build_unary(b, i ? BZ_OP_CEIL : BZ_OP_FLOOR, at), start);
+		ends[i] = bz_compose_clamp_to_axis(b, bz_build_cast(b, at, BRAZE_INT64), fences);
+	}
+	width = bz_sub(b, ends[1], ends[0]);
+	most = bz_build_size(b, bz_max_number(b, bz_build_reduce(b, BZ_OP_MAX, width, 3), 0));
+	at = bz_add(b, bz_compose_unsqueeze(b, ends[0], 2), bz_count_up(b, most, BRAZE_INT64));
+	at = bz_min(b, at, bz_compose_unsqueeze(b, bz_sub_number(b, ends[1], 1), 2));
+	return (struct cover){ at, bz_lt(b, ends[0], ends[1]) };
 }
 
-/* Pools the columns and then the rows. A bin that covers nothing gives zero. */
-static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
+/* A bin that covers nothing gives zero. */
+static struct bz_value *max_pool_regions(struct bz_onnx_call *call, struct bz_builder *b,
+					 struct bz_value *regions, struct bz_value *images)
 {
 	struct bz_shape bins =
 		bz_onnx_shape(call, bz_onnx_sizes(call, "pooled_shape", BZ_ONNX_ATTRIBUTE));
-	struct bz_builder *b = call->builder;
-	struct bz_value *x = bz_compose_pick(b, bz_onnx_input(call, 1, 2), 1, 0), *mask;
+	struct bz_value *exists[2], *x;
+	struct bz_taps taps[2];
 
 	if (bins.rank != 2)
 		bz_raise(BRAZE_ERROR_MODEL, "pooled_shape must be a height and a width");
-	x = bz_compose_forward_indices(b, bz_build_cast(b, x, BRAZE_INT64));
-	x = bz_compose_take(b, bz_onnx_input(call, 0, 4), x, 0);
-	for (int axis = 3; axis >= BZ_FIRST_SPATIAL; axis--) {
-		mask = bz_compose_unsqueeze(
-			b, covered(call, axis, bins.dims[axis - BZ_FIRST_SPATIAL]), 1);
-		mask = bz_compose_unsqueeze(b, mask, axis == 3 ? 1 : 4);
-		x = bz_where(b, mask, bz_compose_unsqueeze(b, x, axis), -INFINITY);
-		x = bz_build_reduce(b, BZ_OP_MAX, x, 2u << axis);
-		mask = bz_build_reduce(b, BZ_OP_MAX, bz_build_cast(b, mask, BRAZE_UINT8),
-				       2u << axis);
-		x = bz_where(b, bz_build_cast(b, mask, BRAZE_BOOL), x, 0);
+	for (int i = 0; i < 2; i++) {
+		struct cover cover =
+			cover_axis(call, b, regions, BZ_FIRST_SPATIAL + i, bins.dims[i]);
+		struct bz_value *at = bz_compose_unsqueeze(b, cover.at, 2 - i);
+
+		taps[i] = (struct bz_taps){ bz_compose_repeat(b, at, 2 - i, bins.dims[1 - i]),
+					    .repeats_edges = true };
+		exists[i] = bz_compose_unsqueeze(b, cover.exists, 2 - i);
 	}
-	return x;
+	x = bz_compose_sample(b, BZ_OP_MAX, call->inputs[0], bz_compose_forward_indices(b, images),
+			      taps);
+	return bz_where(b, bz_compose_unsqueeze(b, bz_and(b, exists[0], exists[1]), 1), x, 0);
+}
+
+static struct bz_value *lower_max_roi_pool(struct bz_onnx_call *call)
+{
+	struct bz_value *regions = bz_onnx_input(call, 1, 2);
+	struct bz_value *images = bz_compose_pick(call->builder, regions, 1, 0);
+
+	bz_onnx_input(call, 0, 4);
+	return pool_one_by_one(call, max_pool_regions, regions,
+			       bz_build_cast(call->builder, images, BRAZE_INT64));
 }
 
 /* In a deformable convolution, an offset from the data moves each tap. */
