@@ -83,7 +83,7 @@ override LDFLAGS += -L$(KIT)/lib -Wl,-rpath,$(KIT)/lib,--disable-new-dtags
 endif
 
 # Cached machine code is valid only for the generator that made it.
-CODEGEN_FILES := $(sort $(wildcard userspace/compiler/codegen/cpu/* userspace/compiler/codegen/kir*.[ch] userspace/compiler/target/*) firmware-stubs/cpu/abi.h)
+CODEGEN_FILES := $(sort $(wildcard userspace/compiler/codegen/cpu/* userspace/compiler/codegen/kir*.[ch] userspace/compiler/target/*) userspace/compiler/ir/ops.h firmware-stubs/cpu/abi.h)
 CODEGEN_ID     = -DBZ_CODEGEN_ID='"$(shell cat $(CODEGEN_FILES) | sha256sum | cut -c1-32)"'
 
 BZ_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I. -Iuserspace -Iuserspace/include \

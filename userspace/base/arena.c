@@ -107,6 +107,13 @@ void bz_arena_defer(struct bz_arena *arena, void (*release)(void *object), void 
 	cleanup->object = object;
 }
 
+/* One call costs far less than a fault for each page. Where it fails, the pages fault as usual. */
+static void fault_in(struct bz_cleanup *chunk)
+{
+	if (chunk->bytes >= MAPPED_BYTES)
+		(void)madvise(chunk, chunk->bytes, MADV_POPULATE_WRITE);
+}
+
 void *bz_alloc(struct bz_arena *arena, size_t count, size_t size)
 {
 	size_t chunk = arena->held < LARGE_CHUNK_BYTES ? CHUNK_BYTES : LARGE_CHUNK_BYTES;
@@ -122,6 +129,8 @@ void *bz_alloc(struct bz_arena *arena, size_t count, size_t size)
 	if (padded > arena->left) {
 		arena->next = new_chunk(arena, chunk);
 		arena->left = chunk;
+		if (chunk == LARGE_CHUNK_BYTES)
+			fault_in(arena->cleanups);
 		ASAN_POISON_MEMORY_REGION(arena->next, chunk);
 	}
 	memory = arena->next;

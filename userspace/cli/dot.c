@@ -94,9 +94,9 @@ static struct bz_map print_ports(struct bz_arena *arena, const struct braze_mode
 	return identifiers;
 }
 
-static const char *identifier_of(struct bz_arena *arena, struct bz_map *ports, const char *name)
+static const char *identifier_of(const struct bz_map *ports, const char *name)
 {
-	return *bz_map_slot(arena, ports, name, strlen(name));
+	return bz_map_get(ports, name, strlen(name));
 }
 
 void report_print_dot(struct cli *cli, const struct braze_model *model)
@@ -115,10 +115,10 @@ void report_print_dot(struct cli *cli, const struct braze_model *model)
 		const char *port;
 
 		for (size_t j = 0; j < kernel->input_count; j++)
-			if ((port = identifier_of(arena, &inputs, kernel->inputs[j])))
+			if ((port = identifier_of(&inputs, kernel->inputs[j])))
 				printf("  %s -> k%zu;\n", port, i);
 		for (size_t j = 0; j < kernel->output_count; j++)
-			if ((port = identifier_of(arena, &outputs, kernel->outputs[j])))
+			if ((port = identifier_of(&outputs, kernel->outputs[j])))
 				printf("  k%zu -> %s;\n", i, port);
 	}
 	puts("}");

@@ -14,7 +14,8 @@ struct generation {
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
 	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
-	struct bz_map units;	      /* by a kernel's text */
+	struct bz_map units;	      /* by a kernel's key */
+	struct bz_text key;	      /* Each kernel's is made here in turn. */
 	struct bz_map prepacked;      /* by what a preparing launch does */
 };
 
@@ -65,16 +66,19 @@ static struct bz_storage *storage_of(struct generation *g, const struct bz_value
 /* The layers of a model repeat their kernels, and each is compiled once. */
 static size_t kernel_number(struct generation *g, const struct bz_kir *kir, const char *name)
 {
-	struct bz_text text = { .arena = g->arena };
+	struct bz_text *key = &g->key;
 	void **slot;
 
-	bz_kir_print(&text, kir);
-	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
-	slot = bz_map_slot(g->arena, &g->units, text.data, text.length);
+	key->length = 0;
+	bz_kir_key(key, kir);
+	bz_text_append(key, kir->descriptor.data, kir->descriptor.size);
+	slot = bz_map_slot(g->arena, &g->units, key->data, key->length);
 	if (!*slot) {
-		struct bz_unit unit = {
-			kir, { text.data, text.length }, g->module->units.count, .blob.name = name
-		};
+		struct bz_unit unit = { kir,
+					{ bz_memdup(g->arena, key->data, key->length),
+					  key->length },
+					g->module->units.count,
+					.blob.name = name };
 
 		*slot = bz_memdup(g->arena, &unit, sizeof(unit));
 		bz_vec_push(g->arena, &g->module->units, *slot);
@@ -232,6 +236,7 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 		.options = &with_memo,
 		.module = bz_new(graph->arena, struct bz_module),
 		.arena = graph->arena,
+		.key.arena = graph->arena,
 		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
 	};
 

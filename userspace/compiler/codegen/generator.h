@@ -28,8 +28,8 @@ struct bz_schedule {
 /* One of a module's distinct kernels. */
 struct bz_unit {
 	const struct bz_kir *kir;
-	struct bz_span text; /* the IR and the descriptor, which decide its code */
-	size_t number;	     /* its position in its module */
+	struct bz_span key; /* the IR and the descriptor, which decide its code */
+	size_t number;	    /* its position in its module */
 	struct bz_blob blob;
 	const char *listing;
 };

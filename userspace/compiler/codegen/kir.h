@@ -253,7 +253,16 @@ static inline void bz_kir_barrier(struct bz_kir *k)
 	bz_kir_add(k, (struct bz_kir_value){ BZ_KIR_BARRIER, .type = { BRAZE_BOOL, 1 } });
 }
 
-/* Kernels with the same text and descriptor have the same code. */
 void bz_kir_print(struct bz_text *text, const struct bz_kir *k);
+
+/* Appends @k in a few bytes an instruction. Kernels with equal keys and descriptors are equal. */
+void bz_kir_key(struct bz_text *key, const struct bz_kir *k);
+
+/* Appends up to 16 @numbers, in a byte each if they are small. */
+void bz_key_append(struct bz_text *key, const int64_t *numbers, size_t count);
+
+#define bz_key_add(key, ...)                                 \
+	bz_key_append(key, (const int64_t[]){ __VA_ARGS__ }, \
+		      BZ_COUNT_OF(((const int64_t[]){ __VA_ARGS__ })))
 
 #endif

@@ -12,8 +12,8 @@ struct size_use {
 /* A kernel without its sizes. */
 struct outline {
 	struct bz_kir *k;
-	bool is_hot; /* It runs in every run, and not only on loading. */
-	struct bz_text key;
+	bool is_hot;		/* It runs in every run, and not only on loading. */
+	struct bz_text *key;	/* The next outline's takes its place. */
 	size_t *numbers, count; /* These number the instructions in the key, by their ids. */
 	BZ_VEC(struct size_use) uses, literals; /* Only the former may become arguments. */
 };
@@ -42,11 +42,6 @@ static bool needs_literal(const struct outline *o, const struct bz_kir_value *us
 	return divides && user->region->depth > 1;
 }
 
-static void note(struct outline *o, int64_t first, int64_t second)
-{
-	bz_text_append(&o->key, (int64_t[]){ first, second }, 2 * sizeof(first));
-}
-
 static void note_operand(struct outline *o, const struct bz_kir_value *user, bz_kir_ref *operand)
 {
 	enum {
@@ -59,13 +54,13 @@ static void note_operand(struct outline *o, const struct bz_kir_value *user, bz_
 	int64_t value;
 
 	if (!x || !is_size(x)) {
-		note(o, x ? INSTRUCTION : ABSENT, x ? (int64_t)o->numbers[x->id] : 0);
+		bz_key_add(o->key, x ? INSTRUCTION : ABSENT, x ? (int64_t)o->numbers[x->id] : 0);
 	} else if (bz_kir_known(x, &value) && needs_literal(o, user, value)) {
-		note(o, LITERAL, value);
+		bz_key_add(o->key, LITERAL, value);
 		bz_vec_push(o->k->arena, &o->literals,
 			    (struct size_use){ operand, bz_expr_int(o->k->exprs, value) });
 	} else {
-		note(o, SIZE, 0);
+		bz_key_add(o->key, SIZE);
 		bz_vec_push(o->k->arena, &o->uses,
 			    (struct size_use){ operand, x->kind == BZ_KIR_SIZE ?
 								o->k->sizes.items[x->number] :
@@ -81,34 +76,35 @@ static void note_region(struct outline *o, const struct bz_kir_region *region)
 		if (is_size(x))
 			continue;
 		o->numbers[x->id] = o->count++;
-		note(o, x->kind, x->op);
-		note(o, x->type.dtype, x->type.lanes);
-		note(o, x->number, x->literal.integer);
+		bz_key_add(o->key, x->kind + 1, x->op, x->type.dtype, x->type.lanes, x->number,
+			   x->literal.integer);
 		for (int j = 0; j < BZ_KIR_OPERANDS; j++)
 			note_operand(o, x, &x->operands[j]);
 		if (x->pattern)
-			bz_text_append(&o->key, x->pattern, (size_t)x->type.lanes * sizeof(int));
+			bz_text_append(o->key, x->pattern, (size_t)x->type.lanes * sizeof(int));
 		if (x->body) {
-			note(o, x->is_entered, 0);
+			bz_key_add(o->key, x->is_entered);
 			note_region(o, x->body);
 			note_region(o, x->otherwise);
 		}
 	}
-	note(o, -1, 0);
+	bz_key_add(o->key, 0);
 }
 
-static struct outline *outline_of(struct bz_arena *arena, struct bz_kir *k, bool is_hot)
+static struct outline *outline_of(struct bz_text *key, struct bz_kir *k, bool is_hot)
 {
+	struct bz_arena *arena = key->arena;
 	struct outline *o = bz_new(arena, struct outline);
 
-	*o = (struct outline){ k, is_hot, .key.arena = arena,
+	*o = (struct outline){ k, is_hot, key,
 			       .numbers = bz_new_array(arena, size_t, k->value_count) };
-	note(o, k->in_place, 0);
+	key->length = 0;
+	bz_key_add(key, k->in_place);
 	note_region(o, &k->top);
 	return o;
 }
 
-/* The code cache knows a kernel by its text, which must not show what sizes it once had. */
+/* The code cache knows a kernel by its key, which must not show what sizes it once had. */
 static void renumber(struct bz_kir *k, const struct bz_kir_region *region)
 {
 	for (size_t i = 0; region && i < region->instructions.count; i++) {
@@ -191,11 +187,12 @@ static void share(struct bz_arena *arena, const outlines *alike)
 void bz_share_kernels(struct bz_arena *arena, struct bz_kir *const *kernels, size_t count)
 {
 	BZ_VEC(outlines *) classes = { 0 };
+	struct bz_text key = { .arena = arena };
 	struct bz_map by_key = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		struct outline *o = outline_of(arena, kernels[i], true);
-		void **slot = bz_map_slot(arena, &by_key, o->key.data, o->key.length);
+		struct outline *o = outline_of(&key, kernels[i], true);
+		void **slot = bz_map_slot(arena, &by_key, key.data, key.length);
 
 		if (!*slot) {
 			*slot = bz_new(arena, outlines);
@@ -209,7 +206,8 @@ void bz_share_kernels(struct bz_arena *arena, struct bz_kir *const *kernels, siz
 
 void bz_generalise_kernel(struct bz_kir *k)
 {
-	struct outline *o = outline_of(k->arena, k, false);
+	struct bz_text key = { .arena = k->arena };
+	struct outline *o = outline_of(&key, k, false);
 	int *arguments = bz_new_array(k->arena, int, o->uses.count);
 
 	for (size_t i = 0; i < o->uses.count; i++)

@@ -109,7 +109,7 @@ static struct bz_span cache_key(struct bz_arena *arena, const struct bz_unit *un
 	struct bz_text key = { .arena = arena };
 
 	bz_text_printf(&key, "%s %s %s\n", BZ_CODEGEN_ID, LLVM_VERSION_STRING, target);
-	bz_text_append(&key, unit->text.data, unit->text.size);
+	bz_text_append(&key, unit->key.data, unit->key.size);
 	return (struct bz_span){ key.data, key.length };
 }
 
@@ -150,12 +150,11 @@ void bz_cpu_compile(struct bz_arena *arena, struct bz_unit *const *units, size_t
 	/* Stages repeat each other's kernels. Of equal units, only the first is compiled. */
 	struct bz_unit *firsts = bz_new_array(arena, struct bz_unit, count);
 	const struct bz_unit **sources = bz_new_array(arena, const struct bz_unit *, count);
-	struct bz_map by_text = { 0 };
+	struct bz_map by_key = { 0 };
 	struct queue queue = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		void **first =
-			bz_map_slot(arena, &by_text, units[i]->text.data, units[i]->text.size);
+		void **first = bz_map_slot(arena, &by_key, units[i]->key.data, units[i]->key.size);
 
 		if (!*first) {
 			firsts[i] = *units[i];

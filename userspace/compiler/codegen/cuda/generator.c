@@ -34,7 +34,7 @@ static const struct bz_forms **find_twin(struct bz_map *memo, const struct bz_fo
 	struct bz_kir *k = forms->plain;
 	struct bz_text key = { .arena = k->arena };
 
-	bz_kir_print(&key, k);
+	bz_kir_key(&key, k);
 	bz_text_append(&key, forms->kernel, sizeof(*forms->kernel));
 	bz_text_append(&key, &k->tasks, sizeof(k->tasks));
 	bz_vec_each(size, &k->sizes)
