@@ -180,13 +180,16 @@ static bz_modules generate(struct bz_graph *graph, const struct bz_stages *stage
 		if (options->listing == BZ_LIST_CUDA)
 			for_cpu.listing = BZ_LIST_NOTHING;
 	}
-	if (stages)
-		bz_vec_each(stage, &stages->stages)
-			bz_vec_push(arena, &modules,
-				    schedule_stage(stage->graph, *setup,
-						   stage->on_cpu ? &for_cpu : options));
-	else
+	if (!stages)
 		bz_vec_push(arena, &modules, schedule_stage(graph, *setup, options));
+	for (size_t i = 0; stages && i < stages->stages.count; i++) {
+		const struct bz_stage_graph *stage = &stages->stages.items[i];
+		struct bz_codegen_options own = stage->on_cpu ? for_cpu : *options;
+
+		/* A recurrent layer, like a decoder, often has one row at a time. */
+		own.decodes |= stage->in_loop;
+		bz_vec_push(arena, &modules, schedule_stage(stage->graph, *setup, &own));
+	}
 	bz_compile_modules(arena, modules.items, modules.count, options);
 	if (for_cpu.target != options->target)
 		bz_compile_modules(arena, modules.items, modules.count, &for_cpu);

@@ -12,7 +12,7 @@ struct bz_stage_builder {
 	struct bz_cloner cloner;
 	BZ_VEC(struct bz_value *) inputs; /* in the whole graph */
 	BZ_VEC(uint32_t) output_slots;
-	bool on_cpu;
+	bool on_cpu, in_loop;
 };
 
 /* Whether stages copy @node as they need it. */

@@ -29,6 +29,7 @@ struct partitioner {
 	BZ_VEC(struct bz_stage_builder *) builders;
 	struct bz_stage_builder *open;
 	bool open_is_placed;
+	int loop_depth;
 };
 
 /* Returns its position, for jumps. */
@@ -49,6 +50,7 @@ static struct bz_stage_builder *open_stage(struct partitioner *c)
 {
 	if (!c->open) {
 		c->open = bz_stage_begin(c->graph);
+		c->open->in_loop = c->loop_depth;
 		c->open_is_placed = false;
 		emit(c, BZ_HOST_RUN, .number = (uint32_t)c->builders.count);
 		bz_vec_push(c->arena, &c->builders, c->open);
@@ -208,7 +210,9 @@ static void partition_loop(struct partitioner *c, struct bz_node *loop,
 
 	top = emit(c, BZ_HOST_UNLESS, .from = again);
 	at_limit = emit(c, BZ_HOST_UNTIL, .to = first[BZ_LOOP_LIMIT], .from = trip);
+	c->loop_depth++;
 	partition_trip(c, loop, again, scope);
+	c->loop_depth--;
 	emit(c, BZ_HOST_INCREMENT, .to = trip, .from = trip);
 	emit(c, BZ_HOST_JUMP, .number = top);
 	land_here(c, top);
@@ -333,10 +337,10 @@ static struct bz_stage_graph finish_stage(struct partitioner *c, struct bz_stage
 					  const char *const *names)
 {
 	struct bz_graph *graph = bz_stage_finish(builder);
-	struct bz_stage_graph stage = {
-		graph, builder->on_cpu, bz_new_array(c->arena, const char *, graph->inputs.count),
-		bz_new_array(c->arena, const char *, graph->outputs.count)
-	};
+	struct bz_stage_graph stage = { graph, builder->on_cpu, builder->in_loop,
+					bz_new_array(c->arena, const char *, graph->inputs.count),
+					bz_new_array(c->arena, const char *,
+						     graph->outputs.count) };
 
 	for (size_t i = 0; i < builder->inputs.count; i++)
 		if (own_slot(c, builder->inputs.items[i]) < c->graph->inputs.count)

@@ -9,6 +9,7 @@
 struct bz_stage_graph {
 	struct bz_graph *graph; /* It is ready for selection. */
 	bool on_cpu;		/* It runs on the CPU, whatever the target. */
+	bool in_loop;
 	/* By port, these are the names of the model's own ports that it stands for, or NULL. */
 	const char **input_names, **output_names;
 };
