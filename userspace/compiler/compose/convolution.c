@@ -232,8 +232,9 @@ struct bz_value *bz_compose_integer_convolution(struct bz_builder *b, struct bz_
 	return bz_compose_move_axis(b, y, channels, CHANNELS);
 }
 
-struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
-						   const struct bz_convolution *c)
+/* A matmul gives every tap's contribution, and col2im adds up those that overlap. */
+static struct bz_value *transposed_by_col2im(struct bz_builder *b, struct bz_value *x,
+					     const struct bz_convolution *c)
 {
 	struct bz_windows windows = checked_windows(x, c);
 	struct bz_value *weights =
@@ -259,6 +260,144 @@ struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct 
 		b, bz_compose_merge_axes(b, weights, 2, 1 + windows.rank));
 	y = bz_compose_matmul(b, weights,
 			      bz_compose_merge_axes(b, y, FIRST_SPATIAL + 1, windows.rank));
-	y = bz_compose_overlap_add(b, bz_compose_reshape(b, y, &taps), &windows, sizes);
-	return bz_compose_cast(b, add_bias(b, y, c->bias, CHANNELS), x->dtype);
+	return bz_compose_overlap_add(b, bz_compose_reshape(b, y, &taps), &windows, sizes);
+}
+
+/*
+ * The sub-pixel form of a transposed convolution. With stride s, output q * s + r takes only the
+ * taps j * s + r, so each phase r is a plain convolution. Phases with equally many taps share one.
+ */
+struct phases {
+	int64_t first, count, taps;
+};
+
+struct subpixel {
+	struct bz_value *x, *weights; /* The latter are [groups, inputs, outputs, taps…]. */
+	struct bz_windows windows;
+	int64_t groups, taps[BZ_MAX_SPATIAL];
+	struct phases chosen[BZ_MAX_SPATIAL];
+};
+
+static int64_t most_taps(const struct subpixel *s, int i)
+{
+	return (s->taps[i] - 1) / s->windows.slides[i].stride + 1;
+}
+
+/* Returns the chosen phases' weights, flipped, as [groups * phases… * outputs, inputs, taps…]. */
+static struct bz_value *weights_of_phases(struct bz_builder *b, const struct subpixel *s)
+{
+	struct bz_shape shape = s->weights->shape;
+	int rank = s->windows.rank, axes[BRAZE_MAX_RANK] = { 0 };
+	int64_t steps[BRAZE_MAX_RANK] = { 1 };
+	struct bz_exprs *pool = &b->graph->exprs;
+	struct bz_value *w = s->weights;
+
+	shape.dims[rank + 1] = w->shape.dims[2];
+	shape.dims[rank + 2] = w->shape.dims[1];
+	axes[rank + 1] = 2;
+	axes[rank + 2] = 1;
+	steps[rank + 1] = steps[rank + 2] = 1;
+	shape.rank = 2 * rank + 3;
+	for (int i = 0; i < rank; i++) {
+		const struct phases *own = &s->chosen[i];
+
+		w = bz_compose_narrow(b, w, 3 + i, bz_expr_int(pool, own->first),
+				      bz_expr_int(pool, s->taps[i] - own->first));
+		shape.dims[1 + i] = bz_expr_int(pool, own->count);
+		shape.dims[rank + 3 + i] = bz_expr_int(pool, own->taps);
+		axes[1 + i] = axes[rank + 3 + i] = 3 + i;
+		steps[1 + i] = 1;
+		steps[rank + 3 + i] = s->windows.slides[i].stride;
+	}
+	w = bz_build_window(b, w, &shape, axes, steps);
+	w = bz_compose_reverse(b, w, ((1u << rank) - 1) << (rank + 3));
+	return bz_compose_merge_axes(b, w, 0, rank + 2);
+}
+
+/* Returns [batch, positions…, groups, chosen phases…, outputs]. */
+static struct bz_value *convolve_phases(struct bz_builder *b, const struct subpixel *s)
+{
+	struct bz_convolution c = { s->windows, s->groups, .weights = weights_of_phases(b, s) };
+	struct bz_exprs *pool = &b->graph->exprs;
+	struct bz_shape shape;
+	struct bz_value *y;
+
+	for (int i = 0; i < c.windows.rank; i++)
+		c.windows.slides[i] =
+			(struct bz_slide){ NULL, bz_expr_int(pool, s->chosen[i].taps - 1),
+					   bz_expr_int(pool, most_taps(s, i) - 1), 1, 1 };
+	y = bz_compose_move_axis(b, bz_compose_convolution(b, s->x, &c), CHANNELS,
+				 c.windows.rank + 1);
+	shape = y->shape;
+	shape.dims[shape.rank - 1] = bz_expr_int(pool, s->groups);
+	for (int i = 0; i < c.windows.rank; i++)
+		bz_shape_append(&shape, bz_expr_int(pool, s->chosen[i].count));
+	bz_shape_append(&shape, s->weights->shape.dims[2]);
+	return bz_build_reshape(b, y, &shape);
+}
+
+/* Joins all phases of the axes from @i on. The first few of an axis may have one more tap. */
+static struct bz_value *join_phases(struct bz_builder *b, struct subpixel *s, int i)
+{
+	struct bz_value *parts[2];
+	int64_t stride, longer;
+
+	if (i == s->windows.rank)
+		return convolve_phases(b, s);
+	stride = s->windows.slides[i].stride;
+	longer = (s->taps[i] - 1) % stride + 1;
+	s->chosen[i] = (struct phases){ 0, longer, most_taps(s, i) };
+	parts[0] = join_phases(b, s, i + 1);
+	if (longer == stride)
+		return parts[0];
+	s->chosen[i] = (struct phases){ longer, stride - longer, most_taps(s, i) - 1 };
+	parts[1] = join_phases(b, s, i + 1);
+	return bz_build_concat(b, parts, 2, s->windows.rank + 2 + i);
+}
+
+/* Returns [batch, spatial…, channels]. */
+static struct bz_value *transposed_by_phases(struct bz_builder *b, struct subpixel *s)
+{
+	int rank = s->windows.rank, axes[BRAZE_MAX_RANK] = { 0 };
+	struct bz_value *y = join_phases(b, s, 0);
+
+	for (int i = 0; i < rank; i++) {
+		axes[1 + 2 * i] = 1 + i;
+		axes[2 + 2 * i] = rank + 2 + i;
+	}
+	axes[2 * rank + 1] = rank + 1;
+	axes[2 * rank + 2] = 2 * rank + 2;
+	y = bz_compose_transpose(b, y, axes);
+	for (int i = 0; i <= rank; i++)
+		y = bz_compose_merge_axes(b, y, 1 + i, 2);
+	for (int i = 0; i < rank; i++) {
+		const struct bz_slide *slide = &s->windows.slides[i];
+
+		y = bz_compose_pad_axis(b, y, 1 + i, bz_expr_scale(slide->before, -1),
+					bz_slide_source(slide, s->x->shape.dims[FIRST_SPATIAL + i]),
+					(union bz_scalar){ 0 });
+	}
+	return y;
+}
+
+struct bz_value *bz_compose_transposed_convolution(struct bz_builder *b, struct bz_value *x,
+						   const struct bz_convolution *c)
+{
+	struct subpixel s = { bz_compose_widen(b, x), .windows = checked_windows(x, c),
+			      .groups = c->groups };
+	int channels = s.windows.rank + 1;
+	struct bz_value *y;
+
+	for (int i = 0; i < s.windows.rank; i++) {
+		const struct bz_slide *slide = &s.windows.slides[i];
+
+		if (slide->dilation != 1 || !bz_expr_constant(slide->taps, &s.taps[i]) ||
+		    s.taps[i] < slide->stride)
+			return bz_compose_cast(
+				b, add_bias(b, transposed_by_col2im(b, x, c), c->bias, CHANNELS),
+				x->dtype);
+	}
+	s.weights = in_groups(b, bz_compose_widen(b, c->weights), 0, c->groups, per_group(c));
+	y = add_bias(b, transposed_by_phases(b, &s), c->bias, channels);
+	return bz_compose_move_axis(b, bz_compose_cast(b, y, x->dtype), channels, CHANNELS);
 }
