@@ -78,7 +78,8 @@ def test_outputs_appear_together_or_not_at_all(tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["z.npy"]
 
 
-def test_explain(encoder):
+def test_explain(encoder, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
     report = json.loads(output_of(cli("explain", encoder, "--json")))
     assert report == braze.load(encoder).explain()
     summary = output_of(cli("explain", encoder))

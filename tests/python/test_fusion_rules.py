@@ -280,7 +280,7 @@ class TestLoop:
             ("abs in second", "reduce in third", False, "its reader is no loop"),
         ]
         shown = command("explain", graph, "--fusion", "loop")
-        assert "abs in second into reduce in third: its reader is no loop" in shown
+        assert "its reader is no loop\n    abs in second into reduce in third\n" in shown
 
 
 STATISTICS = """

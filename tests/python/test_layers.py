@@ -19,6 +19,9 @@ IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
         ("Conv<group=4, pads=[1, 1, 1, 1]>", (8, 1, 3, 3)),
         ('Conv<auto_pad="SAME_LOWER", strides=[2, 3]>', (5, 4, 2, 5)),
         ("Conv<strides=[2, 2]>", (5, 4, 1, 1)),
+        ("ConvTranspose<strides=[2, 3], pads=[1, 4, 0, 1], output_padding=[1, 2]>", (4, 3, 3, 8)),
+        ("ConvTranspose<group=2, strides=[2, 1]>", (4, 3, 2, 3)),
+        ("ConvTranspose<group=4, strides=[3, 2], pads=[1, 1, 1, 1]>", (4, 2, 5, 4)),
         ("ConvTranspose<strides=[2, 3], pads=[1, 0, 1, 2]>", (4, 3, 4, 2)),
         (
             "ConvTranspose<group=2, dilations=[2, 1], strides=[3, 2], output_padding=[2, 1]>",
@@ -27,7 +30,8 @@ IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
     ],
 )
 def test_convolution(node, weights):
-    outputs = weights[1] * (2 if "group" in node else 1) if "Transpose" in node else weights[0]
+    groups = int(node.partition("group=")[2][:1] or 1)
+    outputs = weights[1] * groups if "Transpose" in node else weights[0]
     model = build(
         IMAGE, f"y = {node}(x, weights, bias)", weights=noise(*weights), bias=noise(outputs)
     )

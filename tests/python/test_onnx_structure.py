@@ -215,7 +215,7 @@ def test_external_data_that_is_missing_or_short(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a = Neg(y) y = Neg(a)", "'y' is made only later, by node 'Neg:y': the graph has a cycle"),
+        ("a = Neg(y) y = Neg(a)", "'a' is made only later, by node 'Neg:a': the graph has a cycle"),
         ("y = Add(x, ghost)", "'ghost' is no input, initializer or earlier result"),
         ("y = Add(x, short)", "'short': the tensor has 12 bytes of data, but its shape needs 16"),
     ],

@@ -283,12 +283,32 @@ static struct bz_value *fast_dft(struct bz_builder *b, struct bz_value *x, struc
 	return bz_build_reshape(b, bz_compose_transpose_matrix(b, x), &result);
 }
 
+static struct bz_value *dft_by(struct bz_builder *b, bool is_short, struct bz_value *x,
+			       struct bz_transform t)
+{
+	struct bz_value *y = (is_short ? direct_dft : fast_dft)(b, x, t);
+
+	return bz_compose_cast(b, t.inverse ? over(b, y, t.length) : y, x->dtype);
+}
+
+/* A short length gives the same results whether it is fixed or symbolic. */
+static struct bz_value *dft_of_any_length(struct bz_builder *b, struct bz_value *x,
+					  struct bz_transform t)
+{
+	struct bz_builder brief = bz_builder_inside(b), other = bz_builder_inside(b);
+	struct bz_value *is_short = bz_le_number(b, bz_compose_size(b, t.length), LONGEST_DIRECT);
+
+	bz_block_add_result(b->graph, brief.block, dft_by(&brief, true, x, t));
+	bz_block_add_result(b->graph, other.block, dft_by(&other, false, x, t));
+	return bz_build_if(b, is_short, brief.block, other.block)->results;
+}
+
 struct bz_value *bz_compose_dft(struct bz_builder *b, struct bz_value *x, struct bz_transform t)
 {
 	const struct bz_expr *two = bz_expr_int(t.length->pool, 2);
 	int last = x->shape.rank - 1;
 	int64_t parts = 2;
-	bool is_short = bz_expr_proves_le(t.length, bz_expr_int(two->pool, LONGEST_DIRECT));
+	struct bz_range lengths = bz_expr_range(t.length);
 
 	/* If only the run tells whether the signal is real, it gets imaginary parts of zero. */
 	if (!bz_expr_constant(x->shape.dims[last], &parts)) {
@@ -302,6 +322,7 @@ struct bz_value *bz_compose_dft(struct bz_builder *b, struct bz_value *x, struct
 	if (!bz_dtype_is(x->dtype, BZ_CLASS_FLOAT))
 		x = bz_build_cast(b, x, BRAZE_FLOAT64);
 	x = pad_to(b, bz_compose_widen(b, x), last - 1, t.inputs);
-	x = (is_short ? direct_dft : fast_dft)(b, x, t);
-	return t.inverse ? over(b, x, t.length) : x;
+	if (lengths.low <= LONGEST_DIRECT && lengths.high > LONGEST_DIRECT)
+		return dft_of_any_length(b, x, t);
+	return dft_by(b, lengths.high <= LONGEST_DIRECT, x, t);
 }

@@ -29,8 +29,10 @@ bool bz_quantises(const struct bz_node *node)
 /* Bytes are the cheapest place to store a chain, so their readers do not pay for what made them. */
 static struct bz_estimate as_operand(const struct bz_value *value, struct bz_estimate estimate)
 {
-	if (value->node && bz_quantises(value->node) && !estimate.constant)
+	if (value->node && bz_quantises(value->node) && !estimate.constant) {
 		estimate.operations = estimate.bytes = 1;
+		estimate.reads_bytes = true;
+	}
 	return estimate;
 }
 
@@ -72,6 +74,7 @@ static struct bz_estimate estimate_node(struct bz_graph *graph, const struct bz_
 					      elements_of(&graph->exprs, total.source)))
 			total.source = part.source;
 		total.quantised |= part.quantised;
+		total.reads_bytes |= part.reads_bytes;
 		total.matmul = BZ_MAX(total.matmul, part.matmul);
 	}
 	total.quantised &= total.constant;
@@ -119,7 +122,8 @@ bool bz_recomputing_pays(const struct bz_cost_model *costs, struct bz_exprs *exp
 
 	if (demand->evaluations <= elements || estimate->quantised)
 		return true;
-	if (demand->groups == 1 && could_end_epilogue(exprs, value, estimate))
+	if (demand->groups == 1 && !estimate->reads_bytes &&
+	    could_end_epilogue(exprs, value, estimate))
 		return false;
 	/* An index map answers for itself: if its operand is dear, that is the place to store. */
 	if (bz_ops[value->node->op].kind == BZ_KIND_INDEX_MAP) {

@@ -17,7 +17,8 @@ struct bz_estimate {
 	bool reduces_weights;	       /* It could be computed once, on loading. */
 	bool reads_stored;	       /* It reads an input that a store changes. */
 	const struct bz_value *source; /* the largest that it would read, through reductions too */
-	size_t matmul; /* The last matmul that it could be the epilogue of, from 1, or 0. */
+	size_t matmul;	  /* The last matmul that it could be the epilogue of, from 1, or 0. */
+	bool reads_bytes; /* It follows a requantisation, which is the cheaper value to store. */
 };
 
 /* Whether @node rounds floats to 8-bit integers. */
