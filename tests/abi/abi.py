@@ -15,7 +15,13 @@ from helpers import BUILD, ROOT
 
 HEADERS = sorted([*ROOT.glob("uapi/*.h"), *ROOT.glob("userspace/include/braze/*.h")])
 OURS = r"(?:drm_)?braze_\w+"
-NOT_NUMBERS = {"BRAZE_VERSION", "BRAZE_OPTIONS_INIT", "BRAZE_REQUEST_INIT"}
+NOT_NUMBERS = {
+    "BRAZE_VERSION",
+    "BRAZE_OPTIONS_INIT",
+    "BRAZE_REQUEST_INIT",
+    "BRAZE_SHAPES_SUFFIX",
+    "BRAZE_PRESENT_SUFFIX",
+}
 
 PRELUDE = r"""
 #include <stddef.h>
