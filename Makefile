@@ -58,6 +58,7 @@ EXTENSION   := $(call sources,userspace/python)
 UNIT_TESTS  := $(wildcard tests/unit/*_test.c)
 UNIT_COMMON := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
 EXAMPLES    := $(wildcard examples/*.c)
+OLD_GLIBC   := packaging/wheel/old_glibc.c
 E2E_SUPPORT := tests/vm/e2e/support
 E2E_SOURCES := $(wildcard $(E2E_SUPPORT)/*.c)
 
@@ -124,7 +125,7 @@ $(KEYED): BZ_CFLAGS += $(CODEGEN_ID)
 $(call objects,$(EXTENSION)): BZ_CFLAGS += -isystem $(PYTHON_INCLUDE)
 
 ALL_SOURCES := $(RUNTIME) $(COMPILER) $(LEFT_OUT) $(CLI) $(DAEMON) $(EXTENSION) $(UNIT_TESTS) \
-	       $(UNIT_COMMON) $(EXAMPLES) $(E2E_SOURCES)
+	       $(UNIT_COMMON) $(EXAMPLES) $(OLD_GLIBC) $(E2E_SOURCES)
 -include $(patsubst %.o,%.d,$(foreach kind,obj asan,$(call objects,$(ALL_SOURCES),$(kind))))
 
 # Libraries and programs
@@ -310,9 +311,11 @@ lint-python:
 lint-shell:
 	@shellcheck $(SCRIPTS)
 
+TIDY = clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
+       -fno-caret-diagnostics
+
 $(ALL_SOURCES:%=tidy/%): tidy/%:
-	@clang-tidy-19 --quiet $* -- $(BZ_CFLAGS) $(CODEGEN_ID) -isystem $(PYTHON_INCLUDE) \
-		-fno-caret-diagnostics
+	@$(TIDY)
 
 RUN_BENCH = $(IN_PLACE) $(or $(BENCH_PYTHON),$(BUILD)/bench-venv/bin/python)
 
@@ -338,6 +341,7 @@ update-abi: deps
 clean:
 	rm -rf $(BUILD)
 
+include userspace/provider/provider.mk
 include tests/arm.mk
 include tests/fuzz/fuzz.mk
 include tests/gpu/gpu.mk
