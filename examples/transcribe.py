@@ -35,7 +35,8 @@ def read_wav(path: Path) -> Array:
         count = len(samples) * RATE // file.getframerate()
     if not count:
         return np.zeros(0)
-    return np.fft.irfft(np.fft.rfft(samples), count) * (count / len(samples))
+    resampled: Array = np.fft.irfft(np.fft.rfft(samples), count) * (count / len(samples))
+    return resampled
 
 
 def mel_filters() -> Array:
@@ -81,10 +82,11 @@ class Whisper:
             logits = state.run({"encoder_hidden_states": heard, **feeds})[0][0, -1]
             logits[self.config["suppress_tokens"]] = -np.inf
             # The tokens after the end's are marks and times, and no text.
-            step = [int(logits[: end + 1].argmax())]
-            if step == [end]:
+            token = int(logits[: end + 1].argmax())
+            if token == end:
                 break
-            tokens += step
+            tokens.append(token)
+            step = [token]
         return tokens
 
     def transcribe(self, samples: Array, language: str = "en") -> str:

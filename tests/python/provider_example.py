@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Runs examples/onnxruntime/session.c."""
+"""Runs examples/provider/session.c."""
 
 import re
 

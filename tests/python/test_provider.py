@@ -18,7 +18,7 @@ from helpers import build as build_model
 from provider_example import as_matrices, session_from_c
 
 NAME = "BrazeExecutionProvider"
-MOOD = ROOT / "examples/onnxruntime/mood.onnxtxt"
+MOOD = ROOT / "examples/provider/mood.onnxtxt"
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "lib/libbraze-ort.so").exists(),

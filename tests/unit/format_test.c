@@ -83,7 +83,7 @@ static void layout_is_pinned(void **state)
 	assert_int_equal(sizeof(struct bz_section), 32);
 
 	/* A change to any of these needs a new revision. */
-	assert_int_equal(BZ_EXECUTABLE_REVISION, 2);
+	assert_int_equal(BZ_EXECUTABLE_REVISION, 4);
 	assert_int_equal(sizeof(struct bz_summary), 40);
 	assert_int_equal(sizeof(struct bz_port), 136);
 	assert_int_equal(sizeof(struct bz_step), 24);
@@ -91,7 +91,7 @@ static void layout_is_pinned(void **state)
 	assert_int_equal(sizeof(struct bz_blame), 12);
 	assert_int_equal(sizeof(struct bz_state_port), 40);
 	assert_int_equal(sizeof(struct bz_instruction), 28);
-	assert_int_equal(sizeof(struct bz_kernel_record), 84);
+	assert_int_equal(sizeof(struct bz_kernel_record), 112);
 	assert_int_equal(sizeof(struct bz_decision_record), 16);
 }
 

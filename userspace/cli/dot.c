@@ -94,9 +94,15 @@ static struct bz_map print_ports(struct bz_arena *arena, const struct braze_mode
 	return identifiers;
 }
 
-static const char *identifier_of(const struct bz_map *ports, const char *name)
+/* The inputs that braze adds for a cache's length are no ports, and get no arrow. */
+static void print_arrow(const struct bz_map *ports, const char *name, size_t kernel, bool is_input)
 {
-	return bz_map_get(ports, name, strlen(name));
+	const char *port = bz_map_get(ports, name, strlen(name));
+
+	if (port && is_input)
+		printf("  %s -> k%zu;\n", port, kernel);
+	else if (port)
+		printf("  k%zu -> %s;\n", kernel, port);
 }
 
 void report_print_dot(struct cli *cli, const struct braze_model *model)
@@ -109,17 +115,13 @@ void report_print_dot(struct cli *cli, const struct braze_model *model)
 	print_kernels(cli, report);
 	inputs = print_ports(arena, model, 'i', braze_model_input);
 	outputs = print_ports(arena, model, 'o', braze_model_output);
-	/* The inputs that braze adds for a cache's length are no ports, and have no oval. */
 	for (size_t i = 0; i < report->kernel_count; i++) {
 		const struct braze_kernel *kernel = report->kernels[i];
-		const char *port;
 
 		for (size_t j = 0; j < kernel->input_count; j++)
-			if ((port = identifier_of(&inputs, kernel->inputs[j])))
-				printf("  %s -> k%zu;\n", port, i);
+			print_arrow(&inputs, kernel->inputs[j], i, true);
 		for (size_t j = 0; j < kernel->output_count; j++)
-			if ((port = identifier_of(&outputs, kernel->outputs[j])))
-				printf("  k%zu -> %s;\n", i, port);
+			print_arrow(&outputs, kernel->outputs[j], i, false);
 	}
 	puts("}");
 }

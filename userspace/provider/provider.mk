@@ -20,7 +20,7 @@ ORT_LIB     := $(abspath $(firstword $(subst /include/, ,$(ORT_HEADER)))/lib)
 PROVIDER     := $(BUILD)/lib/libbraze-ort.so
 ORT_SOURCES  := $(call sources,userspace/provider)
 ORT_EXPORTS  := userspace/provider/exports.map
-ORT_PROGRAMS := examples/onnxruntime/session.c tests/bench/provider.c
+ORT_PROGRAMS := examples/provider/session.c tests/bench/provider.c
 
 # The provider has its own copy of the containers. ONNX Runtime unloads a library when it is
 # unregistered, but braze's threads outlive its models, so the library must stay.
@@ -76,7 +76,7 @@ python: $(BUILD)/python/braze/libbraze-ort.so
 # An RPATH, unlike a RUNPATH, also gives libbraze the newer libstdc++ that ONNX Runtime may bring.
 LINK_ORT = $(LINK_EXAMPLE) -L$(ORT_LIB) -lonnxruntime -Wl,-rpath,$(ORT_LIB),--disable-new-dtags
 
-$(BUILD)/examples/session: $(call objects,examples/onnxruntime/session.c) | $(PROVIDER)
+$(BUILD)/examples/session: $(call objects,examples/provider/session.c) | $(PROVIDER)
 	$(call step,LD)
 	$(Q)$(LINK_ORT)
 
@@ -85,7 +85,7 @@ $(BUILD)/tests/provider-bench: $(call objects,tests/bench/provider.c) $(BUILD)/l
 	$(call step,LD)
 	$(Q)$(LINK_ORT) -lm
 
-$(BUILD)/examples/mood.onnx: examples/onnxruntime/mood.onnxtxt
+$(BUILD)/examples/mood.onnx: examples/provider/mood.onnxtxt
 	$(call step,GEN)
 	$(Q)$(MAKE_VENV) $(VENV) scripts/requirements.txt
 	$(Q)$(VENV)/bin/python -W ignore -c 'import onnx; onnx.save(onnx.load("$<"), "$@")'

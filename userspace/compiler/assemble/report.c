@@ -115,7 +115,7 @@ static struct bz_word_list add_shape(struct bz_report *report, struct bz_graph *
 	union {
 		struct bz_amount_record sizes[BRAZE_MAX_RANK];
 		uint32_t words[BRAZE_MAX_RANK * sizeof(struct bz_amount_record) / sizeof(uint32_t)];
-	} records;
+	} records = { 0 };
 	struct bz_word_list list = { 0 };
 
 	for (int axis = 0; axis < shape->rank; axis++)

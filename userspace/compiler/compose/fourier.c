@@ -22,6 +22,7 @@
 #define MOST_STAGES 63
 
 struct radices {
+	struct bz_exprs *pool;
 	const struct bz_expr *items[MOST_STAGES];
 	int count;
 };
@@ -130,7 +131,7 @@ static struct bz_value *dft_matrix(struct bz_builder *b, const struct bz_expr *r
 
 static const struct bz_expr *product_from(const struct radices *radices, int first)
 {
-	const struct bz_expr *product = bz_expr_int(radices->items[0]->pool, 1);
+	const struct bz_expr *product = bz_expr_int(radices->pool, 1);
 
 	for (int i = first; i < radices->count; i++)
 		product = bz_expr_mul(product, radices->items[i]);
@@ -168,7 +169,7 @@ static struct bz_value *stockham(struct bz_builder *b, struct bz_value *x,
 }
 
 /* Splits @length into radices of about equal size. Returns false if a prime factor is too large. */
-static bool split_fixed(struct bz_exprs *pool, int64_t length, struct radices *radices)
+static bool split_fixed(int64_t length, struct radices *radices)
 {
 	while (length > 1) {
 		double stages = ceil(log2((double)length) / log2(RADIX));
@@ -182,7 +183,7 @@ static bool split_fixed(struct bz_exprs *pool, int64_t length, struct radices *r
 				;
 		if (radix == 1)
 			return false;
-		radices->items[radices->count++] = bz_expr_int(pool, radix);
+		radices->items[radices->count++] = bz_expr_int(radices->pool, radix);
 		length /= radix;
 	}
 	return true;
@@ -192,7 +193,7 @@ static bool split_fixed(struct bz_exprs *pool, int64_t length, struct radices *r
 static struct radices split_at_least(const struct bz_expr *length)
 {
 	const struct bz_expr *full = bz_expr_int(length->pool, RADIX);
-	struct radices radices = { 0 };
+	struct radices radices = { .pool = length->pool };
 
 	length = bz_expr_max(length, bz_expr_int(length->pool, 1));
 	while (radices.count + 1 < SYMBOLIC_STAGES && !bz_expr_proves_le(length, full)) {
@@ -266,7 +267,7 @@ static struct bz_value *fast_dft(struct bz_builder *b, struct bz_value *x, struc
 {
 	struct bz_exprs *pool = t.length->pool;
 	struct bz_shape result = x->shape;
-	struct radices radices = { 0 };
+	struct radices radices = { .pool = pool };
 	double sign = t.inverse ? 1 : -1;
 	int64_t length;
 
@@ -276,7 +277,7 @@ static struct bz_value *fast_dft(struct bz_builder *b, struct bz_value *x, struc
 	x = pad_to(b, x, 1, bz_expr_int(pool, 2));
 	if (!bz_expr_constant(t.length, &length))
 		x = symbolic_fft(b, x, t, sign);
-	else if (split_fixed(pool, length, &radices))
+	else if (split_fixed(length, &radices))
 		x = exact_fft(b, x, t, &radices, sign);
 	else
 		x = bluestein(b, x, t, sign);
