@@ -20,10 +20,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from operator_cases import CASES, INPUTS, NUMBERS
 
 import braze
 from harness import QUIET
+from operator_cases import CASES, INPUTS, NUMBERS
 
 SCALES = (1, 10)
 SLOWEST = 5
