@@ -127,13 +127,33 @@ static bz_kir_ref load_unguarded(struct bz_kir *k, enum braze_dtype dtype,
 	return load_each_lane(k, type, place);
 }
 
+/*
+ * Most CPUs load masked bytes and halves one at a time. Beside a seam, few vectors straddle it, so
+ * the others are loaded whole or not at all.
+ */
+static bz_kir_ref load_beside_seam(struct bz_kir *k, struct bz_kir_type type, struct bz_place place)
+{
+	bz_kir_ref result = bz_kir_variable(k, bz_kir_literal(k, type, (union bz_scalar){ 0 }));
+
+	bz_kir_if(k, bz_kir_any(k, bz_kir_unary(k, BZ_OP_NOT, place.mask)));
+	bz_kir_if(k, bz_kir_any(k, place.mask));
+	bz_kir_set(k, result, load_unguarded(k, type.dtype, &place));
+	bz_kir_end(k);
+	bz_kir_else(k);
+	place.mask = NULL;
+	bz_kir_set(k, result, load_unguarded(k, type.dtype, &place));
+	bz_kir_end(k);
+	return bz_kir_get(k, result);
+}
+
 bz_kir_ref bz_lower_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_place place)
 {
 	struct bz_kir_type type = { dtype == BRAZE_BOOL ? BRAZE_UINT8 : dtype, place.lanes };
 	bz_kir_ref guard = bz_kir_both(k, place.guard, NULL), result;
+	bool has_seam = guard && guard->type.lanes > 1;
 	int64_t stride;
 
-	if (guard && guard->type.lanes > 1) {
+	if (has_seam) {
 		place.mask = bz_kir_both(k, guard, place.mask);
 		guard = NULL;
 	} else if (place.offset->type.lanes == 1 && bz_kir_known(place.stride, &stride) &&
@@ -147,6 +167,8 @@ bz_kir_ref bz_lower_load(struct bz_kir *k, enum braze_dtype dtype, struct bz_pla
 		bz_kir_set(k, result, load_unguarded(k, type.dtype, &place));
 		bz_kir_end(k);
 		result = bz_kir_get(k, result);
+	} else if (has_seam && place.mask && !k->threads && bz_dtypes[dtype].size < sizeof(float)) {
+		result = load_beside_seam(k, type, place);
 	} else {
 		result = load_unguarded(k, type.dtype, &place);
 	}
