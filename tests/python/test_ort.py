@@ -37,11 +37,17 @@ def test_it_describes_and_runs_a_model_as_onnx_runtime_does(path):
             assert_same(ours.run(names, FEED), theirs.run(names, FEED), 0, 0)
     for getter in ("get_inputs", "get_outputs", "get_overridable_initializers"):
         expected = [(arg.name, arg.type, arg.shape) for arg in getattr(theirs, getter)()]
-        assert getattr(ours, getter)() == expected
+        assert [(arg.name, arg.type, arg.shape) for arg in getattr(ours, getter)()] == expected
     for field, value in ours.get_modelmeta()._asdict().items():
         assert value == getattr(theirs.get_modelmeta(), field)
     assert ours.get_providers() == theirs.get_providers()
     assert ours.get_provider_options() == theirs.get_provider_options()
+
+
+def test_an_application_may_fill_in_a_shape_that_it_has_read(path):
+    session = braze.ort.InferenceSession(path)
+    session.get_inputs()[0].shape[0] = 1
+    assert str(session.get_inputs()[0]) == str(onnxruntime.InferenceSession(path).get_inputs()[0])
 
 
 def test_a_list_is_never_truncated_to_fit(path):

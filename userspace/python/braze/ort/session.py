@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """ONNX Runtime's InferenceSession, on a braze model."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +15,19 @@ _TYPE_NAMES = {"float32": "float", "float64": "double"}
 _SEED = "random_seed"
 
 
-class NodeArg(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class NodeArg:
     name: str
     type: str
-    shape: list[int | str | None]
+    _shape: tuple[int | str | None, ...]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list each time, for applications fill in its open sizes."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 class ModelMetadata(NamedTuple):
@@ -34,10 +44,10 @@ def _describe(port: braze.Port, names: set[str]) -> NodeArg:
     *containers, element = port.dtype.rstrip(")").replace("sequence", "seq").split("(")
     parts = [*containers, "tensor", _TYPE_NAMES.get(element, element)]
     # braze makes names up for the axes that have none, and for an output that is listed again.
-    shape = [None if str(size).endswith("]") else size for size in port.shape]
+    shape = tuple(None if str(size).endswith("]") else size for size in port.shape)
     first = re.sub(r"#\d+$", "", port.name)
     name = first if first in names else port.name
-    return NodeArg(name, "(".join(parts) + ")" * (len(parts) - 1), [] if containers else shape)
+    return NodeArg(name, "(".join(parts) + ")" * (len(parts) - 1), () if containers else shape)
 
 
 class _Termination:
