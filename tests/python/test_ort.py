@@ -50,6 +50,12 @@ def test_an_application_may_fill_in_a_shape_that_it_has_read(path):
     assert str(session.get_inputs()[0]) == str(onnxruntime.InferenceSession(path).get_inputs()[0])
 
 
+def test_none_is_no_input(path):
+    feed = FEED | {"speaker": None, "w": None}
+    expected = onnxruntime.InferenceSession(path).run(None, feed)
+    assert_same(braze.ort.InferenceSession(path).run(None, feed), expected, 0, 0)
+
+
 def test_a_list_is_never_truncated_to_fit(path):
     session = braze.ort.InferenceSession(path)
     for numbers in ([0.5], [2**31]):

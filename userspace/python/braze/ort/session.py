@@ -50,6 +50,10 @@ def _describe(port: braze.Port, names: set[str]) -> NodeArg:
     return NodeArg(name, "(".join(parts) + ")" * (len(parts) - 1), () if containers else shape)
 
 
+def _as_array(value: Any) -> object:
+    return value.numpy() if type(value).__name__ == "OrtValue" else value
+
+
 class _Termination:
     """It stands for the event that `braze.watch` takes."""
 
@@ -114,11 +118,13 @@ class InferenceSession:
                 raise braze.CancelledError("the run's options have `terminate` set")
             with braze.watch(cancel=_Termination(run_options)):
                 return InferenceSession.run(self, output_names, input_feed)
+        # To ONNX Runtime, None is no input at all, even under a name that the model lacks.
+        feed = {name: _as_array(value) for name, value in input_feed.items() if value is not None}
         if not output_names:
-            return self.model.run(input_feed)
+            return self.model.run(feed)
         listed = list(output_names)
         names = dict.fromkeys(listed)
-        results = dict(zip(names, self.model.run(input_feed, names), strict=True))
+        results = dict(zip(names, self.model.run(feed, names), strict=True))
         return [results[name] for name in listed]
 
     def get_inputs(self) -> list[NodeArg]:

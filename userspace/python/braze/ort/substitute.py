@@ -67,8 +67,7 @@ class _Session(session.InferenceSession):
     ) -> list[Any]:
         if self._other is None:
             try:
-                feed = {name: _as_array(value) for name, value in input_feed.items()}
-                return super().run(output_names, feed, run_options)
+                return super().run(output_names, input_feed, run_options)
             except braze.UnsupportedError as error:
                 if not self.original:
                     raise
@@ -80,10 +79,6 @@ class _Session(session.InferenceSession):
         if name.startswith("__") or not hasattr(self.original, name):
             return getattr(vars(self).get("_other"), name)
         return getattr(self._hand_over(f"the application uses {name}"), name)
-
-
-def _as_array(value: Any) -> object:
-    return value.numpy() if type(value).__name__ == "OrtValue" else value
 
 
 def _noting(original: type, calls: Iterable[str]) -> type:
