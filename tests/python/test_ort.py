@@ -42,6 +42,10 @@ def test_it_describes_and_runs_a_model_as_onnx_runtime_does(path):
         assert value == getattr(theirs.get_modelmeta(), field)
     assert ours.get_providers() == theirs.get_providers()
     assert ours.get_provider_options() == theirs.get_provider_options()
+    assert (ours._providers, ours._provider_options) == (
+        theirs._providers,
+        theirs._provider_options,
+    )
 
 
 def test_an_application_may_fill_in_a_shape_that_it_has_read(path):
@@ -116,6 +120,9 @@ def test_it_needs_no_onnx_runtime(path):
     hide = "import sys, runpy; sys.modules['onnxruntime'] = None; "
     launcher = ("-c", hide + "runpy.run_module('braze.ort', run_name='__main__')")
     assert run_script(path, APPLICATION, launcher).stdout == "[-4] False --flag\n"
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run_script(path, APPLICATION + "    session.io_binding()", launcher)
+    assert "braze's InferenceSession has no attribute 'io_binding'" in failure.value.stderr
 
 
 @pytest.mark.parametrize(

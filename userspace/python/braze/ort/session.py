@@ -79,19 +79,20 @@ class InferenceSession:
         self._sess_options = sess_options or options.SessionOptions()
         self._load(providers, provider_options)
 
-    def _settings(self) -> dict[str, Any]:
-        own = options.session_settings(self._sess_options)
-        return own | options.provider_settings(self._providers)
+    def _settings(self, providers: dict[str, dict[str, str]]) -> dict[str, Any]:
+        return options.session_settings(self._sess_options) | options.provider_settings(providers)
 
     def _load(
         self, providers: Providers | None, provider_options: Sequence[Mapping[str, Any]] | None
     ) -> None:
-        self._providers = options.choose_providers(providers, provider_options)
+        chosen = options.choose_providers(providers, provider_options)
         # ONNX Runtime's callers do not expect a model's file to hold machine code.
-        self.model = braze.load(self._source, programs=False, **self._settings())
-        if not self._providers and self.model.device.startswith("cuda"):
-            self._providers[CUDA] = {}
-        self._providers.setdefault(CPU, {})
+        self.model = braze.load(self._source, programs=False, **self._settings(chosen))
+        if not chosen and self.model.device.startswith("cuda"):
+            chosen[CUDA] = {}
+        chosen.setdefault(CPU, {})
+        # Applications read these two private attributes of ONNX Runtime's.
+        self._providers, self._provider_options = list(chosen), chosen
         inputs, outputs = self.model.inputs, self.model.outputs
         names = {port.name for port in outputs}
         self._inputs = [_describe(port, set()) for port in inputs if not port.optional]
@@ -141,7 +142,7 @@ class InferenceSession:
         return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: dict(own) for name, own in self._providers.items()}
+        return {name: dict(own) for name, own in self._provider_options.items()}
 
     def get_session_options(self) -> Any:
         return self._sess_options

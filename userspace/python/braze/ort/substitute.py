@@ -45,8 +45,8 @@ class _Session(session.InferenceSession):
                 raise
             self._hand_over(str(error))
 
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | dict(self.overrides)
+    def _settings(self, providers: dict[str, dict[str, str]]) -> dict[str, Any]:
+        return super()._settings(providers) | dict(self.overrides)
 
     def _hand_over(self, reason: str) -> Any:
         with self._lock:
@@ -76,9 +76,11 @@ class _Session(session.InferenceSession):
         return results
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or not hasattr(self.original, name):
-            return getattr(vars(self).get("_other"), name)
-        return getattr(self._hand_over(f"the application uses {name}"), name)
+        if not name.startswith("__") and hasattr(self.original, name):
+            self._hand_over(f"the application uses {name}")
+        if (other := vars(self).get("_other")) is None:
+            raise AttributeError(f"braze's InferenceSession has no attribute {name!r}")
+        return getattr(other, name)
 
 
 def _noting(original: type, calls: Iterable[str]) -> type:
