@@ -88,6 +88,12 @@ def test_a_provider_that_is_absent_is_left_out_with_a_warning(path):
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_asking_for_every_available_provider_gives_no_warning(path):
+    session = braze.ort.InferenceSession(path, providers=onnxruntime.get_available_providers())
+    assert session.get_providers() == ["CPUExecutionProvider"]
+
+
 def test_machine_code_is_no_model(path):
     braze.load(path).save(path.with_suffix(".bzp"))
     with pytest.raises(braze.ModelError, match="machine code"):

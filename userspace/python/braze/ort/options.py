@@ -14,6 +14,9 @@ import braze
 
 BRAZE, CPU, CUDA = "BrazeExecutionProvider", "CPUExecutionProvider", "CUDAExecutionProvider"
 
+# ONNX Runtime lists this one as available everywhere. It runs only its own remote operators.
+_AZURE = "AzureExecutionProvider"
+
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
 # These calls change results, and ONNX Runtime's objects cannot be asked whether they were made.
@@ -152,7 +155,7 @@ def choose_providers(
     for name, own in pairs:
         if name in (BRAZE, CPU) or (name == CUDA and has_gpu()):
             chosen[name] = {key: str(value) for key, value in own.items()}
-        else:
+        elif name != _AZURE:
             warnings.warn(f"{name} is not available, so it is left out", stacklevel=4)
     return chosen
 
