@@ -169,6 +169,13 @@ def test_suppression_of_many_boxes():
     assert_agrees(model, {"n": 3}, {"n": 200})
 
 
+def test_suppression_without_a_threshold_keeps_any_score():
+    body = "y = NonMaxSuppression(boxes, scores, most)"
+    model = build("float[1, n, 4] boxes, float[1, 1, n] scores", body, most=[20])
+    boxes = [[[i, i, i + 1, i + 1] for i in range(3)]]
+    assert_agrees(model, {"boxes": boxes, "scores": [[[-np.inf, 1, np.inf]]]})
+
+
 def test_scatter_into_many_rows_keeps_the_order_of_its_updates():
     model = build("float[n, 19] x, int64[m, 1] i, float[m, 19] u", "y = ScatterND(x, i, u)")
     rows = np.arange(40) * 37 % 23 * 40 - 900

@@ -229,8 +229,8 @@ static struct bz_value *suppress(struct bz_onnx_call *call, struct bz_value *lef
 static struct bz_value *lower_non_max_suppression(struct bz_onnx_call *call)
 {
 	struct bz_builder *b = call->builder;
-	struct bz_value *scores = bz_onnx_input(call, 1, 3), *least = call->inputs[4], *picks,
-			*found, *columns[3];
+	struct bz_value *scores = bz_onnx_input(call, 1, 3), *least = call->inputs[4], *pass,
+			*picks, *found, *columns[3];
 	const struct bz_expr *most = bz_onnx_number(call, 0);
 
 	if (call->inputs[2]) {
@@ -242,8 +242,10 @@ static struct bz_value *lower_non_max_suppression(struct bz_onnx_call *call)
 		most = bz_onnx_only_item(bz_onnx_sizes(call, "max_output_boxes_per_class", 2),
 					 "max_output_boxes_per_class", NULL);
 	}
-	least = least ? bz_onnx_scalar(call, least) : bz_compose_like(b, scores, -INFINITY);
-	picks = bz_compose_move_axis(b, suppress(call, bz_lt(b, least, scores), most), 0, 2);
+	/* Without a threshold every box is a candidate, even one whose score is minus infinity. */
+	pass = least ? bz_lt(b, bz_onnx_scalar(call, least), scores) :
+		       bz_build_unary(b, BZ_OP_NOT, bz_zeros(b, BRAZE_BOOL, &scores->shape));
+	picks = bz_compose_move_axis(b, suppress(call, pass, most), 0, 2);
 	found = bz_compose_where_true(b, bz_compose_with(b, BZ_OP_NE, picks, -1));
 	unravel(b, found, &picks->shape, columns);
 	columns[2] = bz_compose_take(b, bz_compose_merge_axes(b, picks, 0, 3), found, 0);
