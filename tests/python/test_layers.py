@@ -176,6 +176,16 @@ def test_suppression_without_a_threshold_keeps_any_score():
     assert_agrees(model, {"boxes": boxes, "scores": [[[-np.inf, 1, np.inf]]]})
 
 
+@pytest.mark.parametrize("shape", [(1, 9, 4), (1, 7, 5)])
+def test_suppression_needs_four_coordinates_for_each_score(shape):
+    body = "y = NonMaxSuppression(boxes, scores, most)"
+    model = build("float[1, n, c] boxes, float[1, 1, m] scores", body, most=[20])
+    with pytest.raises(braze.Error, match="NonMaxSuppression"):
+        braze.load(model.SerializeToString()).run(
+            {"boxes": noise(*shape), "scores": noise(1, 1, 7)}
+        )
+
+
 def test_scatter_into_many_rows_keeps_the_order_of_its_updates():
     model = build("float[n, 19] x, int64[m, 1] i, float[m, 19] u", "y = ScatterND(x, i, u)")
     rows = np.arange(40) * 37 % 23 * 40 - 900

@@ -231,8 +231,11 @@ static struct bz_value *lower_non_max_suppression(struct bz_onnx_call *call)
 	struct bz_builder *b = call->builder;
 	struct bz_value *scores = bz_onnx_input(call, 1, 3), *least = call->inputs[4], *pass,
 			*picks, *found, *columns[3];
+	const struct bz_shape *boxes = &bz_onnx_input(call, 0, 3)->shape;
 	const struct bz_expr *most = bz_onnx_number(call, 0);
 
+	bz_onnx_require(call, boxes->dims[1], BZ_EQUAL, scores->shape.dims[2]);
+	bz_onnx_require(call, boxes->dims[2], BZ_EQUAL, bz_onnx_number(call, 4));
 	if (call->inputs[2]) {
 		struct bz_value *asked =
 			bz_compose_indices(b, bz_onnx_scalar(call, call->inputs[2]));
