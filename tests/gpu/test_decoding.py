@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What a decoding step costs, by the stand-in's counts."""
+"""What a decoding step costs, by the stand-in's counts, and edits of a state on the GPU."""
 
 import numpy as np
 import onnx
@@ -10,6 +10,7 @@ import gpu_models
 from gpu_cases import TOY
 from gpu_models import CACHE, Builder
 from helpers import noise
+from state_checks import assert_edits_follow_numpy, caching
 
 INT32 = onnx.TensorProto.INT32
 COSTS = "graph_launches", "kernel_launches", "waits", "products", "captures"
@@ -80,4 +81,11 @@ def test_the_narrowest_gemv_of_a_1b_model_fills_the_gpu(counts, int4, columns):
     counts.most_blocks = 0
     model.run(feeds)
     assert counts.most_blocks >= 132
+    assert model.placement.description == "ran on the GPU"
+
+
+@pytest.mark.parametrize("axis", [1, 2, 3])
+def test_edits_follow_numpy(axis):
+    model = caching(axis, "cuda")
+    assert_edits_follow_numpy(model, axis)
     assert model.placement.description == "ran on the GPU"
