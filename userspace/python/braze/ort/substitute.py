@@ -45,8 +45,8 @@ class _Session(session.InferenceSession):
                 raise
             self._hand_over(str(error))
 
-    def _settings(self) -> dict[str, Any]:
-        return super()._settings() | dict(self.overrides)
+    def _settings(self, providers: dict[str, dict[str, str]]) -> dict[str, Any]:
+        return super()._settings(providers) | dict(self.overrides)
 
     def _hand_over(self, reason: str) -> Any:
         with self._lock:
@@ -67,8 +67,7 @@ class _Session(session.InferenceSession):
     ) -> list[Any]:
         if self._other is None:
             try:
-                feed = {name: _as_array(value) for name, value in input_feed.items()}
-                return super().run(output_names, feed, run_options)
+                return super().run(output_names, input_feed, run_options)
             except braze.UnsupportedError as error:
                 if not self.original:
                     raise
@@ -77,13 +76,11 @@ class _Session(session.InferenceSession):
         return results
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or not hasattr(self.original, name):
-            return getattr(vars(self).get("_other"), name)
-        return getattr(self._hand_over(f"the application uses {name}"), name)
-
-
-def _as_array(value: Any) -> object:
-    return value.numpy() if type(value).__name__ == "OrtValue" else value
+        if not name.startswith("__") and hasattr(self.original, name):
+            self._hand_over(f"the application uses {name}")
+        if (other := vars(self).get("_other")) is None:
+            raise AttributeError(f"braze's InferenceSession has no attribute {name!r}")
+        return getattr(other, name)
 
 
 def _noting(original: type, calls: Iterable[str]) -> type:
