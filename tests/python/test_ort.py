@@ -113,7 +113,7 @@ APPLICATION = """
     options.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
     session = InferenceSession(sys.argv[1], options, providers=["CPUExecutionProvider"])
     z = session.run(["z"], {"x": [[1, 2, 3]], "k": [4], "s": []})[0]
-    print(z, session.model.placement.on_gpu, sys.argv[2])
+    print(z, session.braze_model.placement.on_gpu, sys.argv[2])
 """
 
 

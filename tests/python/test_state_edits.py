@@ -63,3 +63,11 @@ def test_a_new_state_has_nothing_to_read_or_select():
         recurrent()["h"]
     with pytest.raises(braze.ArgumentError, match="holds no batch"):
         recurrent().select([0])
+
+
+def test_select_does_not_take_layers_for_a_batch():
+    source = build("float[2, 3] x, float[2, 2, 3] h", "next = Add(h, x) y = Neg(next)", "y, next")
+    state = braze.State(braze.load(source.SerializeToString(), state={"next": "h"}))
+    state.run({"x": noise(2, 3)})
+    with pytest.raises(braze.ArgumentError, match=r"h: .* its batch axis is unknown"):
+        state.select([1, 0])

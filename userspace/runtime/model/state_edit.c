@@ -156,6 +156,12 @@ static int batch_axis(const struct bz_ports *ports, const struct bz_kept_port *p
 	bz_vec_each(other, &ports->kept)
 		if (!port->input->dims[0].name && first_given_axis(ports, other) >= 0)
 			return -1;
+	/* A recurrent layer's state is often [layers, batch, features]. */
+	if (!port->input->dims[0].name && !bz_is_cache(port) && port->input->rank > 2)
+		bz_raise(
+			BRAZE_ERROR_ARGUMENT,
+			"%s: no size that it shares with an input has a name, so its batch axis is unknown; read and set the tensor instead",
+			port->input->name);
 	return 0;
 }
 

@@ -65,7 +65,7 @@ class _Termination:
 
 
 class InferenceSession:
-    """Loads an ONNX model from a path or from bytes. `model` is the `braze.Model` that runs it."""
+    """Loads an ONNX model from a path or from bytes. `braze_model` is the `braze.Model` that runs it."""
 
     def __init__(
         self,
@@ -87,13 +87,13 @@ class InferenceSession:
     ) -> None:
         chosen = options.choose_providers(providers, provider_options)
         # ONNX Runtime's callers do not expect a model's file to hold machine code.
-        self.model = braze.load(self._source, programs=False, **self._settings(chosen))
-        if not chosen and self.model.device.startswith("cuda"):
+        self.braze_model = braze.load(self._source, programs=False, **self._settings(chosen))
+        if not chosen and self.braze_model.device.startswith("cuda"):
             chosen[CUDA] = {}
         chosen.setdefault(CPU, {})
         # Applications read these two private attributes of ONNX Runtime's.
         self._providers, self._provider_options = list(chosen), chosen
-        inputs, outputs = self.model.inputs, self.model.outputs
+        inputs, outputs = self.braze_model.inputs, self.braze_model.outputs
         names = {port.name for port in outputs}
         self._inputs = [_describe(port, set()) for port in inputs if not port.optional]
         self._defaults = [_describe(p, set()) for p in inputs if p.optional and p.name != _SEED]
@@ -122,10 +122,10 @@ class InferenceSession:
         # To ONNX Runtime, None is no input at all, even under a name that the model lacks.
         feed = {name: _as_array(value) for name, value in input_feed.items() if value is not None}
         if not output_names:
-            return self.model.run(feed)
+            return self.braze_model.run(feed)
         listed = list(output_names)
         names = dict.fromkeys(listed)
-        results = dict(zip(names, self.model.run(feed, names), strict=True))
+        results = dict(zip(names, self.braze_model.run(feed, names), strict=True))
         return [results[name] for name in listed]
 
     def get_inputs(self) -> list[NodeArg]:
@@ -148,7 +148,7 @@ class InferenceSession:
         return self._sess_options
 
     def get_modelmeta(self) -> ModelMetadata:
-        metadata = self.model.metadata
+        metadata = self.braze_model.metadata
         rest = (getattr(metadata, name) for name in ModelMetadata._fields[1:])
         return ModelMetadata(metadata.custom, *rest)
 
