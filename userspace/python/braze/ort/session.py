@@ -65,7 +65,7 @@ class _Termination:
 
 
 class InferenceSession:
-    """Loads an ONNX model from a path or from bytes. `braze_model` is the `braze.Model` that runs it."""
+    """Loads an ONNX model from a path or from bytes. `braze_model` is its `braze.Model`."""
 
     def __init__(
         self,
