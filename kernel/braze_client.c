@@ -2,6 +2,7 @@
 #include <linux/slab.h>
 
 #include "braze_client.h"
+#include "braze_holding.h"
 #include "braze_queue.h"
 #include "braze_tenant.h"
 #include "braze_worker.h"
@@ -16,21 +17,25 @@ static int publish(struct braze_client *client)
 	client->tenant = braze_tenant_join(bdev);
 	if (IS_ERR(client->tenant))
 		return PTR_ERR(client->tenant);
+	client->backoff = client->tenant->backoff;
 	list_add_tail(&client->link, &bdev->clients);
 	braze_count(bdev, BRAZE_COUNT_CLIENTS, 1);
 	return 0;
 }
 
-int braze_client_open(struct drm_device *drm, struct drm_file *file)
+/* With an @id of zero, it picks one. */
+struct braze_client *braze_client_open(struct braze_device *bdev, u64 id)
 {
-	struct braze_client *client __free(kfree) = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	struct braze_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	static atomic64_t last_id;
 	int err;
 
 	if (!client)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	kref_init(&client->ref);
-	client->bdev = to_braze_device(drm);
-	client->id = file->client_id;
+	client->bdev = bdev;
+	client->id = id ?: atomic64_inc_return(&last_id);
+	xa_init_flags(&client->handles, XA_FLAGS_ALLOC1);
 	xa_init(&client->holdings);
 	xa_init_flags(&client->queues, XA_FLAGS_ALLOC1);
 	INIT_LIST_HEAD(&client->workers);
@@ -38,19 +43,23 @@ int braze_client_open(struct drm_device *drm, struct drm_file *file)
 		INIT_LIST_HEAD(&client->cpu_jobs[i]);
 
 	err = publish(client);
-	if (!err)
-		file->driver_priv = no_free_ptr(client);
-	return err;
+	if (err) {
+		kfree(client);
+		return ERR_PTR(err);
+	}
+	braze_device_get(bdev);
+	return client;
 }
 
 static void release(struct kref *ref)
 {
 	struct braze_client *client = container_of(ref, struct braze_client, ref);
 
-	drm_WARN_ON(&client->bdev->drm, client->buffer_count || client->queued_bytes);
+	WARN_ON(client->buffer_count || client->queued_bytes);
+	xa_destroy(&client->handles);
 	xa_destroy(&client->holdings);
 	xa_destroy(&client->queues);
-	braze_tenant_leave(client->bdev, client->tenant);
+	braze_tenant_leave(client->tenant);
 	braze_count(client->bdev, BRAZE_COUNT_CLIENTS, -1);
 	kfree(client);
 }
@@ -75,46 +84,41 @@ void braze_client_shut_down(struct braze_client *client)
 		braze_worker_end(worker, BRAZE_END_RETIRED);
 }
 
-void braze_client_close(struct drm_device *drm, struct drm_file *file)
+u64 braze_client_memory_limit(struct braze_client *client)
 {
-	struct braze_client *client = file->driver_priv;
+	return min_not_zero(braze_client_memory_bytes(), braze_tenant_memory_limit(client->tenant));
+}
+
+void braze_client_close(struct braze_client *client)
+{
+	struct braze_device *bdev = client->bdev;
+	struct braze_buffer *buffer;
 	struct braze_queue *queue;
 	unsigned long id;
 
-	guard(braze)(to_braze_device(drm));
+	xa_for_each(&client->handles, id, buffer)
+		braze_handle_close(client, id);
+
+	braze_lock(bdev);
+	if (bdev->notifier == client)
+		bdev->notifier = NULL;
 	braze_client_shut_down(client);
 	xa_for_each(&client->queues, id, queue)
 		braze_queue_destroy(queue);
 	braze_client_put(client);
+	braze_unlock(bdev);
+	braze_device_put(bdev);
 }
 
-int braze_shutdown_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_shutdown_ioctl(struct braze_client *client, void *data)
 {
-	struct braze_device *bdev = to_braze_device(drm);
+	struct braze_device *bdev = client->bdev;
 	struct drm_braze_shutdown *args = data;
 
 	if (args->flags || args->pad)
-		return braze_refuse(bdev, EINVAL, "flags %#x, pad %u", args->flags, args->pad);
+		return braze_refuse(EINVAL, "flags %#x, pad %u", args->flags, args->pad);
 
 	guard(braze)(bdev);
-	braze_client_shut_down(file->driver_priv);
+	braze_client_shut_down(client);
 	return 0;
-}
-
-void braze_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
-{
-	struct braze_client *client = file->driver_priv;
-	struct braze_usage usage;
-
-	braze_lock(client->bdev);
-	usage = client->usage;
-	braze_unlock(client->bdev);
-
-	drm_printf(p, "drm-engine-cpu:\t%llu ns\n", usage.cpu_ns);
-	drm_printf(p, "drm-engine-gpu:\t%llu ns\n", usage.gpu_ns);
-	drm_show_memory_stats(p, file);
-	drm_printf(p, "braze-tenant:\t%llu\n", client->tenant->policy.cgroup);
-	drm_printf(p, "braze-jobs:\t%llu\n", usage.jobs);
-	drm_printf(p, "braze-fallbacks:\t%llu\n", usage.fallbacks);
-	drm_printf(p, "braze-wait-ns:\t%llu\n", usage.wait_ns);
 }

@@ -5,8 +5,6 @@
 
 #include <linux/kref.h>
 
-#include <drm/drm_file.h>
-
 #include "braze_device.h"
 
 /* What fdinfo shows. */
@@ -19,6 +17,16 @@ struct braze_usage {
 };
 
 /**
+ * struct braze_backoff - The delay that GPU workers' crashes have earned.
+ * @crashes: Since a worker last finished a job.
+ * @retry_at: When a new worker may start.
+ */
+struct braze_backoff {
+	unsigned int crashes;
+	u64 retry_at;
+};
+
+/**
  * struct braze_client - Queues and workers refer to this and never to the file, or it could not
  * close.
  * @ref: Held by the file, each queue and each worker.
@@ -26,6 +34,7 @@ struct braze_usage {
  * @tenant: Fixed at open.
  * @id: Its drm-client-id.
  * @link: In the device's list; empty once it has shut down.
+ * @handles: A reference to a buffer for each. Its own spinlock is enough for a look-up.
  * @holdings: Its &struct braze_holding by buffer id.
  * @buffer_count: Of those.
  * @buffer_bytes: Of those.
@@ -36,8 +45,7 @@ struct braze_usage {
  * @workers: That have not ended, of both kinds.
  * @cpu_workers: How many of those are its own threads.
  * @cpu_jobs: That wait for one of them, by class.
- * @crashes: Of its GPU workers, since one last finished a job.
- * @retry_at: When it may have a new GPU worker.
+ * @backoff: From its GPU workers' crashes.
  * @usage: So far.
  */
 struct braze_client {
@@ -46,6 +54,7 @@ struct braze_client {
 	struct braze_tenant *tenant;
 	u64 id;
 	struct list_head link;
+	struct xarray handles;
 	struct xarray holdings;
 	unsigned int buffer_count;
 	u64 buffer_bytes;
@@ -56,8 +65,7 @@ struct braze_client {
 	struct list_head workers;
 	unsigned int cpu_workers;
 	struct list_head cpu_jobs[BRAZE_CLASSES];
-	unsigned int crashes;
-	u64 retry_at;
+	struct braze_backoff backoff;
 	struct braze_usage usage;
 };
 
@@ -68,10 +76,10 @@ static inline bool braze_client_is_shut_down(struct braze_client *client)
 
 void braze_client_put(struct braze_client *client);
 void braze_client_shut_down(struct braze_client *client);
+u64 braze_client_memory_limit(struct braze_client *client);
 
-int braze_client_open(struct drm_device *drm, struct drm_file *file);
-void braze_client_close(struct drm_device *drm, struct drm_file *file);
-void braze_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
-int braze_shutdown_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+struct braze_client *braze_client_open(struct braze_device *bdev, u64 id);
+void braze_client_close(struct braze_client *client);
+int braze_shutdown_ioctl(struct braze_client *client, void *data);
 
 #endif

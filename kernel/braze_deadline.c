@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "braze_compat.h"
 #include "braze_device.h"
 
 /* Nearly every deadline is disarmed in time, so the timer is only ever brought forward. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <drm/drm_managed.h>
+#include <linux/slab.h>
 
 #include "braze_client.h"
 #include "braze_engine.h"
@@ -44,24 +44,40 @@ void braze_unlock(struct braze_device *bdev)
 	unlock_and_free(bdev);
 }
 
-static void braze_device_release(struct drm_device *drm, void *unused)
+struct braze_device *braze_device_create(void)
 {
-	braze_tenants_free(to_braze_device(drm));
-}
+	struct braze_device *bdev = kzalloc(sizeof(*bdev), GFP_KERNEL);
 
-int braze_device_init(struct braze_device *bdev)
-{
-	int err = drmm_mutex_init(&bdev->drm, &bdev->lock);
-
-	if (err)
-		return err;
+	if (!bdev)
+		return NULL;
+	kref_init(&bdev->ref);
+	mutex_init(&bdev->lock);
 	INIT_LIST_HEAD(&bdev->clients);
 	INIT_LIST_HEAD(&bdev->advancing);
 	INIT_LIST_HEAD(&bdev->spent);
 	xa_init(&bdev->tenants);
 	init_waitqueue_head(&bdev->reaped);
 	braze_alarm_init(bdev);
-	return drmm_add_action_or_reset(&bdev->drm, braze_device_release, NULL);
+	return bdev;
+}
+
+static void release(struct kref *ref)
+{
+	struct braze_device *bdev = container_of(ref, struct braze_device, ref);
+
+	braze_tenants_free(bdev);
+	mutex_destroy(&bdev->lock);
+	kfree(bdev);
+}
+
+void braze_device_get(struct braze_device *bdev)
+{
+	kref_get(&bdev->ref);
+}
+
+void braze_device_put(struct braze_device *bdev)
+{
+	kref_put(&bdev->ref, release);
 }
 
 /* Ends all activity. Files that are still open keep their objects, and can only be closed. */
@@ -71,7 +87,8 @@ void braze_device_stop(struct braze_device *bdev)
 	unsigned long index;
 
 	braze_lock(bdev);
-	bdev->unbound = true;
+	WRITE_ONCE(bdev->unbound, true);
+	braze_tenants_stop(bdev);
 	list_for_each_entry_safe(client, next, &bdev->clients, link)
 		braze_client_shut_down(client);
 	for_each_set_bit(index, &bdev->online, BRAZE_MAX_ENGINES)

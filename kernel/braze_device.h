@@ -11,16 +11,20 @@
 #define BRAZE_DEVICE_H
 
 #include <linux/cleanup.h>
+#include <linux/kref.h>
 #include <linux/mutex.h>
+#include <linux/printk.h>
+#include <linux/wait.h>
 #include <linux/xarray.h>
 
-#include <drm/drm_device.h>
-#include <drm/drm_print.h>
-
+#include "braze_compat.h"
 #include "braze_deadline.h"
 #include "braze_params.h"
 #include "braze_policy.h"
 #include "uapi/braze_accel.h"
+
+#define BRAZE_NAME "braze"
+#define BRAZE_DESCRIPTION "Scheduler of tensor command buffers"
 
 /* What sysfs shows: first the objects that exist, then totals. */
 enum braze_counter {
@@ -49,8 +53,8 @@ struct braze_slot {
 };
 
 /**
- * struct braze_device - One accel node.
- * @drm: The base.
+ * struct braze_device - What lies behind the node.
+ * @ref: Held by the binding, each file and each buffer. Needs no lock.
  * @lock: Take it with braze_lock() or guard(braze).
  * @now: When the lock was taken, which is the time of all that happens under it.
  * @unbound: Nothing new may start.
@@ -64,11 +68,13 @@ struct braze_slot {
  * @dying: GPU workers that were killed and are not known to have exited.
  * @reaped: Woken when there are no more of those.
  * @alarm: For all deadlines.
+ * @notice: Why a GPU is not offered.
+ * @notifier: The client that set that, or NULL.
  * @last_id: Of buffers and jobs. Needs no lock.
  * @counters: Need no lock.
  */
 struct braze_device {
-	struct drm_device drm;
+	struct kref ref;
 	struct mutex lock; /* see the top of this file */
 	u64 now;
 	bool unbound;
@@ -82,28 +88,27 @@ struct braze_device {
 	unsigned int dying;
 	wait_queue_head_t reaped;
 	struct braze_alarm alarm;
+	struct drm_braze_notice notice;
+	struct braze_client *notifier;
 	atomic64_t last_id;
 	atomic_long_t counters[BRAZE_COUNTERS];
 };
-
-static inline struct braze_device *to_braze_device(struct drm_device *drm)
-{
-	return container_of(drm, struct braze_device, drm);
-}
 
 static inline void braze_count(struct braze_device *bdev, enum braze_counter counter, long change)
 {
 	atomic_long_add(change, &bdev->counters[counter]);
 }
 
-/* Yields -@err, and tells the DRM debug log which field was at fault. */
-#define braze_refuse(bdev, err, why, ...)                              \
-	({                                                             \
-		drm_dbg_driver(&(bdev)->drm, why "\n", ##__VA_ARGS__); \
-		-(err);                                                \
+/* Yields -@err, and tells the dynamic debug log which field was at fault. */
+#define braze_refuse(err, why, ...)                                \
+	({                                                         \
+		pr_debug(BRAZE_NAME ": " why "\n", ##__VA_ARGS__); \
+		-(err);                                            \
 	})
 
-int braze_device_init(struct braze_device *bdev);
+struct braze_device *braze_device_create(void);
+void braze_device_get(struct braze_device *bdev);
+void braze_device_put(struct braze_device *bdev);
 void braze_device_stop(struct braze_device *bdev);
 
 void braze_lock(struct braze_device *bdev);

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/ctype.h>
+#include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
 
-#include <drm/drm_drv.h>
-
 #include "braze_engine.h"
-#include "braze_sched.h"
+#include "braze_place.h"
+#include "braze_slice.h"
 #include "braze_tenant.h"
 #include "braze_user.h"
 #include "braze_worker.h"
@@ -21,7 +20,7 @@ void braze_engine_put(struct braze_engine *engine)
 	kref_put(&engine->ref, release);
 }
 
-static void notify_daemon(struct braze_engine *engine)
+void braze_engine_notify_daemon(struct braze_engine *engine)
 {
 	WRITE_ONCE(engine->events, engine->events + 1);
 	wake_up_interruptible_all(&engine->wait);
@@ -36,63 +35,25 @@ void braze_engine_take_offline(struct braze_engine *engine)
 		return;
 	list_for_each_entry_safe(worker, next, &engine->workers, engine_link)
 		braze_worker_end(worker, BRAZE_END_OFFLINE);
+	list_for_each_entry_safe(worker, next, &engine->waiting, engine_link)
+		braze_worker_end(worker, BRAZE_END_OFFLINE);
 	if (engine->running)
-		braze_sched_vacate(engine);
+		braze_slice_end(engine->running);
 	braze_deadline_disarm(bdev, &engine->deadline);
+	braze_deadline_disarm(bdev, &engine->review);
 	bdev->slots[engine->index].engine = NULL;
 	WRITE_ONCE(bdev->online, bdev->online & ~BIT(engine->index));
-	notify_daemon(engine);
+	braze_engine_notify_daemon(engine);
 }
 
-static void deadline_passed(struct braze_deadline *deadline)
+static void hold_ended(struct braze_deadline *deadline)
 {
-	struct braze_engine *engine = container_of(deadline, struct braze_engine, deadline);
-
-	if (engine->running)
-		braze_worker_end(engine->running->worker, BRAZE_END_OVERDUE);
-	else
-		braze_engine_stir(engine);
+	braze_engine_stir(container_of(deadline, struct braze_engine, deadline));
 }
 
-/* Keeps the workers of @tenant, or of all if it is NULL, below @limit, if need be by evicting. */
-static bool make_room(struct braze_engine *engine, struct braze_tenant *tenant, u32 limit)
+static void review_is_due(struct braze_deadline *deadline)
 {
-	struct braze_worker *worker, *victim = NULL;
-	u32 count = 0;
-
-	list_for_each_entry(worker, &engine->workers, engine_link) {
-		if (tenant && worker->client->tenant != tenant)
-			continue;
-		count++;
-		if (!victim && braze_worker_is_idle(worker))
-			victim = worker;
-	}
-	if (count < limit)
-		return true;
-	if (victim)
-		braze_worker_end(victim, BRAZE_END_EVICTED);
-	return victim;
-}
-
-/* Finds the client's worker, or asks the daemon for one. NULL if it cannot have one now. */
-struct braze_worker *braze_engine_worker_for(struct braze_engine *engine,
-					     struct braze_client *client)
-{
-	struct braze_worker *worker;
-
-	list_for_each_entry(worker, &client->workers, client_link) {
-		if (worker->engine == engine)
-			return worker;
-	}
-
-	if (engine->bdev->now < client->retry_at ||
-	    !make_room(engine, client->tenant, engine->info.max_tenant_workers) ||
-	    !make_room(engine, NULL, engine->info.max_workers))
-		return NULL;
-	worker = braze_worker_create(client, engine);
-	if (worker)
-		notify_daemon(engine);
-	return worker;
+	braze_engine_stir(container_of(deadline, struct braze_engine, review));
 }
 
 static struct braze_worker *find_wanted(struct braze_engine *engine)
@@ -142,26 +103,21 @@ static void give_back(struct braze_engine *engine, struct braze_worker *worker)
 	guard(braze)(engine->bdev);
 	if (worker->state == BRAZE_WORKER_STARTING) {
 		worker->state = BRAZE_WORKER_WANTED;
-		notify_daemon(engine);
+		braze_engine_notify_daemon(engine);
 	}
 	braze_worker_put(worker);
 }
 
-static long braze_engine_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+static int accept(struct braze_engine *engine, struct drm_braze_engine_accept args,
+		  void __user *user)
 {
-	struct braze_engine *engine = file->private_data;
-	struct drm_braze_engine_accept args;
-	void __user *user = (void __user *)arg;
 	struct braze_worker *worker;
 	struct braze_new_fd new;
 	int err;
 
-	err = braze_ioctl_get(cmd, DRM_IOCTL_BRAZE_ENGINE_ACCEPT, &args, user);
-	if (err)
-		return err;
 	if (args.flags & ~DRM_BRAZE_NONBLOCK)
-		return braze_refuse(engine->bdev, EINVAL, "flags %#x", args.flags);
-	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops, BRAZE_INODE_OWN);
+		return braze_refuse(EINVAL, "flags %#x", args.flags);
+	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops);
 	if (err)
 		return err;
 
@@ -175,6 +131,7 @@ static long braze_engine_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		err = -EFAULT;
 		goto err_give_back;
 	}
+	braze_worker_own_mappings(worker, new.file);
 	braze_fd_install(&new, engine->bdev, worker);
 	return 0;
 
@@ -182,6 +139,41 @@ err_give_back:
 	give_back(engine, worker);
 err_discard_fd:
 	braze_fd_discard(&new);
+	return err;
+}
+
+static int account(struct braze_engine *engine, struct drm_braze_engine_account *args)
+{
+	struct braze_worker *worker;
+
+	if (args->pad || args->bytes > BRAZE_MAX_MEMORY_BYTES)
+		return braze_refuse(EINVAL, "bytes %llu, pad %u", args->bytes, args->pad);
+
+	guard(braze)(engine->bdev);
+	list_for_each_entry(worker, &engine->workers, engine_link) {
+		if (args->pid && pid_vnr(worker->process) == args->pid) {
+			args->freeing_bytes = braze_place_account(worker, args->bytes);
+			return 0;
+		}
+	}
+	return braze_refuse(ESRCH, "pid %d", args->pid);
+}
+
+static long braze_engine_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct drm_braze_engine_account memory;
+	struct drm_braze_engine_accept request;
+	void __user *user = (void __user *)arg;
+	int err;
+
+	err = braze_ioctl_get(cmd, DRM_IOCTL_BRAZE_ENGINE_ACCEPT, &request, user);
+	if (err != -ENOTTY)
+		return err ?: accept(file->private_data, request, user);
+	err = braze_ioctl_get(cmd, DRM_IOCTL_BRAZE_ENGINE_ACCOUNT, &memory, user);
+	if (!err)
+		err = account(file->private_data, &memory);
+	if (!err && copy_to_user(user, &memory, sizeof(memory)))
+		err = -EFAULT;
 	return err;
 }
 
@@ -210,7 +202,7 @@ static int braze_engine_release(struct inode *inode, struct file *file)
 	braze_engine_take_offline(engine);
 	braze_engine_put(engine);
 	braze_unlock(bdev);
-	drm_dev_put(&bdev->drm);
+	braze_device_put(bdev);
 	return 0;
 }
 
@@ -222,15 +214,6 @@ static const struct file_operations braze_engine_fops = {
 	.release = braze_engine_release,
 };
 
-static bool is_valid_target(const char *target, size_t size)
-{
-	size_t length = 0;
-
-	while (length < size && isascii(target[length]) && isprint(target[length]))
-		length++;
-	return length && length < size && !memchr_inv(target + length, 0, size - length);
-}
-
 static int bring_online(struct braze_engine *engine)
 {
 	struct braze_device *bdev = engine->bdev;
@@ -240,26 +223,27 @@ static int bring_online(struct braze_engine *engine)
 		return -ENODEV;
 	engine->index = ffz(bdev->online);
 	if (engine->index >= BRAZE_MAX_ENGINES)
-		return braze_refuse(bdev, ENOSPC, "too many engines");
+		return braze_refuse(ENOSPC, "too many engines");
 	bdev->slots[engine->index].engine = engine;
 	WRITE_ONCE(bdev->online, bdev->online | BIT(engine->index));
 	return 0;
 }
 
-int braze_engine_register_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_engine_register_ioctl(struct braze_client *client, void *data)
 {
-	struct braze_device *bdev = to_braze_device(drm);
+	struct braze_device *bdev = client->bdev;
 	struct drm_braze_engine_register *args = data;
 	struct braze_engine *engine;
 	struct braze_new_fd new;
 	int err;
 
 	if (args->flags || args->pad)
-		return braze_refuse(bdev, EINVAL, "flags %#x, pad %u", args->flags, args->pad);
-	if (!is_valid_target(args->info.target, sizeof(args->info.target)))
-		return braze_refuse(bdev, EINVAL, "a malformed target");
+		return braze_refuse(EINVAL, "flags %#x, pad %u", args->flags, args->pad);
+	if (!*args->info.target ||
+	    !braze_is_padded_text(args->info.target, sizeof(args->info.target)))
+		return braze_refuse(EINVAL, "a malformed target");
 	if (!args->info.max_workers || !args->info.max_tenant_workers)
-		return braze_refuse(bdev, EINVAL, "no room for a worker");
+		return braze_refuse(EINVAL, "no room for a worker");
 
 	engine = kzalloc(sizeof(*engine), GFP_KERNEL);
 	if (!engine)
@@ -268,10 +252,12 @@ int braze_engine_register_ioctl(struct drm_device *drm, void *data, struct drm_f
 	engine->bdev = bdev;
 	engine->info = args->info;
 	INIT_LIST_HEAD(&engine->workers);
-	braze_deadline_init(&engine->deadline, deadline_passed);
+	INIT_LIST_HEAD(&engine->waiting);
+	braze_deadline_init(&engine->review, review_is_due);
+	braze_deadline_init(&engine->deadline, hold_ended);
 	init_waitqueue_head(&engine->wait);
 
-	err = braze_fd_reserve(&new, "[braze-engine]", &braze_engine_fops, BRAZE_INODE_SHARED);
+	err = braze_fd_reserve(&new, "[braze-engine]", &braze_engine_fops);
 	if (err)
 		goto err_free_engine;
 	err = bring_online(engine);

@@ -11,9 +11,14 @@
  * @bdev: The device.
  * @index: Of its slot.
  * @info: As registered.
- * @workers: That have not ended, the one that ran longest ago first.
- * @running: The job that holds it.
- * @deadline: That job's time limit; without one, the end of a hold.
+ * @workers: That have a place and have not ended, the one that ran longest ago first.
+ * @waiting: Workers without a place, in order of arrival.
+ * @review: For the next look at those.
+ * @review_from: The earliest time for that.
+ * @used_bytes: Of its memory, by all workers that have not exited.
+ * @freeing_bytes: Of those, by the dying.
+ * @running: The worker whose slice holds it.
+ * @deadline: The end of a hold.
  * @wait: Woken when a worker is wanted, and when it goes offline.
  * @events: Counts those wake-ups. Sleepers read it without the lock.
  */
@@ -23,7 +28,12 @@ struct braze_engine {
 	unsigned int index;
 	struct drm_braze_engine_info info;
 	struct list_head workers;
-	struct braze_job *running;
+	struct list_head waiting;
+	struct braze_deadline review;
+	u64 review_from;
+	u64 used_bytes;
+	u64 freeing_bytes;
+	struct braze_worker *running;
 	struct braze_deadline deadline;
 	wait_queue_head_t wait;
 	unsigned int events;
@@ -47,9 +57,8 @@ static inline void braze_engine_stir(struct braze_engine *engine)
 
 void braze_engine_put(struct braze_engine *engine);
 void braze_engine_take_offline(struct braze_engine *engine);
-struct braze_worker *braze_engine_worker_for(struct braze_engine *engine,
-					     struct braze_client *client);
+void braze_engine_notify_daemon(struct braze_engine *engine);
 
-int braze_engine_register_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int braze_engine_register_ioctl(struct braze_client *client, void *data);
 
 #endif

@@ -9,12 +9,14 @@
 /**
  * struct braze_holding - One client's hold on one buffer.
  * @buffer: Each user has a reference to it.
- * @users: Handles, and entries of unfinished jobs.
+ * @handle: The client has at most one for a buffer. Zero once it is closed.
+ * @users: The handle, and entries of unfinished jobs.
  * @job: The id of the last job to be submitted with it.
  * @access: What all the entries of that job together may do with it.
  */
 struct braze_holding {
 	struct braze_buffer *buffer;
+	u32 handle;
 	unsigned long users;
 	u64 job;
 	u32 access;
@@ -26,7 +28,12 @@ static inline struct braze_holding *braze_holding_find(struct braze_client *clie
 }
 
 int braze_holding_check_room(struct braze_client *client, u64 size);
-int braze_holding_open(struct braze_client *client, struct braze_buffer *buffer);
 void braze_holding_put(struct braze_client *client, struct braze_holding *holding);
+
+/* The caller of these does not hold the lock. */
+int braze_handle_open(struct braze_client *client, struct braze_buffer *buffer, u32 *handle);
+int braze_handle_close(struct braze_client *client, u32 handle);
+int braze_handle_close_ioctl(struct braze_client *client, void *data);
+u64 braze_handles_shared_bytes(struct braze_client *client);
 
 #endif

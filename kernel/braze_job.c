@@ -73,7 +73,7 @@ void braze_job_free(struct braze_job *job)
 
 	for (u32 i = 0; i < place_count(job); i++)
 		if (buffer_at(job, i))
-			drm_gem_object_put(&buffer_at(job, i)->base);
+			braze_buffer_put(buffer_at(job, i));
 	kvfree(job);
 	braze_count(bdev, BRAZE_COUNT_JOBS, -1);
 }
@@ -99,7 +99,7 @@ int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client)
 			continue;
 		job->holdings[i] = braze_holding_find(client, buffer_at(job, i)->id);
 		if (!job->holdings[i])
-			return braze_refuse(job->bdev, ENOENT, "a handle was closed meanwhile");
+			return braze_refuse(ENOENT, "a handle was closed meanwhile");
 	}
 
 	for (u32 i = 0; i < place_count(job); i++) {
@@ -141,9 +141,9 @@ int braze_job_find_home(const struct braze_job *job, struct braze_worker **home)
 		if (!buffer)
 			continue;
 		if (buffer->damage)
-			return braze_refuse(job->bdev, EIO, "buffer %u is lost or poisoned", i);
+			return braze_refuse(EIO, "buffer %u is lost or poisoned", i);
 		if (buffer->home && *home && buffer->home != *home)
-			return braze_refuse(job->bdev, EXDEV, "buffer %u is on another GPU", i);
+			return braze_refuse(EXDEV, "buffer %u is on another GPU", i);
 		if (buffer->home)
 			*home = buffer->home;
 	}

@@ -60,8 +60,9 @@ enum braze_job_state {
  * @streams: By &enum braze_side.
  * @bdev: The device.
  * @id: Never used again.
- * @gpu_only: It forbids fallback, or has a resident buffer.
- * @time_limit_ns: Of GPU time.
+ * @no_fallback: It forbids fallback.
+ * @gpu_only: It does that, or has a resident buffer.
+ * @time_limit_ns: As submitted.
  * @wait_limit_ns: As submitted.
  * @bytes: That it counts for towards its client's limit.
  * @wait_count: Of @waits.
@@ -94,6 +95,7 @@ struct braze_job {
 	struct braze_stream streams[BRAZE_SIDES];
 	struct braze_device *bdev;
 	u64 id;
+	bool no_fallback;
 	bool gpu_only;
 	u64 time_limit_ns;
 	u64 wait_limit_ns;
@@ -120,12 +122,10 @@ void braze_job_free(struct braze_job *job);
 void braze_job_put(struct braze_job *job);
 void braze_job_put_unlocked(struct braze_job *job);
 
-struct braze_client;
-
 int braze_job_hold_buffers(struct braze_job *job, struct braze_client *client);
 void braze_job_release_buffers(struct braze_job *job, struct braze_client *client);
 int braze_job_find_home(const struct braze_job *job, struct braze_worker **home);
 void braze_job_poison_outputs(struct braze_job *job);
-int braze_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int braze_submit_ioctl(struct braze_client *client, void *data);
 
 #endif

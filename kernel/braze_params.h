@@ -8,6 +8,9 @@
 
 #define BRAZE_MAX_ENGINES 16
 
+/* No amount of memory is larger, so that sums cannot overflow. */
+#define BRAZE_MAX_MEMORY_BYTES ((1ULL << 56) - 1)
+
 /* struct drm_braze_device_info describes these. */
 #define BRAZE_MAX_BUFFERS 16384
 #define BRAZE_MAX_QUEUES 256
@@ -24,16 +27,21 @@
 enum braze_period {
 	BRAZE_PERIOD_SLICE,
 	BRAZE_PERIOD_HOLD,
+	BRAZE_PERIOD_SLICE_LIMIT,
 	BRAZE_PERIOD_TIME_LIMIT,
 	BRAZE_PERIOD_START_LIMIT,
 	BRAZE_PERIOD_PREPARE_LIMIT,
 	BRAZE_PERIOD_GRACE,
 	BRAZE_PERIOD_BACKOFF,
+	BRAZE_PERIOD_PLACE_WAIT,
+	BRAZE_PERIOD_IDLE,
+	BRAZE_PERIOD_TENURE,
 };
 
 /* The administrator can change any of these between two calls. */
 u64 braze_period_ns(enum braze_period period);
 u64 braze_client_memory_bytes(void);
+u64 braze_tenant_memory_bytes(void);
 unsigned int braze_tenant_buffers(void);
 unsigned int braze_tenant_depth(void);
 

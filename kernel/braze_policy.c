@@ -186,16 +186,13 @@ struct braze_claim *braze_policy_pick(struct braze_runqueue *rq, __u64 now, __u6
 	return claim;
 }
 
-/* Ends the slice that was picked last, and returns its length. */
-__u64 braze_policy_charge(struct braze_runqueue *rq, __u64 now)
+/* The lane is not in the heap. */
+static void add_service(struct braze_lane *lane, __u64 ns)
 {
-	struct braze_lane *lane = rq->running;
 	__u64 *service = &lane->share->service[lane->class];
 	__u64 own, foreign = *service - lane->seen;
 
-	lane->last_ns = now - rq->since;
-	lane->paused_at = now;
-	lane->unbilled_ns += lane->last_ns;
+	lane->unbilled_ns += ns;
 	own = lane->unbilled_ns / lane->share->weight;
 	lane->unbilled_ns %= lane->share->weight;
 
@@ -204,10 +201,32 @@ __u64 braze_policy_charge(struct braze_runqueue *rq, __u64 now)
 	lane->vtime += own + foreign;
 	*service += own;
 	lane->seen = *service;
+}
 
+/* Ends the slice that was picked last, and returns its length. */
+__u64 braze_policy_charge(struct braze_runqueue *rq, __u64 now)
+{
+	struct braze_lane *lane = rq->running;
+
+	lane->last_ns = now - rq->since;
+	lane->paused_at = now;
+	add_service(lane, lane->last_ns);
 	rq->running = NULL;
 	heap_insert(&rq->classes[lane->class], lane);
 	return lane->last_ns;
+}
+
+/* Charges @lane for @ns in which it used the GPU out of turn. */
+void braze_policy_bill(struct braze_runqueue *rq, struct braze_lane *lane, __u64 ns)
+{
+	struct braze_class *class = &rq->classes[lane->class];
+	bool in_heap = lane->rank;
+
+	if (in_heap)
+		heap_remove(class, lane);
+	add_service(lane, ns);
+	if (in_heap)
+		heap_insert(class, lane);
 }
 
 /* Lets go of a @lane that neither runs nor has claims, so that it can be freed. */

@@ -108,6 +108,7 @@ void braze_policy_add(struct braze_runqueue *rq, struct braze_lane *lane, struct
 void braze_policy_withdraw(struct braze_runqueue *rq, struct braze_claim *claim);
 struct braze_claim *braze_policy_pick(struct braze_runqueue *rq, __u64 now, __u64 *retry_at);
 __u64 braze_policy_charge(struct braze_runqueue *rq, __u64 now);
+void braze_policy_bill(struct braze_runqueue *rq, struct braze_lane *lane, __u64 ns);
 void braze_policy_remove(struct braze_runqueue *rq, struct braze_lane *lane);
 
 #endif

@@ -39,7 +39,7 @@ static void put(struct braze_queue *queue)
 }
 
 /* Has the scheduler look at the first job before the lock is released. */
-static void advance(struct braze_queue *queue)
+void braze_queue_advance(struct braze_queue *queue)
 {
 	if (queue->finished < queue->submitted && list_empty(&queue->advance_link))
 		list_add_tail(&queue->advance_link, &queue->client->bdev->advancing);
@@ -55,7 +55,7 @@ static void condemn_all(struct braze_queue *queue, enum drm_braze_status verdict
 {
 	for (u64 point = queue->finished + 1; point <= queue->submitted; point++)
 		condemn(braze_queue_job(queue, point), verdict);
-	advance(queue);
+	braze_queue_advance(queue);
 }
 
 static struct braze_queue *find(struct braze_client *client, u32 id, u32 pad)
@@ -63,8 +63,8 @@ static struct braze_queue *find(struct braze_client *client, u32 id, u32 pad)
 	struct braze_queue *queue = xa_load(&client->queues, id);
 
 	if (pad)
-		return ERR_PTR(braze_refuse(client->bdev, EINVAL, "pad %u", pad));
-	return queue ?: ERR_PTR(braze_refuse(client->bdev, ENOENT, "queue %u", id));
+		return ERR_PTR(braze_refuse(EINVAL, "pad %u", pad));
+	return queue ?: ERR_PTR(braze_refuse(ENOENT, "queue %u", id));
 }
 
 static struct braze_queue *find_point(struct braze_client *client, const struct drm_braze_point *p)
@@ -72,7 +72,7 @@ static struct braze_queue *find_point(struct braze_client *client, const struct 
 	struct braze_queue *queue = find(client, p->queue, p->pad);
 
 	if (!IS_ERR(queue) && (!p->point || p->point > queue->submitted))
-		return ERR_PTR(braze_refuse(client->bdev, EINVAL, "point %llu", p->point));
+		return ERR_PTR(braze_refuse(EINVAL, "point %llu", p->point));
 	return queue;
 }
 
@@ -88,9 +88,9 @@ static int admit(struct braze_queue *queue, struct braze_job *job)
 			return err;
 	}
 	if (queue->submitted - queue->finished == BRAZE_QUEUE_DEPTH)
-		return braze_refuse(job->bdev, EBUSY, "queue %u is full", queue->id);
+		return braze_refuse(EBUSY, "queue %u is full", queue->id);
 	if (client->queued_bytes + job->bytes > BRAZE_MAX_QUEUED_BYTES)
-		return braze_refuse(job->bdev, ENOSPC, "too many bytes are queued");
+		return braze_refuse(ENOSPC, "too many bytes are queued");
 	return braze_job_find_home(job, &home) ?: braze_job_hold_buffers(job, client);
 }
 
@@ -133,7 +133,7 @@ int braze_queue_push(struct braze_client *client, u32 id, struct braze_job *job,
 	queue->jobs[job->point % BRAZE_QUEUE_DEPTH] = job;
 	*point = job->point;
 	trace_braze_job_submit(job);
-	advance(queue);
+	braze_queue_advance(queue);
 	return 0;
 }
 
@@ -148,7 +148,7 @@ static void unlink_dependences(struct braze_job *job)
 		wait->waiter->blockers--;
 		if (job->result.status)
 			condemn(wait->waiter, DRM_BRAZE_STATUS_DEPENDENCY);
-		advance(wait->waiter->queue);
+		braze_queue_advance(wait->waiter->queue);
 	}
 }
 
@@ -167,7 +167,7 @@ void braze_queue_pop(struct braze_job *job)
 		queue->failed_from = job->point;
 		condemn_all(queue, DRM_BRAZE_STATUS_DEPENDENCY);
 	}
-	advance(queue);
+	braze_queue_advance(queue);
 
 	if (wq_has_sleeper(&queue->wait))
 		wake_up_all(&queue->wait);
@@ -191,16 +191,16 @@ void braze_queue_destroy(struct braze_queue *queue)
 	put(queue);
 }
 
-static int check_create(struct braze_device *bdev, const struct drm_braze_queue_create *args)
+static int check_create(const struct drm_braze_queue_create *args)
 {
 	if (args->flags & ~(DRM_BRAZE_QUEUE_EVENTFD | DRM_BRAZE_QUEUE_ENGINE) || args->pad)
-		return braze_refuse(bdev, EINVAL, "flags %#x, pad %u", args->flags, args->pad);
+		return braze_refuse(EINVAL, "flags %#x, pad %u", args->flags, args->pad);
 	if (!braze_priority_is_valid(args->priority))
-		return braze_refuse(bdev, EINVAL, "priority %d", args->priority);
+		return braze_refuse(EINVAL, "priority %d", args->priority);
 	if (args->eventfd && !(args->flags & DRM_BRAZE_QUEUE_EVENTFD))
-		return braze_refuse(bdev, EINVAL, "an eventfd without its flag");
+		return braze_refuse(EINVAL, "an eventfd without its flag");
 	if (args->engine >= (args->flags & DRM_BRAZE_QUEUE_ENGINE ? BRAZE_MAX_ENGINES : 1))
-		return braze_refuse(bdev, EINVAL, "engine %u", args->engine);
+		return braze_refuse(EINVAL, "engine %u", args->engine);
 	return 0;
 }
 
@@ -214,9 +214,9 @@ static int publish(struct braze_queue *queue, struct drm_braze_queue_create *arg
 	if (braze_client_is_shut_down(client))
 		return -ESHUTDOWN;
 	if (queue->priority > client->tenant->policy.max_priority)
-		return braze_refuse(bdev, EACCES, "priority %d", queue->priority);
+		return braze_refuse(EACCES, "priority %d", queue->priority);
 	if (client->queue_count == BRAZE_MAX_QUEUES)
-		return braze_refuse(bdev, ENOSPC, "too many queues");
+		return braze_refuse(ENOSPC, "too many queues");
 	err = xa_alloc_cyclic(&client->queues, &queue->id, queue, xa_limit_31b, &client->next_queue,
 			      GFP_KERNEL);
 	if (err < 0)
@@ -230,13 +230,13 @@ static int publish(struct braze_queue *queue, struct drm_braze_queue_create *arg
 	return 0;
 }
 
-int braze_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_queue_create_ioctl(struct braze_client *client, void *data)
 {
 	struct drm_braze_queue_create *args = data;
 	struct braze_queue *queue;
 	int err;
 
-	err = check_create(to_braze_device(drm), args);
+	err = check_create(args);
 	if (err)
 		return err;
 	queue = kvzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
@@ -245,7 +245,7 @@ int braze_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file
 	kref_init(&queue->ref);
 	init_waitqueue_head(&queue->wait);
 	INIT_LIST_HEAD(&queue->advance_link);
-	queue->client = file->driver_priv;
+	queue->client = client;
 	queue->priority = args->priority;
 	queue->pinned = args->flags & DRM_BRAZE_QUEUE_ENGINE;
 
@@ -263,10 +263,9 @@ int braze_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file
 	return err;
 }
 
-static int with_queue(struct drm_file *file, const struct drm_braze_queue *args,
+static int with_queue(struct braze_client *client, const struct drm_braze_queue *args,
 		      void (*action)(struct braze_queue *))
 {
-	struct braze_client *client = file->driver_priv;
 	struct braze_queue *queue;
 
 	guard(braze)(client->bdev);
@@ -277,9 +276,9 @@ static int with_queue(struct drm_file *file, const struct drm_braze_queue *args,
 	return 0;
 }
 
-int braze_queue_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_queue_destroy_ioctl(struct braze_client *client, void *data)
 {
-	return with_queue(file, data, braze_queue_destroy);
+	return with_queue(client, data, braze_queue_destroy);
 }
 
 static void acknowledge(struct braze_queue *queue)
@@ -287,9 +286,9 @@ static void acknowledge(struct braze_queue *queue)
 	queue->failed_from = 0;
 }
 
-int braze_queue_acknowledge_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_queue_acknowledge_ioctl(struct braze_client *client, void *data)
 {
-	return with_queue(file, data, acknowledge);
+	return with_queue(client, data, acknowledge);
 }
 
 static bool has_reached(struct braze_queue *queue, u64 point)
@@ -317,15 +316,15 @@ static int sleep_until(struct braze_queue *queue, u64 point, u64 deadline)
 	return err;
 }
 
-int braze_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_wait_ioctl(struct braze_client *client, void *data)
 {
 	struct drm_braze_wait *args = data;
 	u64 point = args->job.point;
 	struct braze_queue *queue;
 	int err = 0;
 
-	guard(braze)(to_braze_device(drm));
-	queue = find_point(file->driver_priv, &args->job);
+	guard(braze)(client->bdev);
+	queue = find_point(client, &args->job);
 	if (IS_ERR(queue))
 		return PTR_ERR(queue);
 

@@ -50,14 +50,15 @@ static inline struct braze_job *braze_queue_job(struct braze_queue *queue, u64 p
 }
 
 void braze_queue_attach(struct braze_queue *queue, struct braze_slot *slot);
+void braze_queue_advance(struct braze_queue *queue);
 int braze_queue_push(struct braze_client *client, u32 id, struct braze_job *job, u64 *point);
 void braze_queue_pop(struct braze_job *job);
 void braze_queue_cancel(struct braze_queue *queue);
 void braze_queue_destroy(struct braze_queue *queue);
 
-int braze_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
-int braze_queue_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
-int braze_queue_acknowledge_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
-int braze_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int braze_queue_create_ioctl(struct braze_client *client, void *data);
+int braze_queue_destroy_ioctl(struct braze_client *client, void *data);
+int braze_queue_acknowledge_ioctl(struct braze_client *client, void *data);
+int braze_wait_ioctl(struct braze_client *client, void *data);
 
 #endif

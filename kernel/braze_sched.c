@@ -11,7 +11,9 @@
  */
 #include "braze_sched.h"
 #include "braze_engine.h"
+#include "braze_place.h"
 #include "braze_queue.h"
+#include "braze_slice.h"
 #include "braze_tenant.h"
 #include "braze_trace.h"
 #include "braze_worker.h"
@@ -29,6 +31,7 @@ static void displace(struct braze_job *job)
 	if (!worker)
 		return;
 	job->worker = NULL;
+	worker->used_at = job->bdev->now;
 	braze_deadline_disarm(job->bdev, &job->wait_deadline);
 	braze_worker_forget(worker, job->id);
 	braze_worker_update(worker);
@@ -106,6 +109,15 @@ void braze_sched_offer(struct braze_job *job)
 	braze_worker_wake(worker);
 }
 
+/* Has a job that has not started placed anew, since its worker is evicted. */
+void braze_sched_requeue(struct braze_job *job)
+{
+	displace(job);
+	job->state = BRAZE_JOB_BLOCKED;
+	job->prepared = false;
+	braze_queue_advance(job->queue);
+}
+
 static void waited_too_long(struct braze_deadline *deadline)
 {
 	struct braze_job *job = container_of(deadline, struct braze_job, wait_deadline);
@@ -113,35 +125,15 @@ static void waited_too_long(struct braze_deadline *deadline)
 	braze_sched_fall_back(job, DRM_BRAZE_FALLBACK_WAIT_LIMIT);
 }
 
-/* A queue stays where its weights are, for as long as that engine is online. */
-static struct braze_engine *choose_engine(struct braze_queue *queue, struct braze_worker *home)
-{
-	struct braze_device *bdev = queue->client->bdev;
-	struct braze_slot *best = NULL;
-	unsigned long index;
-
-	if (home)
-		return !queue->pinned || queue->slot->engine == home->engine ? home->engine : NULL;
-	if (queue->pinned || (queue->slot && queue->slot->engine))
-		return queue->slot->engine;
-
-	for_each_set_bit(index, &bdev->online, BRAZE_MAX_ENGINES) {
-		if (!best || bdev->slots[index].queues < best->queues)
-			best = &bdev->slots[index];
-	}
-	braze_queue_attach(queue, best);
-	return best ? best->engine : NULL;
-}
-
 static enum drm_braze_fallback place_on_gpu(struct braze_job *job, struct braze_worker *home)
 {
-	struct braze_engine *engine = choose_engine(job->queue, home);
+	struct braze_engine *engine = braze_place_choose(job, home);
 
 	if (!engine)
 		return DRM_BRAZE_FALLBACK_NO_GPU;
 	if (!job->streams[BRAZE_GPU].code)
 		return DRM_BRAZE_FALLBACK_NO_GPU_STREAM;
-	job->worker = braze_engine_worker_for(engine, job->queue->client);
+	job->worker = braze_place_worker(engine, job);
 	if (!job->worker)
 		return DRM_BRAZE_FALLBACK_NO_WORKER;
 
@@ -188,28 +180,13 @@ static unsigned int advance(struct braze_queue *queue)
 	return work;
 }
 
-/* Ends the slice of the engine's running job, and charges it. */
-void braze_sched_vacate(struct braze_engine *engine)
-{
-	struct braze_job *job = engine->running;
-	struct braze_device *bdev = engine->bdev;
-	u64 ns = braze_policy_charge(braze_engine_runqueue(engine), bdev->now);
-
-	job->result.gpu_ns += ns;
-	job->queue->client->usage.gpu_ns += ns;
-	engine->running = NULL;
-	braze_deadline_disarm(bdev, &engine->deadline);
-	braze_engine_stir(engine);
-}
-
 static void grant(struct braze_engine *engine, struct braze_job *job)
 {
 	struct braze_worker *worker = job->worker;
-	u64 used = min(job->result.gpu_ns, job->time_limit_ns);
 
-	engine->running = job;
+	braze_slice_begin(job);
 	if (!braze_worker_adopt(worker, job)) {
-		braze_sched_vacate(engine);
+		braze_slice_end(worker);
 		braze_sched_finish(job, DRM_BRAZE_STATUS_BAD_BUFFER);
 		return;
 	}
@@ -220,7 +197,7 @@ static void grant(struct braze_engine *engine, struct braze_job *job)
 	job->result.engine_class = DRM_BRAZE_CLASS_GPU;
 	job->result.engine = engine->index;
 	braze_deadline_disarm(engine->bdev, &job->wait_deadline);
-	braze_deadline_arm(engine->bdev, &engine->deadline, job->time_limit_ns - used);
+	braze_deadline_disarm(engine->bdev, &engine->deadline);
 	list_move_tail(&worker->engine_link, &engine->workers);
 	trace_braze_job_dispatch(job);
 	braze_worker_update(worker);
@@ -266,7 +243,10 @@ void braze_sched_settle(struct braze_device *bdev)
 
 		engine = bdev->slots[__ffs(bdev->stirred)].engine;
 		bdev->stirred &= bdev->stirred - 1;
-		if (engine && !engine->running)
+		if (!engine)
+			continue;
+		braze_place_review(engine);
+		if (!engine->running)
 			dispatch(engine);
 	}
 }

@@ -5,11 +5,9 @@
 
 #include "braze_job.h"
 
-struct braze_engine;
-
 void braze_sched_settle(struct braze_device *bdev);
 void braze_sched_offer(struct braze_job *job);
-void braze_sched_vacate(struct braze_engine *engine);
+void braze_sched_requeue(struct braze_job *job);
 void braze_sched_fall_back(struct braze_job *job, enum drm_braze_fallback reason);
 void braze_sched_finish(struct braze_job *job, enum drm_braze_status status);
 

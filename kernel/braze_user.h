@@ -8,8 +8,9 @@
 
 #include "braze_device.h"
 
-int braze_array_check(struct braze_device *bdev, const char *name,
-		      const struct drm_braze_array *array, size_t min_stride, u32 max_count);
+int braze_array_check(const char *name, const struct drm_braze_array *array, size_t min_stride,
+		      u32 max_count);
+bool braze_is_padded_text(const char *text, size_t size);
 
 /* Inline, for a copy of constant size is spared the run-time checks of a hardened kernel. */
 static __always_inline int braze_struct_get(void *to, size_t size, const void __user *from,
@@ -37,21 +38,14 @@ static __always_inline int braze_ioctl_get(unsigned int cmd, unsigned int wanted
 	return braze_struct_get(args, _IOC_SIZE(wanted), from, _IOC_SIZE(cmd));
 }
 
-/* The mappings of a file can be revoked, apart from those of others, only if its inode is its own.
- */
-enum braze_inode {
-	BRAZE_INODE_SHARED,
-	BRAZE_INODE_OWN,
-};
-
 /* An fd that user space cannot see yet. Its file's private_data is NULL until then. */
 struct braze_new_fd {
 	int fd;
 	struct file *file;
 };
 
-int braze_fd_reserve(struct braze_new_fd *new, const char *name, const struct file_operations *fops,
-		     enum braze_inode inode);
+int braze_fd_reserve(struct braze_new_fd *new, const char *name,
+		     const struct file_operations *fops);
 void braze_fd_discard(struct braze_new_fd *new);
 void braze_fd_install(struct braze_new_fd *new, struct braze_device *bdev, void *object);
 

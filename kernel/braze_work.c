@@ -3,6 +3,8 @@
 #include "braze_engine.h"
 #include "braze_queue.h"
 #include "braze_sched.h"
+#include "braze_slice.h"
+#include "braze_tenant.h"
 #include "braze_trace.h"
 #include "braze_worker.h"
 
@@ -35,13 +37,11 @@ static struct braze_job *next_to_prepare(struct braze_worker *worker)
 
 static struct braze_job *next_job(struct braze_worker *worker, u32 *kind)
 {
-	struct braze_engine *engine = worker->engine;
-
 	*kind = DRM_BRAZE_WORK_RUN;
-	if (!engine)
+	if (!worker->engine)
 		return next_on_cpu(worker->client);
-	if (engine->running && engine->running->worker == worker)
-		return engine->running;
+	if (worker->slice.job)
+		return worker->slice.job;
 	*kind = DRM_BRAZE_WORK_PREPARE;
 	return next_to_prepare(worker);
 }
@@ -121,7 +121,8 @@ static int take_job(struct braze_worker *worker, struct braze_job *job, u32 kind
  * Notices come first: a busy worker would otherwise keep freed buffers for ever, and one that was
  * late could name a buffer that the client has imported again.
  *
- * Return: 0, -EAGAIN if there is none, or -ENOMEM if the worker's unknown id needs a place.
+ * Return: 0, -EAGAIN if there is none, -ESHUTDOWN if the worker has just been evicted, or -ENOMEM
+ * if its unknown id needs a place.
  */
 int braze_work_take(struct braze_worker *worker)
 {
@@ -131,6 +132,8 @@ int braze_work_take(struct braze_worker *worker)
 		u32 kind;
 
 		braze_sched_settle(worker->client->bdev);
+		if (worker->state != BRAZE_WORKER_READY)
+			return -ESHUTDOWN;
 		if (xa_marked(&worker->known, BRAZE_STALE)) {
 			xa_find(&worker->known, &id, ULONG_MAX, BRAZE_STALE);
 			xa_erase(&worker->known, id);
@@ -236,7 +239,7 @@ static void end_preparation(struct braze_worker *worker, struct braze_job *job, 
 static void end_slice(struct braze_worker *worker, struct braze_job *job,
 		      const struct drm_braze_worker_fetch *report)
 {
-	braze_sched_vacate(worker->engine);
+	braze_slice_end(worker);
 	if (report->outcome == DRM_BRAZE_OUTCOME_YIELDED) {
 		job->first_command = report->next_command;
 		if (job->verdict)
@@ -251,7 +254,8 @@ static void end_slice(struct braze_worker *worker, struct braze_job *job,
 	if (status_of(report->outcome) == DRM_BRAZE_STATUS_FAILED) {
 		decline(job, report->outcome);
 	} else {
-		worker->client->crashes = 0;
+		worker->client->backoff.crashes = 0;
+		worker->client->tenant->backoff = (struct braze_backoff){};
 		braze_sched_finish(job, status_of(report->outcome));
 	}
 }
@@ -259,15 +263,14 @@ static void end_slice(struct braze_worker *worker, struct braze_job *job,
 /* The fields of @report have been checked against each other. */
 int braze_work_report(struct braze_worker *worker, const struct drm_braze_worker_fetch *report)
 {
-	struct braze_device *bdev = worker->client->bdev;
 	struct braze_work *work = &worker->work;
 
 	if (report->ticket > work->ticket)
-		return braze_refuse(bdev, EINVAL, "ticket %llu", report->ticket);
+		return braze_refuse(EINVAL, "ticket %llu", report->ticket);
 	if (report->ticket < work->ticket || !work->kind)
 		return 0;
 	if (!outcome_fits(worker, report))
-		return braze_refuse(bdev, EINVAL, "outcome %u does not fit", report->outcome);
+		return braze_refuse(EINVAL, "outcome %u does not fit", report->outcome);
 	if (report->outcome == DRM_BRAZE_OUTCOME_YIELDED && introduce(worker, work->id))
 		return -ENOMEM;
 

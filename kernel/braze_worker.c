@@ -12,6 +12,7 @@
 
 #include "braze_engine.h"
 #include "braze_sched.h"
+#include "braze_slice.h"
 #include "braze_tenant.h"
 #include "braze_trace.h"
 #include "braze_worker.h"
@@ -43,14 +44,16 @@ struct braze_worker *braze_worker_create(struct braze_client *client, struct bra
 	INIT_LIST_HEAD(&worker->cut_off);
 	INIT_LIST_HEAD(&worker->residents);
 	braze_deadline_init(&worker->deadline, deadline_passed);
+	braze_slice_init(&worker->slice);
+	address_space_init_once(&worker->mappings);
 
 	list_add_tail(&worker->client_link, &client->workers);
 	braze_count(bdev, BRAZE_COUNT_WORKERS, 1);
 	if (engine) {
-		u64 limit = braze_period_ns(BRAZE_PERIOD_START_LIMIT);
+		u64 limit = braze_period_ns(BRAZE_PERIOD_PLACE_WAIT);
 
 		kref_get(&engine->ref);
-		list_add_tail(&worker->engine_link, &engine->workers);
+		list_add_tail(&worker->engine_link, &engine->waiting);
 		braze_deadline_arm(bdev, &worker->deadline, limit);
 	} else {
 		client->cpu_workers++;
@@ -76,11 +79,24 @@ void braze_worker_put(struct braze_worker *worker)
 	kref_put(&worker->ref, release);
 }
 
+/* Gives a waiting worker its place, and asks the daemon to start it. */
+void braze_worker_admit(struct braze_worker *worker)
+{
+	u64 limit = braze_period_ns(BRAZE_PERIOD_START_LIMIT);
+
+	worker->state = BRAZE_WORKER_WANTED;
+	list_move_tail(&worker->engine_link, &worker->engine->workers);
+	braze_deadline_arm(worker->client->bdev, &worker->deadline, limit);
+	braze_engine_notify_daemon(worker->engine);
+}
+
 /* Makes the calling process the worker. */
 void braze_worker_bind(struct braze_worker *worker)
 {
 	worker->process = get_pid(task_tgid(current));
 	worker->state = BRAZE_WORKER_READY;
+	worker->ready_at = worker->client->bdev->now;
+	worker->used_at = worker->ready_at;
 	braze_deadline_disarm(worker->client->bdev, &worker->deadline);
 	if (worker->engine)
 		braze_worker_update(worker);
@@ -135,11 +151,12 @@ void braze_worker_update(struct braze_worker *worker)
 	struct braze_lane *lanes = worker->client->tenant->lanes[worker->engine->index];
 	struct braze_device *bdev = worker->client->bdev;
 	bool available = worker->state == BRAZE_WORKER_READY && !is_compiling(worker);
+	bool may_run = available && !worker->client->tenant->overruns[worker->engine->index];
 	u64 limit = braze_period_ns(BRAZE_PERIOD_PREPARE_LIMIT);
 
 	for (unsigned int i = 0; i < BRAZE_CLASSES; i++) {
 		struct braze_backlog *backlog = &worker->backlogs[i];
-		bool wanted = available && !list_empty(&backlog->jobs);
+		bool wanted = may_run && !list_empty(&backlog->jobs);
 
 		if (wanted == !!backlog->claim.lane)
 			continue;
@@ -172,18 +189,26 @@ bool braze_worker_adopt(struct braze_worker *worker, struct braze_job *job)
 	return true;
 }
 
-static bool holds_engine(struct braze_worker *worker)
-{
-	return worker->engine->running && worker->engine->running->worker == worker;
-}
-
-/* Whether a GPU worker can go without any loss. */
-bool braze_worker_is_idle(struct braze_worker *worker)
+bool braze_worker_has_jobs(struct braze_worker *worker)
 {
 	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
 		if (!list_empty(&worker->backlogs[i].jobs))
-			return false;
-	return list_empty(&worker->cold) && list_empty(&worker->residents) && !holds_engine(worker);
+			return true;
+	return worker->slice.job || !list_empty(&worker->cold);
+}
+
+/* Returns whether a GPU worker is neither compiling nor part of the way through a job. */
+bool braze_worker_is_between_jobs(struct braze_worker *worker)
+{
+	struct braze_job *job;
+
+	for (unsigned int i = 0; i < BRAZE_CLASSES; i++) {
+		list_for_each_entry(job, &worker->backlogs[i].jobs, link) {
+			if (job->started)
+				return false;
+		}
+	}
+	return !worker->slice.job && list_empty(&worker->cold);
 }
 
 static enum drm_braze_fallback fallback_reason(struct braze_worker *worker, struct braze_job *job)
@@ -198,10 +223,13 @@ static enum drm_braze_fallback fallback_reason(struct braze_worker *worker, stru
 static bool has_exited(struct pid *process)
 {
 	struct task_struct *leader;
+	bool exited;
 
-	guard(rcu)();
+	rcu_read_lock();
 	leader = pid_task(process, PIDTYPE_TGID);
-	return !leader || (READ_ONCE(leader->exit_state) && thread_group_empty(leader));
+	exited = !leader || (READ_ONCE(leader->exit_state) && thread_group_empty(leader));
+	rcu_read_unlock();
+	return exited;
 }
 
 static void bury(struct braze_worker *worker, bool stuck)
@@ -210,10 +238,11 @@ static void bury(struct braze_worker *worker, bool stuck)
 	struct braze_job *job, *next;
 
 	/* The GPU's driver is told of an unmapping, and if it is stuck it might not answer. */
-	if (worker->mappings && !stuck)
-		unmap_mapping_range(worker->mappings, 0, 0, true);
-	if (holds_engine(worker))
-		braze_sched_vacate(worker->engine);
+	if (!stuck)
+		unmap_mapping_range(&worker->mappings, 0, 0, true);
+	braze_slice_end(worker);
+	worker->engine->used_bytes -= worker->gpu_bytes;
+	worker->engine->freeing_bytes -= worker->gpu_bytes;
 	list_for_each_entry_safe(job, next, &worker->cut_off, link) {
 		job->result.fallback = fallback_reason(worker, job);
 		if (stuck) {
@@ -228,12 +257,28 @@ static void bury(struct braze_worker *worker, bool stuck)
 	wake_up_all(&bdev->reaped);
 }
 
+/* The worker stays in line, and its client's jobs use the CPU meanwhile if they may. */
+static void stop_waiting(struct braze_worker *worker)
+{
+	struct braze_job *job, *next;
+
+	worker->waited = true;
+	list_for_each_entry_safe(job, next, &worker->cold, link) {
+		if (!job->no_fallback)
+			braze_sched_fall_back(job, DRM_BRAZE_FALLBACK_NO_WORKER);
+	}
+}
+
 static void deadline_passed(struct braze_deadline *deadline)
 {
 	struct braze_worker *worker = container_of(deadline, struct braze_worker, deadline);
 	struct braze_device *bdev = worker->client->bdev;
 	bool alive;
 
+	if (worker->state == BRAZE_WORKER_WAITING) {
+		stop_waiting(worker);
+		return;
+	}
 	if (worker->state != BRAZE_WORKER_DYING) {
 		braze_worker_end(worker, BRAZE_END_OVERDUE);
 		return;
@@ -244,8 +289,8 @@ static void deadline_passed(struct braze_deadline *deadline)
 		return;
 	}
 	if (alive) {
-		drm_notice(&bdev->drm, "process %d does not exit, so engine %u goes offline\n",
-			   pid_nr(worker->process), worker->engine->index);
+		pr_notice(BRAZE_NAME ": process %d does not exit, so engine %u goes offline\n",
+			  pid_nr(worker->process), worker->engine->index);
 		braze_engine_take_offline(worker->engine);
 	}
 	bury(worker, alive);
@@ -260,6 +305,8 @@ static void cut_off(struct braze_worker *worker, struct list_head *jobs)
 		if (job->started) {
 			job->state = BRAZE_JOB_RUNNING;
 			list_move_tail(&job->link, &worker->cut_off);
+		} else if (worker->end == BRAZE_END_EVICTED) {
+			braze_sched_requeue(job);
 		} else {
 			braze_sched_fall_back(job, fallback_reason(worker, job));
 		}
@@ -269,11 +316,14 @@ static void cut_off(struct braze_worker *worker, struct list_head *jobs)
 static void back_off(struct braze_client *client)
 {
 	u64 delay = braze_period_ns(BRAZE_PERIOD_BACKOFF);
+	struct braze_backoff *backoff = &client->backoff;
 
-	if (client->crashes)
-		client->retry_at = client->bdev->now +
-				   (delay << min(client->crashes - 1, MAX_BACKOFF_DOUBLINGS));
-	client->crashes++;
+	if (backoff->crashes)
+		backoff->retry_at = client->bdev->now +
+				    (delay << min(backoff->crashes - 1, MAX_BACKOFF_DOUBLINGS));
+	backoff->crashes++;
+	client->tenant->backoff = *backoff;
+	braze_tenant_remember(client->tenant);
 }
 
 static void end_on_gpu(struct braze_worker *worker)
@@ -285,6 +335,9 @@ static void end_on_gpu(struct braze_worker *worker)
 	worker->grace_ends = bdev->now + braze_period_ns(BRAZE_PERIOD_GRACE);
 	WRITE_ONCE(bdev->dying, bdev->dying + 1);
 	list_del(&worker->engine_link);
+	worker->engine->freeing_bytes += worker->gpu_bytes;
+	worker->engine->review_from = 0;
+	braze_engine_stir(worker->engine);
 	kill_pid(worker->process, SIGKILL, 1);
 	if (worker->end == BRAZE_END_CLOSED || worker->end == BRAZE_END_OVERDUE)
 		back_off(worker->client);
@@ -296,8 +349,8 @@ static void end_on_gpu(struct braze_worker *worker)
 	}
 
 	braze_worker_update(worker);
-	if (holds_engine(worker))
-		list_add_tail(&worker->engine->running->link, &worker->cut_off);
+	if (worker->slice.job)
+		list_add_tail(&worker->slice.job->link, &worker->cut_off);
 	cut_off(worker, &worker->cold);
 	for (unsigned int i = 0; i < BRAZE_CLASSES; i++)
 		cut_off(worker, &worker->backlogs[i].jobs);

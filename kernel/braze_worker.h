@@ -3,11 +3,14 @@
 #ifndef BRAZE_WORKER_H
 #define BRAZE_WORKER_H
 
+#include <linux/fs.h>
+
 #include "braze_client.h"
 #include "braze_job.h"
 
 /**
  * enum braze_worker_state - A worker's life. One on the CPU is only ever ready or gone.
+ * @BRAZE_WORKER_WAITING: Its GPU has no place for it yet.
  * @BRAZE_WORKER_WANTED: The daemon has not accepted it yet.
  * @BRAZE_WORKER_STARTING: No process has fetched from its fd yet.
  * @BRAZE_WORKER_READY: It takes work.
@@ -15,6 +18,7 @@
  * @BRAZE_WORKER_GONE: Only its fd is left.
  */
 enum braze_worker_state {
+	BRAZE_WORKER_WAITING,
 	BRAZE_WORKER_WANTED,
 	BRAZE_WORKER_STARTING,
 	BRAZE_WORKER_READY,
@@ -27,8 +31,8 @@ enum braze_worker_state {
  * @BRAZE_END_CLOSED: Its fd was closed, or its process died.
  * @BRAZE_END_OVERDUE: It missed a deadline.
  * @BRAZE_END_OFFLINE: Its engine went.
- * @BRAZE_END_EVICTED: It was idle, and another needs its place.
- * @BRAZE_END_RETIRED: Its client shut down.
+ * @BRAZE_END_EVICTED: Another needs its place or its memory.
+ * @BRAZE_END_RETIRED: Its client shut down, or stopped asking for a place.
  */
 enum braze_end {
 	BRAZE_END_CLOSED,
@@ -58,6 +62,22 @@ struct braze_work {
 	u64 since;
 };
 
+/**
+ * struct braze_slice - A GPU worker's turn.
+ * @job: That it was given, or NULL if it has no turn.
+ * @overruns: It has passed the slice limit, and no longer holds the engine.
+ * @charged_at: Up to when an overrun has been charged.
+ * @overdue_at: When the worker is killed.
+ * @deadline: For the sooner of that and the next slice limit.
+ */
+struct braze_slice {
+	struct braze_job *job;
+	bool overruns;
+	u64 charged_at;
+	u64 overdue_at;
+	struct braze_deadline deadline;
+};
+
 /* A GPU worker's jobs of one class, and their one place in the tenant's lane. */
 struct braze_backlog {
 	struct list_head jobs;
@@ -71,19 +91,26 @@ struct braze_backlog {
  * @engine: NULL for the CPU.
  * @state: See there.
  * @process: The thread group that may use its fd, once there is one.
- * @mappings: Of its fd, from the first mmap() to the last close().
  * @client_link: In the client's list, until it ends.
  * @known: The ids that it was given and has not been told to forget.
  * @unknown: An id that there was no memory to add to those.
  * @work: In hand.
  * @wait: Woken when there may be work.
  * @asleep: A fetch waits, and has not been woken. That reads it without the lock.
- * @engine_link: In the engine's list, until it ends.
+ * @engine_link: In one of the engine's two lists, until it ends.
+ * @class: The highest of its jobs so far.
+ * @waited: It has waited for a place for so long that jobs no longer wait with it.
+ * @has_run: It has had a slice.
+ * @ready_at: When its process first fetched.
+ * @used_at: When it last had a job, or was asked for.
+ * @gpu_bytes: That it holds, as its daemon has reported.
+ * @mappings: Of its fd alone, so that they can be revoked.
+ * @slice: Its turn on the engine.
  * @cold: Jobs whose code it has not prepared.
  * @backlogs: The others that wait, by class.
  * @cut_off: Jobs that it had started, while it is dying.
  * @residents: Buffers that live in it.
- * @deadline: To start, to prepare, or for the next look at whether it has exited.
+ * @deadline: To get a place, to start, to prepare, or for the next look at whether it has exited.
  * @end: Why it is dying.
  * @grace_ends: When it counts as stuck.
  */
@@ -93,7 +120,6 @@ struct braze_worker {
 	struct braze_engine *engine;
 	enum braze_worker_state state;
 	struct pid *process;
-	struct address_space *mappings;
 	struct list_head client_link;
 	struct xarray known;
 	u64 unknown;
@@ -102,6 +128,14 @@ struct braze_worker {
 	bool asleep;
 
 	struct list_head engine_link;
+	unsigned int class;
+	bool waited;
+	bool has_run;
+	u64 ready_at;
+	u64 used_at;
+	u64 gpu_bytes;
+	struct address_space mappings;
+	struct braze_slice slice;
 	struct list_head cold;
 	struct braze_backlog backlogs[BRAZE_CLASSES];
 	struct list_head cut_off;
@@ -120,6 +154,7 @@ static inline bool braze_worker_has_prepared(struct braze_worker *worker, struct
 
 struct braze_worker *braze_worker_create(struct braze_client *client, struct braze_engine *engine);
 void braze_worker_put(struct braze_worker *worker);
+void braze_worker_admit(struct braze_worker *worker);
 void braze_worker_bind(struct braze_worker *worker);
 void braze_worker_end(struct braze_worker *worker, enum braze_end end);
 
@@ -128,7 +163,8 @@ void braze_worker_wake_cpu(struct braze_client *client);
 void braze_worker_update(struct braze_worker *worker);
 void braze_worker_forget(struct braze_worker *worker, u64 id);
 bool braze_worker_adopt(struct braze_worker *worker, struct braze_job *job);
-bool braze_worker_is_idle(struct braze_worker *worker);
+bool braze_worker_has_jobs(struct braze_worker *worker);
+bool braze_worker_is_between_jobs(struct braze_worker *worker);
 
 bool braze_work_is_waiting(struct braze_worker *worker);
 int braze_work_take(struct braze_worker *worker);
@@ -137,6 +173,7 @@ void braze_work_abandon(struct braze_worker *worker);
 
 extern const struct file_operations braze_worker_fops;
 
-int braze_worker_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+void braze_worker_own_mappings(struct braze_worker *worker, struct file *file);
+int braze_worker_open_ioctl(struct braze_client *client, void *data);
 
 #endif

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The file through which a worker fetches work and maps its client's buffers. */
+#include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include <drm/drm_drv.h>
-
 #include "braze_holding.h"
+#include "braze_slice.h"
 #include "braze_user.h"
 #include "braze_worker.h"
 
@@ -20,21 +20,21 @@ static int check_caller(struct braze_worker *worker)
 	if (worker->state > BRAZE_WORKER_READY)
 		return -ESHUTDOWN;
 	if (worker->process != task_tgid(current))
-		return braze_refuse(bdev, EPERM, "the caller is not the worker");
+		return braze_refuse(EPERM, "the caller is not the worker");
 	return 0;
 }
 
-static int check_fetch(struct braze_device *bdev, const struct drm_braze_worker_fetch *args)
+static int check_fetch(const struct drm_braze_worker_fetch *args)
 {
 	if (args->flags & ~DRM_BRAZE_NONBLOCK)
-		return braze_refuse(bdev, EINVAL, "flags %#x", args->flags);
+		return braze_refuse(EINVAL, "flags %#x", args->flags);
 	if (args->outcome > (args->ticket ? DRM_BRAZE_OUTCOME_OVER_QUOTA : 0))
-		return braze_refuse(bdev, EINVAL, "outcome %u", args->outcome);
+		return braze_refuse(EINVAL, "outcome %u", args->outcome);
 	if (args->outcome != DRM_BRAZE_OUTCOME_YIELDED && args->next_command)
-		return braze_refuse(bdev, EINVAL, "next_command without a yield");
+		return braze_refuse(EINVAL, "next_command without a yield");
 	if (args->outcome != DRM_BRAZE_OUTCOME_FAULT &&
 	    memchr_inv(&args->fault, 0, sizeof(args->fault)))
-		return braze_refuse(bdev, EINVAL, "a fault without that outcome");
+		return braze_refuse(EINVAL, "a fault without that outcome");
 	return 0;
 }
 
@@ -100,7 +100,7 @@ static void describe(struct braze_worker *worker, struct delivery *d)
 	d->stream = &job->streams[worker->engine ? BRAZE_GPU : BRAZE_CPU];
 	if (worker->engine && header->kind == DRM_BRAZE_WORK_RUN) {
 		header->flags = job->in_place ? DRM_BRAZE_WORK_ANNOUNCE : 0;
-		header->slice_ns = braze_period_ns(BRAZE_PERIOD_SLICE);
+		header->slice_ns = braze_slice_length(worker);
 	}
 	header->first_command = job->first_command;
 	header->buffer_offset = sizeof(*header);
@@ -127,7 +127,7 @@ static int exchange(struct braze_worker *worker, const struct drm_braze_worker_f
 	if (worker->state == BRAZE_WORKER_STARTING && !args->ticket)
 		braze_worker_bind(worker);
 	else if (worker->state == BRAZE_WORKER_STARTING)
-		return braze_refuse(worker->client->bdev, EINVAL, "ticket %llu", args->ticket);
+		return braze_refuse(EINVAL, "ticket %llu", args->ticket);
 
 	err = check_caller(worker);
 	if (!err)
@@ -161,7 +161,7 @@ static int fetch(struct braze_worker *worker, const struct drm_braze_worker_fetc
 	struct delivery delivery = {};
 	int err;
 
-	err = check_fetch(worker->client->bdev, args) ?: exchange(worker, args, &delivery);
+	err = check_fetch(args) ?: exchange(worker, args, &delivery);
 	if (err)
 		return err;
 	err = put_user(delivery.size, &user->size);
@@ -184,7 +184,7 @@ static int announce(struct braze_worker *worker, const struct drm_braze_worker_a
 	if (err)
 		return err;
 	if (worker->work.kind != DRM_BRAZE_WORK_RUN || args->ticket != worker->work.ticket)
-		return braze_refuse(bdev, EINVAL, "ticket %llu", args->ticket);
+		return braze_refuse(EINVAL, "ticket %llu", args->ticket);
 	if (worker->work.job->verdict)
 		return -ECANCELED;
 	worker->work.job->announced = true;
@@ -205,9 +205,8 @@ static long braze_worker_ioctl(struct file *file, unsigned int cmd, unsigned lon
 	return err ?: announce(file->private_data, &announcement);
 }
 
-static struct drm_gem_object *get_buffer(struct file *file, u64 id)
+static struct braze_buffer *get_buffer(struct braze_worker *worker, u64 id)
 {
-	struct braze_worker *worker = file->private_data;
 	struct braze_device *bdev = worker->client->bdev;
 	struct braze_holding *holding;
 	int err;
@@ -218,10 +217,9 @@ static struct drm_gem_object *get_buffer(struct file *file, u64 id)
 		return ERR_PTR(err);
 	holding = braze_holding_find(worker->client, id);
 	if (!holding)
-		return ERR_PTR(braze_refuse(bdev, EACCES, "buffer %llu is not the client's", id));
-	worker->mappings = file->f_mapping;
-	drm_gem_object_get(&holding->buffer->base);
-	return &holding->buffer->base;
+		return ERR_PTR(braze_refuse(EACCES, "buffer %llu is not the client's", id));
+	braze_buffer_get(holding->buffer);
+	return holding->buffer;
 }
 
 /*
@@ -237,25 +235,33 @@ static vm_fault_t braze_gpu_worker_fault(struct vm_fault *vmf)
 
 static const struct vm_operations_struct braze_gpu_worker_vm_ops = {
 	.fault = braze_gpu_worker_fault,
-	.open = drm_gem_vm_open,
-	.close = drm_gem_vm_close,
+	.open = braze_buffer_vm_open,
+	.close = braze_buffer_vm_close,
 };
+
+/* All anonymous files share one address space, in which one worker's mappings cannot be found. */
+void braze_worker_own_mappings(struct braze_worker *worker, struct file *file)
+{
+	worker->mappings.host = file->f_mapping->host;
+	worker->mappings.a_ops = file->f_mapping->a_ops;
+	file->f_mapping = &worker->mappings;
+}
 
 static int braze_worker_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct drm_gem_object *object = get_buffer(file, vma->vm_pgoff);
 	struct braze_worker *worker = file->private_data;
+	struct braze_buffer *buffer = get_buffer(worker, vma->vm_pgoff);
 	int err;
 
-	if (IS_ERR(object))
-		return PTR_ERR(object);
-	vma->vm_pgoff = drm_vma_node_start(&object->vma_node);
+	if (IS_ERR(buffer))
+		return PTR_ERR(buffer);
+	vma->vm_pgoff = 0;
 	/* A child would keep the buffer alive. */
 	vm_flags_set(vma, VM_DONTCOPY);
-	err = drm_gem_mmap_obj(object, object->size, vma);
+	err = braze_buffer_mmap(buffer, vma);
 	if (!err && worker->engine)
 		vma->vm_ops = &braze_gpu_worker_vm_ops;
-	drm_gem_object_put(object);
+	braze_buffer_put(buffer);
 	return err;
 }
 
@@ -288,13 +294,13 @@ static int braze_worker_release(struct inode *inode, struct file *file)
 
 	if (!worker)
 		return 0;
+	file->f_mapping = inode->i_mapping;
 	bdev = worker->client->bdev;
 	braze_lock(bdev);
-	worker->mappings = NULL;
 	braze_worker_end(worker, BRAZE_END_CLOSED);
 	braze_worker_put(worker);
 	braze_unlock(bdev);
-	drm_dev_put(&bdev->drm);
+	braze_device_put(bdev);
 	return 0;
 }
 
@@ -306,7 +312,6 @@ const struct file_operations braze_worker_fops = {
 	.poll = braze_worker_poll,
 	.flush = braze_worker_flush,
 	.release = braze_worker_release,
-	.fop_flags = FOP_UNSIGNED_OFFSET,
 };
 
 static struct braze_worker *create_for_cpu(struct braze_client *client)
@@ -317,7 +322,7 @@ static struct braze_worker *create_for_cpu(struct braze_client *client)
 	if (braze_client_is_shut_down(client))
 		return ERR_PTR(-ESHUTDOWN);
 	if (client->cpu_workers == BRAZE_MAX_CPU_WORKERS)
-		return ERR_PTR(braze_refuse(client->bdev, ENOSPC, "too many workers"));
+		return ERR_PTR(braze_refuse(ENOSPC, "too many workers"));
 	worker = braze_worker_create(client, NULL);
 	if (!worker)
 		return ERR_PTR(-ENOMEM);
@@ -326,20 +331,20 @@ static struct braze_worker *create_for_cpu(struct braze_client *client)
 	return worker;
 }
 
-int braze_worker_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int braze_worker_open_ioctl(struct braze_client *client, void *data)
 {
-	struct braze_device *bdev = to_braze_device(drm);
+	struct braze_device *bdev = client->bdev;
 	struct drm_braze_worker_open *args = data;
 	struct braze_worker *worker;
 	struct braze_new_fd new;
 	int err;
 
 	if (args->flags)
-		return braze_refuse(bdev, EINVAL, "flags %#x", args->flags);
-	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops, BRAZE_INODE_SHARED);
+		return braze_refuse(EINVAL, "flags %#x", args->flags);
+	err = braze_fd_reserve(&new, "[braze-worker]", &braze_worker_fops);
 	if (err)
 		return err;
-	worker = create_for_cpu(file->driver_priv);
+	worker = create_for_cpu(client);
 	if (IS_ERR(worker)) {
 		braze_fd_discard(&new);
 		return PTR_ERR(worker);

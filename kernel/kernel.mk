@@ -4,12 +4,16 @@
 #   make test-kernel         the driver's tests, in a QEMU guest; SELFTESTS="queue worker" picks some
 #   make test-kernel-debug   its selftests, on a kernel that it builds once with sanitizers
 #   make test-chaos          10,000 jobs while workers, clients and brazed are killed
+#   make test-crowd          32 pods on one GPU that has places for 16
 #   make bench-kernel        its latency and its fair shares
+#
+# With KERNEL=cloud, the guest is Debian 12's 6.1 cloud kernel, which has no DRM.
 
 KVERSION ?= $(shell uname -r)
 KDIR     ?= /lib/modules/$(KVERSION)/build
 
-.PHONY: module vm-module kernel-test-programs test-kernel test-kernel-debug test-chaos bench-kernel
+.PHONY: module vm-module kernel-test-programs test-kernel test-kernel-debug test-chaos test-crowd \
+	bench-kernel
 
 # The module
 
@@ -23,7 +27,7 @@ define kbuild
 	$(SUBMAKE) -C "$$0" M=$(abspath $2) CONFIG_DEBUG_INFO_BTF_MODULES= $3 modules' $1
 endef
 
-VM_KERNEL ?= $(call once,VM_KERNEL,tests/vm/fetch kernel)
+VM_KERNEL ?= $(call once,VM_KERNEL,tests/vm/fetch $(or $(KERNEL),kernel))
 VM_KBUILD  = $(call kbuild,$(VM_KERNEL)/headers,$(BUILD)/vm/$(notdir $(VM_KERNEL)), \
 	     -s W=1 KCFLAGS=-Werror $1)
 
@@ -41,10 +45,11 @@ KERNEL_TOOLS := $(BUILD)/linux-tools
 SELFTESTS    ?= $(patsubst tests/selftests/%_test.c,%,$(wildcard tests/selftests/*_test.c))
 GUEST_TESTS  := $(SELFTESTS:%=$(SELF)/%_test)
 CHAOS        := tests/vm/e2e/chaos.sh
-E2E_SCRIPTS  := $(filter-out $(CHAOS),$(wildcard tests/vm/e2e/*.sh))
+CROWD        := tests/vm/e2e/crowd.sh
+E2E_SCRIPTS  := $(filter-out $(CHAOS) $(CROWD),$(wildcard tests/vm/e2e/*.sh))
 E2E_TESTS    := $(if $(filter file,$(origin SELFTESTS)),$(E2E_SCRIPTS))
 DEBUG_TESTS  := $(if $(filter file,$(origin SELFTESTS)),$(SELF)/debug/allocation_test)
-GUEST_BENCH  := $(addprefix $(SELF)/,latency_bench neighbour_bench shares_bench)
+GUEST_BENCH  := $(addprefix $(SELF)/,latency_bench neighbour_bench shares_bench endless_bench)
 SELF_SOURCES := $(call sources,tests/selftests)
 FOR_GUEST    := $(sort $(GUEST_TESTS) $(DEBUG_TESTS)) $(GUEST_BENCH)
 
@@ -88,16 +93,24 @@ $(SELF)/chaos: $(call self_objects,tests/selftests/chaos.c $(call sources,tests/
 	$(call step,LD)
 	$(Q)$(CC) $(LDFLAGS) $^ $(RT_LIBS) -o $@
 
+$(E2E)/without-landlock: $(call objects,$(E2E_SUPPORT)/without_landlock.c)
+	$(call step,LD)
+	$(Q)$(CC) $(LDFLAGS) $^ -lseccomp -o $@
+
 $(MODULES): $(E2E)/chaos.bzp
-E2E_PROGRAMS += $(SELF)/chaos
+E2E_PROGRAMS += $(SELF)/chaos $(E2E)/without-landlock
 
 kernel-test-programs: $(GUEST_TESTS) $(SELF)/policy_sim $(if $(E2E_TESTS),$(E2E_PROGRAMS))
 
-# The slab allocator's checks turn a use after free, or an overrun, into a warning.
+# The slab allocator's checks turn a use after free, or an overrun, into a warning. QEMU translates
+# a library anew for each address, and is then very slow to reuse its pages. So addresses are not
+# random, and the scripts do not share a guest with the selftests, which fill its memory.
 IN_GUEST     = env BUILD=$(BUILD) $1 tests/vm/run
-KERNEL_SUITE = tests/vm/tap $(SELF)/policy_sim \
-	       "$(call IN_GUEST,BRAZE_VM_APPEND=slab_debug=FZP) tests/vm/tap $(GUEST_TESTS) $(E2E_TESTS)"
-TAP_SUITES   = --tap '$(KERNEL_SUITE)'
+CHECKED      = $(call IN_GUEST,BRAZE_VM_APPEND=\"slab_debug=FZP norandmaps\") tests/vm/tap
+KERNEL_SUITE = tests/vm/tap $(SELF)/policy_sim "$(CHECKED) $(GUEST_TESTS)" \
+	       $(if $(E2E_TESTS),"$(CHECKED) $(E2E_TESTS)")
+CLOUD_SUITE  = $(call IN_GUEST,KERNEL=cloud) tests/vm/tap $(GUEST_TESTS)
+TAP_SUITES   = --tap '$(KERNEL_SUITE)' --tap '$(CLOUD_SUITE)'
 
 test-programs: kernel-test-programs
 
@@ -111,12 +124,15 @@ test-kernel-debug: packages
 		$(call IN_GUEST,BRAZE_VM_KERNEL="$$kernel" BRAZE_VM_TIMEOUT=7200) \
 		tests/vm/tap $(GUEST_TESTS) $(DEBUG_TESTS)
 
-# Debian's kernel would zero every page by itself, and hide it if the driver did not. QEMU
-# translates a library anew for each address, and is then very slow to reuse its pages.
+# Debian's kernel would zero every page by itself, and hide it if the driver did not.
 test-chaos: packages
 	@$(SUBMAKE) $(E2E_PROGRAMS)
 	@$(IN_PLACE) $(call IN_GUEST,BRAZE_VM_APPEND='init_on_alloc=0 norandmaps' BRAZE_VM_TIMEOUT=3600) \
 		$(CHAOS)
+
+test-crowd: packages
+	@$(SUBMAKE) $(E2E_PROGRAMS)
+	@$(IN_PLACE) $(call IN_GUEST,BRAZE_VM_APPEND=norandmaps BRAZE_VM_TIMEOUT=900) $(CROWD)
 
 bench-kernel: packages
 	@$(SUBMAKE) $(GUEST_BENCH)

@@ -4,6 +4,7 @@
  *
  * The driver schedules jobs but runs none: workers in user space do. A client's own threads serve
  * its CPU jobs, and a daemon that has registered a GPU engine starts a worker process per client.
+ * On a kernel without DRM accel, the node is a misc device with the same path and the same ioctls.
  *
  * Rules for growing this interface:
  *
@@ -37,7 +38,7 @@
 extern "C" {
 #endif
 
-#define DRM_BRAZE_VERSION 1
+#define DRM_BRAZE_VERSION 2
 
 /**
  * struct drm_braze_array - An array in the caller's memory.
@@ -58,11 +59,13 @@ struct drm_braze_array {
  * @DRM_BRAZE_QUERY_DEVICE: A &struct drm_braze_device_info.
  * @DRM_BRAZE_QUERY_ENGINE: A &struct drm_braze_engine_info, of the engine with the given index.
  * @DRM_BRAZE_QUERY_TENANT: A &struct drm_braze_tenant, of the caller's own tenant.
+ * @DRM_BRAZE_QUERY_NOTICE: A &struct drm_braze_notice. Since version 2.
  */
 enum drm_braze_query_type {
 	DRM_BRAZE_QUERY_DEVICE = 0,
 	DRM_BRAZE_QUERY_ENGINE = 1,
 	DRM_BRAZE_QUERY_TENANT = 2,
+	DRM_BRAZE_QUERY_NOTICE = 3,
 };
 
 /**
@@ -89,7 +92,7 @@ struct drm_braze_query {
  * @engines: A bit for the index of each GPU engine that is online.
  * @max_buffer_bytes: Of all of a client's buffers together.
  * @max_queued_bytes: Of the commands and tables of all its unfinished jobs together.
- * @max_time_limit_ns: Of a job on a GPU, and the default.
+ * @max_time_limit_ns: Of one slice on a GPU, and the most that a job may give as its own limit.
  * @slice_ns: How long a GPU worker should run before it yields.
  * @max_buffers: That a client holds.
  * @max_queues: That a client has.
@@ -161,7 +164,7 @@ struct drm_braze_engine_info {
  * (EPERM).
  *
  * EINVAL for a size of zero, ENOSPC past the limits of the client or its tenant, ENOMEM past its
- * cgroup's, ENOENT for an unknown handle, ESHUTDOWN (but for INFO).
+ * cgroup's or the host's free memory, ENOENT for an unknown handle, ESHUTDOWN (but for INFO).
  */
 struct drm_braze_buffer {
 	__u64 size;
@@ -296,7 +299,7 @@ struct drm_braze_point {
 	__u64 point;
 };
 
-/* Fail rather than run on the CPU. */
+/* Fail rather than run on the CPU. On a full GPU, wait for a place as long as the job allows. */
 #define DRM_BRAZE_SUBMIT_NO_FALLBACK 0x1U
 
 /**
@@ -306,8 +309,8 @@ struct drm_braze_point {
  * @streams: Of &struct drm_braze_stream: at least one, and at most one per class.
  * @buffers: Of &struct drm_braze_job_buffer, for all streams.
  * @waits: Of &struct drm_braze_point: jobs that must succeed first.
- * @time_limit_ns: Of GPU time, past which the worker is killed; zero for the most allowed. A job on
- *                 the CPU has no limit.
+ * @time_limit_ns: Of the job's GPU time, past which the worker is killed. With zero, only each
+ *                 slice is limited. A job on the CPU has no limit.
  * @wait_limit_ns: How long the job, once ready, may wait for its first slice of a GPU before it
  *                 falls back; zero for no limit.
  * @point: Out: the job's.
@@ -492,6 +495,42 @@ struct drm_braze_tenant {
 	__s32 max_priority;
 };
 
+/* Each child of the cgroup is a tenant of its own, with a copy of the policy. */
+#define DRM_BRAZE_POLICY_EACH_CHILD 0x1U
+
+/**
+ * struct drm_braze_policy - Argument of DRM_IOCTL_BRAZE_POLICY_SET and _GET. Since version 2.
+ * @tenant: As for DRM_IOCTL_BRAZE_TENANT_SET, which is SET with zero in the other fields.
+ * @host_memory_bytes: That the buffers made by the tenant's clients may take, less than 2^56;
+ *                     zero for the default.
+ * @flags: DRM_BRAZE_POLICY_EACH_CHILD, or zero.
+ * @owner: Any number, by which a program can tell its own policies from others.
+ *
+ * GET reads only the cgroup's id. It gives the policy in force for the tenant with that id, or else
+ * for the one with the next higher id. If that tenant has no policy of its own, @flags and @owner
+ * are zero.
+ *
+ * Errors as for DRM_IOCTL_BRAZE_TENANT_SET. GET fails with ENOENT after the last tenant.
+ */
+struct drm_braze_policy {
+	struct drm_braze_tenant tenant;
+	__u64 host_memory_bytes;
+	__u32 flags;
+	__u32 owner;
+};
+
+/**
+ * struct drm_braze_notice - Argument of DRM_IOCTL_BRAZE_NOTICE_SET. Since version 2.
+ * @text: Why a GPU is not offered, or nothing. Printable ASCII, padded with at least one zero.
+ *
+ * Any client can query the latest notice, until the client that set it is closed.
+ *
+ * EACCES without CAP_SYS_ADMIN, EINVAL for a bad @text.
+ */
+struct drm_braze_notice {
+	char text[256];
+};
+
 /* Fail with EAGAIN rather than sleep. Engine and worker fds can be polled for POLLIN. */
 #define DRM_BRAZE_NONBLOCK 0x1U
 
@@ -516,11 +555,31 @@ struct drm_braze_engine_accept {
 };
 
 /**
+ * struct drm_braze_engine_account - Argument of DRM_IOCTL_BRAZE_ENGINE_ACCOUNT. Since version 2.
+ * @pid: Of one of the engine's workers.
+ * @pad: Zero.
+ * @bytes: Of the GPU's memory that the worker holds, or is about to. Less than 2^56.
+ * @freeing_bytes: Out: if the GPU is too small for all its workers, what the dying ones still hold.
+ *                 The worker should not allocate until the same call gives zero.
+ *
+ * On an engine fd. If the worker does not fit, and would without some idle ones, those are evicted.
+ *
+ * ESRCH if no living worker of the engine has the @pid, EINVAL for too many @bytes.
+ */
+struct drm_braze_engine_account {
+	__s32 pid;
+	__u32 pad;
+	__u64 bytes;
+	__u64 freeing_bytes;
+};
+
+/**
  * enum drm_braze_work_kind - What a worker is to do.
  * @DRM_BRAZE_WORK_RUN: Run the job from its first_command on, preparing its code object if that is
  *                      new. On a GPU this holds the engine, and is charged to the tenant.
- * @DRM_BRAZE_WORK_PREPARE: GPUs only, without the engine: prepare the code object if it is new, and
- *                          upload what the job reads. Write nothing to the client's buffers.
+ * @DRM_BRAZE_WORK_PREPARE: GPUs only, without the engine: load the code object if it is new, and
+ *                          upload what the job reads. Write nothing to the client's buffers. This
+ *                          is not charged, so leave the preparing commands to the first RUN.
  * @DRM_BRAZE_WORK_FORGET: Drop all that belongs to the id: a buffer that the client has let go of,
  *                         or a job that was prepared or had yielded and will not come again.
  */
@@ -666,9 +725,13 @@ struct drm_braze_worker_announce {
 #define DRM_BRAZE_SHUTDOWN 0x0a
 #define DRM_BRAZE_ENGINE_REGISTER 0x0b
 #define DRM_BRAZE_TENANT_SET 0x0c
+#define DRM_BRAZE_POLICY_SET 0x0d
+#define DRM_BRAZE_POLICY_GET 0x0e
+#define DRM_BRAZE_NOTICE_SET 0x0f
 
 /* On engine and worker fds, where any other ioctl fails with ENOTTY */
 #define DRM_BRAZE_ENGINE_ACCEPT 0x40
+#define DRM_BRAZE_ENGINE_ACCOUNT 0x41
 #define DRM_BRAZE_WORKER_FETCH 0x50
 #define DRM_BRAZE_WORKER_ANNOUNCE 0x51
 
@@ -688,7 +751,11 @@ struct drm_braze_worker_announce {
 #define DRM_IOCTL_BRAZE_SHUTDOWN DRM_IOCTL_BRAZE(IOW, SHUTDOWN, shutdown)
 #define DRM_IOCTL_BRAZE_ENGINE_REGISTER DRM_IOCTL_BRAZE(IOWR, ENGINE_REGISTER, engine_register)
 #define DRM_IOCTL_BRAZE_TENANT_SET DRM_IOCTL_BRAZE(IOW, TENANT_SET, tenant)
+#define DRM_IOCTL_BRAZE_POLICY_SET DRM_IOCTL_BRAZE(IOW, POLICY_SET, policy)
+#define DRM_IOCTL_BRAZE_POLICY_GET DRM_IOCTL_BRAZE(IOWR, POLICY_GET, policy)
+#define DRM_IOCTL_BRAZE_NOTICE_SET DRM_IOCTL_BRAZE(IOW, NOTICE_SET, notice)
 #define DRM_IOCTL_BRAZE_ENGINE_ACCEPT DRM_IOCTL_BRAZE(IOWR, ENGINE_ACCEPT, engine_accept)
+#define DRM_IOCTL_BRAZE_ENGINE_ACCOUNT DRM_IOCTL_BRAZE(IOWR, ENGINE_ACCOUNT, engine_account)
 #define DRM_IOCTL_BRAZE_WORKER_FETCH DRM_IOCTL_BRAZE(IOWR, WORKER_FETCH, worker_fetch)
 #define DRM_IOCTL_BRAZE_WORKER_ANNOUNCE DRM_IOCTL_BRAZE(IOW, WORKER_ANNOUNCE, worker_announce)
 

@@ -110,15 +110,18 @@ TEST_F(braze, rest_of_a_partly_unmapped_buffer_has_the_right_pages)
 	EXPECT_EQ(7, untouched[2 * PAGE]);
 }
 
-/* A GPU driver pins them for DMA in the way that io_uring does. */
+/* A GPU driver pins them for DMA in the way that io_uring and process_vm_writev() do. */
 TEST_F(braze, pages_can_be_pinned)
 {
 	struct iovec range = { buffer_map(self->fd, buffer_create(self->fd, PAGE, 0)), PAGE };
 	int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
+	int error =
+		ERRNO_OF(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range, 1));
 
+	/* Before Linux 6.5, io_uring pins the pages and then refuses those of any device file. */
+	EXPECT_TRUE(!error || error == EOPNOTSUPP);
+	EXPECT_EQ(1, process_vm_writev(getpid(), &(struct iovec){ "x", 1 }, 1, &range, 1, 0));
 	EXPECT_EQ(0, ERRNO_OF(syscall(SYS_futex, range.iov_base, FUTEX_WAKE, 1)));
-	EXPECT_EQ(0, ERRNO_OF(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range,
-				      1)));
 }
 
 TEST_F(braze, mapping_outlives_its_handle)
@@ -145,6 +148,40 @@ TEST_F(braze, client_has_a_limit_of_bytes)
 	EXPECT_EQ(0, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1));
 	ASSERT_EQ(0, buffer_close(fd, handle));
 	EXPECT_EQ(0, TRY(fd, BUFFER_CREATE, buffer, .size = MIB));
+}
+
+TEST_F(braze, tenant_has_a_limit_of_bytes_until_the_pages_are_gone)
+{
+	int fd = (cgroup_create("a"), cgroup_enter("a"), node_open()), dmabuf;
+
+	parameter_set("tenant_memory_mb", 1);
+	ASSERT_EQ(0, prime_export(fd, buffer_create(fd, MIB, 0).handle, &dmabuf));
+	close(fd);
+	fd = node_open();
+	EXPECT_EQ(ENOSPC, TRY(fd, BUFFER_CREATE, buffer, .size = 1));
+	EXPECT_EQ(0, TRY(self->fd, BUFFER_CREATE, buffer, .size = 1));
+	close(dmabuf);
+	AWAIT(!TRY(fd, BUFFER_CREATE, buffer, .size = MIB));
+}
+
+/* Each tenant stays within its own limit, and together they would take all. */
+TEST_F(braze, tenants_outside_any_memory_limit_cannot_starve_the_host)
+{
+	__u64 ram = file_number("/proc/meminfo", "MemTotal:") << 10;
+	__u64 kills = file_number("/proc/vmstat", "oom_kill "), taken = 0;
+	int error = ENOSPC;
+
+	EXPECT_EQ(ENOSPC, TRY(self->fd, BUFFER_CREATE, buffer, .size = ram / 2 + PAGE));
+	for (int i = 0; error == ENOSPC; i++) {
+		int fd = (cgroup_create(FORMAT("%d", i)), client_open_in(FORMAT("%d", i)).fd);
+
+		while (!(error = TRY(fd, BUFFER_CREATE, buffer, .size = 16 * MIB)))
+			taken += 16 * MIB;
+	}
+	EXPECT_EQ(ENOMEM, error);
+	EXPECT_LT(ram / 4, taken);
+	EXPECT_LT(ram / 32, file_number("/proc/meminfo", "MemAvailable:") << 10);
+	EXPECT_EQ(kills, file_number("/proc/vmstat", "oom_kill "));
 }
 
 TEST_F(braze, client_has_a_limit_of_buffers)
@@ -183,7 +220,7 @@ TEST_F(braze, buffer_past_the_cgroup_limit_fails_without_an_oom_kill)
 /* As on a machine with that much memory. tests/vm/run fails if the kernel warns. */
 TEST_F(braze, page_list_of_a_vast_buffer_is_within_the_cgroup_limit_too)
 {
-	parameter_set("client_memory_mb", 4 << 20);
+	parameter_set("tenant_memory_mb", 4 << 20);
 	cgroup_create("small");
 	file_write(CGROUP_PATH("small", "memory.max"), "8M");
 	cgroup_enter("small");

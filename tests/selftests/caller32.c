@@ -30,6 +30,8 @@ static struct drm_braze_submit submit = { .streams = { .count = 1, .stride = siz
 static struct drm_braze_work work;
 static struct drm_braze_worker_fetch fetch = { .size = sizeof(work), .flags = DRM_BRAZE_NONBLOCK };
 static struct drm_braze_wait wait;
+static char name[8];
+static struct drm_version version = { .name = name, .name_len = sizeof(name) };
 
 void run_job(void)
 {
@@ -38,6 +40,9 @@ void run_job(void)
 	for (unsigned int number = 0; number <= _IOC_NRMASK; number++)
 		CHECK(is_offered(number) ||
 		      system_call(__NR_ioctl, fd, DRM_IOWR(number, work), (long)&work) == -ENOTTY);
+
+	CHECK(!system_call(__NR_ioctl, fd, DRM_IOCTL_VERSION, (long)&version));
+	CHECK(version.name_len == sizeof("braze") - 1 && name[0] == 'b' && version.desc_len);
 
 	code.data = (unsigned long)"";
 	CALL(fd, BUFFER_SEAL, code);

@@ -229,6 +229,7 @@ TEST_F(braze, tenant_at_its_cap_evicts_only_its_own_workers)
 TEST_F(braze, crashes_in_a_row_delay_the_next_worker_of_that_client_alone)
 {
 	struct engine engine = engine_register();
+	struct client sibling = client_open();
 
 	parameter_set("backoff_ms", 1000000);
 	for (int i = 0; i < 2; i++) {
@@ -239,7 +240,27 @@ TEST_F(braze, crashes_in_a_row_delay_the_next_worker_of_that_client_alone)
 		EXPECT_FALLBACK(point, WORKER_LOST);
 	}
 	EXPECT_FALLBACK(submit(self->client), NO_WORKER);
-	engine_warm_up(engine, client_open());
+	engine_warm_up(engine, sibling);
+}
+
+TEST_F(braze, restarting_does_not_end_a_back_off)
+{
+	struct engine engine = engine_register();
+	struct client client = (cgroup_create("a"), client_open_in("a"));
+
+	parameter_set("backoff_ms", NEVER_MS);
+	for (int i = 0; i < 2; i++) {
+		__u64 point = submit(client);
+
+		ASSERT_TRUE(engine_wants_worker(engine));
+		worker_kill(engine_start(engine));
+		EXPECT_RESULT(client, point, NO_CPU_WORKER, WORKER_LOST, GPU);
+		close(client.fd);
+		AWAIT(sysfs_number("clients") == 1);
+		client = client_open_in("a");
+	}
+	EXPECT_RESULT(client, submit(client), NO_CPU_WORKER, NO_WORKER, NONE);
+	engine_warm_up(engine, self->client);
 }
 
 TEST_F(braze, success_forgives_a_crash)

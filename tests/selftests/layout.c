@@ -181,6 +181,20 @@ FIELD(drm_braze_tenant, gpu_memory_bytes, 8, 8);
 FIELD(drm_braze_tenant, weight, 16, 4);
 FIELD(drm_braze_tenant, max_priority, 20, 4);
 
+SIZE(drm_braze_policy, 40);
+FIELD(drm_braze_policy, tenant, 0, 24);
+FIELD(drm_braze_policy, host_memory_bytes, 24, 8);
+FIELD(drm_braze_policy, flags, 32, 4);
+FIELD(drm_braze_policy, owner, 36, 4);
+
+SIZE(drm_braze_notice, 256);
+
+SIZE(drm_braze_engine_account, 24);
+FIELD(drm_braze_engine_account, pid, 0, 4);
+FIELD(drm_braze_engine_account, pad, 4, 4);
+FIELD(drm_braze_engine_account, bytes, 8, 8);
+FIELD(drm_braze_engine_account, freeing_bytes, 16, 8);
+
 SIZE(drm_braze_engine_accept, 40);
 FIELD(drm_braze_engine_accept, flags, 0, 4);
 FIELD(drm_braze_engine_accept, fd, 4, 4);
@@ -241,6 +255,10 @@ NUMBER(WORKER_OPEN, 0xc0086449);
 NUMBER(SHUTDOWN, 0x4008644a);
 NUMBER(ENGINE_REGISTER, 0xc040644b);
 NUMBER(TENANT_SET, 0x4018644c);
+NUMBER(POLICY_SET, 0x4028644d);
+NUMBER(POLICY_GET, 0xc028644e);
+NUMBER(NOTICE_SET, 0x4100644f);
 NUMBER(ENGINE_ACCEPT, 0xc0286480);
+NUMBER(ENGINE_ACCOUNT, 0xc0186481);
 NUMBER(WORKER_FETCH, 0xc0386490);
 NUMBER(WORKER_ANNOUNCE, 0x40086491);

@@ -75,6 +75,31 @@ TEST_F(braze, time_limit_covers_all_slices_together)
 	EXPECT_FALLBACK(point, TIME_LIMIT);
 }
 
+TEST_F(braze, job_that_yields_is_not_killed_for_its_length)
+{
+	struct worker *gpu = engine_warm_up(engine_register(), self->client);
+	__u64 point;
+
+	parameter_set("time_limit_ms", 2000);
+	point = submit(self->client);
+	for (__u32 next = 1; next < JOB_COMMANDS; next++) {
+		worker_await_run(gpu);
+		sleep_ns(300 * MS);
+		worker_yield(gpu, next);
+	}
+	worker_serve(gpu);
+	EXPECT_RESULT(self->client, point, OK, NONE, GPU);
+	EXPECT_LT(2 * SECOND, await_result(self->client, point).gpu_ns);
+}
+
+TEST_F(braze, limit_of_zero_is_refused)
+{
+	int parameter = open("/sys/module/braze/parameters/time_limit_ms", O_WRONLY);
+
+	EXPECT_EQ(EINVAL, ERRNO_OF(write(parameter, "0", 1)));
+	EXPECT_EQ(10 * SECOND, device_info(self->fd).max_time_limit_ns);
+}
+
 TEST_F(braze, cpu_job_has_no_time_limit_and_holds_no_engine)
 {
 	__u64 point = submit_limited(self->client, 1, 1);

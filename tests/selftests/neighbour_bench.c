@@ -95,9 +95,23 @@ static double print_row(const char *neighbour, __u64 *times, size_t count)
 	return median;
 }
 
+/* Before Linux 6.18, a task can be throttled inside the kernel, and so while it holds the lock. */
+static void time_beside_throttled(struct job *job, struct worker *cpu, __u64 *times)
+{
+	file_write("/sys/fs/cgroup/cgroup.subtree_control", "+cpu");
+	file_write(CGROUP_TESTS "/cgroup.subtree_control", "+cpu");
+	file_write(CGROUP_PATH("neighbour", "cpu.max"), "10000 100000");
+	*conduct = SUBMITTING;
+	for (int i = 0; i < SUBMITS; i++) {
+		times[i] = time_submit(job, cpu);
+		sleep_ns(MS);
+	}
+	file_write(CGROUP_PATH("neighbour", "cpu.max"), "max");
+}
+
 int main(void)
 {
-	static __u64 times[CONDUCTS][SUBMITS], while_it_ends[100 * SUBMITS];
+	static __u64 times[CONDUCTS][SUBMITS], throttled[SUBMITS], while_it_ends[100 * SUBMITS];
 	struct client client = client_open();
 	struct worker *cpu = cpu_worker_open(client);
 	double spinning, asking;
@@ -121,6 +135,7 @@ int main(void)
 				times[turn][i] = time_submit(&job, cpu);
 		}
 	}
+	time_beside_throttled(&job, cpu, throttled);
 	MUST(!waitpid(neighbour, NULL, WNOHANG) && !kill(neighbour, SIGKILL));
 	do
 		while_it_ends[count++] = time_submit(&job, cpu);
@@ -133,6 +148,7 @@ int main(void)
 	spinning = print_row("spins", times[SPINNING], SUBMITS);
 	asking = print_row("is refused", times[ASKING], SUBMITS);
 	print_row("submits 1,024 buffers", times[SUBMITTING], SUBMITS);
+	print_row("does so under cpu.max", throttled, SUBMITS);
 	print_row("is killed", while_it_ends, count);
 	return asking <= MAX_RATIO * spinning ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -22,7 +22,7 @@ TEST_F(braze, device_info_follows_the_parameters)
 	ASSERT_EQ(0, sysinfo(&system));
 	EXPECT_EQ(DRM_BRAZE_VERSION, info.version);
 	EXPECT_EQ(0, info.engines);
-	EXPECT_EQ(system.totalram, info.max_buffer_bytes);
+	EXPECT_EQ(system.totalram / (2 * PAGE) * PAGE, info.max_buffer_bytes);
 	EXPECT_EQ(10 * SECOND, info.max_time_limit_ns);
 	EXPECT_EQ(2 * MS, info.slice_ns);
 
@@ -33,6 +33,24 @@ TEST_F(braze, device_info_follows_the_parameters)
 	EXPECT_EQ(3 << 20, info.max_buffer_bytes);
 	EXPECT_EQ(5 * MS, info.max_time_limit_ns);
 	EXPECT_EQ(7 * US, info.slice_ns);
+}
+
+TEST_F(braze, notice_lasts_as_long_as_the_client_that_set_it)
+{
+	struct drm_braze_notice seen, unpadded;
+	int daemon = node_open();
+
+	memset(&unpadded, 'x', sizeof(unpadded));
+	EXPECT_EQ(EINVAL, CALL(daemon, NOTICE_SET, &unpadded));
+	EXPECT_EQ(EINVAL, TRY(daemon, NOTICE_SET, notice, "\033[2J"));
+	ASSERT_EQ(0, TRY(daemon, NOTICE_SET, notice, "no NVRTC"));
+	drop_privileges();
+	EXPECT_EQ(EACCES, TRY(self->fd, NOTICE_SET, notice, "a forgery"));
+	ASSERT_EQ(0, query(self->fd, DRM_BRAZE_QUERY_NOTICE, 0, &seen, sizeof(seen)));
+	EXPECT_STREQ("no NVRTC", seen.text);
+	close(daemon);
+	ASSERT_EQ(0, query(self->fd, DRM_BRAZE_QUERY_NOTICE, 0, &seen, sizeof(seen)));
+	EXPECT_STREQ("", seen.text);
 }
 
 TEST_F(braze, answer_is_cut_to_the_room)
@@ -61,7 +79,7 @@ TEST_F(braze, query_refusals)
 {
 	char room[2 * PAGE];
 
-	EXPECT_EQ(EINVAL, query(self->fd, DRM_BRAZE_QUERY_TENANT + 1, 0, room, PAGE));
+	EXPECT_EQ(EINVAL, query(self->fd, DRM_BRAZE_QUERY_NOTICE + 1, 0, room, PAGE));
 	EXPECT_EQ(EINVAL, query(self->fd, DRM_BRAZE_QUERY_DEVICE, 1, room, PAGE));
 	EXPECT_EQ(EINVAL, query(self->fd, DRM_BRAZE_QUERY_TENANT, 1, room, PAGE));
 	EXPECT_EQ(EINVAL, query(self->fd, DRM_BRAZE_QUERY_DEVICE, 0, room, PAGE + 1));

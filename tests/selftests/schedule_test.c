@@ -126,6 +126,74 @@ TEST_F(braze, more_clients_and_child_cgroups_win_no_more)
 	EXPECT_STREQ("bbba", serve_both(child, b, 4));
 }
 
+TEST_F(braze, restarting_does_not_clear_a_debt)
+{
+	struct engine engine = engine_register();
+	struct party a = (cgroup_create("a"), party_in(engine, "a"));
+	struct party b = party_new(engine, self->fd, "b", DRM_BRAZE_WEIGHT_MAX);
+
+	use_up_share(a);
+	close(a.client.fd);
+	ASSERT_TRUE(worker_was_killed(a.gpu));
+	AWAIT(sysfs_number("clients") == 2);
+
+	/* A new tenant would start level with b, and have its turn after one job of b's. */
+	a.client = client_open_in("a");
+	submit_many(b.client, 4);
+	submit(a.client);
+	a.gpu = engine_accept(engine);
+	EXPECT_STREQ("bbbba", serve_both(a, b, 5));
+}
+
+TEST_F(braze, slice_past_its_limit_goes_on_while_other_tenants_run)
+{
+	struct engine engine = engine_register();
+	struct party hog = party_new(engine, self->fd, "a", 100), sibling = party_in(engine, "a");
+	struct party other = party_new(engine, self->fd, "b", 100);
+	__u64 used;
+
+	parameter_set("slice_limit_ms", 20);
+	parameter_set("time_limit_ms", NEVER_MS);
+	submit(hog.client);
+	submit(sibling.client);
+	submit(other.client);
+	worker_serve(other.gpu);
+	EXPECT_RESULT(other.client, 2, OK, NONE, GPU);
+	EXPECT_FALSE(worker_has_run(sibling.gpu));
+
+	used = fdinfo_number(hog.client.fd, "drm-engine-gpu");
+	AWAIT(fdinfo_number(hog.client.fd, "drm-engine-gpu") > used + 50 * MS);
+	worker_serve(hog.gpu);
+	EXPECT_RESULT(hog.client, 2, OK, NONE, GPU);
+	worker_serve(sibling.gpu);
+}
+
+TEST_F(braze, killed_worker_that_is_slow_to_exit_does_not_keep_the_engine)
+{
+	struct engine engine = engine_register();
+	struct party hog = party_new(engine, self->fd, "a", 100);
+	struct party other = party_new(engine, self->fd, "b", 100);
+
+	parameter_set("slice_limit_ms", 20);
+	parameter_set("grace_ms", NEVER_MS);
+	process_freeze(hog.gpu->pid);
+	submit(hog.client);
+	close(hog.client.fd);
+	submit(other.client);
+	worker_serve(other.gpu);
+	EXPECT_RESULT(other.client, 2, OK, NONE, GPU);
+}
+
+TEST_F(braze, job_that_is_alone_gets_long_slices)
+{
+	struct worker *gpu = engine_warm_up(engine_register(), self->client);
+
+	EXPECT_EQ(20 * MS, gpu->work.slice_ns);
+	WITH_QUEUE(self->client);
+	submit(self->client);
+	EXPECT_EQ(2 * MS, worker_await_run(gpu)->slice_ns);
+}
+
 TEST_F(braze, queues_of_one_client_take_turns)
 {
 	struct worker *gpu = engine_warm_up(engine_register(), self->client);

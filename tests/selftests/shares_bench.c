@@ -11,7 +11,7 @@
 #include "support/job.h"
 #include "support/system.h"
 
-#define MAX_ERROR 0.10
+#define MAX_ERROR 0.05
 #define TENANTS 3
 #define MAX_PROCESSES 4
 #define WARM_UP SECOND
@@ -23,16 +23,23 @@ static const __u32 weights[TENANTS] = { 100, 200, 400 };
 struct load {
 	int processes;
 	__u64 job_ns;
-	__u64 depth; /* unfinished jobs that each process keeps */
+	__u64 depth;   /* unfinished jobs that each process keeps */
+	bool prepares; /* Each job has new code, and only preparing commands. */
 };
 
 static const struct scenario {
 	const char *name;
 	struct load loads[TENANTS];
 } scenarios[] = {
-	{ "alike", { { 1, 4 * MS, 8 }, { 1, 4 * MS, 8 }, { 1, 4 * MS, 8 } } },
-	{ "unlike", { { MAX_PROCESSES, 16 * MS, 8 }, { 2, 8 * MS, 8 }, { 1, 2 * MS, 8 } } },
-	{ "synchronous", { { 1, 2 * MS, 1 }, { 1, 2 * MS, 1 }, { 1, 2 * MS, 1 } } },
+	{ "alike", { { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
+	{ "unlike",
+	  { { MAX_PROCESSES, 16 * MS, 8, false },
+	    { 2, 8 * MS, 8, false },
+	    { 1, 2 * MS, 8, false } } },
+	{ "synchronous",
+	  { { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false } } },
+	{ "preparing",
+	  { { 1, 8 * MS, 8, true }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
 };
 
 static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_ns)
@@ -45,9 +52,18 @@ static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_
 	job_init(&job, client);
 	job_only_on(&job, &job.gpu);
 	job.parameters[PARAMETER_COMMAND_NS] = load.job_ns / JOB_COMMANDS;
+	if (load.prepares) {
+		job.gpu.preparation = job.gpu.commands;
+		job.gpu.preparation_bytes = job.gpu.command_bytes;
+		job.gpu.command_bytes = 0;
+	}
 	for (;;) {
 		__u64 point = job_submit(&job);
 
+		if (load.prepares) {
+			MUST(!buffer_close(client.fd, job.gpu.code));
+			job.gpu.code = buffer_seal(client.fd, "new", 3).handle;
+		}
 		if (point < load.depth)
 			continue;
 		MUST(!await_result(client, point - load.depth + 1).status);

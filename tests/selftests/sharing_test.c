@@ -6,11 +6,14 @@
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
+/* A cloud kernel has no other exporter, so there it is a file of another kind. */
 static int foreign_dmabuf(void)
 {
 	int memory = memfd_create("foreign", MFD_ALLOW_SEALING);
 	int dmabuf;
 
+	if (access("/dev/udmabuf", F_OK))
+		return memory;
 	MUST(!ftruncate(memory, PAGE) && !fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK));
 	dmabuf = ioctl(open("/dev/udmabuf", O_RDWR), UDMABUF_CREATE,
 		       &(struct udmabuf_create){ .memfd = memory, .size = PAGE });
@@ -79,6 +82,14 @@ TEST_F(braze, imported_buffer_is_the_same_and_outlives_its_creator)
 	submit_using(self->client, imported.handle, READ);
 	worker_await_run(self->cpu);
 	EXPECT_EQ(7, worker_read(self->cpu, 1));
+}
+
+TEST_F(braze, client_has_one_handle_for_a_buffer)
+{
+	EXPECT_EQ(self->client.code, buffer_share(self->fd, self->client.code, self->fd));
+	EXPECT_EQ(0, buffer_close(self->fd, self->client.code));
+	EXPECT_EQ(EINVAL, buffer_close(self->fd, self->client.code));
+	EXPECT_EQ(EINVAL, buffer_close(self->fd, 0));
 }
 
 TEST_F(braze, dmabuf_can_be_mapped_from_any_page)

@@ -60,7 +60,12 @@ static void set_scene(void)
 	parameter_set("time_limit_ms", PICK(10, 100, 300, 300) * tick_ns / MS);
 	parameter_set("start_limit_ms", PICK(10, 300, 300, 300) * tick_ns / MS);
 	parameter_set("prepare_limit_ms", PICK(10, 300, 300, 300) * tick_ns / MS);
-	parameter_set("grace_ms", PICK(0, 20, 300, 300) * tick_ns / MS);
+	parameter_set("grace_ms", PICK(1, 20, 300, 300) * tick_ns / MS);
+	parameter_set("slice_limit_ms", PICK(1, 3, 50) * tick_ns / MS);
+	parameter_set("place_wait_ms", PICK(0, 10, 100) * tick_ns / MS);
+	parameter_set("idle_ms", PICK(0, 5, 50) * tick_ns / MS);
+	parameter_set("tenure_ms", PICK(1, 20, 200) * tick_ns / MS);
+	parameter_set("tenant_memory_mb", PICK(1, 0, 0));
 	parameter_set("backoff_ms", PICK(0, 0, 5));
 	parameter_set("client_memory_mb", 4);
 	parameter_set("tenant_buffers", PICK(24, 65536, 65536));

@@ -96,6 +96,70 @@ TEST_F(braze, nearest_policy_overrides_the_depth)
 	EXPECT_EQ(outer, tenant_of("a/d"));
 }
 
+static __u64 for_each_child(int fd, const char *cgroup, __u32 weight)
+{
+	struct drm_braze_policy policy = { .tenant = { cgroup_create(cgroup), .weight = weight },
+					   .host_memory_bytes = weight * PAGE,
+					   .flags = DRM_BRAZE_POLICY_EACH_CHILD,
+					   .owner = weight };
+
+	MUST(!CALL(fd, POLICY_SET, &policy));
+	return policy.tenant.cgroup;
+}
+
+/* The kubelet puts guaranteed pods beside the cgroup that holds the burstable ones. */
+TEST_F(braze, each_child_is_a_tenant_with_a_copy_of_the_policy)
+{
+	__u64 pods = for_each_child(self->fd, "pods", 2);
+	__u64 guaranteed = cgroup_create("pods/1");
+	__u64 burstable = (for_each_child(self->fd, "pods/b", 3), cgroup_create("pods/b/2"));
+	__u64 other = cgroup_create("pods/b/3");
+	int fd = (cgroup_create("pods/b/2/container"), client_open_in("pods/b/2/container").fd);
+
+	cgroup_create("pods/1/container");
+	EXPECT_EQ(guaranteed, tenant_of("pods/1/container"));
+	EXPECT_EQ(2, tenant_info(client_open_in("pods/1").fd).weight);
+	EXPECT_EQ(other, tenant_of("pods/b/3"));
+	EXPECT_EQ(pods, tenant_of("pods"));
+	EXPECT_EQ(burstable, tenant_info(fd).cgroup);
+	EXPECT_EQ(3, tenant_info(fd).weight);
+	EXPECT_EQ(3 * PAGE, device_info(fd).max_buffer_bytes);
+}
+
+TEST_F(braze, child_follows_its_parents_policy_unless_it_has_its_own)
+{
+	__u64 parent = for_each_child(self->fd, "a", 2), child = cgroup_create("a/b");
+	int fd = client_open_in("a/b").fd;
+
+	ASSERT_EQ(0, TRY(self->fd, TENANT_SET, tenant, .cgroup = child, .weight = 9));
+	ASSERT_EQ(0, TRY(self->fd, POLICY_SET, policy, .tenant = { parent, .weight = 5 },
+			 .flags = DRM_BRAZE_POLICY_EACH_CHILD));
+	EXPECT_EQ(9, tenant_info(fd).weight);
+	ASSERT_EQ(0, TRY(self->fd, TENANT_SET, tenant, .cgroup = child));
+	EXPECT_EQ(5, tenant_info(fd).weight);
+	ASSERT_EQ(0, TRY(self->fd, TENANT_SET, tenant, .cgroup = parent));
+	EXPECT_EQ(DRM_BRAZE_WEIGHT_DEFAULT, tenant_info(fd).weight);
+}
+
+TEST_F(braze, policies_can_be_listed)
+{
+	__u64 parent = for_each_child(self->fd, "a", 2), child = cgroup_create("a/b");
+	struct drm_braze_policy policy = { .tenant.cgroup = parent };
+
+	client_open_in("a/b");
+	ASSERT_EQ(0, CALL(self->fd, POLICY_GET, &policy));
+	EXPECT_TRUE(policy.tenant.cgroup == parent && policy.owner == 2 && policy.flags);
+	policy.tenant.cgroup++;
+	ASSERT_EQ(0, CALL(self->fd, POLICY_GET, &policy));
+	EXPECT_TRUE(policy.tenant.cgroup == child && policy.tenant.weight == 2 && !policy.owner);
+	EXPECT_EQ(ENOENT, TRY(self->fd, POLICY_GET, policy, .tenant.cgroup = child + 1));
+	EXPECT_EQ(EINVAL, TRY(self->fd, POLICY_SET, policy, .tenant = { child, .weight = 1 },
+			      .flags = UNKNOWN_FLAG));
+	drop_privileges();
+	EXPECT_EQ(EACCES, CALL(self->fd, POLICY_GET, &policy));
+	EXPECT_EQ(EACCES, CALL(self->fd, POLICY_SET, &policy));
+}
+
 TEST_F(braze, fd_keeps_its_tenant_in_another_cgroup)
 {
 	__u64 own = cgroup_create("a");

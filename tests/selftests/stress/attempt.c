@@ -64,11 +64,10 @@ void garble(void *object, size_t size)
 /* EBADF and ENOTTY come of an fd that another thread has closed, and of what took its number. */
 static bool is_stated(int error)
 {
-	static const int stated[] = {
-		0,	E2BIG,	EACCES, EAGAIN, EBADF,	   EBUSY,  EFAULT,
-		EINTR,	EINVAL, EIO,	EMFILE, ENODEV,	   ENOENT, ENOMEM,
-		ENOSPC, ENOTTY, EPERM,	ETIME,	ESHUTDOWN, EXDEV,  ECANCELED
-	};
+	static const int stated[] = { 0,	 E2BIG,	 EACCES,    EAGAIN, EBADF,  EBUSY,
+				      EFAULT,	 EINTR,	 EINVAL,    EIO,    EMFILE, ENODEV,
+				      ENOENT,	 ENOMEM, ENOSPC,    ENOTTY, EPERM,  ETIME,
+				      ESHUTDOWN, EXDEV,	 ECANCELED, ESRCH };
 
 	for (size_t i = 0; i < COUNT_OF(stated); i++)
 		if (error == stated[i])

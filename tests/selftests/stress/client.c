@@ -216,14 +216,20 @@ static void look(struct node *node, __u32 slot)
 
 static void set_policy(struct node *node, __u32 slot)
 {
-	struct drm_braze_tenant policy = { 0 };
+	struct drm_braze_policy policy = { 0 };
+	struct drm_braze_tenant *tenant = &policy.tenant;
 
-	(void)slot;
-	query(node->fd, DRM_BRAZE_QUERY_TENANT, 0, &policy, sizeof(policy));
-	policy.weight = PICK(0, 1, DRM_BRAZE_WEIGHT_DEFAULT, DRM_BRAZE_WEIGHT_MAX);
-	policy.max_priority = policy.weight ? (__s32)PICK(-1, 0, 1, 1) : 0;
-	policy.gpu_memory_bytes = 0;
-	ATTEMPT(node->fd, BRAZE_TENANT_SET, &policy);
+	query(node->fd, DRM_BRAZE_QUERY_TENANT, 0, tenant, sizeof(*tenant));
+	tenant->weight = PICK(0, 1, DRM_BRAZE_WEIGHT_DEFAULT, DRM_BRAZE_WEIGHT_MAX);
+	tenant->max_priority = tenant->weight ? (__s32)PICK(-1, 0, 1, 1) : 0;
+	tenant->gpu_memory_bytes = 0;
+	policy.flags = tenant->weight ? DRM_BRAZE_POLICY_EACH_CHILD : 0;
+	if (slot)
+		ATTEMPT(node->fd, BRAZE_TENANT_SET, tenant);
+	else
+		ATTEMPT(node->fd, BRAZE_POLICY_SET, &policy);
+	ATTEMPT(node->fd, BRAZE_POLICY_GET, &policy);
+	ATTEMPT(node->fd, BRAZE_NOTICE_SET, &(struct drm_braze_notice){ "a notice" });
 }
 
 static void reopen(struct node *node, __u32 slot)

@@ -11,6 +11,7 @@
 #include "attempt.h"
 
 static int worker_fd;
+static pid_t last_worker;
 
 static _Noreturn void hang(void)
 {
@@ -34,7 +35,8 @@ static _Noreturn void work(void)
 
 static void start_worker(int fd)
 {
-	if (seeded_fork())
+	last_worker = seeded_fork();
+	if (last_worker)
 		return;
 	close_all_but(fd, fd);
 	worker_fd = fd;
@@ -73,8 +75,11 @@ static void serve(int engine)
 
 	do {
 		struct drm_braze_engine_accept accepted = { .flags = below(2) };
+		struct drm_braze_engine_account memory = { last_worker, .bytes = below(16) };
 
 		reap_workers();
+		memory.bytes <<= 30;
+		ATTEMPT(engine, BRAZE_ENGINE_ACCOUNT, &memory);
 		error = ATTEMPT(engine, BRAZE_ENGINE_ACCEPT, &accepted);
 		if (error == EAGAIN)
 			poll(&(struct pollfd){ .fd = engine, .events = POLLIN }, 1,

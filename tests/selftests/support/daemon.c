@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "system.h"
-#include "worker.h"
 
 /* Returns the command to resume at, or zero if none is left. */
 static __u32 run_slice(const struct drm_braze_work *work)
@@ -16,6 +15,9 @@ static __u32 run_slice(const struct drm_braze_work *work)
 
 	if (!command_ns)
 		return 0;
+	/* As in brazed, preparing commands run in a job's first slice. */
+	if (!work->first_command && work->preparation_bytes)
+		sleep_ns(work->preparation_bytes / sizeof(struct command) * command_ns);
 	if (work->slice_ns && left * command_ns > work->slice_ns)
 		count = (work->slice_ns + command_ns - 1) / command_ns;
 	sleep_ns(count * command_ns);
@@ -35,7 +37,7 @@ static void serve_until_ended(int worker_fd)
 		next = work->kind == DRM_BRAZE_WORK_RUN ? run_slice(work) : 0;
 }
 
-static void start_workers(int engine_fd)
+static void start_workers(int engine_fd, _Atomic __u64 *starts)
 {
 	close_all_but(engine_fd, engine_fd);
 	signal(SIGCHLD, SIG_IGN);
@@ -43,6 +45,7 @@ static void start_workers(int engine_fd)
 		struct drm_braze_engine_accept accepted = { 0 };
 
 		MUST(!CALL(engine_fd, ENGINE_ACCEPT, &accepted));
+		++*starts;
 		if (!process_fork()) {
 			close(engine_fd);
 			serve_until_ended(accepted.fd);
@@ -52,15 +55,19 @@ static void start_workers(int engine_fd)
 	}
 }
 
-pid_t daemon_start(void)
+pid_t daemon_serve(struct engine engine, _Atomic __u64 *starts)
 {
-	struct engine engine = engine_register();
 	pid_t pid = process_fork();
 
 	if (!pid)
-		start_workers(engine.fd);
+		start_workers(engine.fd, starts);
 	close(engine.fd);
 	return pid;
+}
+
+pid_t daemon_start(void)
+{
+	return daemon_serve(engine_register(), &(_Atomic __u64){ 0 });
 }
 
 pid_t cpu_server_start(struct client client)

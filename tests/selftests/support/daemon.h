@@ -5,9 +5,11 @@
 
 #include <sys/types.h>
 
-#include "client.h"
+#include "worker.h"
 
-/* Registers an engine, and forks a process that starts its workers. */
+/* Hands the engine to a process that starts its workers, and counts them in @starts. */
+pid_t daemon_serve(struct engine engine, _Atomic __u64 *starts);
+/* Likewise, for an engine that it registers. */
 pid_t daemon_start(void);
 
 /* Forks a CPU worker for the client. */

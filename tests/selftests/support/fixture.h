@@ -15,6 +15,8 @@
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 900
 
+#define NEVER_MS 1000000
+
 FIXTURE(braze)
 {
 	struct client client;
@@ -24,6 +26,11 @@ FIXTURE(braze)
 
 FIXTURE_SETUP(braze)
 {
+	/* A test moves its workers by hand, so no clock may decide unless the test sets it. */
+	parameter_set("slice_limit_ms", NEVER_MS);
+	parameter_set("tenure_ms", NEVER_MS);
+	parameter_set("place_wait_ms", 0);
+	parameter_set("idle_ms", 0);
 	self->client = client_open();
 	self->cpu = cpu_worker_open(self->client);
 	self->fd = self->client.fd;

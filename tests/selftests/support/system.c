@@ -18,7 +18,7 @@
 
 #define DRIVER "/sys/bus/platform/drivers/braze"
 #define FREEZER "/run/braze-freezer"
-#define MAX_CHANGES 16
+#define MAX_CHANGES 32
 #define NOBODY 65534
 #define ROOT_CGROUP 1
 
@@ -104,7 +104,7 @@ __u64 setting(const char *name, __u64 otherwise)
 
 __u64 sysfs_number(const char *name)
 {
-	return file_number(FORMAT("/sys/class/accel/accel0/device/%s", name), "");
+	return file_number(FORMAT(DRIVER "/braze/%s", name), "");
 }
 
 __u64 fdinfo_number(int fd, const char *key)
@@ -152,12 +152,13 @@ void cgroup_leave(void)
 	file_write("/sys/fs/cgroup/cgroup.procs", "0");
 }
 
+/* The driver forgets a tenant's past when its policy is removed, so it is given one first. */
 static void policy_remove(__u64 cgroup)
 {
 	int fd = node_open();
-	int error = TRY(fd, TENANT_SET, tenant, .cgroup = cgroup);
 
-	MUST(!error || error == ENOENT);
+	MUST(!TRY(fd, TENANT_SET, tenant, .cgroup = cgroup, .weight = 1));
+	MUST(!TRY(fd, TENANT_SET, tenant, .cgroup = cgroup));
 	close(fd);
 }
 
