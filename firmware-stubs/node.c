@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,8 @@
 
 #define DRIVER_NAME "braze"
 #define MODULES "/sys/module"
+#define CHARACTER_DEVICES "/sys/dev/char"
+#define OUR_PARENT "/platform/" DRIVER_NAME "/"
 #define CANNOT_OPEN "cannot open the node: "
 #define ABSENT CANNOT_OPEN "No such file or directory; "
 
@@ -62,7 +65,7 @@ struct braze_error *bz_node_absence(const char *path)
 	if (access(MODULES "/" DRIVER_NAME, F_OK))
 		return bz_error_new(
 			BRAZE_ERROR_DEVICE, ABSENT
-			"braze.ko is not loaded: on the host, install braze-dkms, which needs Linux 6.12 or later and its headers, and run `modprobe braze`");
+			"braze.ko is not loaded: on the host, install braze-dkms, which needs Linux 6.1 or later and its headers, and run `modprobe braze`");
 	if (access(BZ_DRIVER_FOLDER "/" DRIVER_NAME, F_OK))
 		return bz_error_new(BRAZE_ERROR_DEVICE,
 				    ABSENT "the device is unbound: write " DRIVER_NAME
@@ -74,11 +77,12 @@ struct braze_error *bz_node_absence(const char *path)
 
 static struct braze_error *permission_failure(const struct stat *status)
 {
-	char advice[64] = "add a udev rule on the host, as braze-dkms does";
+	char advice[96] = "add a udev rule on the host, as braze-dkms does";
 
 	if (status->st_mode & S_IRGRP && status->st_mode & S_IWGRP)
 		snprintf(advice, sizeof(advice),
-			 "join that group, or give a container --group-add %u", status->st_gid);
+			 "join that group, or give a container the CDI device or --group-add %u",
+			 status->st_gid);
 	return bz_error_new(
 		BRAZE_ERROR_DEVICE,
 		CANNOT_OPEN
@@ -112,6 +116,19 @@ static struct braze_error *open_failure(const char *path, const struct stat *sta
 	return bz_node_error("open the node");
 }
 
+bool bz_node_may_be_ours(const struct stat *status)
+{
+	unsigned int kind = major(status->st_rdev);
+	char link[64], place[PATH_MAX] = "";
+
+	if (!S_ISCHR(status->st_mode) || (kind != BZ_ACCEL_MAJOR && kind != BZ_MISC_MAJOR))
+		return false;
+	if (access(CHARACTER_DEVICES, R_OK))
+		return true;
+	snprintf(link, sizeof(link), CHARACTER_DEVICES "/%u:%u", kind, minor(status->st_rdev));
+	return readlink(link, place, sizeof(place) - 1) > 0 && strstr(place, OUR_PARENT);
+}
+
 struct braze_error *bz_node_open(const char *path, int *fd)
 {
 	struct stat status = { 0 };
@@ -119,7 +136,7 @@ struct braze_error *bz_node_open(const char *path, int *fd)
 
 	*fd = -1;
 	/* Merely opening some other device can have effects. */
-	if (!stat(path, &status) &&
+	if (!stat(path, &status) && !bz_node_may_be_ours(&status) &&
 	    (!S_ISCHR(status.st_mode) || major(status.st_rdev) != BZ_ACCEL_MAJOR))
 		return bz_error_new(BRAZE_ERROR_DEVICE, "this is not an accelerator's device node");
 	*fd = open(path, O_RDWR | O_CLOEXEC);
@@ -150,6 +167,12 @@ struct braze_error *bz_node_describe(int fd, struct drm_braze_device_info *info)
 	if (!query(fd, DRM_BRAZE_QUERY_DEVICE, 0, info, sizeof(*info)))
 		return bz_node_error("query the device");
 	return NULL;
+}
+
+void bz_node_read_notice(int fd, struct drm_braze_notice *notice)
+{
+	if (!query(fd, DRM_BRAZE_QUERY_NOTICE, 0, notice, sizeof(*notice)))
+		*notice = (struct drm_braze_notice){ 0 };
 }
 
 struct braze_error *bz_node_list_gpus(int fd, struct bz_gpus *gpus)

@@ -6,13 +6,10 @@
 #include <sys/types.h>
 
 #include "firmware-stubs/brazed/config.h"
+#include "firmware-stubs/brazed/spawn.h"
 
-#define BZ_MAX_CHILDREN 1024
-
-/* A worker is this program, run as `brazed --worker GPU UID CONTEXT_BYTES` with these fds. */
-#define BZ_WORKER_OPTION "--worker"
-#define BZ_WORKER_FD 3
-#define BZ_LEDGER_FD 4
+/* Of the 1,024 ids from first_uid on, the last are for the processes that prove the GPUs. */
+#define BZ_MAX_CHILDREN (1024 - BZ_MAX_GPUS)
 
 struct bz_child {
 	pid_t pid;  /* zero for a free slot */
@@ -20,6 +17,8 @@ struct bz_child {
 	uint64_t client;
 	struct drm_braze_tenant tenant;
 	uint64_t charged_bytes, measured_bytes;
+	int engine;	 /* It is the fd of its engine, or -1 once that is closed. */
+	bool is_waiting; /* Its request is granted, but evicted workers still hold the memory. */
 };
 
 /* A slot's position decides its worker's uid. A zeroed one is empty. */
@@ -33,9 +32,9 @@ struct bz_children {
 		if (!child->pid) {                                 \
 		} else
 
-/* The worker's fd stays the caller's. */
-struct braze_error *bz_children_start(struct bz_children *children, const struct bz_config *config,
-				      int gpu, const struct drm_braze_engine_accept *client);
+/* The @orders have the first uid, and the slot adds to it. The worker's fd stays the caller's. */
+struct braze_error *bz_children_start(struct bz_children *children, struct bz_orders orders,
+				      int engine, const struct drm_braze_engine_accept *client);
 
 /* Frees the slots of those that have exited, and with them their share of the quota. */
 void bz_children_reap(struct bz_children *children);

@@ -1,160 +1,252 @@
 // SPDX-License-Identifier: MIT
-/* inih cannot read this file: it cuts a section's name, which holds a cgroup's path, at 49 bytes.
- */
+/* inih cannot read this file: it cuts a section's name, which holds a path, at 49 bytes. */
 #include "firmware-stubs/brazed/config.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "firmware-stubs/brazed/config_text.h"
 
 /* Neither systemd nor useradd hands out the ids from here on. */
 #define DEFAULT_FIRST_UID 0x70000000U
 #define LAST_FIRST_UID 0x7ff00000U
 
-#define wrong(...) bz_raise(BRAZE_ERROR_ARGUMENT, __VA_ARGS__)
+/* The kubelet's classes of pods, by their paths under its cgroupfs and systemd drivers. */
+static const struct {
+	const char *paths[2];
+	uint32_t weight, gpu_percent;
+} pod_classes[] = {
+	{ { "/kubepods", "/kubepods.slice" }, 200, 90 },
+	{ { "/kubepods/burstable", "/kubepods.slice/kubepods-burstable.slice" }, 100, 50 },
+	{ { "/kubepods/besteffort", "/kubepods.slice/kubepods-besteffort.slice" }, 25, 25 },
+};
 
 struct reader {
 	struct bz_config *config;
-	const char *path;
 	int line;
+	struct bz_map paths; /* It has those of the sections so far. */
+	struct bz_map keys;  /* It has those of this section so far. */
 };
-
-static char *trim(char *text)
-{
-	char *end = text + strlen(text);
-
-	while (end > text && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	while (isspace((unsigned char)*text))
-		text++;
-	return text;
-}
-
-static uint64_t number(const char *key, const char *value, uint64_t most)
-{
-	char *end;
-	uint64_t result = strtoull(value, &end, 10);
-
-	if (!isdigit((unsigned char)*value) || *end || result < 1 || result > most)
-		wrong("%s: expected a number from 1 to %" PRIu64 ", got \"%s\"", key, most, value);
-	return result;
-}
-
-static uint64_t bytes(const char *key, const char *value)
-{
-	static const char units[] = "KMGT";
-	char *end;
-	uint64_t result = strtoull(value, &end, 10);
-	const char *unit = *end ? strchr(units, *end) : NULL;
-	int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-
-	if (!isdigit((unsigned char)*value) || end[unit != NULL] ||
-	    result > (uint64_t)BZ_MAX_SIZE >> shift)
-		wrong("%s: expected a size such as 512M or 4G, got \"%s\"", key, value);
-	return result << shift;
-}
 
 static int priority(const char *value)
 {
-	if (!strcmp(value, "low"))
+	if (!strcasecmp(value, "low"))
 		return DRM_BRAZE_PRIORITY_LOW;
-	if (!strcmp(value, "normal"))
+	if (!strcasecmp(value, "normal"))
 		return DRM_BRAZE_PRIORITY_NORMAL;
-	if (!strcmp(value, "high"))
+	if (!strcasecmp(value, "high"))
 		return DRM_BRAZE_PRIORITY_HIGH;
-	wrong("max_priority: expected low, normal or high, got \"%s\"", value);
+	bz_config_mistake("max_priority: expected low, normal or high, got \"%s\"", value);
 }
 
-static void set_general(struct bz_config *config, const char *key, const char *value)
+static void set_gpus(struct bz_config *config, char *value)
+{
+	if (!strcasecmp(value, "all"))
+		return;
+	while (value) {
+		const char *name = bz_config_trim(strsep(&value, ","));
+		bool is_number = *name && !name[strspn(name, "0123456789")];
+
+		if (!is_number && (strncasecmp(name, "GPU-", 4) != 0 || !name[4]))
+			bz_config_mistake("gpus: expected all, numbers or UUIDs, got \"%s\"", name);
+		bz_vec_push(&config->arena, &config->gpus, name);
+	}
+}
+
+static void set_general(struct bz_config *config, const char *key, char *value)
 {
 	if (!strcmp(key, "first_uid"))
-		config->first_uid = number(key, value, LAST_FIRST_UID);
+		config->first_uid = bz_config_number(key, value, LAST_FIRST_UID);
 	else if (!strcmp(key, "max_workers"))
-		config->max_workers = number(key, value, BZ_MAX_GPU_WORKERS);
+		config->max_workers = bz_config_number(key, value, BZ_MAX_GPU_WORKERS);
 	else if (!strcmp(key, "max_tenant_workers"))
-		config->max_tenant_workers = number(key, value, BZ_MAX_GPU_WORKERS);
+		config->max_tenant_workers = bz_config_number(key, value, BZ_MAX_GPU_WORKERS);
 	else if (!strcmp(key, "context_memory"))
-		config->context_bytes = bytes(key, value);
+		config->context_bytes = bz_config_size(key, value);
+	else if (!strcmp(key, "worker_memory"))
+		config->worker_memory_bytes = bz_config_size(key, value);
+	else if (!strcmp(key, "gpus"))
+		set_gpus(config, value);
 	else
-		wrong("unknown setting %s; use first_uid, max_workers, max_tenant_workers or context_memory",
-		      key);
+		bz_config_mistake("unknown setting %s; use gpus, first_uid, max_workers, "
+				  "max_tenant_workers, context_memory or worker_memory",
+				  key);
 }
 
-static void set_policy(struct drm_braze_tenant *policy, const char *key, const char *value)
+static void set_quota(struct bz_tenant_config *tenant, const char *key, char *value)
+{
+	char *percent = strchr(value, '%');
+
+	if (percent && !percent[1]) {
+		*percent = '\0';
+		tenant->gpu_percent = bz_config_number(key, bz_config_trim(value), 100);
+	} else if (strcasecmp(value, "none") != 0) {
+		tenant->policy.tenant.gpu_memory_bytes = bz_config_size(key, value);
+	}
+}
+
+static void set_policy(struct bz_tenant_config *tenant, const char *key, char *value)
 {
 	if (!strcmp(key, "weight"))
-		policy->weight = number(key, value, DRM_BRAZE_WEIGHT_MAX);
+		tenant->policy.tenant.weight = bz_config_number(key, value, DRM_BRAZE_WEIGHT_MAX);
 	else if (!strcmp(key, "max_priority"))
-		policy->max_priority = priority(value);
+		tenant->policy.tenant.max_priority = priority(value);
 	else if (!strcmp(key, "gpu_memory"))
-		policy->gpu_memory_bytes = bytes(key, value);
+		set_quota(tenant, key, value);
+	else if (!strcmp(key, "host_memory"))
+		tenant->policy.host_memory_bytes = bz_config_size(key, value);
 	else
-		wrong("unknown setting %s of a tenant; use weight, max_priority or gpu_memory",
-		      key);
+		bz_config_mistake("unknown setting %s of a tenant; use weight, max_priority, "
+				  "gpu_memory or host_memory",
+				  key);
 }
 
-static void start_tenant(struct bz_config *config, char *heading)
+/* Returns whether @name is new to the @set. */
+static bool add_name(struct reader *reader, struct bz_map *set, const char *name)
 {
-	static const char start[] = "[tenant /";
-	struct bz_tenant_config tenant = { .policy.weight = DRM_BRAZE_WEIGHT_DEFAULT };
-	char *last = heading + strlen(heading) - 1;
+	void **slot = bz_map_slot(&reader->config->arena, set, name, strlen(name));
+	bool is_new = !*slot;
 
-	if (strncmp(heading, start, strlen(start)) != 0 || *last != ']')
-		wrong("expected [tenant /CGROUP], got %s", heading);
-	*last = '\0';
-	tenant.path = trim(strchr(heading, '/'));
-	bz_vec_each(earlier, &config->tenants)
-		if (!strcmp(earlier->path, tenant.path))
-			wrong("the tenant %s is given twice", tenant.path);
+	*slot = reader;
+	return is_new;
+}
+
+static char *unquoted(char *text)
+{
+	size_t length = strlen(text);
+
+	if (length < 2 || !strchr("\"'", *text) || text[length - 1] != *text)
+		return text;
+	text[length - 1] = '\0';
+	return text + 1;
+}
+
+/* One cgroup must have one spelling, or two sections could fight over it. */
+static const char *canonical_path(struct bz_arena *arena, char *path)
+{
+	struct bz_text text = { .arena = arena };
+
+	if (bz_starts_with(path, BZ_CGROUP_ROOT "/"))
+		path += strlen(BZ_CGROUP_ROOT);
+	while (path) {
+		const char *name = strsep(&path, "/");
+
+		if (!strcmp(name, ".") || !strcmp(name, ".."))
+			bz_config_mistake("a cgroup's path cannot hold \"%s\"", name);
+		if (*name)
+			bz_text_printf(&text, "/%s", name);
+	}
+	return text.length ? bz_text_string(&text) : "/";
+}
+
+static void start_section(struct reader *reader, char *heading)
+{
+	struct bz_tenant_config tenant = { .line = reader->line,
+					   .policy.tenant.weight = DRM_BRAZE_WEIGHT_DEFAULT };
+	struct bz_config *config = reader->config;
+	size_t length = strlen(heading);
+	char *path = bz_config_trim(bz_strndup(&config->arena, heading + 1, BZ_MAX(length, 2) - 2));
+	const char *kind = strsep(&path, " \t");
+
+	path = path ? unquoted(bz_config_trim(path)) : "";
+	if (!strcasecmp(kind, "children"))
+		tenant.policy.flags = DRM_BRAZE_POLICY_EACH_CHILD;
+	if (heading[length - 1] != ']' || *path != '/' ||
+	    (!tenant.policy.flags && strcasecmp(kind, "tenant") != 0))
+		bz_config_mistake("expected [tenant /CGROUP] or [children /CGROUP], got %s",
+				  heading);
+	tenant.path = canonical_path(&config->arena, path);
+	if (!add_name(reader, &reader->paths, tenant.path))
+		bz_config_mistake("the cgroup %s is given twice", tenant.path);
 	bz_vec_push(&config->arena, &config->tenants, tenant);
+	reader->keys = (struct bz_map){ 0 };
 }
 
-static void read_line(struct bz_config *config, char *line)
+/* A cgroup's name may hold either sign, so a comment cannot start within a heading. */
+static char *without_comment(char *line)
 {
-	char *equals = strchr(line, '=');
+	char *rest = *line == '[' ? strchrnul(line, ']') : line;
 
-	if (!*line || *line == '#')
+	rest[strcspn(rest, "#;")] = '\0';
+	return bz_config_trim(line);
+}
+
+static void read_line(struct reader *reader, char *line)
+{
+	struct bz_config *config = reader->config;
+	char *value = strchr(line, '='), *key;
+
+	if (!*line)
 		return;
 	if (*line == '[') {
-		start_tenant(config, line);
+		start_section(reader, line);
 		return;
 	}
-	if (!equals)
-		wrong("expected KEY = VALUE, got %s", line);
-	*equals = '\0';
+	if (!value)
+		bz_config_mistake("expected KEY = VALUE, got %s", line);
+	*value = '\0';
+	value = unquoted(bz_config_trim(value + 1));
+	key = bz_config_trim(line);
+	for (char *c = key; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	if (!add_name(reader, &reader->keys, key))
+		bz_config_mistake("%s is given twice", key);
 	if (config->tenants.count)
-		set_policy(&config->tenants.items[config->tenants.count - 1].policy, trim(line),
-			   trim(equals + 1));
+		set_policy(&config->tenants.items[config->tenants.count - 1], key, value);
 	else
-		set_general(config, trim(line), trim(equals + 1));
+		set_general(config, key, value);
+}
+
+/* A section of the file's with the same path takes the place of a built-in one. */
+static void add_pod_classes(struct reader *reader)
+{
+	for (size_t i = 0; i < BZ_COUNT_OF(pod_classes); i++) {
+		for (size_t j = 0; j < BZ_COUNT_OF(pod_classes[i].paths); j++) {
+			struct bz_tenant_config tenant = {
+				.path = pod_classes[i].paths[j],
+				.policy.tenant.weight = pod_classes[i].weight,
+				.policy.flags = DRM_BRAZE_POLICY_EACH_CHILD,
+				.gpu_percent = pod_classes[i].gpu_percent,
+			};
+
+			if (add_name(reader, &reader->paths, tenant.path))
+				bz_vec_push(&reader->config->arena, &reader->config->tenants,
+					    tenant);
+		}
+	}
 }
 
 static void read_file(void *context)
 {
 	struct reader *reader = context;
-	struct bz_arena *arena = &reader->config->arena;
-	struct bz_span file = bz_read_file(arena, reader->path);
-	char *rest = bz_strndup(arena, file.size ? file.data : "", file.size);
+	struct bz_config *config = reader->config;
+	char *rest = NULL;
 
-	while (rest) {
-		reader->line++;
-		read_line(reader->config, trim(strsep(&rest, "\n")));
+	if (config->path) {
+		struct bz_span file = bz_read_file(&config->arena, config->path);
+
+		reader->line = 1;
+		rest = bz_config_decode(&config->arena, file);
 	}
+	for (; rest; reader->line++)
+		read_line(reader, without_comment(bz_config_trim(strsep(&rest, "\n"))));
+	add_pod_classes(reader);
 }
 
 struct braze_error *bz_config_read(const char *path, struct bz_config *config)
 {
-	struct reader reader = { config, path, 0 };
+	struct reader reader = { .config = config };
 	struct braze_error *error;
 
-	*config = (struct bz_config){ .first_uid = DEFAULT_FIRST_UID,
-				      .max_workers = 16,
-				      .max_tenant_workers = 4,
-				      .context_bytes = 512 << 20 };
-	error = path ? bz_try(read_file, &reader) : NULL;
+	*config = (struct bz_config){ .path = path,
+				      .first_uid = DEFAULT_FIRST_UID,
+				      .max_tenant_workers = 8,
+				      .context_bytes = 512 << 20,
+				      .worker_memory_bytes = 8ULL << 30 };
+	error = bz_try(read_file, &reader);
 	if (error)
 		bz_arena_release(&config->arena);
 	return reader.line ? bz_error_wrap(error, "%s:%d", path, reader.line) : error;

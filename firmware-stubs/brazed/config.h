@@ -10,15 +10,23 @@
 #define BZ_MAX_GPU_WORKERS 256
 
 struct bz_tenant_config {
-	const char *path;		/* of its cgroup, from the hierarchy's root */
-	struct drm_braze_tenant policy; /* its cgroup is zero until the driver has the policy */
+	const char *path; /* It is the cgroup's, from the hierarchy's root. */
+	int line;	  /* The heading is on it. It is zero for a built-in section. */
+	struct drm_braze_policy policy; /* Its cgroup is zero. */
+	uint32_t gpu_percent; /* Unless it is zero, the quota is this part of the GPUs' memory. */
+
+	struct drm_braze_policy applied; /* The driver has been given this. */
+	bool is_missing;		 /* The log has said that there is no such cgroup. */
 };
 
 struct bz_config {
 	struct bz_arena arena;
+	const char *path;
 	uint64_t first_uid;
-	uint64_t max_workers, max_tenant_workers; /* per GPU */
-	uint64_t context_bytes;
+	uint64_t max_workers; /* It is for each GPU. With zero, the GPU's memory decides. */
+	uint64_t max_tenant_workers;
+	uint64_t context_bytes, worker_memory_bytes;
+	BZ_VEC(const char *) gpus; /* Each is a number or the start of a UUID. None means all. */
 	BZ_VEC(struct bz_tenant_config) tenants;
 };
 

@@ -1,94 +1,74 @@
 // SPDX-License-Identifier: MIT
-/* One thread and one poll(). It never runs or reads a client's code. */
+/* One thread and one poll(). It never runs or reads a client's code, and never starts CUDA. */
 #include "firmware-stubs/brazed/daemon.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
-#include <xf86drm.h>
 
 #include "base/clock.h"
+#include "firmware-stubs/brazed/cgroups.h"
+#include "firmware-stubs/brazed/gpus.h"
 #include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/log.h"
-#include "firmware-stubs/brazed/nvml.h"
 #include "firmware-stubs/brazed/tenants.h"
-#include "firmware-stubs/cuda/backend.h"
-#include "firmware-stubs/cuda/target.h"
 #include "firmware-stubs/node.h"
 
-#define MAX_ENGINES 32
 #define TICK_MS 500
-
-struct engine {
-	int gpu, fd;
-};
+#define MEMORY_POLL_MS 5
 
 struct daemon {
 	const char *config_path;
 	struct bz_config config;
 	int node, signals;
-	struct engine engines[MAX_ENGINES];
-	size_t engine_count;
+	char cgroup[PATH_MAX]; /* It is empty unless the daemon may divide its cgroup. */
+	struct bz_served_gpus gpus;
 	struct bz_children children;
 	bool stopping;
 };
 
-static struct braze_error *register_gpu(struct daemon *daemon, int ordinal)
+static struct braze_error *start_worker(struct daemon *daemon, const struct bz_served_gpu *gpu,
+					const struct drm_braze_engine_accept *client)
 {
-	const struct bz_config *config = &daemon->config;
-	struct drm_braze_engine_register call = { 0 };
-	struct bz_cuda_gpu gpu;
-	struct braze_error *error = bz_cuda_describe(ordinal, &gpu) ?: bz_cuda_check_age(&gpu);
+	struct bz_orders orders = bz_gpus_orders(&daemon->gpus, gpu);
+	struct braze_error *error = NULL;
+	char cgroup[PATH_MAX] = "";
 
-	if (error)
-		return error;
-	bz_cuda_target_name((struct bz_cuda_target){ .sm = gpu.sm }, call.info.target);
-	call.info.memory_bytes = gpu.memory_bytes;
-	call.info.max_workers = config->max_workers;
-	call.info.max_tenant_workers = BZ_MIN(config->max_tenant_workers, config->max_workers);
-	if (drmIoctl(daemon->node, DRM_IOCTL_BRAZE_ENGINE_REGISTER, &call))
-		return bz_system_error(errno == EACCES ? "register it without CAP_SYS_ADMIN" :
-							 "register it");
-	daemon->engines[daemon->engine_count++] = (struct engine){ ordinal, call.fd };
-	bz_log("engine %u is cuda:%d: %s, sm_%d, %zu MiB", call.index, ordinal, gpu.name, gpu.sm,
-	       gpu.memory_bytes >> 20);
-	return NULL;
+	if (*daemon->cgroup)
+		error = bz_cgroups_provide(daemon->cgroup, &client->tenant,
+					   daemon->config.worker_memory_bytes, cgroup);
+	orders.cgroup = cgroup;
+	return error ?: bz_children_start(&daemon->children, orders, gpu->engine, client);
 }
 
-static struct braze_error *register_gpus(struct daemon *daemon)
-{
-	int count;
-	struct braze_error *error = bz_cuda_count(&count);
-
-	for (int i = 0; i < BZ_MIN(count, MAX_ENGINES) && !error; i++)
-		bz_log_error(bz_error_wrap(register_gpu(daemon, i), "cuda:%d", i));
-	if (daemon->engine_count)
-		bz_log_error(bz_error_wrap(bz_nvml_start(),
-					   "quotas cover only the memory that workers ask for"));
-	return error;
-}
-
-/* False if the engine is gone. */
-static bool accept_client(struct daemon *daemon, const struct engine *engine)
+static void accept_client(struct daemon *daemon, struct bz_served_gpu *gpu)
 {
 	struct drm_braze_engine_accept call = { .flags = DRM_BRAZE_NONBLOCK };
 
 	/* drmIoctl() would spin on EAGAIN. */
-	if (!ioctl(engine->fd, DRM_IOCTL_BRAZE_ENGINE_ACCEPT, &call)) {
-		bz_log_error(
-			bz_children_start(&daemon->children, &daemon->config, engine->gpu, &call));
+	if (!ioctl(gpu->engine, DRM_IOCTL_BRAZE_ENGINE_ACCEPT, &call)) {
+		bz_log_error(start_worker(daemon, gpu, &call));
 		close(call.fd);
 	} else if (errno == ENODEV) {
-		bz_log("the driver has taken cuda:%d offline", engine->gpu);
-		return false;
+		bz_log("the driver has taken cuda:%d offline", gpu->identity.cuda.ordinal);
+		bz_each_child(child, &daemon->children)
+			if (child->engine == gpu->engine)
+				child->engine = -1;
+		bz_gpus_withdraw(gpu);
 	} else if (errno != EAGAIN) {
 		bz_log_error(bz_system_error("accept a client"));
 		poll(NULL, 0, TICK_MS); /* the client is still waiting, so the fd stays ready */
 	}
-	return true;
+}
+
+static void apply_policies(struct daemon *daemon)
+{
+	if (bz_tenants_apply(daemon->node, &daemon->config, bz_gpus_memory(&daemon->gpus)))
+		bz_tenants_reconcile(daemon->node, &daemon->config, &daemon->children);
 }
 
 static struct braze_error *read_config(const char *path, struct bz_config *config)
@@ -106,10 +86,9 @@ static void reload(struct daemon *daemon)
 				       "keeping the old configuration")))
 		return;
 	fresh.first_uid = daemon->config.first_uid; /* or two workers could share a uid */
-	bz_tenants_apply(daemon->node, &fresh, &daemon->children);
-	bz_tenants_withdraw(daemon->node, &daemon->config, &fresh, &daemon->children);
 	bz_arena_release(&daemon->config.arena);
 	daemon->config = fresh;
+	apply_policies(daemon);
 	bz_log("reloaded the configuration");
 }
 
@@ -129,14 +108,20 @@ static void take_signals(struct daemon *daemon)
 
 static void handle_events(struct daemon *daemon)
 {
-	struct pollfd fds[1 + MAX_ENGINES + BZ_MAX_CHILDREN], *next = fds;
+	struct pollfd fds[1 + BZ_MAX_GPUS + BZ_MAX_CHILDREN], *next = fds;
+	struct bz_served_gpus *gpus = &daemon->gpus;
+	int timeout_ms = TICK_MS;
 
 	*next++ = (struct pollfd){ daemon->signals, POLLIN, 0 };
-	for (size_t i = 0; i < daemon->engine_count; i++)
-		*next++ = (struct pollfd){ daemon->engines[i].fd, POLLIN, 0 };
-	bz_each_child(child, &daemon->children)
-		*next++ = (struct pollfd){ child->ledger, POLLIN, 0 };
-	if (poll(fds, next - fds, TICK_MS) <= 0)
+	for (size_t i = 0; i < gpus->count; i++)
+		*next++ = (struct pollfd){ gpus->items[i].engine, POLLIN, 0 };
+	bz_each_child(child, &daemon->children) {
+		if (child->is_waiting)
+			timeout_ms = MEMORY_POLL_MS;
+		else
+			*next++ = (struct pollfd){ child->ledger, POLLIN, 0 };
+	}
+	if (poll(fds, next - fds, timeout_ms) < 0)
 		return;
 
 	/* Signals go first, so that a dead worker's memory is free for its successor. */
@@ -144,41 +129,65 @@ static void handle_events(struct daemon *daemon)
 	bz_each_child(child, &daemon->children)
 		if (child->ledger >= 0)
 			bz_ledger_answer(&daemon->children, child);
-	for (size_t i = daemon->engine_count; i--;) {
-		if (fds[1 + i].revents && !accept_client(daemon, &daemon->engines[i])) {
-			close(daemon->engines[i].fd);
-			daemon->engines[i] = daemon->engines[--daemon->engine_count];
-		}
-	}
+	for (size_t i = 0; i < gpus->count; i++)
+		if (fds[1 + i].revents)
+			accept_client(daemon, &gpus->items[i]);
+}
+
+/* It fails once the device is unbound. */
+static struct braze_error *check_driver(int node)
+{
+	struct drm_braze_device_info device = { 0 };
+	struct braze_error *error = bz_node_describe(node, &device);
+
+	if (!error && device.version < DRM_BRAZE_VERSION)
+		error = bz_error_new(BRAZE_ERROR_DEVICE,
+				     "the loaded braze.ko is older than brazed; load it again");
+	return error;
+}
+
+static struct braze_error *tick(struct daemon *daemon)
+{
+	apply_policies(daemon);
+	bz_ledger_audit(&daemon->children, daemon->config.context_bytes);
+	if (*daemon->cgroup)
+		bz_cgroups_prune(daemon->cgroup, &daemon->children);
+	return check_driver(daemon->node);
 }
 
 static struct braze_error *serve(struct daemon *daemon)
 {
-	struct braze_error *error;
-	int64_t last_tick = bz_nanoseconds();
+	struct braze_error *error = NULL;
+	int64_t last_tick = 0;
 
-	bz_tenants_apply(daemon->node, &daemon->config, &daemon->children);
-	error = register_gpus(daemon);
-	if (daemon->engine_count)
-		bz_log("ready");
-	while (daemon->engine_count && !daemon->stopping) {
+	daemon->gpus = (struct bz_served_gpus){ .node = daemon->node, .config = &daemon->config };
+	while (!error && !daemon->stopping) {
+		uint64_t gpu_bytes = bz_gpus_memory(&daemon->gpus);
+
+		bz_gpus_tend(&daemon->gpus);
+		/* Quotas in percent must be in force before the first worker starts. */
+		if (bz_nanoseconds() - last_tick >= TICK_MS * 1000000LL ||
+		    gpu_bytes != bz_gpus_memory(&daemon->gpus)) {
+			last_tick = bz_nanoseconds();
+			error = tick(daemon);
+		}
 		handle_events(daemon);
-		if (bz_nanoseconds() - last_tick < TICK_MS * 1000000LL)
-			continue;
-		last_tick = bz_nanoseconds();
-		bz_tenants_apply(daemon->node, &daemon->config, &daemon->children);
-		bz_ledger_audit(&daemon->children, daemon->config.context_bytes);
 	}
 	/* The policies stay, so that no client escapes its tenant during a restart. */
-	while (daemon->engine_count)
-		close(daemon->engines[--daemon->engine_count].fd);
+	bz_gpus_close(&daemon->gpus);
 	bz_children_end(&daemon->children);
-	if (!error && !daemon->stopping)
-		error = bz_error_new(BRAZE_ERROR_DEVICE, "there is no GPU to serve");
 	return error;
 }
 
-/* Before CUDA starts, for its threads inherit the mask. */
+/* It would otherwise try for ever, since it could not even say why it offers no GPU. */
+static struct braze_error *check_privilege(int node)
+{
+	if (ioctl(node, DRM_IOCTL_BRAZE_NOTICE_SET, &(struct drm_braze_notice){ "it is starting" }))
+		return bz_system_error("serve GPUs without CAP_SYS_ADMIN");
+	return NULL;
+}
+
+/* Before NVML starts, for its threads inherit the mask. */
 static struct braze_error *watch_signals(int *fd)
 {
 	sigset_t set;
@@ -193,7 +202,7 @@ static struct braze_error *watch_signals(int *fd)
 	return *fd < 0 ? bz_system_error("watch for signals") : NULL;
 }
 
-struct braze_error *bz_daemon_run(const char *node, const char *config_path)
+struct braze_error *bz_daemon_run(const char *node, const char *config_path, bool delegated)
 {
 	struct daemon daemon = { .config_path = config_path };
 	struct braze_error *error = read_config(config_path, &daemon.config);
@@ -201,6 +210,13 @@ struct braze_error *bz_daemon_run(const char *node, const char *config_path)
 	if (error)
 		return error;
 	error = watch_signals(&daemon.signals) ?: bz_node_open(node, &daemon.node);
+	if (!error)
+		error = check_driver(daemon.node) ?: check_privilege(daemon.node);
+	if (!error && delegated)
+		error = bz_cgroups_start(daemon.cgroup);
+	/* GPUs then have the numbers that nvidia-smi shows. */
+	if (!error && setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false))
+		error = bz_error_no_memory();
 	if (!error)
 		error = serve(&daemon);
 	bz_arena_release(&daemon.config.arena);

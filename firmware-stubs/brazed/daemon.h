@@ -8,8 +8,9 @@
 
 /*
  * Serves the machine's GPUs through @node until SIGTERM or SIGINT. Without a @config_path, the
- * default one is read whenever it exists.
+ * default one is read whenever it exists. If its cgroup is @delegated, it divides that among
+ * tenants.
  */
-struct braze_error *bz_daemon_run(const char *node, const char *config_path);
+struct braze_error *bz_daemon_run(const char *node, const char *config_path, bool delegated);
 
 #endif

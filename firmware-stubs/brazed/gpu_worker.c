@@ -7,6 +7,7 @@
 #include "firmware-stubs/brazed/compiler_process.h"
 #include "firmware-stubs/brazed/libraries.h"
 #include "firmware-stubs/brazed/log.h"
+#include "firmware-stubs/brazed/proof.h"
 #include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "firmware-stubs/worker/worker.h"
@@ -71,7 +72,22 @@ static struct braze_error *serve(const struct bz_gpu_worker *worker, struct serv
 	return error;
 }
 
-struct braze_error *bz_gpu_worker_run(const struct bz_gpu_worker *worker)
+static struct braze_error *prove(const struct bz_gpu_worker *worker, struct service *service)
+{
+	struct bz_backend *backend;
+	struct braze_error *error = bz_cuda_backend_open(worker->gpu, bz_compiler_process_run,
+							 &service->compiler, &backend);
+
+	if (error)
+		return error;
+	error = bz_prove_backend(backend);
+	backend->close(backend);
+	return error;
+}
+
+static struct braze_error *in_sandbox(const struct bz_gpu_worker *worker,
+				      struct braze_error *(*task)(const struct bz_gpu_worker *,
+								  struct service *))
 {
 	struct braze_error *error = worker->uid ? bz_sandbox_become(worker->uid) : NULL;
 	struct service service = { 0 };
@@ -80,11 +96,21 @@ struct braze_error *bz_gpu_worker_run(const struct bz_gpu_worker *worker)
 	if (!error && setenv("CUDA_CACHE_DISABLE", "1", true))
 		error = bz_error_no_memory();
 	if (!error)
-		error = bz_sandbox_hide_files(BZ_LINKER_CACHE) ?:
+		error = bz_sandbox_hide_files(BZ_LINKER_CACHE, worker->minor) ?:
 				bz_compiler_process_start(&service.compiler);
 	if (error)
 		return error;
-	error = bz_sandbox_refuse_calls() ?: serve(worker, &service);
+	error = bz_sandbox_refuse_calls() ?: task(worker, &service);
 	bz_compiler_process_stop(&service.compiler);
 	return error;
+}
+
+struct braze_error *bz_gpu_worker_run(const struct bz_gpu_worker *worker)
+{
+	return in_sandbox(worker, serve);
+}
+
+struct braze_error *bz_gpu_worker_prove(const struct bz_gpu_worker *worker)
+{
+	return in_sandbox(worker, prove);
 }

@@ -13,9 +13,13 @@ struct bz_gpu_worker {
 	size_t context_bytes; /* charged before CUDA starts */
 	struct bz_channel *channel;
 	struct bz_budget *budget;
+	int minor; /* It may open only this GPU's device, or with a negative number all. */
 };
 
 /* Puts the calling process in the sandbox for good, and serves until the worker has ended. */
 struct braze_error *bz_gpu_worker_run(const struct bz_gpu_worker *worker);
+
+/* Enters the same sandbox, and compiles and runs one kernel. It uses no channel and no budget. */
+struct braze_error *bz_gpu_worker_prove(const struct bz_gpu_worker *worker);
 
 #endif

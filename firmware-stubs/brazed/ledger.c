@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -59,18 +60,50 @@ static bool enter(struct bz_children *children, struct bz_child *child, int64_t 
 	return true;
 }
 
-void bz_ledger_answer(struct bz_children *children, struct bz_child *child)
+/* Tells the driver what the worker holds. Returns whether it must wait for evicted ones to exit. */
+static bool tell_driver(const struct bz_child *child)
 {
-	int64_t bytes;
-	ssize_t size = recv(child->ledger, &bytes, sizeof(bytes), MSG_DONTWAIT);
+	struct drm_braze_engine_account call = {
+		.pid = child->pid,
+		.bytes = BZ_MAX(child->charged_bytes, child->measured_bytes),
+	};
 
-	if (size < 0 && errno == EAGAIN)
-		return;
-	if (size == sizeof(bytes) && send(child->ledger, &(bool){ enter(children, child, bytes) },
-					  sizeof(bool), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
-		return;
+	return !ioctl(child->engine, DRM_IOCTL_BRAZE_ENGINE_ACCOUNT, &call) && call.freeing_bytes;
+}
+
+static void hang_up(struct bz_child *child)
+{
 	close(child->ledger);
 	child->ledger = -1;
+}
+
+static void reply(struct bz_child *child, bool granted)
+{
+	if (send(child->ledger, &granted, sizeof(granted), MSG_DONTWAIT | MSG_NOSIGNAL) <= 0)
+		hang_up(child);
+}
+
+void bz_ledger_answer(struct bz_children *children, struct bz_child *child)
+{
+	int64_t bytes = 0;
+
+	if (!child->is_waiting) {
+		ssize_t size = recv(child->ledger, &bytes, sizeof(bytes), MSG_DONTWAIT);
+
+		if (size < 0 && errno == EAGAIN)
+			return;
+		if (size != sizeof(bytes)) {
+			hang_up(child);
+			return;
+		}
+		if (!enter(children, child, bytes)) {
+			reply(child, false);
+			return;
+		}
+	}
+	child->is_waiting = tell_driver(child) && bytes >= 0;
+	if (!child->is_waiting)
+		reply(child, true);
 }
 
 static void add_measurement(void *children, pid_t pid, uint64_t bytes)
@@ -82,15 +115,16 @@ static void add_measurement(void *children, pid_t pid, uint64_t bytes)
 
 void bz_ledger_audit(struct bz_children *children, uint64_t leeway)
 {
-	bool any_quota = false;
+	bool any_worker = false;
 
 	bz_each_child(child, children) {
-		any_quota |= child->tenant.gpu_memory_bytes != 0;
+		any_worker = true;
 		child->measured_bytes = 0;
 	}
-	if (any_quota)
+	if (any_worker)
 		bz_nvml_visit(add_measurement, children);
 	bz_each_child(child, children) {
+		tell_driver(child);
 		if (child->measured_bytes <= child->charged_bytes + leeway ||
 		    !would_pass_quota(children, &child->tenant, 0))
 			continue;

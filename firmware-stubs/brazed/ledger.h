@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Quotas of GPU memory. A tenant's covers all its workers on all GPUs, so the daemon keeps the
- * accounts, and a worker asks before it allocates.
+ * accounts, and a worker asks before it allocates. The driver is told each worker's sum, by which
+ * it places and evicts.
  */
 #ifndef BZ_BRAZED_LEDGER_H
 #define BZ_BRAZED_LEDGER_H
@@ -17,7 +18,10 @@ struct bz_ledger_budget {
 
 struct bz_ledger_budget bz_ledger_budget(int socket);
 
-/* Answers one request of @child, if there is one. It never blocks. */
+/*
+ * Answers one request of @child, if there is one. It never blocks: while the child is waiting, call
+ * it again soon.
+ */
 void bz_ledger_answer(struct bz_children *children, struct bz_child *child);
 
 /*

@@ -6,6 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
+void bz_make_plain(char *text)
+{
+	for (; *text; text++)
+		if (*text < ' ' || *text > '~')
+			*text = ' ';
+}
+
 void bz_log(const char *format, ...)
 {
 	va_list arguments;
@@ -14,9 +21,7 @@ void bz_log(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	for (char *c = line; *c; c++)
-		if (*c < ' ' || *c > '~')
-			*c = ' ';
+	bz_make_plain(line);
 	fprintf(stderr, "brazed: %s\n", line);
 }
 

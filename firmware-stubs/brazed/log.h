@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* Replaces all but printable ASCII with spaces. */
+void bz_make_plain(char *text);
+
 /* One line on standard error. Clients have a hand in the text, so it gets no control characters. */
 void bz_log(const char *format, ...) BZ_PRINTF(1, 2);
 

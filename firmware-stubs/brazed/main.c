@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <braze/braze.h>
 #include <getopt.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "firmware-stubs/brazed/daemon.h"
-#include "firmware-stubs/brazed/gpu_worker.h"
-#include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/log.h"
+#include "firmware-stubs/brazed/roles.h"
 #include "firmware-stubs/node.h"
-#include "firmware-stubs/worker/fd_channel.h"
 
 #define EXIT_USAGE 2
 
@@ -22,50 +16,40 @@ static const char usage[] =
 	"\n"
 	"  --node PATH       by default " BZ_FIRST_NODE "\n"
 	"  --config FILE     by default " BZ_DEFAULT_CONFIG ", if it exists; SIGHUP reloads it\n"
+	"  --delegated       its cgroup is its own, to divide among the tenants' workers\n"
 	"  -h, --help        show this text\n"
 	"  --version         show the version\n";
 
 static const struct option options[] = {
-	{ "node", required_argument, NULL, 'n' },
-	{ "config", required_argument, NULL, 'c' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
-	{ 0 },
+	{ "node", required_argument, NULL, 'n' }, { "config", required_argument, NULL, 'c' },
+	{ "delegated", no_argument, NULL, 'd' },  { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },	  { 0 },
 };
-
-static int be_worker(char **numbers)
-{
-	struct bz_ledger_budget budget = bz_ledger_budget(BZ_LEDGER_FD);
-	struct bz_fd_channel channel;
-	struct bz_gpu_worker worker = {
-		.gpu = (int)strtol(numbers[0], NULL, 10),
-		.uid = strtoul(numbers[1], NULL, 10),
-		.context_bytes = strtoull(numbers[2], NULL, 10),
-		.channel = &channel.base,
-		.budget = &budget.base,
-	};
-	sigset_t none;
-
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	bz_fd_channel_init(&channel, BZ_WORKER_FD);
-	return bz_log_error(bz_error_wrap(bz_gpu_worker_run(&worker), "worker %d", getpid()));
-}
 
 int main(int argc, char **argv)
 {
 	const char *config = NULL, *node = BZ_FIRST_NODE;
-	int letter;
+	int letter, status = bz_play_role(argc, argv);
+	bool delegated = false;
 
-	if (argc == 5 && !strcmp(argv[1], BZ_WORKER_OPTION))
-		return be_worker(argv + 2);
-	while ((letter = getopt_long(argc, argv, "h", options, NULL)) == 'n' || letter == 'c')
-		*(letter == 'n' ? &node : &config) = optarg;
+	if (status >= 0)
+		return status;
+	for (;;) {
+		letter = getopt_long(argc, argv, "h", options, NULL);
+		if (letter == 'n')
+			node = optarg;
+		else if (letter == 'c')
+			config = optarg;
+		else if (letter == 'd')
+			delegated = true;
+		else
+			break;
+	}
 	if (letter == 'h' || letter == 'V')
 		return fputs(letter == 'h' ? usage : "brazed " BRAZE_VERSION "\n", stdout) < 0;
 	if (letter != -1 || optind < argc) {
 		fputs(usage, stderr);
 		return EXIT_USAGE;
 	}
-	return bz_log_error(bz_daemon_run(node, config));
+	return bz_log_error(bz_daemon_run(node, config, delegated));
 }

@@ -8,6 +8,8 @@
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdio.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -36,7 +38,7 @@ static const struct {
 	{ "/{usr,lib,lib64,sys}", BROWSE },
 	{ BZ_LINKER_CACHE, READ },
 	{ "/proc", BROWSE | WRITE }, /* the NVIDIA driver names its threads there */
-	{ "/dev/{null,urandom,nvidia[0-9]*,nvidiactl,nvidia-uvm*,nvidia-caps/*}", READ | WRITE },
+	{ "/dev/{null,urandom,nvidiactl,nvidia-uvm*,nvidia-caps/*}", READ | WRITE },
 };
 
 /* A list of what is allowed would be tighter, but NVIDIA does not say what its driver calls. */
@@ -56,8 +58,11 @@ static const char *const path_calls[] = {
 
 struct braze_error *bz_sandbox_become(uid_t uid)
 {
-	if (unshare(CLONE_NEWNET | CLONE_NEWIPC))
+	if (unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWNS))
 		return bz_system_error("leave the host's network");
+	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) ||
+	    mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=ptraceable"))
+		return bz_system_error("hide the host's processes");
 	/* With a session of its own, it cannot type on the daemon's terminal. */
 	if (setsid() < 0 || chdir("/") || setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }) ||
 	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ MAX_THREADS, MAX_THREADS }))
@@ -87,19 +92,28 @@ static void show_library(void *ruleset, const char *path)
 		show(*(int *)ruleset, path, S_ISDIR(status.st_mode) ? BROWSE : READ);
 }
 
-static void show_visible(int ruleset, uint64_t known_rights)
+static void show_matches(int ruleset, const char *pattern, uint64_t rights)
 {
-	for (size_t i = 0; i < BZ_COUNT_OF(visible); i++) {
-		glob_t found = { 0 };
+	glob_t found = { 0 };
 
-		glob(visible[i].pattern, GLOB_BRACE, NULL, &found);
-		for (size_t j = 0; j < found.gl_pathc; j++)
-			show(ruleset, found.gl_pathv[j], visible[i].rights & known_rights);
-		globfree(&found);
-	}
+	glob(pattern, GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		show(ruleset, found.gl_pathv[i], rights);
+	globfree(&found);
 }
 
-struct braze_error *bz_sandbox_hide_files(const char *linker_cache)
+static void show_visible(int ruleset, uint64_t known_rights, int minor)
+{
+	char gpus[32] = "/dev/nvidia[0-9]*";
+
+	for (size_t i = 0; i < BZ_COUNT_OF(visible); i++)
+		show_matches(ruleset, visible[i].pattern, visible[i].rights & known_rights);
+	if (minor >= 0)
+		snprintf(gpus, sizeof(gpus), "/dev/nvidia%d", minor);
+	show_matches(ruleset, gpus, (READ | WRITE) & known_rights);
+}
+
+struct braze_error *bz_sandbox_hide_files(const char *linker_cache, int minor)
 {
 	long version =
 		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -111,7 +125,7 @@ struct braze_error *bz_sandbox_hide_files(const char *linker_cache)
 
 	if (ruleset < 0)
 		return bz_system_error("use Landlock, which the sandbox needs");
-	show_visible(ruleset, handled.handled_access_fs);
+	show_visible(ruleset, handled.handled_access_fs, minor);
 	bz_visit_libraries(linker_cache, show_library, &ruleset);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    syscall(SYS_landlock_restrict_self, ruleset, 0))

@@ -10,11 +10,14 @@
 
 #include "base/error.h"
 
-/* Takes an empty network, and gives up root for @uid, as both user and group. */
+/* Takes an empty network and a /proc without other users, and gives up root for @uid. */
 struct braze_error *bz_sandbox_become(uid_t uid);
 
-/* Leaves libraries, those in @linker_cache too, /sys and /proc to read, and NVIDIA's devices. */
-struct braze_error *bz_sandbox_hide_files(const char *linker_cache);
+/*
+ * Leaves libraries, those in @linker_cache too, /sys and /proc to read, and NVIDIA's devices. Of
+ * the GPUs' own, that is only the one with this @minor number, unless it is negative.
+ */
+struct braze_error *bz_sandbox_hide_files(const char *linker_cache, int minor);
 
 /* Refuses new processes, connections, and the kernel's riskier interfaces. */
 struct braze_error *bz_sandbox_refuse_calls(void);

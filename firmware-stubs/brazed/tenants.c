@@ -10,60 +10,86 @@
 
 #include "firmware-stubs/brazed/log.h"
 
-static void set_policy(int node, const char *path, struct drm_braze_tenant policy,
-		       struct bz_children *children)
+/* It marks brazed's policies, and spells "brzd". */
+#define OWNER 0x62727a64
+
+static void set_policy(int node, const char *path, struct drm_braze_policy policy)
 {
-	if (drmIoctl(node, DRM_IOCTL_BRAZE_TENANT_SET, &policy)) {
+	const struct drm_braze_tenant *tenant = &policy.tenant;
+	char quota[48] = "no quota";
+
+	if (tenant->gpu_memory_bytes)
+		snprintf(quota, sizeof(quota), "quota %llu MiB", tenant->gpu_memory_bytes >> 20);
+	if (drmIoctl(node, DRM_IOCTL_BRAZE_POLICY_SET, &policy))
 		bz_log("cannot set the policy of %s: %s", path, strerror(errno));
-		return;
-	}
-	bz_each_child(child, children)
-		if (child->tenant.cgroup == policy.cgroup)
-			child->tenant = policy;
-	if (policy.gpu_memory_bytes)
-		bz_log("tenant %llu is %s: weight %u, quota %llu MiB", policy.cgroup, path,
-		       policy.weight, policy.gpu_memory_bytes >> 20);
-	else if (policy.weight)
-		bz_log("tenant %llu is %s: weight %u, no quota", policy.cgroup, path,
-		       policy.weight);
+	else if (policy.flags & DRM_BRAZE_POLICY_EACH_CHILD)
+		bz_log("each child of %s is a tenant: weight %u, %s", path, tenant->weight, quota);
 	else
-		bz_log("tenant %llu, %s, has no policy any more", policy.cgroup, path);
+		bz_log("tenant %llu is %s: weight %u, %s", tenant->cgroup, path, tenant->weight,
+		       quota);
 }
 
-static void withdraw(int node, const struct bz_tenant_config *tenant, struct bz_children *children)
+/* Returns zero if there is no such cgroup. */
+static uint64_t cgroup_id(const char *path)
 {
-	if (tenant->policy.cgroup)
-		set_policy(node, tenant->path,
-			   (struct drm_braze_tenant){ .cgroup = tenant->policy.cgroup }, children);
+	char folder[PATH_MAX];
+	struct stat status;
+
+	snprintf(folder, sizeof(folder), BZ_CGROUP_ROOT "%s", path);
+	return stat(folder, &status) ? 0 : status.st_ino;
 }
 
-void bz_tenants_apply(int node, struct bz_config *config, struct bz_children *children)
+bool bz_tenants_apply(int node, struct bz_config *config, uint64_t gpu_bytes)
 {
+	bool changed = false;
+
 	bz_vec_each(tenant, &config->tenants) {
-		char folder[PATH_MAX];
-		struct stat status;
-		uint64_t cgroup;
+		struct drm_braze_policy policy = tenant->policy;
 
-		snprintf(folder, sizeof(folder), BZ_CGROUP_ROOT "%s", tenant->path);
-		cgroup = stat(folder, &status) ? 0 : status.st_ino;
-		if (cgroup == tenant->policy.cgroup)
+		policy.owner = OWNER;
+		policy.tenant.cgroup = cgroup_id(tenant->path);
+		if (tenant->gpu_percent)
+			policy.tenant.gpu_memory_bytes = gpu_bytes * tenant->gpu_percent / 100;
+		if (!policy.tenant.cgroup && tenant->line && !tenant->is_missing)
+			bz_log("%s:%d: there is no cgroup %s; its policy waits for it",
+			       config->path, tenant->line, tenant->path);
+		tenant->is_missing = !policy.tenant.cgroup;
+		if (!memcmp(&policy, &tenant->applied, sizeof(policy)))
 			continue;
-		withdraw(node, tenant, children);
-		tenant->policy.cgroup = cgroup;
-		if (cgroup)
-			set_policy(node, tenant->path, tenant->policy, children);
+		if (policy.tenant.cgroup)
+			set_policy(node, tenant->path, policy);
+		tenant->applied = policy;
+		changed = true;
 	}
+	return changed;
 }
 
-void bz_tenants_withdraw(int node, const struct bz_config *old, const struct bz_config *config,
-			 struct bz_children *children)
+static bool is_configured(const struct bz_config *config, uint64_t cgroup)
 {
-	bz_vec_each(tenant, &old->tenants) {
-		bool replaced = false;
+	bz_vec_each(tenant, &config->tenants)
+		if (tenant->applied.tenant.cgroup == cgroup)
+			return true;
+	return false;
+}
 
-		bz_vec_each(successor, &config->tenants)
-			replaced |= successor->policy.cgroup == tenant->policy.cgroup;
-		if (!replaced)
-			withdraw(node, tenant, children);
+/* Start with a zeroed @policy. No cgroup has the id zero. */
+static bool next_policy(int node, struct drm_braze_policy *policy)
+{
+	policy->tenant.cgroup++;
+	return !drmIoctl(node, DRM_IOCTL_BRAZE_POLICY_GET, policy);
+}
+
+void bz_tenants_reconcile(int node, const struct bz_config *config, struct bz_children *children)
+{
+	for (struct drm_braze_policy policy = { 0 }; next_policy(node, &policy);) {
+		struct drm_braze_tenant removal = { .cgroup = policy.tenant.cgroup };
+
+		if (policy.owner == OWNER && !is_configured(config, removal.cgroup) &&
+		    !drmIoctl(node, DRM_IOCTL_BRAZE_TENANT_SET, &removal))
+			bz_log("cgroup %llu has no policy any more", removal.cgroup);
 	}
+	for (struct drm_braze_policy policy = { 0 }; next_policy(node, &policy);)
+		bz_each_child(child, children)
+			if (child->tenant.cgroup == policy.tenant.cgroup)
+				child->tenant = policy.tenant;
 }

@@ -5,11 +5,16 @@
 
 #include "firmware-stubs/brazed/children.h"
 
-/* Sets the policy of each configured cgroup that is new since the last call. */
-void bz_tenants_apply(int node, struct bz_config *config, struct bz_children *children);
+/*
+ * Sets each policy that has changed since the last call, and returns whether any has. Quotas in
+ * percent are of @gpu_bytes.
+ */
+bool bz_tenants_apply(int node, struct bz_config *config, uint64_t gpu_bytes);
 
-/* Removes the policies of @old that @config, once applied, has not replaced. */
-void bz_tenants_withdraw(int node, const struct bz_config *old, const struct bz_config *config,
-			 struct bz_children *children);
+/*
+ * Removes the policies that any brazed has set and @config does not have, and gives the workers
+ * their tenants' present ones.
+ */
+void bz_tenants_reconcile(int node, const struct bz_config *config, struct bz_children *children);
 
 #endif

@@ -13,6 +13,7 @@
 struct bz_code {
 	struct bz_engine *engine;
 	struct bz_prepacked *prepacked;
+	bool is_filled; /* Its preparing commands have run. A GPU leaves them to its first slice. */
 
 	/* The library's own */
 	uint64_t id;

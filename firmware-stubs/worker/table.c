@@ -202,5 +202,8 @@ struct braze_error *bz_work_table_fill(struct bz_work_table *table,
 			table->job.cache_buffer = (uint32_t)i;
 		error = locate(setting, entry, &table->originals[i]);
 	}
+	/* A job resumes only on the worker that checked it before its first slice. */
+	if (setting->phase == BZ_RUNNING && work->kind == DRM_BRAZE_WORK_RUN && work->first_command)
+		return error;
 	return error ?: bz_validate_commands(table->job.commands, &limits);
 }

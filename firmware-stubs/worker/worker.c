@@ -10,6 +10,7 @@ struct worker {
 	struct bz_backend *backend;
 	struct bz_holdings holdings;
 	struct bz_job_memory memory; /* passes from job to job, unless one yields with it */
+	uint64_t uploaded_job;	     /* This job's inputs are in that memory already. */
 	struct bz_demand demand;
 	const struct drm_braze_work *work;
 	struct bz_work_table table;
@@ -50,18 +51,21 @@ static struct braze_error *place_cache(struct worker *worker, struct bz_code *co
 	return bz_prepacked_place(&worker->holdings.library->store, &preparation, &code->prepacked);
 }
 
-static struct braze_error *fill_cache(struct worker *worker, const struct bz_code *code)
+/* Brings what the preparing commands read within their reach, and runs them if it @may_run any. */
+static struct braze_error *fill_cache(struct worker *worker, struct bz_code *code, bool may_run)
 {
 	struct bz_stream *stream;
 	struct braze_error *error = code->engine->open_stream(code->engine, &stream);
 
 	if (error)
-		return error;
+		return bz_error_wrap(error, "preparation");
 	error = set_up_job(worker, code, BZ_PREPARING, stream);
-	if (!error)
+	if (!error && may_run) {
 		error = bz_prepacked_fill(code->prepacked, stream, &worker->table.job, NULL, NULL);
+		code->is_filled = !error;
+	}
 	stream->close(stream);
-	return error;
+	return bz_error_wrap(error, "preparation");
 }
 
 static struct braze_error *load_code(void *context, struct bz_code *code)
@@ -79,7 +83,7 @@ static struct braze_error *load_code(void *context, struct bz_code *code)
 	error = bz_validate_code(object) ?: place_cache(worker, code, object);
 	if (!error)
 		error = worker->backend->load(worker->backend, object, &code->engine);
-	return error ?: bz_error_wrap(fill_cache(worker, code), "preparation");
+	return error ?: fill_cache(worker, code, !worker->backend->on_gpu);
 }
 
 /* Leaves the table filled in, and the code object's holding with prepared code and a stream. */
@@ -91,14 +95,31 @@ static struct braze_error *prepare(struct worker *worker)
 
 	if (!holding)
 		return bz_error_no_memory();
+	if (worker->uploaded_job != work->id)
+		worker->uploaded_job = 0;
 	error = worker->backend->reserve(worker->backend, &worker->memory.scratch,
 					 work->scratch_bytes, "intermediate results");
 	if (!error && !holding->code)
 		error = bz_library_borrow(worker->holdings.library, work->code.id, load_code,
 					  worker, &holding->code);
+	/* The driver charges only for slices, so no kernel of the client's runs outside one. */
+	if (!error && !holding->code->is_filled && work->kind == DRM_BRAZE_WORK_RUN)
+		error = fill_cache(worker, holding->code, true);
 	if (!error && !holding->stream)
 		error = holding->code->engine->open_stream(holding->code->engine, &holding->stream);
 	return error ?: set_up_job(worker, holding->code, BZ_RUNNING, holding->stream);
+}
+
+/* The job is waiting for the GPU, whose copy engines are free meanwhile. */
+static struct braze_error *upload_early(struct worker *worker)
+{
+	struct bz_stream *stream =
+		bz_holdings_find(&worker->holdings, worker->work->code.id)->stream;
+	struct braze_error *error = bz_staging_upload(&worker->table.staging, stream);
+
+	error = bz_stream_finish(stream, error, &(struct braze_cmd_fault){ 0 });
+	worker->uploaded_job = error ? 0 : worker->work->id;
+	return error;
 }
 
 static struct braze_error *suspend(struct worker *worker)
@@ -156,7 +177,7 @@ static struct braze_error *run_slice(const struct worker *worker, struct bz_stre
 	const struct bz_work_table *table = &worker->table;
 	struct braze_error *error = table->writes_in_place ? announce(worker) : NULL;
 
-	if (!error && !slice->first_command)
+	if (!error && !slice->first_command && worker->uploaded_job != worker->work->id)
 		error = bz_staging_upload(&table->staging, stream);
 	if (!error)
 		error = bz_issue_slice(stream, &table->job, slice, fault);
@@ -191,6 +212,7 @@ static struct braze_error *run(struct worker *worker, struct bz_report *report)
 		error = run_slice(worker,
 				  bz_holdings_find(&worker->holdings, work->code.id)->stream,
 				  &slice, &fault);
+	worker->uploaded_job = 0;
 	if (error)
 		return error;
 
@@ -212,7 +234,7 @@ static struct braze_error *perform(struct worker *worker, struct bz_report *repo
 	case DRM_BRAZE_WORK_RUN:
 		return run(worker, report);
 	case DRM_BRAZE_WORK_PREPARE:
-		return prepare(worker);
+		return prepare(worker) ?: upload_early(worker);
 	case DRM_BRAZE_WORK_FORGET:
 		bz_holdings_drop(&worker->holdings, worker->work->id);
 		return NULL;

@@ -15,14 +15,14 @@ static bool is_between(uint64_t value, uint64_t least, uint64_t most)
 static void check(const struct bz_config *config)
 {
 	if (!is_between(config->first_uid, 1, INT32_MAX) ||
-	    !is_between(config->max_workers, 1, BZ_MAX_GPU_WORKERS) ||
+	    !is_between(config->max_workers, 0, BZ_MAX_GPU_WORKERS) ||
 	    !is_between(config->max_tenant_workers, 1, BZ_MAX_GPU_WORKERS) ||
 	    config->context_bytes > BZ_MAX_SIZE)
 		found("a setting is out of range");
 	bz_vec_each(tenant, &config->tenants)
 		if (*tenant->path != '/' ||
-		    !is_between(tenant->policy.weight, 1, DRM_BRAZE_WEIGHT_MAX) ||
-		    tenant->policy.gpu_memory_bytes > BZ_MAX_SIZE)
+		    !is_between(tenant->policy.tenant.weight, 1, DRM_BRAZE_WEIGHT_MAX) ||
+		    tenant->policy.tenant.gpu_memory_bytes > BZ_MAX_SIZE)
 			found("a tenant's setting is out of range");
 }
 

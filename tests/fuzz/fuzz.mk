@@ -16,7 +16,7 @@ FUZZ_SOURCES  := $(wildcard tests/fuzz/*.c)
 FUZZ_TARGETS  := $(patsubst tests/fuzz/%_fuzz.c,%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 FUZZ_COMMON   := $(addprefix tests/fuzz/,common.c driver_validator.c exercise.c fence.c)
 FUZZ_LIBRARY  := $(RUNTIME) $(COMPILER) $(addprefix userspace/cli/,npy.c npz.c) \
-		 firmware-stubs/brazed/config.c
+		 $(addprefix firmware-stubs/brazed/,config.c config_text.c)
 FUZZ_LIBS      = $(WITH_COMPILER) \
 		 -Wl,--wrap=bz_process_slice,--wrap=bz_workspace_reserve,--wrap=bz_pages_reserve $(LIBS) $(CLI_LIBS)
 

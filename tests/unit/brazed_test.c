@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* brazed's configuration, its accounts, and its compiler, which here is the real NVRTC. */
+/* brazed's accounts, its sandbox's libraries, and its compiler, which here is the real NVRTC. */
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
@@ -14,59 +14,28 @@
 #include "firmware-stubs/brazed/ledger.h"
 #include "firmware-stubs/brazed/nvml.h"
 #include "firmware-stubs/brazed/sandbox.h"
+#include "firmware-stubs/brazed/survey.h"
 #include "firmware-stubs/cuda/nvidia.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/gpu_fixture.h"
 
 #define MIB ((int64_t)1 << 20)
 
-static struct braze_error *read_config(struct fixture *fixture, const char *text,
-				       struct bz_config *config)
+static void a_gpu_is_found_by_number_or_uuid(void **state)
 {
-	fixture_write(fixture, "brazed.conf", text, strlen(text));
-	return bz_config_read(fixture_path(fixture, "brazed.conf"), config);
-}
-
-static void a_configuration_is_read(void **state)
-{
-	struct bz_config config;
-	const struct drm_braze_tenant *policy;
-
-	expect_success(read_config(*state,
-				   "# A comment\nmax_workers=3\n\n[tenant /a b]\n  weight = 7 \r\n"
-				   "gpu_memory = 2G\nmax_priority = high\n[tenant /c]",
-				   &config));
-	assert_true(config.max_workers == 3 && config.context_bytes == 512 * MIB);
-	assert_int_equal(config.tenants.count, 2);
-	assert_string_equal(config.tenants.items[0].path, "/a b");
-	policy = &config.tenants.items[0].policy;
-	assert_true(policy->weight == 7 && policy->gpu_memory_bytes == 2048 * MIB &&
-		    policy->max_priority == DRM_BRAZE_PRIORITY_HIGH);
-	assert_int_equal(config.tenants.items[1].policy.weight, DRM_BRAZE_WEIGHT_DEFAULT);
-	bz_arena_release(&config.arena);
-}
-
-static void mistakes_are_named_with_their_line(void **state)
-{
-	static const char *const cases[][2] = {
-		{ "\nweight = 1", "brazed.conf:2: unknown setting weight" },
-		{ "first_uid = 0", "first_uid: expected a number from 1 to" },
-		{ "max_workers", "expected KEY = VALUE" },
-		{ "context_memory = 1MB", "expected a size" },
-		{ "context_memory = 99999999999T", "expected a size" },
-		{ "[tenant a]", "expected [tenant /CGROUP]" },
-		{ "[tenant /a]\n[tenant /a]", "given twice" },
-		{ "[tenant /a]\nweight = -1", "weight: expected a number from 1 to 10000" },
-		{ "[tenant /a]\nmax_priority = top", "expected low, normal or high" },
-		{ "[tenant /a]\nmax_workers = 1", "unknown setting max_workers of a tenant" },
+	static const char *const files[][2] = {
+		{ "a", "Model: \t\t X\nGPU UUID: \t GPU-0a-11\nDevice Minor: \t 3\n" },
+		{ "b", "Model: \t\t X\nGPU UUID: \t GPU-0b-22\nDevice Minor: \t 1\n" },
 	};
-	struct bz_config config;
+	struct bz_gpu_identity gpu = { .cuda.ordinal = 2, .uuid = "GPU-0b-22" };
 
-	for (size_t i = 0; i < BZ_COUNT_OF(cases); i++)
-		expect_failure(read_config(*state, cases[i][0], &config), BRAZE_ERROR_ARGUMENT,
-			       cases[i][1]);
-	expect_failure(bz_config_read(fixture_path(*state, "absent"), &config), BRAZE_ERROR_FILE,
-		       "absent");
+	for (size_t i = 0; i < BZ_COUNT_OF(files); i++)
+		fixture_write(*state, files[i][0], files[i][1], strlen(files[i][1]));
+	assert_int_equal(bz_find_minor(fixture_path(*state, "*"), gpu.uuid), 1);
+	assert_int_equal(bz_find_minor(fixture_path(*state, "*"), "GPU-0c-33"), -1);
+	assert_int_equal(bz_find_minor(fixture_path(*state, "*"), ""), -1);
+	assert_true(bz_gpu_is_named(&gpu, "2") && bz_gpu_is_named(&gpu, "gpu-0B"));
+	assert_false(bz_gpu_is_named(&gpu, "1") || bz_gpu_is_named(&gpu, "GPU-0a"));
 }
 
 static bool is_granted(struct bz_children *children, size_t slot, int64_t bytes)
@@ -76,6 +45,7 @@ static bool is_granted(struct bz_children *children, size_t slot, int64_t bytes)
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
 	children->slots[slot].ledger = sockets[0];
+	children->slots[slot].engine = -1;
 	assert_int_equal(write(sockets[1], &bytes, sizeof(bytes)), sizeof(bytes));
 	bz_ledger_answer(children, &children->slots[slot]);
 	assert_int_equal(read(sockets[1], &granted, sizeof(granted)), sizeof(granted));
@@ -265,7 +235,7 @@ static bool sees_only_libraries(void *fixture)
 {
 	setenv("LD_LIBRARY_PATH", fixture_path(fixture, "links"), true);
 	return can_read(fixture, "opt/secret") &&
-	       !bz_sandbox_hide_files(fixture_path(fixture, "ld.so.cache")) &&
+	       !bz_sandbox_hide_files(fixture_path(fixture, "ld.so.cache"), -1) &&
 	       dlopen(fixture_path(fixture, "opt/libcached.so"), RTLD_NOW) &&
 	       can_read(fixture, "links/liblinked.so") && !can_read(fixture, "opt/secret") &&
 	       !can_read(fixture, "store/secret");
@@ -291,8 +261,7 @@ static void the_sandbox_leaves_libraries_outside_usr(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		fixture_test(a_configuration_is_read),
-		fixture_test(mistakes_are_named_with_their_line),
+		fixture_test(a_gpu_is_found_by_number_or_uuid),
 		fixture_test(a_quota_covers_all_of_a_tenants_workers),
 		fixture_test(the_compiler_reads_no_files),
 		fixture_test(the_sandbox_leaves_libraries_outside_usr),

@@ -74,10 +74,10 @@ static struct script *script_of(void **state, const char *body)
 static void a_job_writes_back_after_its_last_slice(void **state)
 {
 	struct script *script = script_of(state, ADD);
-	struct script_step *job;
+	uint64_t id = script_add(script, DRM_BRAZE_WORK_PREPARE)->work.id;
+	struct script_step *job = script_add(script, DRM_BRAZE_WORK_RUN);
 
-	script_add(script, DRM_BRAZE_WORK_PREPARE);
-	job = script_add(script, DRM_BRAZE_WORK_RUN);
+	job->work.id = id;
 	job->work.slice_ns = 1;
 	serve(script);
 	assert_int_equal(job->report.outcome, DRM_BRAZE_OUTCOME_DONE);
@@ -85,6 +85,68 @@ static void a_job_writes_back_after_its_last_slice(void **state)
 	assert_true(script->a[0] == 3 && script->a[LAST] == LAST + 3);
 	assert_true(script->announcements == 1 && script->announced_a == 0);
 	expect_uploads(2);
+}
+
+static void inputs_go_up_while_the_job_waits(void **state)
+{
+	struct script *script = script_of(state, ADD);
+	uint64_t id = script_add(script, DRM_BRAZE_WORK_PREPARE)->work.id;
+
+	serve(script);
+	expect_uploads(2);
+	script->next = 0;
+	script_add(script, DRM_BRAZE_WORK_RUN)->work.id = id;
+	serve(script);
+	expect_uploads(2);
+	assert_true(script->a[0] == 3);
+}
+
+/* The second job overwrites the first one's staging copies, and changes its input. */
+static void an_early_upload_is_repeated_after_another_job(void **state)
+{
+	struct script *script = script_of(state, ADD);
+	uint64_t id = script_add(script, DRM_BRAZE_WORK_PREPARE)->work.id;
+
+	script_add(script, DRM_BRAZE_WORK_RUN);
+	script_add(script, DRM_BRAZE_WORK_RUN)->work.id = id;
+	serve(script);
+	expect_uploads(6);
+	assert_true(script->a[0] == 6);
+}
+
+/* The preparation is the job's commands on its scratch memory, and it has none of its own. */
+static void add_preparing_job(struct script *script, enum drm_braze_work_kind kind)
+{
+	struct script_step *step = script_add(script, kind);
+
+	for (size_t i = 0; i < BZ_COUNT_OF(step->entries); i++)
+		step->entries[i] =
+			(struct drm_braze_work_buffer){ .access = DRM_BRAZE_ACCESS_SCRATCH };
+	step->work.scratch_bytes = SCRIPT_BYTES;
+	step->work.preparation_offset = step->work.command_offset;
+	step->work.preparation_bytes = step->work.command_bytes;
+	step->work.command_bytes = 0;
+}
+
+static uint64_t launches_so_far(void)
+{
+	return counts->kernel_launches + counts->graph_launches - before.kernel_launches -
+	       before.graph_launches;
+}
+
+static void preparing_commands_run_once_and_only_in_a_slice(void **state)
+{
+	struct script *script = script_of(state, ADD);
+	uint64_t launches[3];
+
+	for (size_t i = 0; i < BZ_COUNT_OF(launches); i++) {
+		add_preparing_job(script, i ? DRM_BRAZE_WORK_RUN : DRM_BRAZE_WORK_PREPARE);
+		script->next = 0;
+		serve(script);
+		assert_int_equal(script->steps[i].report.outcome, DRM_BRAZE_OUTCOME_DONE);
+		launches[i] = counts ? launches_so_far() : 0;
+	}
+	assert_true(!counts || (!launches[0] && launches[1] && launches[2] == launches[1]));
 }
 
 static int refused_pins;
@@ -198,6 +260,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fixture_test(a_job_writes_back_after_its_last_slice),
+		fixture_test(inputs_go_up_while_the_job_waits),
+		fixture_test(an_early_upload_is_repeated_after_another_job),
+		fixture_test(preparing_commands_run_once_and_only_in_a_slice),
 		fixture_test(memory_that_cannot_be_pinned_is_staged),
 		fixture_test(sealed_buffers_are_uploaded_once),
 		fixture_test(an_output_is_uploaded_only_if_part_of_it_stays),

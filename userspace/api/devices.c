@@ -35,6 +35,7 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 	bz_list_nodes(BZ_NODES_WITH_GPU, visit, context);
 	for (int ordinal = 0; ordinal < gpu_count; ordinal++)
 		list_gpu(ordinal, visit, context);
+	bz_list_nodes(BZ_NODES_WITHOUT_GPU, visit, context);
 	for (int isa = BZ_ISA_COUNT - 1; isa >= 0; isa--) {
 		struct braze_device device = { bz_isa_target(isa), bz_isa_description(isa),
 					       bz_isa_available(isa) };
@@ -43,5 +44,5 @@ void braze_list_devices(void (*visit)(const struct braze_device *device, void *c
 	}
 	if (!gpu_count)
 		list_gpu(0, visit, context); /* to say what is missing */
-	bz_list_nodes(BZ_NODES_WITHOUT_GPU, visit, context);
+	bz_list_nodes(BZ_NODES_UNUSABLE, visit, context);
 }

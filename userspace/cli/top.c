@@ -42,7 +42,7 @@ static void sum_usage(const struct top_client *clients, size_t count,
 
 		for (int i = 0; i < TOP_USAGES; i++)
 			sums[i] += client->usage[i] -
-				   (old && i != TOP_MEMORY_BYTES ? old->usage[i] : 0);
+				   (old && i < TOP_MEMORY_BYTES ? old->usage[i] : 0);
 	}
 }
 
@@ -54,12 +54,12 @@ static void print_row(const struct top_client *clients, size_t count,
 
 	sum_usage(clients, count, before, sums);
 	jobs = (double)sums[TOP_JOBS];
-	cli_print(stdout, "%6.1f %6.1f %8.1f %9.2f %11.1f %10.1f  %s",
+	cli_print(stdout, "%6.1f %6.1f %8.1f %9.2f %11.1f %10.1f %9.1f  %s",
 		  100 * (double)sums[TOP_GPU_NS] / NS_PER_SECOND / seconds,
 		  100 * (double)sums[TOP_CPU_NS] / NS_PER_SECOND / seconds, jobs / seconds,
 		  jobs ? (double)sums[TOP_WAIT_NS] / 1e6 / jobs : 0,
 		  (double)sums[TOP_FALLBACKS] / seconds, (double)sums[TOP_MEMORY_BYTES] / (1 << 20),
-		  name);
+		  (double)sums[TOP_GPU_MEMORY_BYTES] / (1 << 20), name);
 }
 
 static void print_table(struct bz_arena *arena, const struct top_sample *before,
@@ -75,8 +75,8 @@ static void print_table(struct bz_arena *arena, const struct top_sample *before,
 			  node->name, node->totals[TOP_GPUS], node->totals[TOP_CLIENTS],
 			  node->totals[TOP_GPU_JOBS], node->totals[TOP_CPU_JOBS],
 			  node->totals[TOP_FAILED_JOBS]);
-	cli_print(stdout, "%6s %6s %8s %9s %11s %10s  %s", "GPU %", "CPU %", "jobs/s", "wait ms",
-		  "fallbacks/s", "memory MiB", "tenant, or client");
+	cli_print(stdout, "%6s %6s %8s %9s %11s %10s %9s  %s", "GPU %", "CPU %", "jobs/s",
+		  "wait ms", "fallbacks/s", "memory MiB", "GPU MiB", "tenant, or client");
 	while (next_tenant(now, &tenant)) {
 		print_row(tenant.clients, tenant.count, before, seconds, tenant.clients->tenant);
 		for (const struct top_client *c = tenant.clients; c < tenant.clients + tenant.count;

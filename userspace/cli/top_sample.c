@@ -32,6 +32,9 @@ const struct top_metric top_usages[TOP_USAGES] = {
 			    "Its jobs that went to the CPU." },
 	[TOP_MEMORY_BYTES] = { "drm-total-memory", "memory_bytes", "braze_client_memory_bytes",
 			       "The host's memory that its buffers take." },
+	[TOP_GPU_MEMORY_BYTES] = { "drm-total-vram", "gpu_memory_bytes",
+				   "braze_client_gpu_memory_bytes",
+				   "The GPU memory that its workers hold." },
 };
 
 const struct top_metric top_totals[TOP_TOTALS] = {
@@ -142,7 +145,8 @@ static bool is_accelerator(int folder, const char *fd)
 	struct statx status;
 
 	return !statx(folder, fd, AT_STATX_DONT_SYNC, STATX_TYPE, &status) &&
-	       S_ISCHR(status.stx_mode) && status.stx_rdev_major == BZ_ACCEL_MAJOR;
+	       S_ISCHR(status.stx_mode) &&
+	       (status.stx_rdev_major == BZ_ACCEL_MAJOR || status.stx_rdev_major == BZ_MISC_MAJOR);
 }
 
 static void close_folder(void *folder)
@@ -192,11 +196,11 @@ static void add_clients(struct bz_arena *arena, struct top_sample *sample)
 
 static void add_nodes(struct bz_arena *arena, struct top_sample *sample)
 {
-	const glob_t *folders = match(arena, BZ_DRIVER_FOLDER "/*/accel/accel*", 0);
+	const glob_t *folders = match(arena, BZ_NODE_FOLDERS, GLOB_BRACE);
 
 	for (size_t i = 0; i < folders->gl_pathc; i++) {
 		const char *folder = folders->gl_pathv[i];
-		struct top_node node = { .name = basename(folder) };
+		struct top_node node = { .name = bz_node_name(basename(folder)) };
 
 		for (int k = 0; k < TOP_TOTALS; k++) {
 			const char *path =

@@ -13,7 +13,8 @@ enum top_usage {
 	TOP_WAIT_NS,
 	TOP_JOBS,
 	TOP_FALLBACKS,
-	TOP_MEMORY_BYTES,
+	TOP_MEMORY_BYTES, /* This and the next are levels, and those before are running totals. */
+	TOP_GPU_MEMORY_BYTES,
 	TOP_USAGES
 };
 

@@ -5,38 +5,17 @@
 . "$(dirname "$0")/support/common.sh"
 # shellcheck source=tests/vm/e2e/support/containers.sh
 . "$support/containers.sh"
+work=$bundle
+# shellcheck source=tests/vm/e2e/support/daemon.sh
+. "$support/daemon.sh"
 
-on_gpu="ran on the GPU"
 time_limit=/sys/module/braze/parameters/time_limit_ms
 usual_limit=$(cat "$time_limit")
-log=$bundle/brazed.log
-daemon=
 
 clean_up() {
 	touch "$bundle/out/stop"
-	[ -z "$daemon" ] || kill "$daemon"
-	wait
+	stop_all
 	echo "$usual_limit" >"$time_limit"
-	rm -rf "$bundle"
-}
-
-logged() {
-	eventually grep -q "$1" "$log" || ! cat "$log"
-}
-
-start_daemon() {
-	: >"$log"
-	"$build/bin/brazed" --config "$bundle/brazed.conf" 2>>"$log" &
-	daemon=$!
-	logged 'brazed: ready'
-}
-
-# stop_daemon SIGNAL
-stop_daemon() {
-	kill -s "$1" "$daemon"
-	wait "$daemon" 2>/dev/null
-	daemon_status=$?
-	daemon=
 }
 
 # tenant NAME PROGRAM fallback|no-fallback ROWS [STOP]
@@ -44,20 +23,6 @@ tenant() {
 	cgroup=/tenants/$1/box$count
 	shift
 	contained "$cgroup" /tenant "$@"
-}
-
-last_line_is() {
-	tail -n 1 "$bundle/$1.out" | grep -qx "$2"
-}
-
-# ends_with TENANT PATTERN waits for a tenant in the background to print that.
-ends_with() {
-	eventually last_line_is "$@" || ! cat "$bundle/$1.out" "$log"
-}
-
-# only_printed TENANT PATTERN
-only_printed() {
-	[ -s "$bundle/$1.out" ] && ! grep -Evx "$2" "$bundle/$1.out"
 }
 
 both_are_on_the_gpu() {
@@ -92,14 +57,11 @@ trap clean_up EXIT
 cp "$programs/tenant" "$programs/encoder.bzp" "$programs/faulting.bzp" "$programs/endless.bzp" \
 	"$programs/stepped.bzp" "$bundle/rootfs"
 
-check "without NVIDIA's driver it says so" \
-	prints 1 "brazed: the NVIDIA driver is missing: .*" "$build/bin/brazed"
-
-chmod a+x "$bundle"
 use_stand_in "$bundle/stand-in"
 configure 2M
 start_daemon
 mkdir -p /sys/fs/cgroup/tenants/small
+check "a tenant that does not exist is named with its line" logged 'conf:2: there is no cgroup'
 check "it registers the GPU" logged 'engine 0 is cuda:0: stand-in'
 
 tenant steady /encoder.bzp fallback 8 /out/stop >"$bundle/steady.out" 2>&1 &

@@ -34,7 +34,7 @@ check "run falls back, and says why" runs_product "ran on the CPU: there is no G
 check "run --no-fallback fails" \
 	prints 1 "braze: $node: there is no GPU, and fallback is forbidden" \
 	"$braze" run "$programs/product.bzp" --output-dir "$work/out" --device "$node" --no-fallback
-check "devices lists the node" prints 0 "$node  *usable  *no GPU.*start brazed.*" "$braze" devices
+check "devices lists the node" prints 0 "$node  *default  *no GPU.*start brazed.*" "$braze" devices
 check "devices says why a node is unusable" \
 	prints 0 "$node  *unusable  *.*: Permission denied; it has mode 0600.*add a udev rule.*" \
 	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
@@ -43,14 +43,14 @@ check "devices names the group that would do" prints 0 "$node  *unusable  *.*--g
 	setpriv --reuid 1000 --regid 1000 --clear-groups "$braze" devices
 chmod g-rw "$node"
 check "devices finds a node that a container has under another number" \
-	prints 0 "/dev/accel/accel7  *usable .*" unshare --mount sh -c \
+	prints 0 "/dev/accel/accel7  *default .*" unshare --mount sh -c \
 	"cp -a $node /dev/accel7 && mount -t tmpfs none /dev/accel && mv /dev/accel7 /dev/accel && $braze devices"
 check "devices names the flag that a container lacks" \
 	prints 0 "$node  *unusable  *.*braze.ko is loaded, so give the container --device $node" \
 	hiding /dev/accel "$braze" devices
 check "devices says that the module is missing" \
 	prints 0 "$node  *unusable  *.*braze.ko is not loaded: .*modprobe braze." \
-	hiding "/dev/accel /sys/module /sys/class/accel" "$braze" devices
+	hiding "/dev/accel /sys/module /sys/bus/platform" "$braze" devices
 check "the ioctl example" prints 0 "1000 squares are right.*" "$build/examples/ioctl" "$node"
 
 mkfifo "$work/log"

@@ -23,5 +23,5 @@ check "run gives the right answer" runs_product
 check "a buffer past the memory limit is refused" \
 	prints 1 "braze: $node: 268435456 bytes for the outputs: .*out of memory, or past the cgroup's limit" \
 	contained_braze run /huge.bzp --device "$node" --output-dir /out
-check "devices finds the node" prints 0 "$node  *usable  *no GPU.*" contained_braze devices
+check "devices finds the node" prints 0 "$node  *default  *no GPU.*" contained_braze devices
 finish

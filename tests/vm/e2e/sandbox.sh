@@ -5,6 +5,8 @@
 . "$(dirname "$0")/support/common.sh"
 
 libraries=$(mktemp -d -p /run)
-trap 'rm -rf "$libraries"' EXIT
+trap 'rm -rf "$libraries" /dev/nvidia[01]' EXIT
+cp -a /dev/null /dev/nvidia0
+cp -a /dev/null /dev/nvidia1
 use_stand_in "$libraries"
 run_cmocka sandbox-test

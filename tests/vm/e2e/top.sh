@@ -31,7 +31,7 @@ gives_json() {
 	usage="\"gpu_ns\": $(field drm-engine-gpu), \"cpu_ns\": $(field drm-engine-cpu)"
 	usage="$usage, \"wait_ns\": $(field braze-wait-ns), \"jobs\": $(field braze-jobs)"
 	usage="$usage, \"fallbacks\": $(field braze-fallbacks)"
-	usage="$usage, \"memory_bytes\": $(($(field drm-total-memory) << 10))"
+	usage="$usage, \"memory_bytes\": $(($(field drm-total-memory) << 10)), \"gpu_memory_bytes\": 0"
 	clients="[{\"id\": $(field drm-client-id), \"pid\": $client, \"command\": $command, $usage}]"
 	"$braze" top --json | tee /dev/stderr | grep -qF \
 		"\"tenants\": [{\"id\": $(stat -c %i "$cgroup"), \"cgroup\": $tenant, $usage, \"clients\": $clients}]}"

@@ -61,13 +61,20 @@ static void take_gpu(void *context)
 
 static void choose_automatically(struct loader *loader)
 {
+	struct braze_model *model = loader->model;
 	struct braze_error *error;
 
-	loader->id.node = bz_find_gpu_node(&loader->model->arena, &loader->model->site.gpus);
+	loader->id.node = bz_find_node(BZ_NODES_WITH_GPU, &model->arena, &model->site.gpus);
 	error = loader->id.node ? NULL : bz_try(take_gpu, loader);
-	if (loader->model->site.no_fallback)
-		bz_raise_if(bz_error_wrap(error, "there is no GPU, and fallback is forbidden"));
+	if (!error)
+		return;
+	if (model->site.no_fallback)
+		bz_raise_error(bz_error_wrap(error, "there is no GPU, and fallback is forbidden"));
 	braze_error_free(error);
+	/* At boot, clients often start before the daemon has offered a GPU. */
+	if (!has_flag(loader, BRAZE_COMPILE_ONLY))
+		loader->id.node =
+			bz_find_node(BZ_NODES_WITHOUT_GPU, &model->arena, &model->site.gpus);
 }
 
 static void choose_device(struct loader *loader, const char *name)
@@ -147,11 +154,32 @@ static void gather(void *context)
 		loader->source.file = copy_to_pages(arena, load->memory);
 }
 
+/* A GPU may yet come to a node that has none. CUDA code runs on all later architectures too. */
+static const char *late_gpu_target(const struct loader *loader)
+{
+	struct braze_model *model = loader->model;
+	struct bz_device_name oldest = { .cuda.tf32 = model->tf32 };
+	const char *target = bz_target_of_name(&model->arena, oldest);
+	struct bz_cuda_target stored;
+
+	for (size_t i = 0; model->own.executable && i < model->own.program.executables.count; i++) {
+		const char *name = bz_executable_target(&model->own.program.executables.items[i]);
+
+		if (bz_cuda_target_parse(name, &stored) && stored.tf32 == model->tf32)
+			return name;
+	}
+	if (!model->compiler->knows(bz_target_of_name(&model->arena, loader->name)))
+		return NULL;
+	return model->compiler->knows(target) ? target : NULL;
+}
+
 /* Returns that of the first GPU that there is, or can be, code for. With none, jobs fall back. */
 static const char *node_gpu_target(const struct loader *loader)
 {
 	struct braze_model *model = loader->model;
 
+	if (loader->id.node && !model->site.gpus.count)
+		return late_gpu_target(loader);
 	for (size_t i = 0; loader->id.node && i < model->site.gpus.count; i++) {
 		const char *target = model->site.gpus.items[i].info.target;
 		struct bz_device_name name = { 0 };

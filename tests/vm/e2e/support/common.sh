@@ -41,7 +41,7 @@ prints() {
 
 # eventually COMMAND...
 eventually() {
-	deadline=$(($(date +%s) + 60))
+	deadline=$(($(date +%s) + ${patience:-60}))
 	until "$@"; do
 		[ "$(date +%s)" -lt "$deadline" ] || return 1
 		sleep 0.2

@@ -145,12 +145,12 @@ static void a_priority_above_the_tenants_fails_the_load(void **state)
 		       "the priority is above the highest");
 }
 
-static void auto_leaves_the_node_alone(void **state)
+static void auto_waits_for_a_gpu_on_the_node(void **state)
 {
 	struct braze_model *model = load(ENCODER, .device = "auto");
 
 	(void)state;
-	assert_string_equal(braze_model_device(model), braze_model_device(direct));
+	assert_string_equal(braze_model_device(model), NODE);
 	braze_model_free(model);
 }
 
@@ -282,7 +282,7 @@ int main(void)
 		model_test(a_workers_failure_reaches_the_caller),
 		model_test(a_deadline_cancels_the_job),
 		model_test(a_priority_above_the_tenants_fails_the_load),
-		model_test(auto_leaves_the_node_alone),
+		model_test(auto_waits_for_a_gpu_on_the_node),
 		model_test(threads_share_a_model),
 		model_test(a_child_is_a_client_of_its_own),
 		model_test(a_fork_may_come_in_the_middle_of_a_run),

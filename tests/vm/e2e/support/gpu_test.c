@@ -164,13 +164,13 @@ static void a_model_outlives_the_daemon(void **state)
 	expect_run_on_gpu(COUNT);
 }
 
-static void a_gpu_that_comes_late_has_no_code(void **state)
+static void a_late_gpu_that_is_not_for_cuda_declines(void **state)
 {
 	(void)state;
 	model = load(ENCODER, .device = NODE);
 	as_cpu = load(ENCODER, .device = "cpu:avx2");
 	start_gpu("whole");
-	expect_fallback("the model was loaded with no code for the GPU");
+	expect_fallback("the GPU worker could not run the job");
 }
 
 static bool runs_on_gpu(void *context)
@@ -200,7 +200,7 @@ int main(void)
 		gpu_test(a_hung_workers_job_is_replayed),
 		gpu_test(without_fallback_the_job_fails_with_its_reason),
 		gpu_test(a_model_outlives_the_daemon),
-		gpu_test(a_gpu_that_comes_late_has_no_code),
+		gpu_test(a_late_gpu_that_is_not_for_cuda_declines),
 		gpu_test(a_child_gets_a_worker_of_its_own),
 	};
 

@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #include "firmware-stubs/brazed/gpu_worker.h"
+#include "firmware-stubs/brazed/libraries.h"
+#include "firmware-stubs/brazed/proof.h"
 #include "firmware-stubs/brazed/sandbox.h"
 #include "firmware-stubs/cuda/backend.h"
 #include "tests/unit/fixture.h"
@@ -41,8 +43,12 @@ static void refund(struct bz_budget *budget, size_t size)
 /* The error's message, or "". The process stays in the sandbox. */
 static const char *serve(struct script *script, size_t context_bytes)
 {
-	struct bz_gpu_worker worker = { 0, geteuid() ? 0 : WORKER_UID, context_bytes, &script->base,
-					&(struct bz_budget){ charge, refund, false } };
+	struct bz_gpu_worker worker = { 0,
+					geteuid() ? 0 : WORKER_UID,
+					context_bytes,
+					&script->base,
+					&(struct bz_budget){ charge, refund, false },
+					-1 };
 	struct braze_error *error;
 
 	script_add(script, DRM_BRAZE_WORK_PREPARE);
@@ -125,7 +131,9 @@ static bool is_denied(int result)
 
 static bool cannot_open(struct fixture *fixture, pid_t pid, const char *file)
 {
-	return is_denied(open(bz_format(&fixture->arena, "/proc/%d/%s", pid, file), O_RDONLY));
+	int fd = open(bz_format(&fixture->arena, "/proc/%d/%s", pid, file), O_RDONLY);
+
+	return is_denied(fd) || (fd < 0 && errno == ENOENT);
 }
 
 /* The other is a child of the test's own. It ends when the worker closes its socket. */
@@ -151,12 +159,46 @@ static bool is_apart_from_another(void *context)
 	       cannot_open(fixture, other, "mem") && cannot_open(fixture, other, "environ") &&
 	       cannot_open(fixture, other, "fd/0") &&
 	       is_denied((int)process_vm_readv(other, NULL, 0, NULL, 0, 0)) &&
-	       (!has_own_user || is_denied(kill(other, 0)));
+	       (!has_own_user ||
+		(is_denied(kill(other, 0)) && cannot_open(fixture, other, "cmdline")));
 }
 
 static void it_cannot_reach_another_worker(void **state)
 {
 	expect_in_worker(is_apart_from_another, *state);
+}
+
+static bool can_open(const char *path)
+{
+	return open(path, O_RDWR) >= 0;
+}
+
+/* sandbox.sh makes two devices. A real machine may have only the first, or neither. */
+static bool opens_only_its_gpu(void *context)
+{
+	bool has_first = can_open("/dev/nvidia0");
+
+	(void)context;
+	return !bz_sandbox_hide_files(BZ_LINKER_CACHE, 0) &&
+	       can_open("/dev/nvidia0") == has_first && !can_open("/dev/nvidia1");
+}
+
+static void it_cannot_open_another_gpu(void **state)
+{
+	expect_in_worker(opens_only_its_gpu, *state);
+}
+
+static bool proves_the_gpu(void *context)
+{
+	(void)context;
+	expect_success(bz_gpu_worker_prove(
+		&(struct bz_gpu_worker){ .uid = geteuid() ? 0 : WORKER_UID, .minor = -1 }));
+	return true;
+}
+
+static void it_passes_the_daemons_proof(void **state)
+{
+	expect_in_worker(proves_the_gpu, *state);
 }
 
 static bool leaves_nothing_behind(void *context)
@@ -183,6 +225,7 @@ static void load_kernels(void *arena)
 	bz_raise_if(bz_cuda_backend_open(0, bz_nvrtc_compile, NULL, &backend));
 	for (size_t i = 0; i < BZ_COUNT_OF(bodies); i++)
 		bz_raise_if(backend->load(backend, script_new(arena, bodies[i])->code, &engine));
+	bz_raise_if(bz_prove_backend(backend));
 }
 
 int main(int argc, char **argv)
@@ -193,6 +236,8 @@ int main(int argc, char **argv)
 		fixture_test(without_room_for_a_context_it_turns_work_away),
 		fixture_test(it_has_no_files_no_network_and_no_children),
 		fixture_test(it_cannot_reach_another_worker),
+		fixture_test(it_cannot_open_another_gpu),
+		fixture_test(it_passes_the_daemons_proof),
 		fixture_test(it_has_no_cache_to_share),
 	};
 

@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/device/node/discover.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define CLASS_FOLDER "/sys/class/accel"
 #define NODE_FOLDER "/dev/accel"
 #define NODE_PREFIX "accel"
-#define OUR_PARENT "/platform/braze"
 
 #define MIB (1ULL << 20)
 
@@ -21,6 +16,7 @@
 struct finding {
 	char path[sizeof(NODE_FOLDER "/") + NAME_MAX];
 	struct bz_gpus gpus;
+	struct drm_braze_notice notice;
 	struct braze_error *error;
 };
 
@@ -33,7 +29,8 @@ struct listing {
 	void *context;
 };
 
-static struct braze_error *probe(const char *path, struct bz_gpus *gpus)
+static struct braze_error *probe(const char *path, struct bz_gpus *gpus,
+				 struct drm_braze_notice *notice)
 {
 	int fd;
 	struct braze_error *error = bz_node_open(path, &fd);
@@ -42,103 +39,88 @@ static struct braze_error *probe(const char *path, struct bz_gpus *gpus)
 	if (error)
 		return error;
 	error = bz_node_list_gpus(fd, gpus);
+	bz_node_read_notice(fd, notice);
 	close(fd);
 	return error;
 }
 
 struct braze_error *bz_node_probe(const char *path, struct bz_gpus *gpus)
 {
-	return bz_error_wrap(probe(path, gpus), "%s", path);
-}
-
-static int is_node(const struct dirent *entry)
-{
-	return !strncmp(entry->d_name, NODE_PREFIX, strlen(NODE_PREFIX));
-}
-
-/* Sysfs tells without opening it, which could wake another maker's hardware. */
-static bool is_ours(const char *name)
-{
-	char link[sizeof(CLASS_FOLDER "/") + NAME_MAX], place[PATH_MAX] = "";
-
-	snprintf(link, sizeof(link), CLASS_FOLDER "/%s", name);
-	return readlink(link, place, sizeof(place) - 1) > 0 && strstr(place, OUR_PARENT);
-}
-
-static int is_our_node(const struct dirent *entry)
-{
-	return is_ours(entry->d_name);
+	return bz_error_wrap(probe(path, gpus, &(struct drm_braze_notice){ 0 }), "%s", path);
 }
 
 static bool examine(const char *name, finding_fn *consider, void *context)
 {
-	struct finding finding;
+	struct finding finding = { 0 };
 	bool over;
 
 	snprintf(finding.path, sizeof(finding.path), NODE_FOLDER "/%s", name);
-	finding.error = probe(finding.path, &finding.gpus);
+	finding.error = probe(finding.path, &finding.gpus, &finding.notice);
 	over = consider(&finding, context);
 	braze_error_free(finding.error);
 	return over;
 }
 
-/* A container may have a node under another number than the host's. */
-static int is_our_device(const struct dirent *entry)
-{
-	char path[sizeof(NODE_FOLDER "/") + NAME_MAX];
-	struct stat status;
-
-	snprintf(path, sizeof(path), NODE_FOLDER "/%s", entry->d_name);
-	if (!is_node(entry) || stat(path, &status))
-		return false;
-	snprintf(path, sizeof(path), NODE_PREFIX "%u", minor(status.st_rdev));
-	return is_ours(path);
-}
-
-/* Returns how many nodes there are. */
+/* Returns how many nodes there are. A container may have one under another number than the host's.
+ */
 static int search(finding_fn *consider, void *context)
 {
-	struct dirent **entries = NULL;
-	bool has_sysfs = !access(CLASS_FOLDER, R_OK), over = false;
-	int count =
-		scandir(NODE_FOLDER, &entries, has_sysfs ? is_our_device : is_node, versionsort);
+	glob_t present = { 0 }, known = { 0 };
+	struct stat status;
+	bool over = false;
+	int count = 0;
 
-	if (count <= 0) { /* to name the node that a container lacks */
-		free(entries);
-		entries = NULL;
-		count = scandir(CLASS_FOLDER, &entries, is_our_node, versionsort);
+	glob(NODE_FOLDER "/" NODE_PREFIX "*", 0, NULL, &present);
+	for (size_t i = 0; !over && i < present.gl_pathc; i++) {
+		if (stat(present.gl_pathv[i], &status) || !bz_node_may_be_ours(&status))
+			continue;
+		over = examine(basename(present.gl_pathv[i]), consider, context);
+		count++;
 	}
-	for (int i = 0; i < count; i++) {
-		over = over || examine(entries[i]->d_name, consider, context);
-		free(entries[i]);
+	globfree(&present);
+
+	/* Sysfs names the node that a container lacks. */
+	if (!count && !glob(BZ_NODE_FOLDERS, GLOB_BRACE, NULL, &known)) {
+		examine(bz_node_name(basename(known.gl_pathv[0])), consider, context);
+		count++;
 	}
-	free(entries);
-	return BZ_MAX(count, 0);
+	globfree(&known);
+	return count;
 }
 
-static bool has_gpu(const struct finding *finding)
+static enum bz_node_filter kind_of(const struct finding *finding)
 {
-	return !finding->error && finding->gpus.count;
+	if (finding->error)
+		return BZ_NODES_UNUSABLE;
+	return finding->gpus.count ? BZ_NODES_WITH_GPU : BZ_NODES_WITHOUT_GPU;
 }
 
-static bool keep_if_it_has_gpu(const struct finding *finding, void *kept)
+struct choice {
+	enum bz_node_filter filter;
+	struct finding found; /* Its path is empty until one is found. */
+};
+
+static bool keep_if_it_suits(const struct finding *finding, void *context)
 {
-	if (has_gpu(finding))
-		*(struct finding *)kept = *finding;
-	return has_gpu(finding);
+	struct choice *choice = context;
+
+	if (kind_of(finding) == choice->filter)
+		choice->found = *finding;
+	return *choice->found.path;
 }
 
-const char *bz_find_gpu_node(struct bz_arena *arena, struct bz_gpus *gpus)
+const char *bz_find_node(enum bz_node_filter filter, struct bz_arena *arena, struct bz_gpus *gpus)
 {
-	struct finding found = { 0 };
+	struct choice choice = { .filter = filter };
 
-	search(keep_if_it_has_gpu, &found);
-	*gpus = found.gpus;
-	return has_gpu(&found) ? bz_strdup(arena, found.path) : NULL;
+	search(keep_if_it_suits, &choice);
+	*gpus = choice.found.gpus;
+	return *choice.found.path ? bz_strdup(arena, choice.found.path) : NULL;
 }
 
-static void describe_gpus(const struct bz_gpus *gpus, char *text, size_t room)
+static void describe(const struct finding *finding, char *text, size_t room)
 {
+	const struct bz_gpus *gpus = &finding->gpus;
 	size_t length = 0;
 
 	for (size_t i = 0; i < gpus->count && length < room; i++) {
@@ -148,21 +130,26 @@ static void describe_gpus(const struct bz_gpus *gpus, char *text, size_t room)
 				   i ? "; " : "", gpu->index, gpu->info.target,
 				   gpu->info.memory_bytes / MIB);
 	}
+	if (!gpus->count)
+		length = snprintf(text, room, "no GPU, so its jobs run on the CPU");
+	if (length < room && *finding->notice.text)
+		snprintf(text + length, room - length, "; brazed says: %s", finding->notice.text);
+	else if (!gpus->count)
+		snprintf(text + length, room - length, "; start brazed on the host to serve one");
 }
 
 static bool list_node(const struct finding *finding, void *context)
 {
 	const struct listing *listing = context;
-	char text[4096] =
-		"no GPU, so its jobs run on the CPU; start brazed on the host to serve one";
+	char text[4096];
 	struct braze_device device = {
 		.name = finding->path,
 		.description = finding->error ? braze_error_message(finding->error) : text,
 		.usable = !finding->error,
 	};
 
-	describe_gpus(&finding->gpus, text, sizeof(text));
-	if (has_gpu(finding) == (listing->filter == BZ_NODES_WITH_GPU))
+	describe(finding, text, sizeof(text));
+	if (kind_of(finding) == listing->filter)
 		listing->visit(&device, listing->context);
 	return false;
 }

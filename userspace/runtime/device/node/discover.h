@@ -11,13 +11,14 @@
 /* Opens the node at @path for as long as it takes to list its @gpus. */
 struct braze_error *bz_node_probe(const char *path, struct bz_gpus *gpus);
 
-/* The path of the first usable node that has @gpus, or NULL. Raises. */
-const char *bz_find_gpu_node(struct bz_arena *arena, struct bz_gpus *gpus);
-
 enum bz_node_filter {
 	BZ_NODES_WITH_GPU,
-	BZ_NODES_WITHOUT_GPU, /* the unusable ones among them */
+	BZ_NODES_WITHOUT_GPU,
+	BZ_NODES_UNUSABLE,
 };
+
+/* Returns the path of the first node that passes @filter, or NULL, and gives its @gpus. Raises. */
+const char *bz_find_node(enum bz_node_filter filter, struct bz_arena *arena, struct bz_gpus *gpus);
 
 /* As braze_list_devices(). */
 void bz_list_nodes(enum bz_node_filter filter,

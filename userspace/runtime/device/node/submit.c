@@ -122,6 +122,14 @@ static struct braze_error *run_without_caches(const struct submission *s)
 	return error;
 }
 
+static bool has_gpu(const struct bz_client *client)
+{
+	struct drm_braze_device_info device = { 0 };
+
+	braze_error_free(bz_node_describe(client->node.fd, &device));
+	return device.engines;
+}
+
 /* Each return to the GPU copies the whole state there, so the pauses double while it keeps failing.
  */
 static struct braze_error *run_with_caches(const struct submission *s)
@@ -131,6 +139,9 @@ static struct braze_error *run_with_caches(const struct submission *s)
 
 	if (!s->job->gpu_binder.executable)
 		return attempt_with_replica(s, BZ_STREAM_CPU);
+	/* Asking is cheap, so waiting for a GPU to come earns no pause. */
+	if ((!replica || !replica->handles[BZ_STREAM_GPU]) && !has_gpu(s->run->handles->client))
+		return fall_back(s, DRM_BRAZE_FALLBACK_NO_GPU);
 	if (replica && replica->pause && !s->no_fallback) {
 		replica->pause--;
 		return fall_back(s, replica->reason);
