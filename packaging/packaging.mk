@@ -148,3 +148,5 @@ test-programs: cmake
 
 SCRIPTS += packaging/system/write-cdi packaging/container/make-root packaging/completion/braze \
 	   $(wildcard packaging/debian/*.postinst packaging/debian/*.prerm tests/packaging/*.sh)
+
+include packaging/kubernetes/kubernetes.mk

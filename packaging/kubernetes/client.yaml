@@ -10,11 +10,13 @@ spec:
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: client
           image: localhost/braze-client
           imagePullPolicy: Never
-          args: [bench, /models/model.bzp, --device=/dev/accel/accel0, --seconds=60]
+          args: [bench, /models/model.bzp, --seconds=60]
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -6,6 +6,7 @@
 . ./common.sh
 
 export DEBIAN_FRONTEND=noninteractive
+patience=180
 version=$(dpkg-deb --field braze-dkms_*.deb Version)
 
 # What apt, logind and podman keep for themselves is left out, and so is DKMS's key for signing modules.
@@ -13,15 +14,6 @@ list_files() {
 	find /boot /etc /usr /var/lib /run/cdi -xdev 2>/dev/null |
 		grep -v -e ^/var/lib/apt -e ^/var/lib/containers -e ^/var/lib/cni -e ^/etc/cni -e '^/var/lib/dkms/mok\.' \
 			-e '^/run/cdi$' -e ^/var/lib/systemd/linger | sort
-}
-
-# eventually COMMAND...
-eventually() {
-	for _ in $(seq 120); do
-		"$@" >/dev/null 2>&1 && return
-		sleep 1
-	done
-	"$@"
 }
 
 client() {
@@ -48,13 +40,17 @@ starts_the_daemon() {
 	cp -r stand-in /opt && chmod -R a+rX /opt
 	mkdir -p /run/systemd/system/brazed.service.d
 	cat >/run/systemd/system/brazed.service.d/stand-in.conf <<-END
-		[Unit]
-		ConditionPathExists=
 		[Service]
 		Environment=LD_LIBRARY_PATH=/opt/stand-in BRAZE_STAND_IN_MODULES=/opt/stand-in/modules
 	END
-	systemctl daemon-reload && systemctl is-enabled brazed && systemctl start brazed &&
+	systemctl daemon-reload && systemctl is-enabled brazed && systemctl restart brazed &&
 		eventually prints 0 "$node  *default  *GPU 0.*" braze devices
+}
+
+keeps_strangers_out() {
+	[ "$(stat -c '%a %G' "$node")" = '660 render' ] &&
+		prints 0 "$node  *unusable .*Permission denied.*join that group.*" \
+			setpriv --reuid 1000 --regid 1000 --clear-groups braze devices
 }
 
 reads_a_new_file() {
@@ -109,6 +105,9 @@ chmod -R a+rwX /srv
 list_files >/tmp/files
 
 check "the packages install, and DKMS builds and loads the module" installs
+check "only the group render may open the node" keeps_strangers_out
+check "without NVIDIA's driver, the daemon waits and says why" \
+	eventually prints 0 "$node .*brazed says: the NVIDIA driver is missing.*" braze devices
 check "a C program links" links
 check "the client's image builds" podman build --network=none -t braze-client -f Containerfile client-root
 check "a container without the device is told the flag" \
