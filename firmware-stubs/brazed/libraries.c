@@ -31,12 +31,25 @@ struct search {
 	void *context;
 };
 
+/*
+ * The sandbox shows /usr and /lib anyway, and following each of their thousand links would slow
+ * every worker's start. Of those, only NVIDIA's are loaded later, and may lead elsewhere.
+ */
+static bool may_be_hidden(const char *path)
+{
+	const char *name = basename(path);
+
+	return bz_starts_with(name, "libcuda") || bz_starts_with(name, "libcublas") ||
+	       bz_starts_with(name, "libnv") ||
+	       (!bz_starts_with(path, "/lib") && !bz_starts_with(path, "/usr/"));
+}
+
 /* A folder with a library's name would make all that is under it readable. */
 static void visit_file(const struct search *search, const char *path)
 {
 	struct stat status;
 
-	if (!stat(path, &status) && S_ISREG(status.st_mode))
+	if (may_be_hidden(path) && !stat(path, &status) && S_ISREG(status.st_mode))
 		search->visit(search->context, path);
 }
 

@@ -25,7 +25,7 @@ plugin-root: $(PLUGIN)/braze-device-plugin
 	@packaging/container/make-root $(BUILD)/plugin-root $^
 
 test-kubernetes: packages
-	@$(SUBMAKE) $(E2E_PROGRAMS) client-root plugin-root
+	@$(SUBMAKE) -s $(E2E_PROGRAMS) client-root plugin-root
 	@tools=$$(tests/kubernetes/fetch) && PATH=$$tools:$$PATH $(IN_PLACE) \
 		$(call IN_GUEST,BRAZE_VM_APPEND=norandmaps BRAZE_VM_MEMORY=2G BRAZE_VM_TIMEOUT=1800) \
 		tests/kubernetes/pods.sh
