@@ -76,11 +76,12 @@ static bool is_better(struct braze_slot *a, struct braze_slot *b, struct braze_c
 		      u64 needed)
 {
 	u64 a_free = free_bytes(a->engine), b_free = free_bytes(b->engine);
+	bool a_fits = a_free >= needed, b_fits = b_free >= needed;
 	bool a_admits = has_place(client, a->engine) || has_free_place(a->engine, client->tenant);
 	bool b_admits = has_place(client, b->engine) || has_free_place(b->engine, client->tenant);
 
-	if ((a_free >= needed) != (b_free >= needed))
-		return a_free >= needed;
+	if (a_fits != b_fits)
+		return a_fits;
 	if (a_admits != b_admits)
 		return a_admits;
 	return a->queues != b->queues ? a->queues < b->queues : a_free > b_free;
@@ -184,9 +185,9 @@ static void review(struct braze_engine *engine, struct braze_worker *asking)
 	struct braze_device *bdev = engine->bdev;
 	struct braze_worker *waiter, *next;
 
-	for (int class = BRAZE_CLASSES - 1; class >= 0; class --) {
+	for (int i = BRAZE_CLASSES - 1; i >= 0; i--) {
 		list_for_each_entry_safe(waiter, next, &engine->waiting, engine_link) {
-			if (waiter->class != class)
+			if (waiter->class != i)
 				continue;
 			if (waiter == asking || !has_idled_for(waiter, BRAZE_PERIOD_IDLE))
 				try_to_admit(waiter);

@@ -12,7 +12,7 @@ static bool is_configured(const struct braze_tenant *tenant)
 	return tenant && tenant->own.tenant.weight;
 }
 
-static bool is_for_each_child(const struct braze_tenant *tenant)
+static bool covers_children(const struct braze_tenant *tenant)
 {
 	return tenant && tenant->own.flags & DRM_BRAZE_POLICY_EACH_CHILD;
 }
@@ -28,7 +28,7 @@ static void apply_policy(struct braze_tenant *tenant)
 
 	if (is_configured(tenant))
 		policy = &tenant->own;
-	else if (is_for_each_child(parent))
+	else if (covers_children(parent))
 		policy = &parent->own;
 	tenant->policy.gpu_memory_bytes = policy->tenant.gpu_memory_bytes;
 	tenant->policy.weight = policy->tenant.weight;
@@ -117,7 +117,7 @@ static struct cgroup *cgroup_of_caller(struct braze_device *bdev)
 		struct braze_tenant *tenant = xa_load(&bdev->tenants, cgroup_id(cgroup));
 
 		if (is_configured(tenant))
-			return child && is_for_each_child(tenant) ? child : cgroup;
+			return child && covers_children(tenant) ? child : cgroup;
 		child = cgroup;
 	}
 	return cgroup_ancestor(own, min_t(u32, own->level, braze_tenant_depth()));

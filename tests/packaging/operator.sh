@@ -47,6 +47,11 @@ starts_the_daemon() {
 		eventually prints 0 "$node  *default  *GPU 0.*" braze devices
 }
 
+comes_back() {
+	systemctl kill --signal KILL brazed && eventually prints 0 1 systemctl show --value -p NRestarts brazed &&
+		eventually prints 0 "$node  *default  *GPU 0.*" braze devices
+}
+
 keeps_strangers_out() {
 	[ "$(stat -c '%a %G' "$node")" = '660 render' ] &&
 		prints 0 "$node  *unusable .*Permission denied.*join that group.*" \
@@ -114,6 +119,7 @@ check "a container without the device is told the flag" \
 	prints 0 ".*accel0.*unusable.*--device.*" podman run --rm --network=none braze-client devices
 check "a container runs a model through the node" runs_on_the_cpu
 check "the daemon's unit starts" starts_the_daemon
+check "it comes back after it is killed" comes_back
 check "reloading reads a configuration that is new" reads_a_new_file
 check "two containers share the GPU" serves_two
 check "top shows them" shows_them

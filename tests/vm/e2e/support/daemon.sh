@@ -21,7 +21,7 @@ launch_daemon() {
 }
 
 start_daemon() {
-	launch_daemon
+	launch_daemon env
 	logged 'brazed: ready'
 }
 
