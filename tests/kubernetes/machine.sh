@@ -3,11 +3,17 @@
 # Makes the guest a Kubernetes machine: containerd, and a kubelet that runs the pods in $work/pods.
 # It has no network but loopback, and no control plane.
 
+logs=$build/kubernetes
+address=192.0.2.1 # The kubelet wants one that is not 127.0.0.1.
+
 start_containerd() {
+	rm -rf "$logs"
+	mkdir "$logs"
 	for folder in /var/lib /var/log /opt; do
 		mount -t tmpfs tmpfs "$folder"
 	done
 	/run/vm/busybox ip link set lo up
+	/run/vm/busybox ip address add "$address/32" dev lo
 	/run/vm/busybox hostname machine
 	cat >"$work/containerd.toml" <<-END
 		version = 2
@@ -17,12 +23,9 @@ start_containerd() {
 		disable_apparmor = true
 		[plugins."io.containerd.grpc.v1.cri".cni]
 		conf_dir = "$work/cni"
-		[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-		runtime_type = "io.containerd.runc.v2"
-		options = {BinaryName = "$(command -v crun)"}
 	END
-	containerd --config "$work/containerd.toml" >"$work/containerd.log" 2>&1 &
-	eventually grep -q 'containerd successfully booted' "$work/containerd.log"
+	containerd --config "$work/containerd.toml" >"$logs/containerd.log" 2>&1 &
+	eventually grep -q 'containerd successfully booted' "$logs/containerd.log"
 }
 
 # import_image NAME ROOT ENTRYPOINT USER, where the entry point is a JSON list.
@@ -58,7 +61,7 @@ start_kubelet() {
 		resolvConf: ""
 		volumePluginDir: $work/volume-plugins
 	END
-	kubelet --config "$work/kubelet.yaml" --v 2 >>"$work/kubelet.log" 2>&1 &
+	kubelet --config "$work/kubelet.yaml" --node-ip "$address" --v 2 >>"$logs/kubelet.log" 2>&1 &
 	# shellcheck disable=SC2034 # The script that sources this one uses it.
 	kubelet=$!
 }
@@ -79,5 +82,8 @@ pod_has_printed() {
 
 # pod_prints NAME PATTERN [COUNT] waits for that.
 pod_prints() {
-	eventually pod_has_printed "$@" || ! tail -n 25 "$work"/*.log /var/log/pods/*/*/*.log
+	eventually pod_has_printed "$@" && return
+	tail -n 25 "$log" /var/log/pods/*/*/*.log
+	echo "The kubelet's and containerd's logs are in $logs."
+	return 1
 }

@@ -60,7 +60,7 @@ chown root:107 "$node"
 chmod 660 "$node"
 packaging/system/write-cdi add "$node"
 
-start_containerd || cat "$work/containerd.log"
+start_containerd || cat "$logs/containerd.log"
 check "the images are imported" import_images
 start_kubelet
 check "Helm renders the chart" add_plugin
