@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "firmware-stubs/brazed/cgroups.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,14 +101,16 @@ static bool has_worker(struct bz_children *children, uint64_t tenant)
 /* A compiler outlives its worker by a moment, and its cgroup then goes at a later call. */
 void bz_cgroups_prune(const char *folder, struct bz_children *children)
 {
-	DIR *listing = opendir(folder);
+	char pattern[PATH_MAX];
+	glob_t found = { 0 };
 
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (bz_starts_with(entry->d_name, TENANT_PREFIX) &&
-		    !has_worker(children,
-				strtoull(entry->d_name + strlen(TENANT_PREFIX), NULL, 10)))
-			unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
-	closedir(listing);
+	snprintf(pattern, sizeof(pattern), "%s/" TENANT_PREFIX "*", folder);
+	glob(pattern, GLOB_NOESCAPE | GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *id = basename(found.gl_pathv[i]) + strlen(TENANT_PREFIX);
+
+		if (!has_worker(children, strtoull(id, NULL, 10)))
+			rmdir(found.gl_pathv[i]);
+	}
+	globfree(&found);
 }

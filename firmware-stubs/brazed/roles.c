@@ -15,8 +15,7 @@
 #include "firmware-stubs/brazed/spawn.h"
 #include "firmware-stubs/worker/fd_channel.h"
 
-/* If the sandbox is to hide the other GPUs, CUDA must not look for them, and ours becomes the
- * first. */
+/* Where the sandbox hides the other GPUs, CUDA is shown only ours, which becomes its first. */
 static struct braze_error *follow_orders(struct bz_orders orders, struct bz_gpu_worker *worker)
 {
 	*worker = (struct bz_gpu_worker){ .gpu = orders.minor < 0 ? orders.ordinal : 0,

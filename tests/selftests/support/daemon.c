@@ -67,7 +67,9 @@ pid_t daemon_serve(struct engine engine, _Atomic __u64 *starts)
 
 pid_t daemon_start(void)
 {
-	return daemon_serve(engine_register(), &(_Atomic __u64){ 0 });
+	static _Atomic __u64 starts;
+
+	return daemon_serve(engine_register(), &starts);
 }
 
 pid_t cpu_server_start(struct client client)
