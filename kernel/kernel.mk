@@ -106,7 +106,8 @@ kernel-test-programs: $(GUEST_TESTS) $(SELF)/policy_sim $(if $(E2E_TESTS),$(E2E_
 # a library anew for each address, and is then very slow to reuse its pages. So addresses are not
 # random, and the scripts do not share a guest with the selftests, which fill its memory.
 IN_GUEST     = env BUILD=$(BUILD) $1 tests/vm/run
-CHECKED      = $(call IN_GUEST,BRAZE_VM_APPEND=\"slab_debug=FZP norandmaps\") tests/vm/tap
+CHECKED      = $(call IN_GUEST,BRAZE_VM_APPEND=\"slab_debug=FZP norandmaps\" BRAZE_VM_TIMEOUT=1200) \
+	       tests/vm/tap
 KERNEL_SUITE = tests/vm/tap $(SELF)/policy_sim "$(CHECKED) $(GUEST_TESTS)" \
 	       $(if $(E2E_TESTS),"$(CHECKED) $(E2E_TESTS)")
 CLOUD_SUITE  = $(call IN_GUEST,KERNEL=cloud) tests/vm/tap $(GUEST_TESTS)

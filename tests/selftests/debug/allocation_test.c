@@ -31,6 +31,8 @@ static void in_turn(void (*scene)(void))
 	__u64 clients = sysfs_number("clients"), buffers = sysfs_number("buffers");
 
 	MUST(faults_enable());
+	/* A scene that exits with a worker in hand counts as a crash of its tenant's. */
+	parameter_set("backoff_ms", 0);
 	turn = shared_memory(sizeof(*turn));
 	do {
 		pid_t pid;
