@@ -11,6 +11,7 @@ struct worker {
 	struct bz_holdings holdings;
 	struct bz_job_memory memory; /* passes from job to job, unless one yields with it */
 	uint64_t uploaded_job;	     /* This job's inputs are in that memory already. */
+	uint64_t placed_job;	     /* The latest cache was laid out for this job's preparation. */
 	struct bz_demand demand;
 	const struct drm_braze_work *work;
 	struct bz_work_table table;
@@ -36,9 +37,18 @@ static struct braze_error *set_up_job(struct worker *worker, const struct bz_cod
 	return bz_work_table_move_to_gpu(&worker->table, &setting, stream);
 }
 
-static struct braze_error *place_cache(struct worker *worker, struct bz_code *code,
-				       struct bz_span object)
+/* The work's code object must be mapped. */
+static struct bz_span code_object(struct worker *worker)
 {
+	const struct drm_braze_work_buffer *entry = &worker->work->code;
+	const char *mapping = bz_holdings_find(&worker->holdings, entry->id)->mapping;
+
+	return (struct bz_span){ mapping + entry->offset, entry->size };
+}
+
+static struct braze_error *place_cache(struct worker *worker, struct bz_code *code)
+{
+	struct bz_span object = code_object(worker);
 	struct bz_work_setting setting =
 		setting_of(worker, BZ_PREPARING,
 			   ((const struct braze_code_header *)object.data)->kernel_count, NULL);
@@ -48,6 +58,8 @@ static struct braze_error *place_cache(struct worker *worker, struct bz_code *co
 
 	if (error)
 		return bz_error_wrap(error, "preparation");
+	bz_prepacked_free(code->prepacked);
+	worker->placed_job = worker->work->id;
 	return bz_prepacked_place(&worker->holdings.library->store, &preparation, &code->prepacked);
 }
 
@@ -71,19 +83,28 @@ static struct braze_error *fill_cache(struct worker *worker, struct bz_code *cod
 static struct braze_error *load_code(void *context, struct bz_code *code)
 {
 	struct worker *worker = context;
-	const struct drm_braze_work_buffer *entry = &worker->work->code;
 	struct bz_holding *holding;
-	struct braze_error *error = bz_holdings_map(&worker->holdings, entry, &holding);
-	struct bz_span object;
+	struct braze_error *error =
+		bz_holdings_map(&worker->holdings, &worker->work->code, &holding);
 
 	if (error)
 		return error;
-	object = (struct bz_span){ (char *)holding->mapping + entry->offset, entry->size };
 	/* Memory comes first, or a job past its quota would be compiled each time in vain. */
-	error = bz_validate_code(object) ?: place_cache(worker, code, object);
+	error = bz_validate_code(code_object(worker)) ?: place_cache(worker, code);
 	if (!error)
-		error = worker->backend->load(worker->backend, object, &code->engine);
+		error = worker->backend->load(worker->backend, code_object(worker), &code->engine);
 	return error ?: fill_cache(worker, code, !worker->backend->on_gpu);
+}
+
+/*
+ * A layout suits only the job that it was made for. It also shares only what was complete then, so
+ * it is made again if another has been made since.
+ */
+static struct braze_error *fill_cache_late(struct worker *worker, struct bz_code *code)
+{
+	bool is_stale = !code->prepacked || worker->placed_job != worker->work->id;
+
+	return (is_stale ? place_cache(worker, code) : NULL) ?: fill_cache(worker, code, true);
 }
 
 /* Leaves the table filled in, and the code object's holding with prepared code and a stream. */
@@ -104,7 +125,7 @@ static struct braze_error *prepare(struct worker *worker)
 					  worker, &holding->code);
 	/* The driver charges only for slices, so no kernel of the client's runs outside one. */
 	if (!error && !holding->code->is_filled && work->kind == DRM_BRAZE_WORK_RUN)
-		error = fill_cache(worker, holding->code, true);
+		error = fill_cache_late(worker, holding->code);
 	if (!error && !holding->stream)
 		error = holding->code->engine->open_stream(holding->code->engine, &holding->stream);
 	return error ?: set_up_job(worker, holding->code, BZ_RUNNING, holding->stream);

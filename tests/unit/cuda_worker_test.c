@@ -149,6 +149,20 @@ static void preparing_commands_run_once_and_only_in_a_slice(void **state)
 	assert_true(!counts || (!launches[0] && launches[1] && launches[2] == launches[1]));
 }
 
+/* The first job leaves the worker before its slice, and the second needs a larger cache. */
+static void the_cache_is_laid_out_for_the_job_that_fills_it(void **state)
+{
+	struct script *script = script_of(state, ADD);
+	struct script_step *filler = &script->steps[1];
+
+	add_preparing_job(script, DRM_BRAZE_WORK_PREPARE);
+	add_preparing_job(script, DRM_BRAZE_WORK_RUN);
+	filler->entries[0].access = DRM_BRAZE_ACCESS_CACHE;
+	filler->work.cache_bytes = SCRIPT_BYTES;
+	serve(script);
+	assert_int_equal(filler->report.outcome, DRM_BRAZE_OUTCOME_DONE);
+}
+
 static int refused_pins;
 
 static CUresult refuse_to_pin(void *data, size_t size, unsigned int flags)
@@ -263,6 +277,7 @@ int main(void)
 		fixture_test(inputs_go_up_while_the_job_waits),
 		fixture_test(an_early_upload_is_repeated_after_another_job),
 		fixture_test(preparing_commands_run_once_and_only_in_a_slice),
+		fixture_test(the_cache_is_laid_out_for_the_job_that_fills_it),
 		fixture_test(memory_that_cannot_be_pinned_is_staged),
 		fixture_test(sealed_buffers_are_uploaded_once),
 		fixture_test(an_output_is_uploaded_only_if_part_of_it_stays),
