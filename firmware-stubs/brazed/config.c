@@ -76,6 +76,17 @@ static void set_general(struct bz_config *config, const char *key, char *value)
 				  key);
 }
 
+/* The driver takes zero for no limit, the opposite of what an operator would mean by it. */
+static uint64_t limit(const char *key, const char *value)
+{
+	uint64_t bytes = bz_config_size(key, value);
+
+	if (!bytes)
+		bz_config_mistake("%s: a limit cannot be 0; leave the line out for the default",
+				  key);
+	return bytes;
+}
+
 static void set_quota(struct bz_tenant_config *tenant, const char *key, char *value)
 {
 	char *percent = strchr(value, '%');
@@ -84,7 +95,7 @@ static void set_quota(struct bz_tenant_config *tenant, const char *key, char *va
 		*percent = '\0';
 		tenant->gpu_percent = bz_config_number(key, bz_config_trim(value), 100);
 	} else if (strcasecmp(value, "none") != 0) {
-		tenant->policy.tenant.gpu_memory_bytes = bz_config_size(key, value);
+		tenant->policy.tenant.gpu_memory_bytes = limit(key, value);
 	}
 }
 
@@ -97,7 +108,7 @@ static void set_policy(struct bz_tenant_config *tenant, const char *key, char *v
 	else if (!strcmp(key, "gpu_memory"))
 		set_quota(tenant, key, value);
 	else if (!strcmp(key, "host_memory"))
-		tenant->policy.host_memory_bytes = bz_config_size(key, value);
+		tenant->policy.host_memory_bytes = limit(key, value);
 	else
 		bz_config_mistake("unknown setting %s of a tenant; use weight, max_priority, "
 				  "gpu_memory or host_memory",

@@ -81,7 +81,7 @@ static void sizes_take_the_units_of_kubernetes(void **state)
 	} cases[] = {
 		{ "8Gi", 8192 * MIB }, { "8G", 8192 * MIB }, { "0.5Ti", 524288 * MIB },
 		{ "2048Ki", 2 * MIB }, { "2000k", 2000000 }, { "129e6", 129000000 },
-		{ "1048576", MIB },    { "0", 0 },	     { "none", 0 },
+		{ "1048576", MIB },    { "none", 0 },
 	};
 	struct fixture *fixture = *state;
 	struct bz_config config;
@@ -132,6 +132,8 @@ static void mistakes_are_named_with_their_line(void **state)
 		{ "[tenant /a]\n[children //a/]", ":2: the cgroup /a is given twice" },
 		{ "[tenant /a]\nweight = 1\nweight = 2", ":3: weight is given twice" },
 		{ "[tenant /a]\ngpu_memory = 8", ":2: gpu_memory: 8 is less than 1Mi" },
+		{ "[tenant /a]\ngpu_memory = 0", ":2: gpu_memory: a limit cannot be 0" },
+		{ "[tenant /a]\nhost_memory = 0Gi", ":2: host_memory: a limit cannot be 0" },
 		{ "[tenant /a]\ngpu_memory = 101%", "expected a number from 1 to 100" },
 		{ "[tenant /a]\nweight = -1", "weight: expected a number from 1 to 10000" },
 		{ "[tenant /a]\nmax_priority = top", "expected low, normal or high" },
