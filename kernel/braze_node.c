@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The node's file operations. Ioctls follow DRM's conventions, so that libdrm works on any front.
- */
+/* The node's file operations. Ioctls follow DRM's conventions, so libdrm works on any front. */
 #include <linux/capability.h>
 #include <linux/compat.h>
 #include <linux/nospec.h>
@@ -68,8 +67,7 @@ static const struct node_ioctl *find_ioctl(unsigned int cmd)
 	return ERR_PTR(nr >= DRM_COMMAND_BASE && nr < DRM_COMMAND_END ? -EINVAL : -ENOTTY);
 }
 
-/* The number alone picks the ioctl. An argument that is shorter than ours is extended with zeros.
- */
+/* The number alone picks the ioctl. An argument shorter than ours is extended with zeros. */
 long braze_node_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct braze_client *client = braze_front_client(file);

@@ -5,8 +5,7 @@
 
 #include "braze_client.h"
 
-/* A tenant's debt and back-off last this long after its last use of a GPU, clients or no clients.
- */
+/* A tenant's debt and back-off last this long after its last use of a GPU, even with no client. */
 #define BRAZE_TENANT_MEMORY_NS (300 * NSEC_PER_SEC)
 
 /**

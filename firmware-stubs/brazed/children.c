@@ -20,8 +20,7 @@ struct braze_error *bz_children_start(struct bz_children *children, struct bz_or
 	if (slot == BZ_MAX_CHILDREN)
 		return bz_error_new(BRAZE_ERROR_MEMORY, "there are %d workers already",
 				    BZ_MAX_CHILDREN);
-	/* The driver cannot kill a worker that hung before its first fetch, and has given up on it.
-	 */
+	/* The driver cannot kill a worker that hung before its first fetch. */
 	bz_each_child(earlier, children)
 		if (earlier->client == client->client && earlier->engine == engine)
 			kill(earlier->pid, SIGKILL);

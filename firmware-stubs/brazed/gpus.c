@@ -18,8 +18,7 @@
 #define NS_PER_SECOND 1000000000LL
 #define TRIAL_LIMIT_SECONDS 120
 
-/* At boot a cause soon passes, as when the fabric manager is still starting. Later, it seldom does.
- */
+/* At boot a cause soon passes, as when the fabric manager is starting. Later, it seldom does. */
 #define QUICK_RETRIES 60
 #define QUICK_RETRY_SECONDS 1
 #define SLOW_RETRY_SECONDS 15

@@ -12,8 +12,7 @@
 struct bz_trial {
 	pid_t pid; /* It is zero while none is running. */
 	int socket;
-	int64_t due_ns; /* A running one is killed at this time, and otherwise the next one starts.
-			 */
+	int64_t due_ns; /* A running one is killed then, or else the next one starts. */
 	unsigned int failures;
 	char problem[sizeof(struct drm_braze_notice)];
 };

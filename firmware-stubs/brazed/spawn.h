@@ -14,8 +14,7 @@
 #define BZ_ROLE_ARGUMENTS 8
 
 #define BZ_WORKER_FD 3
-/* A worker asks for memory on this socket. The other roles send their result, or an error's text.
- */
+/* A worker asks for memory on this socket. Other roles send their result or their error. */
 #define BZ_DAEMON_FD 4
 
 struct bz_orders {

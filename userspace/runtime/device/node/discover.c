@@ -61,8 +61,7 @@ static bool examine(const char *name, finding_fn *consider, void *context)
 	return over;
 }
 
-/* Returns how many nodes there are. A container may have one under another number than the host's.
- */
+/* Returns how many nodes there are. A container may number them differently from the host. */
 static int search(finding_fn *consider, void *context)
 {
 	glob_t present = { 0 }, known = { 0 };
