@@ -10,8 +10,6 @@ work=$(mktemp -d -p /run)
 # shellcheck source=tests/kubernetes/machine.sh
 . tests/kubernetes/machine.sh
 
-patience=180
-
 import_images() {
 	mkdir "$work/pause"
 	cp /run/vm/busybox "$work/pause"

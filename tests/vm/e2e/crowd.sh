@@ -22,8 +22,6 @@ no_job_failed() {
 	! cat "$work"/*.out | grep -vx -e "$on_gpu" -e 'ran on the CPU: the GPU is full.*'
 }
 
-# Sixteen workers start at once, on two emulated processors.
-echo 300000 >/sys/module/braze/parameters/start_limit_ms
 use_stand_in "$work/stand-in"
 export BRAZE_STAND_IN_MEMORY=$((24 << 30))
 mkdir -p /sys/fs/cgroup/kubepods/burstable

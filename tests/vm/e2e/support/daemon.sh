@@ -8,6 +8,10 @@ daemon=
 chmod a+x "$work"
 : >"$work/brazed.conf"
 
+# Several workers start at once on two emulated processors, which a busy host slows down further.
+echo 300000 >/sys/module/braze/parameters/start_limit_ms
+patience=180
+
 logged() {
 	eventually grep -q "$1" "$log" || ! cat "$log"
 }
