@@ -203,11 +203,12 @@ static void it_passes_the_daemons_proof(void **state)
 
 static bool leaves_nothing_behind(void *context)
 {
-	static const char *const folders[] = { "/tmp", "/dev/shm" };
+	static const char *const files[] = { "/tmp/braze-left", "/dev/shm/braze-left" };
 	bool denied = !*serve(script_new(&((struct fixture *)context)->arena, ADD), BZ_MAX_SIZE);
 
-	for (size_t i = 0; i < BZ_COUNT_OF(folders); i++)
-		denied &= is_denied(open(folders[i], O_TMPFILE | O_WRONLY, 0600));
+	for (size_t i = 0; i < BZ_COUNT_OF(files); i++)
+		denied &= is_denied(open(files[i], O_CREAT | O_WRONLY, 0600));
+	denied &= is_denied(open("/dev/shm", O_TMPFILE | O_WRONLY, 0600));
 	return denied && !strcmp(getenv("CUDA_CACHE_DISABLE") ?: "", "1");
 }
 
