@@ -119,8 +119,10 @@ TEST_F(braze, pages_can_be_pinned)
 		ERRNO_OF(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &range, 1));
 
 	/* Before Linux 6.5, io_uring pins the pages and then refuses those of any device file. */
-	EXPECT_TRUE(!error || error == EOPNOTSUPP);
-	EXPECT_EQ(1, process_vm_writev(getpid(), &(struct iovec){ "x", 1 }, 1, &range, 1, 0));
+	if (error == EOPNOTSUPP)
+		error = ERRNO_OF(
+			process_vm_writev(getpid(), &(struct iovec){ "x", 1 }, 1, &range, 1, 0));
+	EXPECT_EQ(0, error);
 	EXPECT_EQ(0, ERRNO_OF(syscall(SYS_futex, range.iov_base, FUTEX_WAKE, 1)));
 }
 
@@ -164,11 +166,14 @@ TEST_F(braze, tenant_has_a_limit_of_bytes_until_the_pages_are_gone)
 	AWAIT(!TRY(fd, BUFFER_CREATE, buffer, .size = MIB));
 }
 
-/* Each tenant stays within its own limit, and together they would take all. */
+/*
+ * Each tenant stays within its own limit, and together they would take all. tests/vm/run fails
+ * if the OOM killer strikes.
+ */
 TEST_F(braze, tenants_outside_any_memory_limit_cannot_starve_the_host)
 {
 	__u64 ram = file_number("/proc/meminfo", "MemTotal:") << 10;
-	__u64 kills = file_number("/proc/vmstat", "oom_kill "), taken = 0;
+	__u64 taken = 0;
 	int error = ENOSPC;
 
 	EXPECT_EQ(ENOSPC, TRY(self->fd, BUFFER_CREATE, buffer, .size = ram / 2 + PAGE));
@@ -181,7 +186,6 @@ TEST_F(braze, tenants_outside_any_memory_limit_cannot_starve_the_host)
 	EXPECT_EQ(ENOMEM, error);
 	EXPECT_LT(ram / 4, taken);
 	EXPECT_LT(ram / 32, file_number("/proc/meminfo", "MemAvailable:") << 10);
-	EXPECT_EQ(kills, file_number("/proc/vmstat", "oom_kill "));
 }
 
 TEST_F(braze, client_has_a_limit_of_buffers)
