@@ -27,6 +27,10 @@ struct load {
 	bool prepares; /* Each job has new code, and only preparing commands. */
 };
 
+/*
+ * A late wake-up is charged but not counted as work, which would favour longer slices. Preparing
+ * commands cannot yield, so they are given the length of the others' slices.
+ */
 static const struct scenario {
 	const char *name;
 	struct load loads[TENANTS];
@@ -39,7 +43,7 @@ static const struct scenario {
 	{ "synchronous",
 	  { { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false } } },
 	{ "preparing",
-	  { { 1, 8 * MS, 8, true }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
+	  { { 1, 2 * MS, 8, true }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
 };
 
 static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_ns)
