@@ -28,22 +28,28 @@ struct load {
 };
 
 /*
- * A late wake-up is charged but not counted as work, which would favour longer slices. Preparing
- * commands cannot yield, so they are given the length of the others' slices.
+ * A slice's wake-ups and notices are charged but not counted as work. Preparing commands cannot
+ * yield, and new code brings more notices, so there all slices are equal and long.
  */
 static const struct scenario {
 	const char *name;
+	__u64 slice_us;
 	struct load loads[TENANTS];
 } scenarios[] = {
-	{ "alike", { { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
+	{ "alike",
+	  2000,
+	  { { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
 	{ "unlike",
+	  2000,
 	  { { MAX_PROCESSES, 16 * MS, 8, false },
 	    { 2, 8 * MS, 8, false },
 	    { 1, 2 * MS, 8, false } } },
 	{ "synchronous",
+	  2000,
 	  { { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false }, { 1, 2 * MS, 1, false } } },
 	{ "preparing",
-	  { { 1, 2 * MS, 8, true }, { 1, 4 * MS, 8, false }, { 1, 4 * MS, 8, false } } },
+	  8000,
+	  { { 1, 8 * MS, 8, true }, { 1, 8 * MS, 8, false }, { 1, 8 * MS, 8, false } } },
 };
 
 static void keep_busy(const char *cgroup, struct load load, _Atomic __u64 *done_ns)
@@ -82,6 +88,7 @@ static void run(const struct scenario *scenario, __u64 served_ns[TENANTS])
 	pid_t children[1 + TENANTS * MAX_PROCESSES] = { daemon_start() };
 	int count = 1;
 
+	parameter_set("slice_us", scenario->slice_us);
 	for (int t = 0; t < TENANTS; t++) {
 		const char *cgroup = FORMAT("tenant%d", t);
 		int fd = node_open();
