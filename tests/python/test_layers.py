@@ -19,6 +19,9 @@ IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
         ("Conv<group=4, pads=[1, 1, 1, 1]>", (8, 1, 3, 3)),
         ('Conv<auto_pad="SAME_LOWER", strides=[2, 3]>', (5, 4, 2, 5)),
         ("Conv<strides=[2, 2]>", (5, 4, 1, 1)),
+        ("ConvTranspose<strides=[2, 3], pads=[1, 4, 0, 1], output_padding=[1, 2]>", (4, 3, 3, 8)),
+        ("ConvTranspose<group=2, strides=[2, 1]>", (4, 3, 2, 3)),
+        ("ConvTranspose<group=4, strides=[3, 2], pads=[1, 1, 1, 1]>", (4, 2, 5, 4)),
         ("ConvTranspose<strides=[2, 3], pads=[1, 0, 1, 2]>", (4, 3, 4, 2)),
         (
             "ConvTranspose<group=2, dilations=[2, 1], strides=[3, 2], output_padding=[2, 1]>",
@@ -27,7 +30,8 @@ IMAGES = ({"n": 1, "h": 7, "w": 9}, {"n": 2, "h": 12, "w": 37})
     ],
 )
 def test_convolution(node, weights):
-    outputs = weights[1] * (2 if "group" in node else 1) if "Transpose" in node else weights[0]
+    groups = int(node.partition("group=")[2][:1] or 1)
+    outputs = weights[1] * groups if "Transpose" in node else weights[0]
     model = build(
         IMAGE, f"y = {node}(x, weights, bias)", weights=noise(*weights), bias=noise(outputs)
     )
@@ -163,6 +167,23 @@ def test_suppression_of_many_boxes():
         least=np.float32([-0.5]),
     )
     assert_agrees(model, {"n": 3}, {"n": 200})
+
+
+def test_suppression_without_a_threshold_keeps_any_score():
+    body = "y = NonMaxSuppression(boxes, scores, most)"
+    model = build("float[1, n, 4] boxes, float[1, 1, n] scores", body, most=[20])
+    boxes = [[[i, i, i + 1, i + 1] for i in range(3)]]
+    assert_agrees(model, {"boxes": boxes, "scores": [[[-np.inf, 1, np.inf]]]})
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 4), (1, 7, 5)])
+def test_suppression_needs_four_coordinates_for_each_score(shape):
+    body = "y = NonMaxSuppression(boxes, scores, most)"
+    model = build("float[1, n, c] boxes, float[1, 1, m] scores", body, most=[20])
+    with pytest.raises(braze.Error, match="NonMaxSuppression"):
+        braze.load(model.SerializeToString()).run(
+            {"boxes": noise(*shape), "scores": noise(1, 1, 7)}
+        )
 
 
 def test_scatter_into_many_rows_keeps_the_order_of_its_updates():

@@ -37,11 +37,27 @@ def test_it_describes_and_runs_a_model_as_onnx_runtime_does(path):
             assert_same(ours.run(names, FEED), theirs.run(names, FEED), 0, 0)
     for getter in ("get_inputs", "get_outputs", "get_overridable_initializers"):
         expected = [(arg.name, arg.type, arg.shape) for arg in getattr(theirs, getter)()]
-        assert getattr(ours, getter)() == expected
+        assert [(arg.name, arg.type, arg.shape) for arg in getattr(ours, getter)()] == expected
     for field, value in ours.get_modelmeta()._asdict().items():
         assert value == getattr(theirs.get_modelmeta(), field)
     assert ours.get_providers() == theirs.get_providers()
     assert ours.get_provider_options() == theirs.get_provider_options()
+    assert (ours._providers, ours._provider_options) == (
+        theirs._providers,
+        theirs._provider_options,
+    )
+
+
+def test_an_application_may_fill_in_a_shape_that_it_has_read(path):
+    session = braze.ort.InferenceSession(path)
+    session.get_inputs()[0].shape[0] = 1
+    assert str(session.get_inputs()[0]) == str(onnxruntime.InferenceSession(path).get_inputs()[0])
+
+
+def test_none_is_no_input(path):
+    feed = FEED | {"speaker": None, "w": None}
+    expected = onnxruntime.InferenceSession(path).run(None, feed)
+    assert_same(braze.ort.InferenceSession(path).run(None, feed), expected, 0, 0)
 
 
 def test_a_list_is_never_truncated_to_fit(path):
@@ -72,6 +88,12 @@ def test_a_provider_that_is_absent_is_left_out_with_a_warning(path):
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_asking_for_every_available_provider_gives_no_warning(path):
+    session = braze.ort.InferenceSession(path, providers=onnxruntime.get_available_providers())
+    assert session.get_providers() == ["CPUExecutionProvider"]
+
+
 def test_machine_code_is_no_model(path):
     braze.load(path).save(path.with_suffix(".bzp"))
     with pytest.raises(braze.ModelError, match="machine code"):
@@ -89,9 +111,9 @@ APPLICATION = """
     from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions
     options = SessionOptions()
     options.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = InferenceSession(sys.argv[1], sess_options=options, providers=["CPUExecutionProvider"])
+    session = InferenceSession(sys.argv[1], options, providers=["CPUExecutionProvider"])
     z = session.run(["z"], {"x": [[1, 2, 3]], "k": [4], "s": []})[0]
-    print(z, session.model.placement.on_gpu, sys.argv[2])
+    print(z, session.braze_model.placement.on_gpu, sys.argv[2])
 """
 
 
@@ -104,6 +126,9 @@ def test_it_needs_no_onnx_runtime(path):
     hide = "import sys, runpy; sys.modules['onnxruntime'] = None; "
     launcher = ("-c", hide + "runpy.run_module('braze.ort', run_name='__main__')")
     assert run_script(path, APPLICATION, launcher).stdout == "[-4] False --flag\n"
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run_script(path, APPLICATION + "    session.io_binding()", launcher)
+    assert "braze's InferenceSession has no attribute 'io_binding'" in failure.value.stderr
 
 
 @pytest.mark.parametrize(

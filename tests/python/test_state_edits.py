@@ -6,46 +6,7 @@ import pytest
 
 import braze
 from helpers import build, noise
-
-
-def caching(axis, device="auto"):
-    """A cache with a batch first, which grows along `axis` and is given back whole."""
-    dims = ["n", "2", "3", "4"]
-    past, new = (", ".join([*dims[:axis], size, *dims[axis + 1 :]]) for size in "ps")
-    body = f"present = Concat<axis={axis}>(past, x) y = Neg(present)"
-    source = build(f"float[{past}] past, float[{new}] x", body, "y, present")
-    return braze.load(source.SerializeToString(), device, state={"present": "past"})
-
-
-def assert_edits_follow_numpy(model, axis):
-    generator, state = np.random.default_rng(axis), braze.State(model)
-    empty = np.zeros((2, 2, 3, 4), np.float32).take([], axis)
-    cache = empty
-    for _ in range(60):
-        shape = list(cache.shape)
-        shape[axis] = generator.integers(1, 40)
-        x = generator.standard_normal(shape, np.float32)
-        cache = np.concatenate([cache, x], axis)
-        np.testing.assert_array_equal(state.run({"x": x})[0], -cache)
-        match generator.integers(5):
-            case 0:
-                rows = generator.integers(len(cache), size=generator.integers(1, 5))
-                state.select(rows)
-                cache = cache[rows]
-            case 1:
-                length = generator.integers(state.length + 1)
-                state.rewind(length)
-                cache = cache.take(range(length), axis)
-            case 2:
-                state["past"] = cache = np.flip(cache, axis) + 1
-            case 3:
-                state = state.fork()
-            case _:
-                state.reset()
-                cache = empty
-                continue
-        assert state.length == cache.shape[axis]
-        np.testing.assert_array_equal(state["past"], cache, strict=True)
+from state_checks import assert_edits_follow_numpy, caching
 
 
 @pytest.mark.parametrize("axis", [1, 2, 3])
@@ -102,3 +63,11 @@ def test_a_new_state_has_nothing_to_read_or_select():
         recurrent()["h"]
     with pytest.raises(braze.ArgumentError, match="holds no batch"):
         recurrent().select([0])
+
+
+def test_select_does_not_take_layers_for_a_batch():
+    source = build("float[2, 3] x, float[2, 2, 3] h", "next = Add(h, x) y = Neg(next)", "y, next")
+    state = braze.State(braze.load(source.SerializeToString(), state={"next": "h"}))
+    state.run({"x": noise(2, 3)})
+    with pytest.raises(braze.ArgumentError, match=r"h: .* its batch axis is unknown"):
+        state.select([1, 0])

@@ -14,9 +14,9 @@ struct generation {
 	struct bz_arena *arena;
 	struct bz_storage **storages; /* by value */
 	struct bz_value **homes;      /* by value: the input that it is stored over, or NULL */
-	struct bz_map kernel_numbers; /* by the digest of a kernel's text */
+	struct bz_map units;	      /* by a kernel's key */
+	struct bz_text key;	      /* Each kernel's is made here in turn. */
 	struct bz_map prepacked;      /* by what a preparing launch does */
-	BZ_VEC(struct bz_unit) units;
 };
 
 static struct bz_storage *add_storage(struct generation *g, struct bz_storage model)
@@ -66,20 +66,24 @@ static struct bz_storage *storage_of(struct generation *g, const struct bz_value
 /* The layers of a model repeat their kernels, and each is compiled once. */
 static size_t kernel_number(struct generation *g, const struct bz_kir *kir, const char *name)
 {
-	struct bz_text text = { .arena = g->arena };
+	struct bz_text *key = &g->key;
 	void **slot;
 
-	bz_kir_print(&text, kir);
-	bz_text_append(&text, kir->descriptor.data, kir->descriptor.size);
-	slot = bz_map_slot(g->arena, &g->kernel_numbers, text.data, text.length);
+	key->length = 0;
+	bz_kir_key(key, kir);
+	bz_text_append(key, kir->descriptor.data, kir->descriptor.size);
+	slot = bz_map_slot(g->arena, &g->units, key->data, key->length);
 	if (!*slot) {
-		*slot = bz_memdup(g->arena, &g->units.count, sizeof(g->units.count));
-		bz_vec_push(g->arena, &g->units,
-			    (struct bz_unit){ .kir = kir,
-					      .text = { text.data, text.length },
-					      .blob.name = name });
+		struct bz_unit unit = { kir,
+					{ bz_memdup(g->arena, key->data, key->length),
+					  key->length },
+					g->module->units.count,
+					.blob.name = name };
+
+		*slot = bz_memdup(g->arena, &unit, sizeof(unit));
+		bz_vec_push(g->arena, &g->module->units, *slot);
 	}
-	return *(size_t *)*slot;
+	return ((struct bz_unit *)*slot)->number;
 }
 
 static struct bz_launch launch_of(struct generation *g, const struct bz_kir *kir, const char *name,
@@ -225,7 +229,6 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 {
 	const struct bz_generator *generator = generator_of(options->target);
 	struct bz_graph *graph = fusion->graph;
-	struct bz_text listing = { .arena = graph->arena };
 	struct bz_codegen_options with_memo = *options;
 	struct bz_schedule *schedules;
 	struct generation g = {
@@ -233,6 +236,7 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 		.options = &with_memo,
 		.module = bz_new(graph->arena, struct bz_module),
 		.arena = graph->arena,
+		.key.arena = graph->arena,
 		.storages = bz_new_array(graph->arena, struct bz_storage *, graph->value_count),
 	};
 
@@ -246,15 +250,40 @@ struct bz_module *bz_codegen(struct bz_fusion *fusion, const struct bz_codegen_o
 	for (size_t i = 0; i < fusion->groups.count; i++)
 		if (schedules[i].kernel)
 			launch_group(&g, fusion->groups.items[i], schedules[i]);
+	return g.module;
+}
 
-	generator->compile(graph->arena, g.units.items, g.units.count, options);
-	bz_vec_each(unit, &g.units) {
-		bz_vec_push(g.arena, &g.module->kernels, unit->blob);
+static void gather_code(struct bz_module *module, enum bz_listing kind)
+{
+	struct bz_text listing = { .arena = module->graph->arena };
+
+	bz_vec_each(at, &module->units) {
+		const struct bz_unit *unit = *at;
+
+		bz_vec_push(listing.arena, &module->kernels, unit->blob);
 		if (unit->listing)
 			bz_text_printf(&listing, "%s kernel %zu: %s\n%s\n",
-				       options->listing == BZ_LIST_CUDA ? "//" : "#",
-				       g.module->kernels.count - 1, unit->blob.name, unit->listing);
+				       kind == BZ_LIST_CUDA ? "//" : "#", unit->number,
+				       unit->blob.name, unit->listing);
 	}
-	g.module->listing = bz_text_string(&listing);
-	return g.module;
+	module->listing = bz_text_string(&listing);
+}
+
+void bz_compile_modules(struct bz_arena *arena, struct bz_module *const *modules, size_t count,
+			const struct bz_codegen_options *options)
+{
+	BZ_VEC(struct bz_module *) chosen = { 0 };
+	BZ_VEC(struct bz_unit *) units = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(modules[i]->target, options->target->name) != 0)
+			continue;
+		bz_vec_push(arena, &chosen, modules[i]);
+		bz_vec_each(unit, &modules[i]->units)
+			bz_vec_push(arena, &units, *unit);
+	}
+	if (chosen.count)
+		generator_of(options->target)->compile(arena, units.items, units.count, options);
+	bz_vec_each(module, &chosen)
+		gather_code(*module, options->listing);
 }

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/pages.h"
 #include "base/text.h"
 #include "firmware-stubs/cpu/quota.h"
@@ -120,6 +122,28 @@ static struct bz_span copy_to_pages(struct bz_arena *arena, struct bz_span bytes
 	if (bytes.size)
 		bytes.data = memcpy(bz_alloc_pages(arena, bytes.size), bytes.data, bytes.size);
 	return bytes;
+}
+
+static struct bz_memory_files copy_files(struct bz_arena *arena, struct bz_memory_files files)
+{
+	struct braze_file *copies = bz_new_array(arena, struct braze_file, files.count);
+	size_t size = 0;
+	char *block, *next;
+
+	if (!files.count)
+		return files;
+	for (size_t i = 0; i < files.count; i++)
+		size += bz_round_up(files.items[i].size, BZ_CACHE_LINE);
+	next = block = bz_alloc_pages(arena, BZ_MAX(size, 1));
+	for (size_t i = 0; i < files.count; i++) {
+		const struct braze_file *file = &files.items[i];
+
+		copies[i] = (struct braze_file){ bz_strdup(arena, file->name), next, file->size };
+		if (file->size)
+			memcpy(next, file->data, file->size);
+		next += bz_round_up(file->size, BZ_CACHE_LINE);
+	}
+	return (struct bz_memory_files){ copies, files.count, { block, size } };
 }
 
 /* The new model may outlive the original. */
@@ -274,6 +298,7 @@ static void obtain_code_or_wait(struct loader *loader)
 
 	*onnx = (struct bz_onnx_source){ loader->source.file, loader->load->path,
 					 .lasting = &model->arena, .has_state = model->state };
+	onnx->beside = copy_files(&model->arena, loader->load->beside);
 	model->onnx = loader->source.onnx = onnx;
 	error = bz_try(obtain_code, loader);
 	if (error && (!onnx->lacks_pin || model->state))
@@ -313,6 +338,7 @@ static void make_runnable(void *context)
 struct braze_error *bz_model_load(const struct bz_load *load, struct braze_model **model)
 {
 	struct loader loader = { load, .model = calloc(1, sizeof(*loader.model)) };
+	int64_t start = bz_nanoseconds();
 	struct braze_error *error;
 
 	*model = NULL;
@@ -326,11 +352,14 @@ struct braze_error *bz_model_load(const struct bz_load *load, struct braze_model
 		if (load->path)
 			error = bz_error_wrap(error, "%s", load->path);
 	}
-	if (error)
+	if (error) {
 		bz_model_free(loader.model);
-	else
-		*model = loader.model;
-	return error;
+		return error;
+	}
+	bz_log_line("loaded %s for %s in %.3f s", load->path ?: "a model",
+		    loader.model->device_name, bz_seconds_since(start));
+	*model = loader.model;
+	return NULL;
 }
 
 void bz_model_free(struct braze_model *model)

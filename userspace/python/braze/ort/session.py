@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """ONNX Runtime's InferenceSession, on a braze model."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +15,19 @@ _TYPE_NAMES = {"float32": "float", "float64": "double"}
 _SEED = "random_seed"
 
 
-class NodeArg(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class NodeArg:
     name: str
     type: str
-    shape: list[int | str | None]
+    _shape: tuple[int | str | None, ...]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list each time, for applications fill in its open sizes."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 class ModelMetadata(NamedTuple):
@@ -34,10 +44,14 @@ def _describe(port: braze.Port, names: set[str]) -> NodeArg:
     *containers, element = port.dtype.rstrip(")").replace("sequence", "seq").split("(")
     parts = [*containers, "tensor", _TYPE_NAMES.get(element, element)]
     # braze makes names up for the axes that have none, and for an output that is listed again.
-    shape = [None if str(size).endswith("]") else size for size in port.shape]
+    shape = tuple(None if str(size).endswith("]") else size for size in port.shape)
     first = re.sub(r"#\d+$", "", port.name)
     name = first if first in names else port.name
-    return NodeArg(name, "(".join(parts) + ")" * (len(parts) - 1), [] if containers else shape)
+    return NodeArg(name, "(".join(parts) + ")" * (len(parts) - 1), () if containers else shape)
+
+
+def _as_array(value: Any) -> object:
+    return value.numpy() if type(value).__name__ == "OrtValue" else value
 
 
 class _Termination:
@@ -51,7 +65,7 @@ class _Termination:
 
 
 class InferenceSession:
-    """Loads an ONNX model from a path or from bytes. `model` is the `braze.Model` that runs it."""
+    """Loads an ONNX model from a path or from bytes. `braze_model` is the `braze.Model` that runs it."""
 
     def __init__(
         self,
@@ -65,20 +79,21 @@ class InferenceSession:
         self._sess_options = sess_options or options.SessionOptions()
         self._load(providers, provider_options)
 
-    def _settings(self) -> dict[str, Any]:
-        own = options.session_settings(self._sess_options)
-        return own | options.provider_settings(self._providers)
+    def _settings(self, providers: dict[str, dict[str, str]]) -> dict[str, Any]:
+        return options.session_settings(self._sess_options) | options.provider_settings(providers)
 
     def _load(
         self, providers: Providers | None, provider_options: Sequence[Mapping[str, Any]] | None
     ) -> None:
-        self._providers = options.choose_providers(providers, provider_options)
+        chosen = options.choose_providers(providers, provider_options)
         # ONNX Runtime's callers do not expect a model's file to hold machine code.
-        self.model = braze.load(self._source, programs=False, **self._settings())
-        if not self._providers and self.model.device.startswith("cuda"):
-            self._providers[CUDA] = {}
-        self._providers.setdefault(CPU, {})
-        inputs, outputs = self.model.inputs, self.model.outputs
+        self.braze_model = braze.load(self._source, programs=False, **self._settings(chosen))
+        if not chosen and self.braze_model.device.startswith("cuda"):
+            chosen[CUDA] = {}
+        chosen.setdefault(CPU, {})
+        # Applications read these two private attributes of ONNX Runtime's.
+        self._providers, self._provider_options = list(chosen), chosen
+        inputs, outputs = self.braze_model.inputs, self.braze_model.outputs
         names = {port.name for port in outputs}
         self._inputs = [_describe(port, set()) for port in inputs if not port.optional]
         self._defaults = [_describe(p, set()) for p in inputs if p.optional and p.name != _SEED]
@@ -104,11 +119,13 @@ class InferenceSession:
                 raise braze.CancelledError("the run's options have `terminate` set")
             with braze.watch(cancel=_Termination(run_options)):
                 return InferenceSession.run(self, output_names, input_feed)
+        # To ONNX Runtime, None is no input at all, even under a name that the model lacks.
+        feed = {name: _as_array(value) for name, value in input_feed.items() if value is not None}
         if not output_names:
-            return self.model.run(input_feed)
+            return self.braze_model.run(feed)
         listed = list(output_names)
         names = dict.fromkeys(listed)
-        results = dict(zip(names, self.model.run(input_feed, names), strict=True))
+        results = dict(zip(names, self.braze_model.run(feed, names), strict=True))
         return [results[name] for name in listed]
 
     def get_inputs(self) -> list[NodeArg]:
@@ -125,13 +142,13 @@ class InferenceSession:
         return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: dict(own) for name, own in self._providers.items()}
+        return {name: dict(own) for name, own in self._provider_options.items()}
 
     def get_session_options(self) -> Any:
         return self._sess_options
 
     def get_modelmeta(self) -> ModelMetadata:
-        metadata = self.model.metadata
+        metadata = self.braze_model.metadata
         rest = (getattr(metadata, name) for name in ModelMetadata._fields[1:])
         return ModelMetadata(metadata.custom, *rest)
 
