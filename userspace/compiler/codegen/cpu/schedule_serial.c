@@ -5,6 +5,22 @@
 #include "compiler/codegen/cpu/tasks.h"
 #include "compiler/codegen/nest/serial.h"
 
+#define MOST_SCATTER_LANES 64
+#define FEWEST_TASKS 4
+
+/* A scatter visits rows out of order, so each visit should take several whole cache lines. */
+static int lanes_along(const struct bz_body *body, const struct bz_axis *vector, int lanes)
+{
+	int64_t extent;
+
+	if (bz_serial_op(body) != BZ_OP_SCATTER || !bz_expr_constant(vector->extent, &extent))
+		return lanes;
+	while (lanes < MOST_SCATTER_LANES && extent % (2 * (int64_t)lanes) == 0 &&
+	       extent / (2 * (int64_t)lanes) >= FEWEST_TASKS)
+		lanes *= 2;
+	return lanes;
+}
+
 struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct bz_target *target)
 {
 	const struct bz_axis *vector = bz_serial_vector_axis(body);
@@ -23,7 +39,7 @@ struct bz_schedule bz_schedule_serial(const struct bz_body *body, const struct b
 		if (*axis != vector)
 			bz_grid_add(&grid, (*axis)->extent);
 	if (vector) {
-		nest.lanes[vector->number] = lanes;
+		nest.lanes[vector->number] = lanes = lanes_along(body, vector, lanes);
 		bz_grid_add(&grid, bz_expr_ceil_div(vector->extent, bz_expr_int(k->exprs, lanes)));
 	}
 
