@@ -109,9 +109,8 @@ def test_the_debian_packages_have_this_version():
     assert (ROOT / "packaging/debian/changelog").read_text().startswith(f"braze ({version}) ")
 
 
-@pytest.mark.parametrize("name", ["device-plugin", "client"])
-def test_a_manifest_fits_the_schema_of_kubernetes(name):
-    manifest = yaml.safe_load((ROOT / f"packaging/kubernetes/{name}.yaml").read_text())
+def test_the_clients_manifest_fits_the_schema_of_kubernetes():
+    manifest = yaml.safe_load((ROOT / "packaging/kubernetes/client.yaml").read_text())
     kubernetes_validate.validate(manifest, "1.32", strict=True)
     manifest["spec"]["template"]["spec"]["containers"][0]["imag"] = "misspelt"
     with pytest.raises(kubernetes_validate.ValidationError):

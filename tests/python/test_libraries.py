@@ -34,7 +34,7 @@ def declared(*headers):
 
 @pytest.mark.parametrize(
     ("library", "headers"),
-    [("libbraze", (*RUNTIME_HEADERS, "graph.h")), ("libbraze-rt", RUNTIME_HEADERS)],
+    [("libbraze", (*RUNTIME_HEADERS, "graph.h", "onnx.h")), ("libbraze-rt", RUNTIME_HEADERS)],
 )
 def test_exports_are_the_headers(library, headers):
     path = BUILD / f"lib/{library}.so"

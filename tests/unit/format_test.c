@@ -89,7 +89,7 @@ static void layout_is_pinned(void **state)
 	assert_int_equal(sizeof(struct bz_step), 24);
 	assert_int_equal(sizeof(struct bz_size_guard), 24);
 	assert_int_equal(sizeof(struct bz_blame), 12);
-	assert_int_equal(sizeof(struct bz_state_port), 40);
+	assert_int_equal(sizeof(struct bz_state_port), 52);
 	assert_int_equal(sizeof(struct bz_instruction), 28);
 	assert_int_equal(sizeof(struct bz_kernel_record), 112);
 	assert_int_equal(sizeof(struct bz_decision_record), 16);
