@@ -182,6 +182,16 @@ def test_a_state_refuses_lengths_that_do_not_fit(totals, message):
     np.testing.assert_array_equal(state["keys"], before)
 
 
+def test_given_positions():
+    model = group_query(", do_rotary=1", ROTARY + ", ids", inputs=", int64[n, count] ids")
+    assert_agrees(model, step(1, 6, [7, 4]) | {"ids": [[9], [20]]})
+    ours = braze.load(model.SerializeToString())
+    with pytest.raises(braze.BadIndexError):
+        ours.run(feeds_of(step(1, 6, [7, 4])) | {"ids": np.int64([[9], [-1]])})
+    with pytest.raises(braze.Error, match="count is 1"):
+        ours.run(feeds_of(step(5, 0, [5])) | {"ids": np.int64([[3]])})
+
+
 @pytest.mark.parametrize("bounds", [[3, 2], [3, 2, 1, 0]])
 def test_attention_between_each_entrys_bounds(bounds):
     body = "y = ms.Attention<num_heads=2>(x, w, bias, bounds)"

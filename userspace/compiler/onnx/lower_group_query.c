@@ -80,6 +80,18 @@ static struct bz_value *positions_of(struct bz_builder *b, const struct bz_atten
 			0);
 }
 
+static struct bz_value *given_positions(struct bz_onnx_call *call, const struct bz_attention *a)
+{
+	struct bz_value *positions = bz_onnx_input(call, POSITION_IDS, 2);
+
+	if (!positions)
+		return NULL;
+	/* One position would broadcast, and turn every token alike. */
+	bz_onnx_require(call, positions->shape.dims[1], BZ_EQUAL,
+			a->queries->shape.dims[BZ_POSITIONS]);
+	return bz_compose_forward_indices(call->builder, positions);
+}
+
 static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x, enum input weight,
 				  const char *epsilon)
 {
@@ -105,7 +117,7 @@ static void prepare_queries_and_keys(struct bz_onnx_call *call, struct bz_attent
 	a->keys = normalise(call, a->keys, K_NORM_WEIGHT, "k_norm_epsilon");
 	if (!bz_onnx_int(call, "do_rotary", 0))
 		return;
-	positions = call->inputs[POSITION_IDS] ?: positions_of(call->builder, a, n);
+	positions = given_positions(call, a) ?: positions_of(call->builder, a, n);
 	a->queries = bz_onnx_rotate(call, a->queries, call->inputs + COS_CACHE, positions,
 				    "rotary_interleaved");
 	a->keys = bz_onnx_rotate(call, a->keys, call->inputs + COS_CACHE, positions,
