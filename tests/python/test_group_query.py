@@ -192,6 +192,14 @@ def test_given_positions():
         ours.run(feeds_of(step(5, 0, [5])) | {"ids": np.int64([[3]])})
 
 
+@pytest.mark.parametrize("state", [None, PAIRS])
+def test_a_bias_that_is_too_short(state):
+    source = group_query("", ", , , , bias", inputs=", float[1, 1, s, width] bias")
+    model = braze.load(source.SerializeToString(), state=state)
+    with pytest.raises(braze.Error, match="attention_bias must have a column for each key"):
+        model.run(feeds_of(step(1, 6, [7, 2])) | {"bias": noise(1, 1, 1, 6)})
+
+
 @pytest.mark.parametrize("bounds", [[3, 2], [3, 2, 1, 0]])
 def test_attention_between_each_entrys_bounds(bounds):
     body = "y = ms.Attention<num_heads=2>(x, w, bias, bounds)"

@@ -59,6 +59,7 @@ static struct lengths read_lengths(struct bz_onnx_call *call, const struct bz_at
 {
 	struct bz_builder *b = call->builder;
 	struct bz_value *longest = bz_compose_size(b, a->keys->shape.dims[BZ_POSITIONS]);
+	struct bz_value *bias = bz_onnx_input(call, ATTENTION_BIAS, 4);
 	struct lengths n = { .total = bz_add_number(b, read_counts(call, a, SEQLENS_K), 1) };
 
 	n.added = call->inputs[QUERY_SEQLENS] ?
@@ -66,6 +67,10 @@ static struct lengths read_lengths(struct bz_onnx_call *call, const struct bz_at
 					     a->keys->shape.dims[BZ_POSITIONS]) :
 			  bz_min(b, n.total, longest);
 	n.before = bz_sub(b, n.total, n.added);
+	if (bias)
+		n.before = bz_compose_checked(
+			b, n.before, bz_le(b, n.total, bz_compose_size(b, bias->shape.dims[3])),
+			"attention_bias must have a column for each key");
 	return n;
 }
 
