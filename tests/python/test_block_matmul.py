@@ -227,6 +227,16 @@ def test_a_gpu_rounds_the_same_way(monkeypatch):
     assert output_of(execute(sys.executable, "-c", script)) == "done\n"
 
 
+@pytest.mark.parametrize("zeros", ["packed", "float"])
+@pytest.mark.parametrize(("tensor", "name"), [("w", "B"), ("k", "scales"), ("z", "zero_points")])
+def test_a_part_of_the_wrong_size_is_named(tensor, name, zeros):
+    matrix = Matrix(zeros=zeros)
+    size = matrix.tensors[tensor].size
+    matrix.tensors[tensor] = matrix.tensors[tensor].ravel()[1:]
+    with pytest.raises(braze.Error, match=f"{name} has {size - 1} elements, .* need {size}"):
+        matrix.load()
+
+
 def test_the_gradients():
     matrix, x, seed = Matrix(level=0, zeros="float"), noise(5, 96), noise(5, 37)
     feeds = {"x": x, "k": matrix.tensors["k"], "z": matrix.tensors["z"]}

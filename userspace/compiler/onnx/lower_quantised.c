@@ -264,6 +264,21 @@ static const struct bz_expr *counted(struct bz_onnx_call *call, const char *name
 	return bz_onnx_number(call, bz_onnx_count(call, name, 0));
 }
 
+/* Files give a matrix's parts flat or with axes, so only the number of elements must match. */
+static struct bz_value *matrix_part(struct bz_onnx_call *call, const char *name, struct bz_value *x,
+				    const struct bz_shape *shape)
+{
+	struct bz_exprs *exprs = &call->builder->graph->exprs;
+	int64_t given, needed;
+
+	if (bz_expr_constant(bz_shape_elements(exprs, &x->shape), &given) &&
+	    bz_expr_constant(bz_shape_elements(exprs, shape), &needed) && given != needed)
+		bz_raise(BRAZE_ERROR_MODEL,
+			 "%s has %" PRId64 " elements, but N, K, bits and block_size need %" PRId64,
+			 name, given, needed);
+	return bz_compose_reshape(call->builder, x, shape);
+}
+
 /* This `accuracy_level` lets the activations be rounded to int8. */
 #define INT8_ACCURACY 4
 
@@ -287,17 +302,17 @@ static struct bz_value *lower_packed_matmul(struct bz_onnx_call *call)
 	bz_onnx_require(call, x->shape.dims[bz_normalise_axis(-1, x->shape.rank)], BZ_EQUAL, depth);
 	bz_shape_append(&bytes, bz_expr_floor_div(block, fields));
 	bz_onnx_require(call, bz_expr_mul(bytes.dims[2], fields), BZ_EQUAL, block);
-	matrix.bytes = bz_compose_reshape(b, call->inputs[1], &bytes);
-	matrix.scales = bz_compose_reshape(b, call->inputs[2], &blocks);
+	matrix.bytes = matrix_part(call, "B", call->inputs[1], &bytes);
+	matrix.scales = matrix_part(call, "scales", call->inputs[2], &blocks);
 	if (zeros && zeros->dtype == BRAZE_UINT8) {
-		zeros = bz_compose_reshape(
-			b, zeros,
+		zeros = matrix_part(
+			call, "zero_points", zeros,
 			&(struct bz_shape){
 				2, { blocks.dims[0], bz_expr_ceil_div(blocks.dims[1], fields) } });
 		matrix.zeros = bz_compose_unpack(b, zeros, matrix.bits,
 						 bz_expr_mul(zeros->shape.dims[1], fields));
 	} else if (zeros) {
-		matrix.zeros = bz_compose_reshape(b, zeros, &blocks);
+		matrix.zeros = matrix_part(call, "zero_points", zeros, &blocks);
 	} else {
 		matrix.zeros = bz_compose_like(b, matrix.scales, 1 << (matrix.bits - 1));
 	}
