@@ -59,6 +59,7 @@ static struct lengths read_lengths(struct bz_onnx_call *call, const struct bz_at
 {
 	struct bz_builder *b = call->builder;
 	struct bz_value *longest = bz_compose_size(b, a->keys->shape.dims[BZ_POSITIONS]);
+	struct bz_value *bias = bz_onnx_input(call, ATTENTION_BIAS, 4);
 	struct lengths n = { .total = bz_add_number(b, read_counts(call, a, SEQLENS_K), 1) };
 
 	n.added = call->inputs[QUERY_SEQLENS] ?
@@ -66,6 +67,10 @@ static struct lengths read_lengths(struct bz_onnx_call *call, const struct bz_at
 					     a->keys->shape.dims[BZ_POSITIONS]) :
 			  bz_min(b, n.total, longest);
 	n.before = bz_sub(b, n.total, n.added);
+	if (bias)
+		n.before = bz_compose_checked(
+			b, n.before, bz_le(b, n.total, bz_compose_size(b, bias->shape.dims[3])),
+			"attention_bias must have a column for each key");
 	return n;
 }
 
@@ -78,6 +83,18 @@ static struct bz_value *positions_of(struct bz_builder *b, const struct bz_atten
 
 	return bz_where(b, bz_lt(b, positions, bz_compose_merge_axes(b, n->total, 1, 3)), positions,
 			0);
+}
+
+static struct bz_value *given_positions(struct bz_onnx_call *call, const struct bz_attention *a)
+{
+	struct bz_value *positions = bz_onnx_input(call, POSITION_IDS, 2);
+
+	if (!positions)
+		return NULL;
+	/* One position would broadcast, and turn every token alike. */
+	bz_onnx_require(call, positions->shape.dims[1], BZ_EQUAL,
+			a->queries->shape.dims[BZ_POSITIONS]);
+	return bz_compose_forward_indices(call->builder, positions);
 }
 
 static struct bz_value *normalise(struct bz_onnx_call *call, struct bz_value *x, enum input weight,
@@ -105,7 +122,7 @@ static void prepare_queries_and_keys(struct bz_onnx_call *call, struct bz_attent
 	a->keys = normalise(call, a->keys, K_NORM_WEIGHT, "k_norm_epsilon");
 	if (!bz_onnx_int(call, "do_rotary", 0))
 		return;
-	positions = call->inputs[POSITION_IDS] ?: positions_of(call->builder, a, n);
+	positions = given_positions(call, a) ?: positions_of(call->builder, a, n);
 	a->queries = bz_onnx_rotate(call, a->queries, call->inputs + COS_CACHE, positions,
 				    "rotary_interleaved");
 	a->keys = bz_onnx_rotate(call, a->keys, call->inputs + COS_CACHE, positions,
