@@ -64,12 +64,23 @@ static void meet(void *context, int thread, int64_t begin, int64_t end)
 		sched_yield();
 }
 
+/*
+ * A worker that is still stealing from the last dispatch may take another's home. The test then
+ * lets the workers come to rest, and tries again.
+ */
 static bool all_threads_work_at_home(void *pool)
 {
-	struct tally tally = { 0 };
+	for (int pause = 10000; pause <= 1000000; pause *= 10) {
+		struct tally tally = { 0 };
 
-	bz_pool_run(pool, THREADS, THREADS, 1, meet, &tally);
-	return !tally.clashed && !memcmp(tally.runs, "\0\1\2\3", THREADS);
+		bz_pool_run(pool, THREADS, THREADS, 1, meet, &tally);
+		if (tally.clashed)
+			return false;
+		if (!memcmp(tally.runs, "\0\1\2\3", THREADS))
+			return true;
+		usleep(pause);
+	}
+	return false;
 }
 
 static void every_task_runs_once(void **state)
