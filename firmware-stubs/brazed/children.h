@@ -8,7 +8,7 @@
 #include "firmware-stubs/brazed/config.h"
 #include "firmware-stubs/brazed/spawn.h"
 
-/* Of the 1,024 ids from first_uid on, the last are for the processes that prove the GPUs. */
+/* brazed has 1,024 user ids from first_uid on. It keeps one for proving each GPU. */
 #define BZ_MAX_CHILDREN (1024 - BZ_MAX_GPUS)
 
 struct bz_child {
